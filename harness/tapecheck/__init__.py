@@ -1,0 +1,1 @@
+"""A conformance suite and differential fuzzer for gradients."""

@@ -1,0 +1,1 @@
+"""The judges: the comparator, the error bound and the referee."""

@@ -1,0 +1,1 @@
+"""Whole runs: the suite, the fuzzer and the gate."""

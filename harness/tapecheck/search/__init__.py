@@ -1,0 +1,1 @@
+"""Looking for new failures, and shrinking them."""

@@ -1,0 +1,1 @@
+"""Naming, starting and supervising the implementation under test."""

@@ -1,0 +1,1 @@
+"""One check on one subject: print it, run it, judge it."""
