@@ -1,0 +1,283 @@
+"""The ops that every model uses."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from flint import arb
+
+from tapecheck.ops.balls import NAN, Ball, Balls, adjoint, conj, is_complex, real
+from tapecheck.ops.row import ANY, Argument, Code, Op, Operand, X, Y, call, elementwise, grid
+
+_NONNEGATIVE = Operand("x", low=0)
+
+
+def _power(x: Ball, y: Ball) -> Ball:
+    if is_complex(x) and x.is_zero() and not y.real > 0:
+        return NAN
+    return x**y
+
+
+def _sign(x: Ball) -> Ball:
+    return x if x.is_zero() else x / abs(x)
+
+
+def _matmul(a: Balls, b: Balls, **flags: bool) -> Balls:
+    def arranged(matrix: Balls, name: str) -> Balls:
+        if flags.get(f"adjoint_{name}"):
+            return adjoint(matrix)
+        return np.swapaxes(matrix, -1, -2) if flags.get(f"transpose_{name}") else matrix
+
+    return arranged(a, "a") @ arranged(b, "b")
+
+
+def _transpose(x: Balls, perm: list[int] | None = None, conjugate: bool = False) -> Balls:
+    moved = np.transpose(x, perm)
+    return conj(moved) if conjugate else moved
+
+
+def _gather(x: Balls, indices: Argument, axis: int = 0, batch_dims: int = 0) -> Balls:
+    if batch_dims:
+        return np.stack([np.take(row, at, axis - 1) for row, at in zip(x, indices, strict=True)])
+    return np.take(x, indices, axis)
+
+
+def _axes(axis: Argument) -> tuple[int, ...] | None:
+    return None if axis is None else tuple(np.ravel(axis).tolist())
+
+
+def _sum(x: Balls, axis: Argument = None, keepdims: bool = False) -> Balls:
+    return np.sum(x, _axes(axis), keepdims=keepdims)
+
+
+def _mean(x: Balls, axis: Argument = None, keepdims: bool = False) -> Balls:
+    total = _sum(x, axis, keepdims)
+    return total / (x.size // np.size(total)) if x.size else total
+
+
+def _max(x: Balls, axis: Argument = None, keepdims: bool = False) -> Balls:
+    return np.max(x, _axes(axis), keepdims=keepdims)
+
+
+def _cumsum(x: Balls, axis: Argument = 0, exclusive: bool = False, reverse: bool = False) -> Balls:
+    axis = int(axis)
+    total = np.flip(np.cumsum(np.flip(x, axis), axis), axis) if reverse else np.cumsum(x, axis)
+    return total - x if exclusive else total
+
+
+def _softmax(x: Balls, axis: int = -1) -> Balls:
+    if not x.size:
+        return x
+    weights = np.exp(x - np.max(x, axis, keepdims=True))
+    return weights / np.sum(weights, axis, keepdims=True)
+
+
+def _without_arrays(spelling: str) -> Argument:
+    """JAX takes axes as Python numbers only."""
+
+    def choose(args: Mapping[str, Argument]) -> str | None:
+        return None if isinstance(args.get("axis"), np.ndarray) else spelling
+
+    return choose
+
+
+def _jax_cumsum(args: Mapping[str, Argument]) -> str | None:
+    if args.get("exclusive") or isinstance(args.get("axis"), np.ndarray):
+        return None
+    return (
+        "jax.lax.cumsum(x, reverse=True)"
+        if args.get("reverse")
+        else f"jnp.cumsum(x, {args.get('axis', 0)})"
+    )
+
+
+_REDUCTIONS = (
+    call((3,))
+    + call((2, 3), axis=-1)
+    + call((2, 3), axis=0, keepdims=True)
+    + call((2, 3), axis=np.array(1, "int64"))
+    + call((2, 1, 2), axis=(0, -1))
+    + call((0, 2), axis=1)
+    + call((2, 2), axis=())
+    + call(())
+)
+_LARGE_REDUCTIONS = grid((96, 257), axis=[None, 0, 1])
+_MATRICES = (Operand("a", structure="matrix"), Operand("b", structure="matrix"))
+
+ROWS = [
+    elementwise("add", [X, Y], lambda x, y: x + y, "jnp.add(x, y)", dtypes=ANY),
+    elementwise("subtract", [X, Y], lambda x, y: x - y, "jnp.subtract(x, y)", dtypes=ANY),
+    elementwise("multiply", [X, Y], lambda x, y: x * y, "jnp.multiply(x, y)", dtypes=ANY),
+    elementwise("divide", [X, Y], lambda x, y: x / y, "jnp.divide(x, y)", dtypes=ANY),
+    elementwise("negative", [X], lambda x: -x, "jnp.negative(x)", dtypes=ANY),
+    elementwise(
+        "pow",
+        [X, Operand("y", -1000, 1000, points=(3,))],
+        _power,
+        "jnp.power(x, y)",
+        dtypes=ANY,
+        disputed=lambda x, y: bool(np.any(x == 0)),
+    ),
+    elementwise("square", [X], lambda x: x * x, "jnp.square(x)", dtypes=ANY),
+    elementwise("sqrt", [_NONNEGATIVE], lambda x: x.sqrt(), "jnp.sqrt(x)", dtypes=ANY),
+    elementwise("exp", [X], lambda x: x.exp(), "jnp.exp(x)", dtypes=ANY),
+    elementwise("sin", [X], lambda x: x.sin(), "jnp.sin(x)", dtypes=ANY),
+    elementwise("cos", [X], lambda x: x.cos(), "jnp.cos(x)", dtypes=ANY),
+    elementwise("tanh", [X], lambda x: x.tanh(), "jnp.tanh(x)", dtypes=ANY),
+    elementwise("abs", [X], abs, "jnp.abs(x)", dtypes=ANY),
+    elementwise("sign", [X], _sign, "jnp.sign(x)", dtypes=ANY),
+    elementwise("floor", [X], lambda x: x.floor(), "jnp.floor(x)"),
+    elementwise("maximum", [X, Y], max, "jnp.maximum(x, y)"),
+    elementwise("minimum", [X, Y], min, "jnp.minimum(x, y)"),
+    Op(
+        "where",
+        [X, Y],
+        lambda x, y, condition: np.where(condition, x, y),
+        call((2,), (2,), condition=np.array([True, False]))
+        + call((), (2,), condition=np.array([[True], [False]]))
+        + call((2, 1), (), condition=np.array([False, True]))
+        + call((0,), (0,), condition=np.array(True)),
+        tf="tf.where(condition, x, y)",
+        jax="jnp.where(condition, x, y)",
+        dtypes=ANY,
+    ),
+    Op(
+        "cast",
+        [X],
+        lambda x, dtype: x if "complex" in dtype.text else real(x),
+        grid((2,), dtype=[Code(f"tf.{name}") for name in ANY]),
+        jax=lambda args: f"jax.lax.convert_element_type(x, jnp{args['dtype'].text[2:]})",
+        dtypes=ANY,
+    ),
+    elementwise("identity", [X], lambda x: x, "jnp.copy(x)", dtypes=ANY),
+    elementwise(
+        "stop_gradient",
+        [Operand("x", stopped=True)],
+        lambda x: x,
+        "jax.lax.stop_gradient(x)",
+        dtypes=ANY,
+    ),
+    Op(
+        "matmul",
+        _MATRICES,
+        _matmul,
+        call((2, 2), (2, 2))
+        + grid((2, 2), (2, 2), adjoint_a=[False, True], adjoint_b=[True, False])
+        + call((2, 1, 2), (2, 3))
+        + grid((2, 2), (2, 2), transpose_a=[True, False], transpose_b=[True, False])
+        + call((2, 1), (2, 2, 2), transpose_a=True, adjoint_b=True)
+        + call((2, 0), (0, 2)),
+        jax=lambda args: None if args else "jnp.matmul(a, b)",
+        dtypes=ANY,
+        large=call((130, 257), (257, 70)) + call((3, 65, 40), (65, 33), transpose_a=True),
+    ),
+    Op(
+        "reshape",
+        [X],
+        lambda x, shape: np.reshape(x, shape),
+        grid((2, 2), shape=[(4,), (-1, 1), np.array([1, 4], "int64")]) + call((0, 2), shape=(0,)),
+        jax="jnp.reshape(x, shape)",
+        dtypes=ANY,
+    ),
+    Op(
+        "transpose",
+        [X],
+        _transpose,
+        call((2, 3))
+        + grid((2, 1, 3), perm=[[1, 2, 0], np.array([2, 0, 1], "int64")], conjugate=[False, True])
+        + call((2, 1, 3), perm=[-1, 0, 1])
+        + call((0, 2)),
+        jax=lambda args: (
+            None
+            if args.get("conjugate")
+            else "jnp.transpose(x, perm)"
+            if args
+            else "jnp.transpose(x)"
+        ),
+        dtypes=ANY,
+    ),
+    Op(
+        "concat",
+        [X, Y],
+        lambda x, y, axis: np.concatenate([x, y], int(axis)),
+        call((1,), (2,), axis=0)
+        + grid((2, 1), (2, 2), axis=[-1, np.array(1, "int64")])
+        + call((0, 2), (1, 2), axis=0),
+        tf="tf.concat([x, y], axis)",
+        jax=_without_arrays("jnp.concatenate([x, y], axis)"),
+        dtypes=ANY,
+    ),
+    Op(
+        "stack",
+        [X, Y],
+        lambda x, y, axis: np.stack([x, y], axis),
+        grid((2,), (2,), axis=[0, -1]) + call((), (), axis=0) + call((0,), (0,), axis=1),
+        tf="tf.stack([x, y], axis)",
+        jax="jnp.stack([x, y], axis)",
+        dtypes=ANY,
+    ),
+    Op(
+        "gather",
+        [X],
+        _gather,
+        call((3,), indices=np.array([2, 0, 2], "int32"))
+        + grid((2, 3), indices=[np.array([[1, 1], [0, 1]], "int64")], axis=[-1, 0, -2])
+        + grid((2, 3), indices=[np.array([[2, 2], [0, 1]], "int32")], axis=[1], batch_dims=[1])
+        + call((2, 3), indices=np.array(1, "int32"), axis=np.array(1, "int64"))
+        + call((3,), indices=np.zeros(0, "int32")),
+        jax=lambda args: (
+            "jnp.take_along_axis(x, indices, axis)"
+            if "batch_dims" in args
+            else f"jnp.take(x, indices, {int(args.get('axis', 0))})"
+        ),
+        dtypes=ANY,
+    ),
+    Op(
+        "reduce_sum",
+        [X],
+        _sum,
+        _REDUCTIONS,
+        jax=_without_arrays("jnp.sum(x, **args)"),
+        dtypes=ANY,
+        large=_LARGE_REDUCTIONS,
+    ),
+    Op(
+        "reduce_mean",
+        [X],
+        _mean,
+        _REDUCTIONS,
+        jax=_without_arrays("jnp.mean(x, **args)"),
+        dtypes=ANY,
+        large=_LARGE_REDUCTIONS,
+    ),
+    Op(
+        "reduce_max",
+        [X],
+        _max,
+        _REDUCTIONS,
+        jax=_without_arrays("jnp.max(x, **args)"),
+        large=_LARGE_REDUCTIONS,
+        selects=True,
+    ),
+    Op(
+        "cumsum",
+        [X],
+        _cumsum,
+        grid((3,), exclusive=[False, True], reverse=[False, True])
+        + grid((2, 3), axis=[-1, np.array(0, "int64")])
+        + call((0,)),
+        jax=_jax_cumsum,
+        dtypes=ANY,
+        large=call((40, 300), axis=1),
+    ),
+    elementwise("math.log", [_NONNEGATIVE], lambda x: x.log(), "jnp.log(x)", dtypes=ANY),
+    elementwise("nn.relu", [X], lambda x: max(x, arb(0)), "jax.nn.relu(x)"),
+    elementwise("nn.sigmoid", [X], lambda x: 1 / (1 + (-x).exp()), "jax.nn.sigmoid(x)", dtypes=ANY),
+    elementwise("nn.softplus", [X], lambda x: x.exp().log1p(), "jax.nn.softplus(x)"),
+    Op(
+        "nn.softmax",
+        [X],
+        _softmax,
+        call((3,)) + grid((2, 2), axis=[0, -1]) + call((1,)) + call((0, 2)),
+        jax="jax.nn.softmax(x, **args)",
+    ),
+]

@@ -1,0 +1,150 @@
+"""One row an op: what it takes, what it computes, and how each framework spells it."""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from tapecheck.arrays import literal
+
+Shape: TypeAlias = tuple[int, ...]
+# None, a bool, number or string, a NumPy array, `Code`, or lists and tuples of these.
+Argument: TypeAlias = Any
+# Operands by position, then arguments by name.
+Definition: TypeAlias = Callable[..., Any]
+Spelling: TypeAlias = str | Callable[[Mapping[str, Argument]], str | None]
+Structure = Literal["matrix", "hermitian", "positive_definite", "distribution"]
+
+REAL = ("float64", "float32", "float16", "bfloat16")
+COMPLEX = ("complex128", "complex64")
+ANY = REAL + COMPLEX
+
+
+@dataclass(frozen=True)
+class Operand:
+    """A float operand. Integer and boolean operands are arguments of a `Call`."""
+
+    name: str
+    low: float = -math.inf
+    high: float = math.inf
+    """Real entries are drawn from `low` to `high`, both included."""
+    points: tuple[float, ...] = ()
+    """Where this op is special, besides 0, 1, -1, 2, 0.5 and the two bounds."""
+    structure: Structure | None = None
+    """How the last axes are drawn. A `matrix` is also drawn singular, as the identity and with
+    repeated eigenvalues. The other three are preconditions, which a step in one entry would break.
+    So the program and the definition are both handed `(x + adjoint(x)) / 2`, or for a distribution
+    `x / sum(x)` along the last axis: the row need not do that itself."""
+    real: bool = False
+    """Stays real when the probe's dtype is complex."""
+    stopped: bool = False
+    """The op is defined to pass no derivative to it."""
+
+
+@dataclass(frozen=True)
+class Code:
+    """An argument that is an expression, such as `tf.int64`."""
+
+    text: str
+
+
+def spell(argument: Argument) -> str:
+    match argument:
+        case Code(text):
+            return text
+        case np.ndarray():
+            return literal(argument)
+        case list():
+            return "[" + ", ".join(map(spell, argument)) + "]"
+        case tuple():
+            return "(" + ", ".join(map(spell, argument)) + ("," if len(argument) == 1 else "") + ")"
+        case _:
+            return repr(argument)
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """A shape for each operand, and the other arguments."""
+
+    shapes: tuple[Shape, ...]
+    args: Mapping[str, Argument] = field(default_factory=dict)
+
+    @cached_property
+    def key(self) -> str:
+        """What a stored probe names this call by. It is looked up, never evaluated."""
+        shapes = [str(list(shape)) for shape in self.shapes]
+        return ", ".join(shapes + [f"{name}={spell(value)}" for name, value in self.args.items()])
+
+
+def call(*shapes: Shape, **args: Argument) -> list[Call]:
+    """One call, in a list so that calls can be joined with `+`."""
+    return [Call(shapes, args)]
+
+
+def grid(*shapes: Shape, **choices: Sequence[Argument]) -> list[Call]:
+    """A call for each combination of the choices. List the plainest choice first."""
+    return [
+        Call(shapes, dict(zip(choices, chosen, strict=True)))
+        for chosen in itertools.product(*choices.values())
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    name: str
+    """The path from `tf`."""
+    operands: Sequence[Operand]
+    exact: Definition
+    """The forward function over object arrays of `arb`, or of `acb` for complex operands. It
+    returns an array or a ball, or a tuple of them for several outputs, and NaN outside its domain.
+    Entries may be plain numbers. An output is complex if it holds an `acb`."""
+    calls: Sequence[Call]
+    """The first is the smallest and plainest: failures shrink towards it, and the special points
+    are tried on it. Later calls are visited in order, so list the most telling early. An operand
+    should have at most about 10 entries; beyond 40 in all, only a sample is judged."""
+    tf: Spelling | None = None
+    """An expression over `tf`, `np`, the operands and the arguments, by their names. `**args`
+    stands for all the arguments. The default is `tf.NAME(operands, **args)`. Several outputs are a
+    tuple or list, of float tensors only. A function of the arguments may choose the expression."""
+    jax: Spelling | None = None
+    """The same over `jax` and `jnp`. None, also from a function, means that JAX lacks it."""
+    dtypes: Sequence[str] = REAL
+    large: Sequence[Call] = ()
+    """Calls that reach the blocked and threaded kernels. The op must be linear in each operand,
+    or select among its entries, and `exact` must also work on float64 arrays."""
+    selects: bool = False
+    """The op picks entries by their order, so its large operands are drawn without ties."""
+    disputed: Callable[..., bool] | None = None
+    """Given NumPy operands and the arguments: whether the derivative there is a convention."""
+    elementwise: bool = False
+    family: str = ""
+    """Set by the table."""
+
+
+def elementwise(
+    name: str,
+    operands: Sequence[Operand],
+    exact: Definition,
+    jax: Spelling | None = None,
+    **rest: Any,
+) -> Op:
+    """The row of an op that broadcasts. `exact` takes one ball for each operand."""
+    count = len(operands)
+    calls = call(*[()] * count) + call(*[(3,)] * count)
+    if count > 1:
+        calls += call((2,), *[()] * (count - 1)) + call(*[()] * (count - 1), (2,))
+        calls += call((2, 1), *[(1, 2)] * (count - 1))
+    calls += call(*[(0,)] * count)
+    rest.setdefault("calls", calls)
+
+    def over_arrays(*arrays: Any, **args: Argument) -> Any:
+        return np.frompyfunc(lambda *balls: exact(*balls, **args), count, 1)(*arrays)
+
+    return Op(name, operands, over_arrays, jax=jax, elementwise=True, **rest)
+
+
+X, Y = Operand("x"), Operand("y")
