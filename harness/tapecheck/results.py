@@ -71,6 +71,8 @@ class Finding(msgspec.Struct, kw_only=True):
     """The reproducer's text, so that a results file can travel alone."""
     case: str | None = None
     """The check that showed it, for a finding of `tapecheck check`."""
+    found_after: float | None = None
+    """Seconds from the start of the fuzzing run that found it."""
     witness: dict[str, Any] | None = None
     """The generated program and its inputs, for replay."""
 

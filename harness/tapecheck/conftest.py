@@ -1,0 +1,17 @@
+"""Fixtures for tapecheck's own tests."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import cache
+
+import pytest
+
+from tapecheck.subject.naming import Subject
+from tapecheck.subject.supervisor import Host
+
+
+@pytest.fixture(scope="session")
+def host_of() -> Iterator[Callable[[str], Host]]:
+    """`host_of("tf,mode=xla")` is that subject's host, started once for all tests."""
+    with ExitStack() as hosts:
+        yield cache(lambda name: hosts.enter_context(Host(Subject.parse(name))))

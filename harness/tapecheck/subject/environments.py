@@ -1,0 +1,81 @@
+"""The interpreter that a subject runs in: ours, the user's, or one made and cached with uv."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from tapecheck.errors import UsageError
+from tapecheck.subject.naming import PACKAGES, Subject
+
+_GPU_EXTRAS = {"tf": "[and-cuda]", "jax": "[cuda12]"}
+
+# Old releases have no wheels for new Pythons. Every release that we support has one for this.
+_FALLBACK_PYTHON = "3.11"
+
+
+def interpreter(subject: Subject) -> str:
+    if subject.python:
+        path = Path(subject.python).expanduser()
+        found = shutil.which(path / "bin" / "python" if path.is_dir() else path)
+        if not found:
+            raise UsageError(f"python={subject.python}: there is no such interpreter")
+        return str(found)
+    return str(_environment(subject) / "bin" / "python") if subject.release else sys.executable
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("TAPECHECK_CACHE"):
+        return Path(chosen).absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tapecheck"
+
+
+def _environment(subject: Subject) -> Path:
+    """Parallel workers take turns, and an interrupted install is begun again."""
+    extra = _GPU_EXTRAS[subject.library] if subject.device_kind == "gpu" else ""
+    folder = cache_folder() / f"{subject.library}-{subject.release}{'-gpu' if extra else ''}"
+    ready = folder / ".ready"
+    if ready.exists() and (folder / "bin" / "python").exists():
+        return folder
+    any_patch = ".*" if str(subject.release).count(".") == 1 else ""
+    requirement = f"{PACKAGES[subject.library]}{extra}=={subject.release}{any_patch}"
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with folder.with_name(f"{folder.name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (ready.exists() and (folder / "bin" / "python").exists()):
+                print(f"Installing {requirement} in {folder}", file=sys.stderr, flush=True)
+                _install(requirement, folder)
+                ready.touch()
+    except OSError as error:
+        raise UsageError(f"cannot make {folder}: {error.strerror}; set TAPECHECK_CACHE") from None
+    return folder
+
+
+def _install(requirement: str, folder: Path) -> None:
+    complaints = []
+    for python in (sys.executable, _FALLBACK_PYTHON):
+        shutil.rmtree(folder, ignore_errors=True)
+        # Without bytecode, every import of TensorFlow takes three times as long.
+        install = ("pip", "install", "--python", str(folder), "--compile-bytecode", requirement)
+        complaint = _uv("venv", "--no-project", "--python", python, str(folder)) or _uv(*install)
+        if not complaint:
+            return
+        complaints.append(complaint)
+    shutil.rmtree(folder, ignore_errors=True)
+    raise UsageError(f"cannot install {requirement}: {complaints[0]}")
+
+
+def _uv(*arguments: str) -> str | None:
+    """Run uv, and give its complaint on one line if it fails."""
+    done = subprocess.run(
+        [find_uv_bin(), "--quiet", "--color", "never", *arguments],
+        capture_output=True,
+        text=True,
+        cwd=cache_folder(),  # Out of reach of a project's own uv settings and pins.
+    )
+    return (" ".join(done.stderr.split()) or "uv failed") if done.returncode else None

@@ -1,0 +1,89 @@
+"""Values as JSON, and the channel that carries them, one message a line."""
+
+from __future__ import annotations
+
+import json
+import os
+from binascii import a2b_base64, b2a_base64
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+Message = dict[str, Any]
+
+
+class Channel:
+    """Takes over standard input and output, so that nothing that the subject prints can reach it."""
+
+    def __init__(self) -> None:
+        self._requests = os.fdopen(os.dup(0), "rb")
+        self._replies = os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+
+    def receive(self) -> Message | None:
+        line = self._requests.readline()
+        return json.loads(line) if line else None
+
+    def send(self, **message: Any) -> None:
+        # The first newline ends whatever a process that died left unfinished.
+        self._replies.write(f"\n{json.dumps(message)}\n".encode())
+        self._replies.flush()
+
+
+@cache
+def _dtype_name(dtype: np.dtype[Any]) -> str:
+    """NumPy works the name out anew each time, at more than the cost of a small op."""
+    return dtype.name
+
+
+def pack_array(array: np.ndarray[Any, Any]) -> list[Any]:
+    return [_dtype_name(array.dtype), array.shape, b2a_base64(array.tobytes()).decode()]
+
+
+def unpack_array(packed: list[Any], bfloat16: Any) -> np.ndarray[Any, Any]:
+    name, shape, data = packed
+    dtype = bfloat16 if name == "bfloat16" else name
+    return np.frombuffer(bytearray(a2b_base64(data)), dtype).reshape(shape)
+
+
+class Packer:
+    """Turns what a script returned into JSON, and keeps the tensors that it met."""
+
+    def __init__(self) -> None:
+        self.tensors: list[Any] = []
+
+    def pack(self, value: Any) -> Any:
+        if value is None or type(value) in (bool, int, str):
+            return value
+        if type(value) is float:
+            return {"float": repr(value)}  # JSON has no NaN.
+        if type(value) is complex:
+            return {"complex": repr(value)}
+        if isinstance(value, bytes):
+            return {"bytes": value.hex()}
+        if isinstance(value, list):
+            return [self.pack(item) for item in value]
+        if isinstance(value, tuple):
+            return {"tuple": [self.pack(item) for item in value]}
+        if hasattr(value, "numpy") or hasattr(value, "__array__"):
+            return self._pack_tensor(value)
+        if isinstance(value, Mapping):
+            return {"dict": [[self.pack(key), self.pack(item)] for key, item in value.items()]}
+        if all(hasattr(value, name) for name in ("values", "indices", "dense_shape")):
+            parts = (value.values, value.indices, value.dense_shape)
+            return {"sparse": [self.pack(part) for part in parts]}
+        return {"opaque": type(value).__name__}
+
+    def _pack_tensor(self, tensor: Any) -> Any:
+        if hasattr(tensor, "row_splits"):
+            return {"opaque": type(tensor).__name__}
+        self.tensors.append(tensor)
+        array = np.asarray(tensor.numpy() if hasattr(tensor, "numpy") else tensor)
+        if array.dtype.kind in "biufc" or _dtype_name(array.dtype) == "bfloat16":
+            return {"array": pack_array(array)}
+        if array.dtype.kind in "OSU":
+            return {"objects": [[self.pack(item) for item in array.ravel().tolist()], array.shape]}
+        return {"opaque": "float0" if array.dtype.names == ("float0",) else array.dtype.name}

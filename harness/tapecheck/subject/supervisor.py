@@ -1,0 +1,182 @@
+"""A live subject. Whatever it does to its own process comes back as an outcome."""
+
+import math
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tapecheck.errors import UsageError
+from tapecheck.script import Crashed, Inputs, Outcome, Script, TimedOut
+from tapecheck.subject.host.wire import Message, pack_array
+from tapecheck.subject.naming import PACKAGES, Subject
+from tapecheck.subject.process import Meter, Process, describe_exit
+from tapecheck.subject.replies import outcome_of
+
+_SECONDS_TO_START = 300
+_SECONDS_BETWEEN_LOOKS = 0.1
+
+# Frameworks keep all that they compile, so a worker is replaced once it has grown or aged this much.
+_RECYCLE_MEGABYTES = 900
+_RECYCLE_SECONDS = 240
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What one run of a script may take before it counts as a hang or a crash."""
+
+    seconds: float = 20.0
+    megabytes: int = 4096
+
+
+@dataclass(frozen=True)
+class About:
+    version: str
+    hardware: str
+    python: str
+    numpy: str
+
+
+class OutOfTime(BaseException):
+    """The host's `deadline` passed. It is no `Exception`, lest Hypothesis take it for a finding."""
+
+
+class Host:
+    def __init__(self, subject: Subject, limits: Limits | None = None) -> None:
+        self.subject = subject
+        self.limits = limits or Limits()
+        self.deadline = math.inf
+        """The `time.monotonic()` after which waiting for the subject raises `OutOfTime`."""
+        self._has: dict[str, bool] = {}
+        self._process = Process(subject)
+        self._await_worker()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._process.kill()
+
+    def lacks(self, needs: Iterable[str]) -> list[str]:
+        needs = sorted(needs)
+        if unknown := [need for need in needs if need not in self._has]:
+            self._send({"needs": unknown})
+            reply = self._reply(Limits.seconds)
+            if isinstance(reply, dict):
+                self._has.update(zip(unknown, reply["has"], strict=True))
+            elif len(unknown) == 1:
+                self._has[unknown[0]] = True  # It is there, and fatal: let a script show that.
+            else:
+                for need in unknown:
+                    self.lacks([need])
+        return [need for need in needs if not self._has[need]]
+
+    def run(
+        self, script: Script, inputs: Sequence[Inputs] = ((),), timeout: float | None = None
+    ) -> list[Outcome]:
+        """One outcome for each set of inputs. `timeout` can only shorten the limit."""
+        seconds = min(timeout or math.inf, self.limits.seconds)
+        packed = [[pack_array(np.asarray(array)) for array in arrays] for arrays in inputs]
+        outcomes: list[Outcome] = []
+        while len(outcomes) < len(packed):
+            waiting = packed[len(outcomes) :]
+            self._send({"source": script.source, "inputs": waiting})
+            for _ in waiting:
+                outcomes.append(self._outcome(seconds))
+                if isinstance(outcomes[-1], Crashed | TimedOut):
+                    break  # The new worker has not heard of the rest.
+        return outcomes
+
+    def run_main(self, source: str) -> Outcome:
+        """Run a standalone script, as `python` would."""
+        self._send({"main": source})
+        return self._outcome(self.limits.seconds)
+
+    def restart(self) -> None:
+        """Make sure that the next script is the first in its process."""
+        if self._is_used:
+            self._meter.kill()
+            while "ended" not in (self._process.receive(_SECONDS_TO_START) or {"ended": 0}):
+                pass
+            self._await_worker()
+
+    def _await_worker(self) -> None:
+        """A host that forks sends a new worker by itself. One that cannot is started again."""
+        try:
+            message = (
+                self._process.receive(_SECONDS_TO_START) if not self._process.is_gone else None
+            )
+            if self._process.is_gone and hasattr(self, "about"):
+                self._process.kill()
+                self._process = Process(self.subject)
+                message = self._process.receive(_SECONDS_TO_START)
+            if message is None or "ready" not in message:
+                raise UsageError(f"{self.subject.name} did not start: {self._excuse(message)}")
+        except BaseException:
+            self.close()
+            raise
+        self._meter = Meter(message.pop("ready"))
+        self.about = About(**message)
+        self._is_used = False
+        self._born = self._last_look = time.monotonic()
+        self._megabytes_at_birth = self._meter.megabytes()
+
+    def _excuse(self, message: Message | None) -> str:
+        if message is None:
+            return f"no answer in {_SECONDS_TO_START} s"
+        if "ended" in message:
+            return self._obituary(message["ended"])
+        package = PACKAGES.get(self.subject.library)
+        if message["refused"] == f"ModuleNotFoundError: No module named '{package}'":
+            return f"{package} is not installed; `pip install {package}` adds it"
+        return " ".join(message["refused"].split())
+
+    def _obituary(self, status: int) -> str:
+        words = self._process.last_words()
+        return f"the process {describe_exit(status)}" + (f": {words}" if words else "")
+
+    def _send(self, request: Message) -> None:
+        now = time.monotonic()
+        if now > self.deadline:
+            raise OutOfTime
+        if self._process.receive(0):  # It died while idle, which is no script's doing.
+            self._await_worker()
+        if now - self._last_look > _SECONDS_BETWEEN_LOOKS:
+            self._last_look = now
+            self._process.clear_log()
+            growth = self._meter.megabytes() - self._megabytes_at_birth
+            if growth > _RECYCLE_MEGABYTES or now - self._born > _RECYCLE_SECONDS:
+                self.restart()
+        self._is_used = True
+        self._process.send(request)
+
+    def _outcome(self, seconds: float) -> Outcome:
+        reply = self._reply(seconds)
+        return outcome_of(reply) if isinstance(reply, dict) else reply
+
+    def _reply(self, seconds: float) -> Message | Crashed | TimedOut:
+        charged = 0.0
+        self._meter.start_timing()
+        while (reply := self._process.receive(_SECONDS_BETWEEN_LOOKS)) is None:
+            charged += self._meter.lap(_SECONDS_BETWEEN_LOOKS)
+            if self._meter.megabytes() > self.limits.megabytes:
+                self.restart()
+                return Crashed(f"the process passed its memory limit of {self.limits.megabytes} MB")
+            if charged > seconds:
+                self.restart()
+                return TimedOut(seconds)
+            if time.monotonic() > self.deadline:
+                self.restart()
+                raise OutOfTime
+        if "bug" in reply:
+            raise RuntimeError(f"the host of {self.subject.name} failed:\n{reply['bug']}")
+        if "ended" in reply:
+            crash = Crashed(self._obituary(reply["ended"]))
+            self._await_worker()
+            return crash
+        return reply
