@@ -1,0 +1,75 @@
+// The results, unpacked and indexed. `payload.py` writes them.
+
+async function unpack() {
+  const packed = atob(document.getElementById("data").textContent);
+  const bytes = new Uint8Array(packed.length);
+  for (let index = 0; index < bytes.length; index++) bytes[index] = packed.charCodeAt(index);
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return new Response(stream).json();
+}
+
+function groupBy(items, key) {
+  const groups = new Map();
+  for (const item of items) {
+    const name = key(item);
+    if (!isShown(name)) continue;
+    if (!groups.has(name)) groups.set(name, []);
+    groups.get(name).push(item);
+  }
+  return groups;
+}
+
+const data = await unpack();
+
+const subjects = data.subjects.map((subject, place) => ({ ...subject, place }));
+const subjectNamed = (id) => subjects.find((subject) => subject.id === id);
+const ran = (subject) => subject.notRun === null;
+
+const familyOf = (id) => id.split("/")[0];
+const cases = new Map(data.cases.map((spec) => [spec.id, spec]));
+const checks = new Map(data.checks.map((check) => [check.id, check]));
+const outcomeOf = (check, subject) =>
+  data.outcomes[check && ran(subject) ? check.outcomes[subject.place] : 0];
+
+const rules = new Map(
+  [...groupBy(data.cases, (spec) => spec.rule)].map(([id, specs]) => [
+    id,
+    {
+      id,
+      cases: specs,
+      sentence: specs[0].sentence,
+      standing: specs[0].standing,
+      family: familyOf(specs[0].id),
+      differs: specs.some((spec) => spec.differs),
+      checks: specs.map((spec) => checks.get(spec.id)),
+    },
+  ]),
+);
+
+const ops = groupBy(data.ops, (cell) => cell.op);
+
+const findings = new Map(
+  data.findings.map((entry) => [entry.cause, { ...entry, lead: entry.sightings[0] }]),
+);
+const findingsWith = (field, value) =>
+  [...findings.values()].filter(({ sightings }) => sightings.some((s) => s[field] === value));
+
+/** How many of these checks ended in each way on a subject. */
+function tally(someChecks, subject) {
+  const counts = {};
+  for (const check of someChecks) {
+    const { status } = outcomeOf(check, subject);
+    counts[status] = (counts[status] ?? 0) + 1;
+  }
+  return counts;
+}
+
+function sum(manyCounts) {
+  const counts = {};
+  for (const [status, count] of manyCounts.flatMap(Object.entries)) {
+    counts[status] = (counts[status] ?? 0) + count;
+  }
+  return counts;
+}
+
+const total = (counts) => Object.values(counts).reduce((a, b) => a + b, 0);

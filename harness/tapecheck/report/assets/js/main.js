@@ -1,0 +1,119 @@
+// Turning an address into a page, and the controls around every page.
+
+// A page is `{title, intro, body, parent}`, or null if its name is not in these results.
+const PAGES = new Map(Object.entries({
+  "": overviewPage,
+  rules: rulesPage,
+  rule: rulePage,
+  porting: portingPage,
+  ops: opsPage,
+  op: opPage,
+  findings: findingsPage,
+  finding: findingPage,
+  changes: changesPage,
+  checks: checksPage,
+  check: checkPage,
+  runs: runsPage,
+  subject: subjectPage,
+  search: searchPage,
+}));
+
+const SECTIONS = new Map([
+  ["", "Overview", true],
+  ["rules", "Rules", rules.size],
+  ["porting", "Porting", data.cases.some((spec) => spec.jax)],
+  ["ops", "Ops", ops.size],
+  ["findings", "Findings", true],
+  ["changes", "Changes", data.releases.length + data.variants.length],
+  ["checks", "Checks", checks.size],
+  ["runs", "Runs", true],
+].filter(([, , wanted]) => wanted));
+
+const main = document.querySelector("main");
+const searchBox = document.querySelector("#search input");
+
+function missingPage(page, name) {
+  const words = name || page;
+  return {
+    title: "Not in these results",
+    body: h("p", "Nothing here is named ", h("code", words), ". ",
+      link("search", "", "Search for it", { q: words }), " or ", link("", "", "start again"), "."),
+  };
+}
+
+function show() {
+  const { page, name, query } = here();
+  const { title, intro, body, parent } = PAGES.get(page)?.(name, query) ?? missingPage(page, name);
+  document.title = page ? `${title.replaceAll("`", "")} · tapecheck` : "tapecheck: gradient report";
+  const entry = ([id, label]) =>
+    h("a", { href: address(id), "aria-current": id === (parent ?? page) && "page" }, label);
+  refill(document.querySelector(".masthead nav"), [...SECTIONS].map(entry));
+  if (document.activeElement !== searchBox) searchBox.value = page === "search" ? query.q ?? "" : "";
+  main.dataset.page = page;
+  refill(main,
+    SECTIONS.has(parent) && h("p.crumb", link(parent, "", SECTIONS.get(parent))),
+    h("h1", prose(title)),
+    intro && h("p.intro", intro),
+    body);
+}
+
+function followLinks() {
+  history.scrollRestoration = "manual";
+  addEventListener("click", (event) => {
+    if (event.target.closest("a")) history.replaceState({ scroll: scrollY }, "");
+  });
+  addEventListener("hashchange", () => {
+    main.focus({ preventScroll: true });
+    show();
+    scrollTo(0, history.state?.scroll ?? 0);
+  });
+  document.getElementById("skip").addEventListener("click", () => main.focus());
+}
+
+function offerSearch() {
+  searchBox.addEventListener("input", () => {
+    const record = here().page === "search" ? "replaceState" : "pushState";
+    history[record](null, "", address("search", "", { q: searchBox.value.trim() }));
+    show();
+  });
+  searchBox.form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    main.querySelector("tbody a")?.focus();
+  });
+  addEventListener("keydown", (event) => {
+    const busy = event.ctrlKey || event.metaKey || event.target.matches("input, select");
+    if (event.key === "/" && !busy) {
+      event.preventDefault();
+      searchBox.select();
+      searchBox.focus();
+    }
+  });
+}
+
+function offerThemes() {
+  const button = document.getElementById("theme");
+  const apply = (theme) => {
+    if (theme) document.documentElement.dataset.theme = theme;
+    const dark = theme ? theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+    button.setAttribute("aria-pressed", dark);
+  };
+  // Where storage is refused, as in some viewers of CI artefacts, the choice lasts for this visit.
+  const withStorage = (use) => {
+    try {
+      return use(localStorage);
+    } catch {
+      return null;
+    }
+  };
+  button.addEventListener("click", () => {
+    const theme = button.getAttribute("aria-pressed") === "true" ? "light" : "dark";
+    withStorage((storage) => storage.setItem("tapecheck-theme", theme));
+    apply(theme);
+  });
+  apply(withStorage((storage) => storage.getItem("tapecheck-theme")));
+}
+
+offerThemes();
+offerSearch();
+followLinks();
+show();

@@ -1,0 +1,86 @@
+// How a result looks. Each has a sign and a word of its own, so colour never stands alone.
+
+const MARKS = {
+  pass: { sign: "✓", word: "pass", means: "judged, and right" },
+  fail: { sign: "✕", word: "unexpected", means: "fails, and no expectation accepts it" },
+  known: { sign: "!", word: "known defect", means: "fails, as an expectation says it will" },
+  noted: { sign: "≈", word: "noted", means: "accuracy, a convention or an accident: fails no run" },
+  inconclusive: { sign: "?", word: "inconclusive", means: "ran, but the judge could not decide" },
+  unsupported: { sign: "–", word: "unsupported", means: "the subject lacks what the check needs" },
+  absent: { sign: "∅", word: "not run", means: "no result" },
+  other: { sign: "≠", word: "fails otherwise", means: "the same check fails for another cause" },
+  unseen: { sign: "○", word: "not seen", means: "fuzzing did not meet it, which proves nothing" },
+};
+const STATUSES = ["pass", "fail", "known", "noted", "inconclusive", "unsupported", "absent"];
+const FAILING = ["fail", "known", "noted"];
+
+const KINDS = {
+  wrong: "wrong result",
+  nonfinite: "NaN or infinity",
+  raises: "raises",
+  crash: "crash",
+  timeout: "hang",
+  accuracy: "accuracy",
+  convention: "convention",
+};
+const STANDINGS = {
+  documented: "TensorFlow's documentation promises this.",
+  observed: "Observed only: a later release may change it without notice.",
+  accidental: "Observed, but it looks accidental or contradicts the documentation.",
+};
+
+const sign = (status) => h(`span.sign.${status}`, { "aria-hidden": "true" }, MARKS[status].sign);
+const pill = (status) => h(`span.pill.${status}`, sign(status), MARKS[status].word);
+const tag = (text, title) => isShown(text) && h("span.tag", { title }, text);
+const orderName = (order) => (isShown(order) ? `order ${order}` : null);
+
+function legend(statuses) {
+  const items = Object.entries(MARKS)
+    .filter(([status]) => statuses.has(status))
+    .map(([status, { word, means }]) => h("li", { title: means }, sign(status), word));
+  return h("ul.legend", { "aria-label": "Key" }, items);
+}
+
+const present = (counts) => STATUSES.filter((status) => counts[status]);
+const inWords = (counts) =>
+  present(counts).map((status) => `${number(counts[status])} ${MARKS[status].word}`).join(", ");
+
+function bar(counts) {
+  const parts = present(counts).map((status) =>
+    h(`i.${status}`, { style: `flex-grow: ${(100 * counts[status]) / total(counts)}` }),
+  );
+  return h("span.bar", { "aria-hidden": "true" }, parts);
+}
+
+// A cell of a matrix is `{status, shows, words, content}`: its tone, the marks that the key must
+// explain, what a screen reader says, and what the eye sees.
+
+function statusCell(status) {
+  return { status, shows: [status], words: MARKS[status].word, content: MARKS[status].sign };
+}
+
+/** One sign for several checks. It is a plain pass only if none of them ended otherwise. */
+function summaryCell(counts) {
+  const shows = present(counts);
+  const gravest = ["fail", "known", "noted", "inconclusive", "pass", "unsupported"];
+  const status = gravest.find((each) => counts[each]) ?? "absent";
+  if (shows.length < 2) return { ...statusCell(status), words: inWords(counts) || "not run" };
+  const share = h("small", `${number(counts[status])}/${number(total(counts))}`);
+  return { status, shows: [status], words: inWords(counts), content: [MARKS[status].sign, share] };
+}
+
+/** Passes over all checks, with a count for each other ending. */
+function countsCell(counts) {
+  const shows = present(counts);
+  if (shows.every((status) => status === "absent")) {
+    return { status: "absent", shows: [], words: "not run", content: h("small", "not run") };
+  }
+  const others = shows
+    .filter((status) => status !== "pass")
+    .map((status) => h(`span.${status}`, `${MARKS[status].sign}\u2009${number(counts[status])}`));
+  const passes = h("span.passes", h("b", number(counts.pass ?? 0)), h("wbr"),
+    `/${number(total(counts))}`);
+  const status = counts.fail ? "fail" : counts.pass === total(counts) ? "pass" : "mixed";
+  const content = [passes, bar(counts), h("span.others", others)];
+  return { status, shows, words: inWords(counts), content };
+}

@@ -1,0 +1,120 @@
+// The first page: what is unexpected, what changed, then families against subjects.
+
+/** All that fails the gate, other than unexpected findings, which are shown in full. */
+function problems() {
+  const items = distinct(data.runs.flatMap((run) => run.problems)).map(prose);
+  for (const subject of subjects) {
+    if (!ran(subject)) items.push([subjectLink(subject), " did not run: ", subject.notRun]);
+    else if (!total(subject.fuzzed) && !data.checks.some((check) => check.outcomes[subject.place])) {
+      items.push(["Nothing was checked on ", subjectLink(subject), "."]);
+    }
+  }
+  if (!subjects.length) items.push("Nothing was checked.");
+  for (const check of data.checks) {
+    for (const subject of subjects) {
+      const { status, problem, observed, cause } = outcomeOf(check, subject);
+      const shown = status === "fail" && findings.get(cause)?.presence[subject.place] === "fail";
+      if ((problem || status === "fail") && !shown) {
+        const what = problem ? prose(problem) : h("code", observed);
+        items.push([link("check", check.id), ` on ${subject.label}: `, what]);
+      }
+    }
+  }
+  return items;
+}
+
+function verdict(unexpected, faults) {
+  if (unexpected.length || faults.length) {
+    const parts = [[unexpected, "unexpected finding"], [faults, "problem"]]
+      .map(([{ length }, noun]) => length > 0 && counted(length, noun));
+    return h("p.verdict.fail", sign("fail"), h("b", joined(parts, " and ")));
+  }
+  const accepted = ["known", "noted"].map((status) => {
+    const { length } = findingsWith("status", status);
+    const noun = status === "known" ? "known defect" : "noted difference";
+    return length > 0 && link("findings", "", counted(length, noun), { status });
+  });
+  return h("p.verdict.pass", sign("pass"), h("b", "Nothing unexpected"),
+    h("span", joined(accepted, " · ")));
+}
+
+function unexpectedSections(unexpected, faults) {
+  const [list, cards] = [h("ul.problems"), h("div")];
+  return [
+    faults.length > 0
+      && section("Problems", list, inPortions(list, faults, (fault) => h("li", fault), 10)),
+    unexpected.length > 0
+      && section("Unexpected findings", cards, inPortions(cards, unexpected, findingCard, 10)),
+  ];
+}
+
+const CORPUS_FAMILIES = {
+  programs: "generated tape programs",
+  probes: "single ops at hard points",
+  found: "witnesses of known defects",
+};
+
+function familiesMatrix() {
+  const families = groupBy(data.checks, (check) => familyOf(check.id));
+  const ofSpec = distinct(data.cases.map((spec) => familyOf(spec.id)));
+  const names = distinct([...ofSpec, ...Object.keys(CORPUS_FAMILIES), ...families.keys()]);
+  const rows = names.filter((name) => families.has(name)).map((family) => ({
+    name: family,
+    about: Object.hasOwn(CORPUS_FAMILIES, family) && CORPUS_FAMILIES[family],
+    page: ofSpec.includes(family) ? "rules" : "checks",
+    query: { family },
+    counts: (subject) => tally(families.get(family), subject),
+  }));
+  if (rows.length > 1) {
+    rows.unshift({ name: "All stored checks", page: "checks", counts: (s) => tally(data.checks, s) });
+  }
+  if (subjects.some((subject) => total(subject.fuzzed))) {
+    const counts = (subject) => (ran(subject) ? subject.fuzzed : {});
+    rows.push({ name: "Fuzzing", about: "fresh programs", page: "findings", counts });
+  }
+  return rows.length > 0 && matrix({
+    corner: "Family",
+    rows,
+    head: ({ name, about, page, query }) => [link(page, "", name, query), about && h("small", about)],
+    cell: (row, subject) => countsCell(row.counts(subject)),
+    href: ({ page, query }, { id }) =>
+      address(page === "rules" ? "checks" : page, "", { ...query, subject: id }),
+    wide: true,
+  });
+}
+
+function doors() {
+  const door = (page, count, noun, about) =>
+    count > 0 && h("a", { href: address(page) }, h("b", counted(count, noun)), h("span", about));
+  const differing = data.cases.filter((spec) => spec.jax && spec.differs);
+  return h("nav.doors", { "aria-label": "Contents" },
+    door("rules", rules.size, "rule", "How the tape behaves"),
+    door("porting", differing.length, "difference", "From TensorFlow to JAX"),
+    door("ops", ops.size, "op", "By dtype and order"),
+    door("findings", findings.size, "finding", "Each with a script to send"));
+}
+
+function overviewPage() {
+  const unexpected = findingsWith("status", "fail");
+  const accepted = [...findings.values()].filter(({ lead }) => lead.status !== "fail");
+  const faults = problems();
+  const families = familiesMatrix();
+  const judged = data.runs.reduce((count, run) => count + run.work.checks, 0);
+  return {
+    title: "Do the gradients hold?",
+    intro: [`${counted(judged, "check")} of `,
+      subjects.length === 1 ? subjects[0].label : counted(subjects.length, "subject"),
+      ", against the rules of the tape and the true derivative. ", link("runs", "", "How to repeat them")],
+    body: [
+      verdict(unexpected, faults),
+      unexpectedSections(unexpected, faults),
+      doors(),
+      data.releases.length > 0
+        && section("What changed", h("ul.comparisons", data.releases.map(comparisonSummary))),
+      families && section("Passes, by family", families),
+      accepted.length > 0 && section("Known and noted findings",
+        findingsMatrix(accepted.slice(0, 8)),
+        accepted.length > 8 && h("p", link("findings", "", `All ${counted(findings.size, "finding")}`))),
+    ],
+  };
+}

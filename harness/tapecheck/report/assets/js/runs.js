@@ -1,0 +1,85 @@
+// What the runs covered, on what, and how to repeat them.
+
+const badge = (subject) =>
+  h("img.badge", {
+    src: `data:image/svg+xml;charset=utf-8,${encodeURIComponent(subject.badge)}`,
+    alt: `Badge of ${subject.label}`,
+  });
+
+const duration = (seconds) =>
+  seconds < 120 ? `${Math.round(seconds)} s` : `${Math.round(seconds / 60)} min`;
+
+function runCard(run) {
+  const members = subjects.filter((subject) => subject.runs.includes(data.runs.indexOf(run)));
+  const { programs, checks: judged, ops: forward } = run.work;
+  return h("article.card",
+    h("h3", joined(members.map(subjectLink), ", ")),
+    run.problems.map((problem) => h("p.notice.fail", prose(problem))),
+    facts(
+      ["Work", [counted(programs, "program"), counted(judged, "check"),
+        counted(forward, "forward op")].join(", ")],
+      ["Started", joined([run.started, run.seconds > 0 && `took ${duration(run.seconds)}`], ", ")],
+      ["Seed", run.seed],
+      ["Platform", run.platform],
+      ["tapecheck", run.tapecheck]),
+    run.command && listing({ title: "To repeat it", text: run.command, what: "command" }));
+}
+
+function runsPage() {
+  const row = (subject) =>
+    h("tr",
+      h("th", { scope: "row" }, subjectLink(subject)),
+      h("td", ran(subject) ? joined([subject.device, subject.hardware], ": ") : `Not run: ${subject.notRun}`),
+      h("td", joined([subject.python && `Python ${subject.python}`,
+        subject.numpy && `NumPy ${subject.numpy}`], ", ")),
+      h("td", badge(subject)));
+  const heads = ["Subject", "Device", "Environment", "Badge"].map((t) => h("th", { scope: "col" }, t));
+  const meanings = Object.entries(MARKS).map(([status, { means }]) => [pill(status), means]);
+  return {
+    title: "Runs",
+    intro: "What these results cover, and how to get them again.",
+    body: [
+      section("Subjects", h("table.plain.stacking", h("thead", h("tr", heads)), h("tbody", subjects.map(row)))),
+      section(counted(data.runs.length, "run"), h("div.cards", data.runs.map(runCard))),
+      section("What the marks mean", facts(...meanings)),
+    ],
+  };
+}
+
+function coverage({ features, pairs }) {
+  const entries = Object.entries(features).sort(([, a], [, b]) => b - a);
+  const item = ([name, count]) =>
+    h("li", h("span", name), h("meter", { value: count, max: entries[0][1], "aria-label": name }),
+      h("b", number(count)));
+  return entries.length > 0 && section("What the generated programs covered",
+    hint(`Programs that had each feature. ${counted(pairs, "pair")} of features met in a program.`),
+    h("ul.coverage", entries.map(item)));
+}
+
+function subjectPage(id) {
+  const subject = subjectNamed(id);
+  if (!subject) return null;
+  const stored = tally(data.checks, subject);
+  const counts = (each) => ran(subject) && total(each) > (each.absent ?? 0) && [inWords(each), bar(each)];
+  const own = [...findings.values()].filter((f) => FAILING.includes(f.presence[subject.place]));
+  const file = `badges/${subject.id}.svg`;
+  return {
+    title: subject.label,
+    parent: "runs",
+    body: [
+      !ran(subject) && h("p.notice.fail", `Not run: ${subject.notRun}`),
+      facts(
+        ["Named", h("code", subject.name)],
+        ["Mode", subject.mode],
+        ["Device", joined([subject.device, subject.hardware], ": ")],
+        ["Python", subject.python],
+        ["NumPy", subject.numpy],
+        ["Stored checks", counts(stored)],
+        ["Fresh programs", counts(subject.fuzzed)],
+        ["Findings", own.length > 0 && link("findings", "", number(own.length), { subject: id })],
+        ["Badge", [badge(subject), " ", h("a", { href: file }, file)]]),
+      coverage(subject),
+      section("Runs", h("div.cards", subject.runs.map((index) => runCard(data.runs[index])))),
+    ],
+  };
+}

@@ -1,0 +1,177 @@
+"""Results regrouped by subject: a column holds all that any run says of one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, get_args
+
+from packaging.version import InvalidVersion, Version
+
+from tapecheck.report.wording import file_name
+from tapecheck.results import CheckRecord, Finding, Results, Status, SubjectRecord
+from tapecheck.script import Mode
+
+FAILING: frozenset[Status] = frozenset({"fail", "known", "noted"})
+WORST_FIRST: tuple[Status, ...] = ("fail", "known", "noted", "inconclusive", "pass", "unsupported")
+
+_TITLES = {"tf": "TensorFlow", "jax": "JAX", "reference": "Reference"}
+
+OpCell = tuple[str, str | None, int | None]
+
+
+class Identity(NamedTuple):
+    """What tells subjects apart. Their names do not: every release may have been called `tf`."""
+
+    library: str
+    version: str
+    mode: Mode
+    device: str
+    absent: str
+    """The name of a subject that did not run, which may have no version to go by."""
+
+    @classmethod
+    def of(cls, subject: SubjectRecord) -> "Identity":
+        library = subject.library or subject.name.split(",")[0].split("==")[0]
+        absent = "" if subject.not_run is None else subject.name
+        return cls(library, subject.version, subject.mode, subject.device, absent)
+
+    @property
+    def release(self) -> Version:
+        try:
+            return Version(self.version)
+        except InvalidVersion:
+            return Version("0")
+
+
+class Check(NamedTuple):
+    record: CheckRecord
+    finding: Finding | None
+    """From the same file, since the ids of findings mean nothing outside it."""
+
+    @property
+    def gravity(self) -> tuple[bool, int]:
+        return bool(self.record.problem), -WORST_FIRST.index(self.record.status)
+
+
+def cause_of(finding: Finding) -> str:
+    return finding.cause or finding.id
+
+
+def witness_of(cause: str) -> str:
+    """The id of the stored check that shows a known defect."""
+    return f"found/{cause}"
+
+
+@dataclass(eq=False)
+class Column:
+    identity: Identity
+    record: SubjectRecord
+    runs: list[int] = field(default_factory=list)
+    checks: dict[str, Check] = field(default_factory=dict)
+    findings: dict[str, Finding] = field(default_factory=dict)
+    """By cause."""
+    fuzzed: Counter[Status] = field(default_factory=Counter)
+    features: Counter[str] = field(default_factory=Counter)
+    pairs: set[str] = field(default_factory=set)
+    _stored_ops: dict[OpCell, Counter[Status]] = field(default_factory=lambda: defaultdict(Counter))
+    _fuzzed_ops: dict[OpCell, Counter[Status]] = field(default_factory=lambda: defaultdict(Counter))
+
+    @property
+    def ran(self) -> bool:
+        return self.record.not_run is None
+
+    @property
+    def title(self) -> str:
+        return _TITLES.get(self.identity.library, self.identity.library)
+
+    @property
+    def variant(self) -> list[str]:
+        """The mode and the device, unless they are the usual ones."""
+        mode, device = self.identity.mode, self.identity.device
+        return [part for part in (mode, device) if part not in ("eager", "cpu", "")]
+
+    @cached_property
+    def label(self) -> str:
+        if not self.ran and not self.identity.version:
+            return self.record.name
+        name = f"{self.title} {self.identity.version}".strip()
+        return f"{name} ({', '.join(self.variant)})" if self.variant else name
+
+    @cached_property
+    def id(self) -> str:
+        """Names the subject in links and files, whatever other subjects the site has."""
+        library, version, _, _, absent = self.identity
+        parts = [absent, version, "not-run"] if absent else [library, version, *self.variant]
+        return file_name("-".join(filter(None, parts)))
+
+    @property
+    def stored(self) -> Counter[Status]:
+        return Counter(check.record.status for check in self.checks.values())
+
+    @property
+    def ops(self) -> dict[OpCell, Counter[Status]]:
+        cells = self._stored_ops.keys() | self._fuzzed_ops.keys()
+        return {cell: self._stored_ops[cell] + self._fuzzed_ops[cell] for cell in cells}
+
+    @property
+    def surprising(self) -> bool:
+        """Whether anything of this subject fails the gate."""
+        records = (check.record for check in self.checks.values())
+        return (
+            self.fuzzed["fail"] > 0
+            or any(finding.status == "fail" for finding in self.findings.values())
+            or any(record.problem or record.status == "fail" for record in records)
+        )
+
+    def add(self, number: int, results: Results, subject: SubjectRecord) -> None:
+        """Take in a run. Fresh programs add up; a stored check counts once, at its worst."""
+        self.runs.append(number)
+        findings = [finding for finding in results.findings if finding.subject == subject.name]
+        records = [record for record in results.checks if record.subject == subject.name]
+        self._add_checks(records, findings)
+        for finding in findings:
+            rivals = (self.findings.get(cause_of(finding), finding), finding)
+            self.findings[cause_of(finding)] = min(rivals, key=_plainest)
+        for row in results.ops:
+            if row.subject != subject.name:
+                continue
+            if records:
+                self._stored_ops[row.op, row.dtype, row.order] |= Counter(row.counts)
+            else:
+                self._fuzzed_ops[row.op, row.dtype, row.order] += Counter(row.counts)
+        if not records:
+            self.fuzzed += Counter(subject.counts)
+        self.features.update(subject.features)
+        self.pairs.update(subject.pairs)
+
+    def _add_checks(self, records: list[CheckRecord], findings: list[Finding]) -> None:
+        by_id = {finding.id: finding for finding in findings}
+        for record in records:
+            check = Check(record, by_id.get(record.finding or ""))
+            earlier = self.checks.get(record.case)
+            if earlier is None or check.gravity > earlier.gravity:
+                self.checks[record.case] = check
+
+
+def _plainest(finding: Finding) -> tuple[int, bool, float]:
+    # A stored check ran on the other subjects too, so it says more than a fresh program does.
+    return WORST_FIRST.index(finding.status), finding.case is None, finding.oddness
+
+
+def _place(column: Column) -> tuple[object, ...]:
+    library, version, mode, device, absent = column.identity
+    rank = [*_TITLES, library].index(library)
+    release = column.identity.release
+    modes = get_args(Mode)
+    return rank, library, absent, release, version, device != "cpu", device, modes.index(mode)
+
+
+def columns_of(runs: Sequence[Results]) -> list[Column]:
+    """One column a subject, by library and then from the oldest release to the newest."""
+    columns: dict[Identity, Column] = {}
+    for number, results in enumerate(runs):
+        for subject in results.subjects:
+            identity = Identity.of(subject)
+            columns.setdefault(identity, Column(identity, subject)).add(number, results, subject)
+    return sorted(columns.values(), key=_place)

@@ -1,0 +1,116 @@
+"""One run as JUnit XML: a suite a subject, a test a stored check or finding."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+from xml.etree import ElementTree as ET
+
+from tapecheck.report.cleaning import cleaned
+from tapecheck.report.columns import cause_of
+from tapecheck.report.wording import counted
+from tapecheck.results import CheckRecord, Finding, Results, SubjectRecord
+
+_TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+class _Test(NamedTuple):
+    group: str
+    name: str
+    ending: Literal["failure", "error", "skipped"] | None = None
+    message: str = ""
+    details: str = ""
+
+
+def render(results: Results) -> str:
+    results = cleaned(results)
+    root = ET.Element("testsuites", name="tapecheck", time=f"{results.run.seconds:.3f}")
+    for subject in results.subjects:
+        facts = {"version": subject.version, "mode": subject.mode, "device": subject.device}
+        _add_suite(root, subject.name, facts, list(_tests(subject, results)))
+    gate = [_Test("run", problem, "failure", problem) for problem in results.problems]
+    if not results.subjects:
+        gate.append(_Test("run", "has a subject", "error", "nothing was checked"))
+    if gate:
+        _add_suite(root, "tapecheck", {}, gate)
+    # The common schema allows `skipped` on a suite only.
+    for total in ("tests", "failures", "errors"):
+        root.set(total, str(sum(int(suite.attrib[total]) for suite in root)))
+    ET.indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ET.tostring(root, encoding="unicode")}\n'
+
+
+def _add_suite(root: ET.Element, name: str, facts: dict[str, str], tests: list[_Test]) -> None:
+    suite = ET.SubElement(root, "testsuite", name=name, tests=str(len(tests)), time="0")
+    for total, ending in _TOTALS.items():
+        suite.set(total, str(sum(test.ending == ending for test in tests)))
+    if facts:
+        properties = ET.SubElement(suite, "properties")
+        for key, value in facts.items():
+            ET.SubElement(properties, "property", name=key, value=value)
+    # Consumers split a class name at its dots, and a release has some.
+    package = name.replace(".", "_")
+    for test in tests:
+        classname = f"{package}.{test.group}"
+        case = ET.SubElement(suite, "testcase", classname=classname, name=test.name, time="0")
+        if test.ending:
+            ET.SubElement(case, test.ending, message=test.message).text = test.details or None
+
+
+def _tests(subject: SubjectRecord, results: Results) -> Iterator[_Test]:
+    findings = {each.id: each for each in results.findings if each.subject == subject.name}
+    records = [record for record in results.checks if record.subject == subject.name]
+    if subject.not_run is not None:
+        yield _Test("run", "starts", "error", f"not run: {subject.not_run}")
+    elif not records:
+        yield from _fuzz_tests(subject, findings=bool(findings))
+    for record in records:
+        yield _check_test(record, findings.get(record.finding or ""))
+    told = {record.finding for record in records}
+    failed = {record.finding for record in records if record.problem or record.status == "fail"}
+    for finding in findings.values():
+        if finding.id not in (failed if finding.status == "fail" else told):
+            yield _finding_test(finding)
+
+
+def _fuzz_tests(subject: SubjectRecord, *, findings: bool) -> Iterator[_Test]:
+    """Fresh programs have no lasting names, so those that end alike make one test."""
+    if subject.counts.get("pass"):
+        yield _Test("fuzz", "programs that pass")
+    elif not findings:
+        yield _Test("run", "checks something", "error", "nothing was checked")
+    for status in ("inconclusive", "unsupported"):
+        if number := subject.counts.get(status):
+            message = f"{status}: {counted(number, 'check')}"
+            yield _Test("fuzz", f"programs that are {status}", "skipped", message)
+
+
+def _check_test(record: CheckRecord, finding: Finding | None) -> _Test:
+    family = record.case.partition("/")[0]
+    if record.problem or record.status == "fail":
+        message = record.problem or (finding and finding.summary) or f"observed {record.observed}"
+        details = [message]
+        if record.observed and not (finding and finding.case == record.case):
+            details.append(f"observed: {record.observed}")
+        if finding:
+            details.append(_details(finding))
+        return _Test(family, record.case, "failure", message, "\n\n".join(details))
+    if record.status == "pass":
+        return _Test(family, record.case)
+    reason = record.reason or (finding and (finding.reason or finding.summary)) or record.observed
+    return _Test(family, record.case, "skipped", f"{record.status}: {reason}")
+
+
+def _finding_test(finding: Finding) -> _Test:
+    if finding.status == "fail":
+        return _Test("findings", cause_of(finding), "failure", finding.summary, _details(finding))
+    message = f"{finding.status}: {finding.reason or finding.summary}"
+    return _Test("findings", cause_of(finding), "skipped", message)
+
+
+def _details(finding: Finding) -> str:
+    return (
+        f"{finding.summary}\n"
+        f"expected: {finding.expected}\n"
+        f"observed: {finding.observed}\n"
+        f"basis: {finding.basis}\n"
+        f"script: {finding.script}\n\n{finding.source}"
+    )

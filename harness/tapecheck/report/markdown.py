@@ -1,0 +1,103 @@
+"""One run as a GitHub step summary."""
+
+from collections.abc import Iterable, Iterator
+
+from tapecheck.report.cleaning import cleaned
+from tapecheck.report.quoting import block, text
+from tapecheck.report.wording import counted
+from tapecheck.results import STATUSES, Finding, Results, SubjectRecord
+
+# GitHub drops a summary of more than 1 MiB. These limits keep it under that in any alphabet.
+_MOST_FINDINGS = 20
+_MOST_LINES = 50
+_LONGEST_LINE = 400
+_LONGEST_SCRIPT = 4000
+
+
+def render(results: Results) -> str:
+    return "\n\n".join(_blocks(cleaned(results))) + "\n"
+
+
+def _blocks(results: Results) -> Iterator[str]:
+    unexpected = [finding for finding in results.findings if finding.status == "fail"]
+    problems = list(_problems(results, {(each.subject, each.id) for each in unexpected}))
+    verdict = [
+        counted(len(items), noun)
+        for items, noun in ((unexpected, "unexpected finding"), (problems, "problem"))
+        if items
+    ]
+    yield f"## tapecheck: {', '.join(verdict) or 'as expected'}"
+    yield "\n".join(_table(results.subjects))
+    if problems:
+        yield "### Problems"
+        yield _bullets(problems)
+    if unexpected:
+        yield "### Unexpected findings"
+        for finding in unexpected[:_MOST_FINDINGS]:
+            yield from _finding(finding)
+        if rest := unexpected[_MOST_FINDINGS:]:
+            yield _bullets(f"{each.subject}: {each.summary}" for each in rest)
+    for status in ("known", "noted"):
+        if findings := [finding for finding in results.findings if finding.status == status]:
+            yield f"<details><summary>{counted(len(findings), f'{status} finding')}</summary>"
+            yield _bullets(f"{each.subject}: {each.summary} {each.reason}" for each in findings)
+            yield "</details>"
+    if results.run.command:
+        seed = "" if results.run.seed is None else f" (seed {results.run.seed})"
+        yield f"To repeat this run{seed}:"
+        yield block(_cut(results.run.command, _LONGEST_SCRIPT), "sh")
+
+
+def _problems(results: Results, shown: set[tuple[str, str]]) -> Iterator[str]:
+    yield from results.problems
+    if not results.subjects:
+        yield "Nothing was checked."
+    for subject in results.subjects:
+        if subject.not_run is not None:
+            yield f"{subject.name} did not run: {subject.not_run}"
+        elif not results.problems and not any(subject.counts.values()):
+            yield f"Nothing was checked on {subject.name}."
+    for record in results.checks:
+        fails = record.problem or record.status == "fail"
+        if fails and (record.subject, record.finding) not in shown:
+            yield f"{record.case} on {record.subject}: {record.problem or record.observed}"
+
+
+def _table(subjects: list[SubjectRecord]) -> Iterator[str]:
+    yield _row(["Subject", "Version", "Device", *(status.capitalize() for status in STATUSES)])
+    yield _row(["---"] * 3 + ["--:"] * len(STATUSES))
+    for subject in subjects:
+        counts = [f"{subject.counts.get(status, 0):,}" for status in STATUSES]
+        if subject.not_run is not None:
+            counts = ["not run"] + [""] * (len(STATUSES) - 1)
+        yield _row([*map(_line, (subject.name, subject.version, subject.device)), *counts])
+
+
+def _row(cells: list[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _finding(finding: Finding) -> Iterator[str]:
+    yield f"#### {_line(f'{finding.subject}: {finding.summary}')}"
+    facts = {"expected": finding.expected, "observed": finding.observed, "script": finding.script}
+    yield block("\n".join(f"{key}: {_cut(fact, _LONGEST_LINE)}" for key, fact in facts.items()))
+    if 0 < len(finding.source) <= _LONGEST_SCRIPT:
+        yield "<details><summary>Script</summary>"
+        yield block(finding.source, "python")
+        yield "</details>"
+
+
+def _bullets(items: Iterable[str]) -> str:
+    lines = list(items)
+    shown = [f"- {_line(line)}" for line in lines[:_MOST_LINES]]
+    if rest := lines[_MOST_LINES:]:
+        shown.append(f"- and {len(rest):,} more, in `index.html`")
+    return "\n".join(shown)
+
+
+def _line(words: str) -> str:
+    return text(_cut(words, _LONGEST_LINE))
+
+
+def _cut(words: str, length: int) -> str:
+    return words if len(words) <= length else words[:length] + "…"

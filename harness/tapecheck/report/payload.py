@@ -1,0 +1,158 @@
+"""The data that the page's script reads. Lists with an item a subject follow `subjects`."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from tapecheck.report import changes, upstream
+from tapecheck.report.causes import Cause
+from tapecheck.report.columns import Column, OpCell, cause_of
+from tapecheck.results import CaseRecord, Counts, Results
+from tapecheck.verdict import Curve
+
+Json = dict[str, Any]
+
+# Enough for a plot, and less than half the bytes.
+_PLOTTED_DIGITS = 7
+
+
+def payload(
+    runs: Sequence[Results],
+    columns: Sequence[Column],
+    causes: Sequence[Cause],
+    badges: Mapping[Column, str],
+    scripts: Mapping[tuple[str, Column], str],
+) -> Json:
+    return {
+        "subjects": [_subject(column, badges[column]) for column in columns],
+        "runs": [_run(results) for results in runs],
+        "cases": _cases(runs),
+        **_checks(columns),
+        "ops": _ops(columns),
+        "findings": [_finding(cause, columns, scripts) for cause in causes],
+        "releases": _comparisons(changes.consecutive_releases(columns), columns),
+        "variants": _comparisons(changes.variants(columns), columns),
+    }
+
+
+def _subject(column: Column, badge: str) -> Json:
+    record = column.record
+    return {
+        "id": column.id,
+        "name": record.name,
+        "label": column.label,
+        "title": column.title,
+        "variant": column.variant,
+        "version": record.version,
+        "mode": record.mode,
+        "device": record.device,
+        "hardware": record.hardware,
+        "python": record.python,
+        "numpy": record.numpy,
+        "notRun": record.not_run,
+        "fuzzed": dict(column.fuzzed),
+        "features": dict(column.features),
+        "pairs": len(column.pairs),
+        "runs": column.runs,
+        "tracker": upstream.TRACKERS.get(column.identity.library),
+        "badge": badge,
+    }
+
+
+def _run(results: Results) -> Json:
+    return {**msgspec.to_builtins(results.run), "work": results.work, "problems": results.problems}
+
+
+def _cases(runs: Sequence[Results]) -> list[CaseRecord]:
+    """In the order of the fullest run, since the first case of a rule states the rule."""
+    cases: dict[str, CaseRecord] = {}
+    for results in sorted(runs, key=lambda results: -len(results.cases)):
+        for case in results.cases:
+            cases.setdefault(case.id, case)
+    return list(cases.values())
+
+
+def _checks(columns: Sequence[Column]) -> Json:
+    """Most checks end alike, so each holds indices into one list of outcomes."""
+    outcomes: dict[tuple[str | None, ...], int] = {("absent", "", "", None, ""): 0}
+    rows: dict[str, Json] = {}
+    for place, column in enumerate(columns):
+        for name, (record, finding) in column.checks.items():
+            row = rows.setdefault(name, {"id": name, "outcomes": [0] * len(columns)})
+            facts = {"rule": record.rule, "op": record.op, "dtype": record.dtype}
+            row.update({key: fact for key, fact in facts.items() if fact})
+            cause = cause_of(finding) if finding else None
+            outcome = (record.status, record.reason, record.observed, cause, record.problem)
+            row["outcomes"][place] = outcomes.setdefault(outcome, len(outcomes))
+    fields = ("status", "reason", "observed", "cause", "problem")
+    return {
+        "checks": [rows[name] for name in sorted(rows)],
+        "outcomes": [dict(zip(fields, outcome, strict=True)) for outcome in outcomes],
+    }
+
+
+def _ops(columns: Sequence[Column]) -> list[Json]:
+    cells: dict[OpCell, list[Counts]] = defaultdict(lambda: [{} for _ in columns])
+    for place, column in enumerate(columns):
+        for cell, counts in column.ops.items():
+            cells[cell][place] = counts
+    return [
+        {"op": op, "dtype": dtype, "order": order, "counts": cells[op, dtype, order]}
+        for op, dtype, order in sorted(cells, key=lambda c: (c[0], c[1] or "", c[2] or 0))
+    ]
+
+
+def _finding(
+    cause: Cause, columns: Sequence[Column], scripts: Mapping[tuple[str, Column], str]
+) -> Json:
+    affected = [column for column in columns if column in cause.sightings]
+    passing = [column for column in columns if cause.presence[column] == "pass"]
+    curves: dict[Curve, int] = {}
+    sightings = [
+        {
+            "subject": columns.index(column),
+            "status": finding.status,
+            "kind": finding.kind,
+            "op": finding.op,
+            "rule": finding.rule,
+            "dtype": finding.dtype,
+            "order": finding.order,
+            "summary": finding.summary,
+            "expected": finding.expected,
+            "observed": finding.observed,
+            "basis": finding.basis,
+            "reason": finding.reason,
+            "curve": finding.curve and curves.setdefault(_rounded(finding.curve), len(curves)),
+            "source": finding.source,
+            "file": scripts.get((cause.name, column)),
+            "issue": upstream.around_script(finding, column, affected, passing),
+        }
+        for column, finding in cause.sightings.items()
+    ]
+    return {
+        "cause": cause.name,
+        "presence": [cause.presence[column] for column in columns],
+        "checks": cause.checks,
+        "sightings": sightings,
+        "curves": list(curves),
+    }
+
+
+def _rounded(curve: Curve) -> Curve:
+    def short(ys: tuple[float | None, ...]) -> tuple[float | None, ...]:
+        return tuple(None if y is None else float(f"{y:.{_PLOTTED_DIGITS}g}") for y in ys)
+
+    return Curve(curve.at, curve.xs, short(curve.observed), short(curve.true))
+
+
+def _comparisons(pairs: list[tuple[Column, Column]], columns: Sequence[Column]) -> list[Json]:
+    return [
+        {
+            **msgspec.to_builtins(changes.compare(old, new)),
+            "old": columns.index(old),
+            "new": columns.index(new),
+        }
+        for old, new in pairs
+    ]

@@ -1,0 +1,28 @@
+"""Text that stays text in GitHub's Markdown."""
+
+import re
+
+_WORD_OR_MARK = re.compile(r"[\w./:#@-]+|[\\`*\[\]<>&|~!$=+]")
+# GitHub makes links, mentions and emoji of these even when they are escaped, but not in code.
+_LIVE = re.compile(r"@\w|://|www\.|#\d|:[\w-]+:|gh-\d", re.IGNORECASE)
+_MARK = re.compile(r"[\\`*\[\]<>&|~!$=+#]|(?<![^\W_])_|_(?![^\W_])")
+_LIST_MARKER = re.compile(r"^(\d+(?=[.)](?: |$))|(?=-))")
+
+
+def text(words: str) -> str:
+    """One line that shows `words` as they are, in a paragraph, a heading or a table."""
+
+    def quote(match: re.Match[str]) -> str:
+        return f"`{match[0]}`" if _LIVE.search(match[0]) else _MARK.sub(r"\\\g<0>", match[0])
+
+    return _LIST_MARKER.sub(r"\1\\", _WORD_OR_MARK.sub(quote, " ".join(words.split())))
+
+
+def fence(content: str) -> str:
+    """A fence that nothing in `content` can close."""
+    longest = max(map(len, re.findall("`+", content)), default=0)
+    return "`" * max(3, longest + 1)
+
+
+def block(content: str, language: str = "text") -> str:
+    return f"{fence(content)}{language}\n{content.rstrip()}\n{fence(content)}"
