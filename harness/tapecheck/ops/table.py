@@ -4,11 +4,28 @@ import difflib
 from dataclasses import replace
 
 from tapecheck.errors import UsageError
-from tapecheck.ops import core
+from tapecheck.ops import (
+    activations,
+    convolution,
+    core,
+    factorisations,
+    indexing,
+    linalg,
+    reductions,
+    segments,
+    shapes,
+    signal,
+)
 from tapecheck.ops.row import Op
 
 _FAMILIES = {
     "Core": core.ROWS,
+    "Reductions, scans and segments": reductions.ROWS + segments.ROWS,
+    "Shape and indexing": shapes.ROWS + indexing.ROWS,
+    "Linear algebra": linalg.ROWS + factorisations.ROWS,
+    "Activations, losses and normalisation": activations.ROWS,
+    "Convolution and pooling": convolution.ROWS,
+    "Signal and image": signal.ROWS,
 }
 
 OPS: dict[str, Op] = {

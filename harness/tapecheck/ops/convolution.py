@@ -1,0 +1,293 @@
+"""Convolution and pooling."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tapecheck.ops.arguments import Args, plain
+from tapecheck.ops.balls import Balls
+from tapecheck.ops.exact import windows
+from tapecheck.ops.row import REAL, Argument, Call, Definition, Op, Operand, X, call, grid
+
+_FILTERS = Operand("filters")
+_SPATIAL_AXES = {1: "W", 2: "HW", 3: "DHW"}
+
+
+class _Layout(NamedTuple):
+    """A call's arguments, for the spatial axes alone."""
+
+    rank: int
+    args: Args
+
+    @property
+    def data_format(self) -> str:
+        return str(self.args.get("data_format", f"N{_SPATIAL_AXES[self.rank]}C"))
+
+    @property
+    def channel_axis(self) -> int:
+        return self.data_format.index("C")
+
+    def spatial(self, per_axis: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(
+            v for v, axis in zip(per_axis, self.data_format, strict=True) if axis not in "NC"
+        )
+
+    def sizes(self, name: str) -> windows.Sizes:
+        """TensorFlow takes one number, one for each spatial axis, or one for each axis."""
+        given = plain(self.args.get(name, 1))
+        if isinstance(given, int):
+            return (given,) * self.rank
+        return tuple(given) if len(given) == self.rank else self.spatial(given)
+
+    @property
+    def strides(self) -> windows.Sizes:
+        return self.sizes("stride" if "stride" in self.args else "strides")
+
+    @property
+    def padding(self) -> Any:
+        given = plain(self.args["padding"])
+        return given if isinstance(given, str) else self.spatial(given)
+
+    @property
+    def sliding(self) -> tuple[windows.Sizes, windows.Sizes, Any]:
+        return self.strides, self.sizes("dilations"), self.padding
+
+
+def _channels_last(function: Callable[..., Balls]) -> Definition:
+    """`function` takes the layout, then the operands with the channels of the first one last."""
+
+    def exact(x: Balls, *others: Balls, **args: Argument) -> Balls:
+        layout = _Layout(x.ndim - 2, args)
+        result = function(layout, np.moveaxis(x, layout.channel_axis, -1), *others)
+        return np.moveaxis(result, -1, layout.channel_axis)
+
+    return exact
+
+
+def _filtering(function: Callable[..., Balls]) -> Definition:
+    return _channels_last(lambda layout, x, filters: function(x, filters, *layout.sliding))
+
+
+def _pooling(function: Callable[..., Balls]) -> Definition:
+    return _channels_last(
+        lambda layout, x: function(x, layout.sizes("ksize"), layout.strides, layout.padding)
+    )
+
+
+@_channels_last
+def _transposed(layout: _Layout, x: Balls, filters: Balls) -> Balls:
+    return windows.convolve_transposed(x, filters, layout.sizes("output_shape"), *layout.sliding)
+
+
+def _jax_convolution(rank: int, filters: str = "filters") -> Callable[[Args], str]:
+    def spelling(args: Args) -> str:
+        layout = _Layout(rank, args)
+        strides, rates, padding = layout.sliding
+        axes = (layout.data_format, f"{_SPATIAL_AXES[rank]}IO", layout.data_format)
+        return (
+            f"jax.lax.conv_general_dilated(x, {filters}, {strides}, {padding!r}, "
+            f"rhs_dilation={rates}, dimension_numbers={axes}, "
+            f"feature_group_count=x.shape[{layout.channel_axis}] // {filters}.shape[-2])"
+        )
+
+    return spelling
+
+
+def _jax_transposed(args: Args) -> str | None:
+    """JAX takes no output shape: it gives the largest for SAME and the smallest for VALID."""
+    layout = _Layout(2, args)
+    strides, rates, padding = layout.sliding
+    uneven = any(np.remainder(layout.sizes("output_shape"), strides))
+    if not isinstance(padding, str) or (padding == "SAME" and uneven):
+        return None
+    return (
+        f"jax.lax.conv_transpose(x, filters, {strides}, padding, {rates}, "
+        f"{(layout.data_format, 'HWIO', layout.data_format)}, transpose_kernel=True)"
+    )
+
+
+def _jax_max_pool(rank: int) -> Callable[[Args], str]:
+    def spelling(args: Args) -> str:
+        layout = _Layout(rank, args)
+        window, strides = (1, *layout.sizes("ksize"), 1), (1, *layout.strides, 1)
+        padding = plain(args["padding"])
+        return f"jax.lax.reduce_window(x, -np.inf, jax.lax.max, {window}, {strides}, {padding!r})"
+
+    return spelling
+
+
+_PADDINGS = ["VALID", "SAME"]
+_EXPLICIT = [[0, 0], [1, 0], [0, 1], [0, 0]]
+_POOLS = {
+    1: call((1, 3, 1), ksize=2, strides=1, padding="VALID")
+    + grid((1, 5, 1), ksize=[2, 3], strides=[2], padding=_PADDINGS)
+    + call((2, 4, 2), ksize=1, strides=3, padding="SAME")
+    + call((1, 2, 1), ksize=4, strides=1, padding="SAME")
+    + call((0, 3, 1), ksize=2, strides=1, padding="VALID"),
+    2: call((1, 2, 2, 1), ksize=2, strides=1, padding="VALID")
+    + grid((1, 3, 3, 1), ksize=[2], strides=[1, 2], padding=["SAME"])
+    + grid((1, 3, 4, 1), ksize=[[2, 3]], strides=[[1, 2]], padding=_PADDINGS)
+    + call((2, 1, 3, 2), ksize=[1, 1, 2, 1], strides=[1, 1, 3, 1], padding="VALID")
+    + call((1, 2, 2, 1), ksize=3, strides=1, padding="SAME")
+    + call((0, 2, 2, 1), ksize=2, strides=1, padding="VALID"),
+    3: call((1, 2, 1, 2, 1), ksize=[2, 1, 2], strides=1, padding="VALID")
+    + grid((1, 2, 2, 3, 1), ksize=[2], strides=[1, 2], padding=["SAME"])
+    + grid((1, 3, 2, 2, 1), ksize=[[2, 1, 2]], strides=[[1, 2, 1]], padding=_PADDINGS)
+    + call((2, 3, 1, 1, 2), ksize=[3, 1, 1], strides=[2, 1, 1], padding="SAME")
+    + call((0, 2, 2, 2, 1), ksize=2, strides=1, padding="VALID"),
+}
+# TensorFlow has no three-dimensional pooling in float64.
+_POOL_DTYPES = {1: REAL, 2: REAL, 3: ("float32", "float16", "bfloat16")}
+# Windows of two cells a side keep every average exact.
+_LARGE_POOLS = {
+    1: grid((4, 257, 17), ksize=[2], strides=[1, 2], padding=["SAME"]),
+    2: grid((2, 21, 24, 17), ksize=[2], strides=[1, 2], padding=["SAME"]),
+    3: grid((2, 9, 10, 11, 9), ksize=[2], strides=[1, 2], padding=["SAME"]),
+}
+
+
+def _average_pool(rank: int) -> Op:
+    exact = _pooling(windows.average_pool)
+    return Op(
+        f"nn.avg_pool{rank}d",
+        [X],
+        exact,
+        _POOLS[rank],
+        dtypes=_POOL_DTYPES[rank],
+        large=_LARGE_POOLS[rank],
+    )
+
+
+def _max_pool(rank: int, *more: Call) -> Op:
+    return Op(
+        f"nn.max_pool{rank}d",
+        [X],
+        _pooling(windows.max_pool),
+        [*_POOLS[rank], *more],
+        jax=_jax_max_pool(rank),
+        dtypes=_POOL_DTYPES[rank],
+        large=_LARGE_POOLS[rank],
+        selects=True,
+    )
+
+
+ROWS = [
+    Op(
+        "nn.conv1d",
+        [X, _FILTERS],
+        _filtering(windows.convolve),
+        grid((1, 4, 1), (2, 1, 1), stride=[1, 3], padding=_PADDINGS)
+        + call((2, 3, 2), (2, 2, 2), stride=2, padding="SAME")
+        + grid((1, 5, 1), (2, 1, 2), stride=[1], padding=_PADDINGS, dilations=[3])
+        + call((1, 2, 1), (4, 1, 1), stride=1, padding="SAME")
+        + call((1, 2, 3), (2, 2, 1), stride=1, padding="SAME", data_format="NCW")
+        + call((1, 3, 2), (2, 1, 2), stride=1, padding="VALID")
+        + call((0, 3, 1), (2, 1, 1), stride=1, padding="VALID"),
+        jax=_jax_convolution(1),
+        large=grid((3, 130, 17), (3, 17, 9), stride=[1, 2], padding=["SAME"]),
+    ),
+    Op(
+        "nn.conv2d",
+        [X, _FILTERS],
+        _filtering(windows.convolve),
+        grid((1, 2, 3, 1), (2, 2, 1, 1), strides=[1, [1, 2]], padding=_PADDINGS)
+        + call((2, 2, 2, 2), (1, 2, 2, 2), strides=2, padding="SAME")
+        + call((1, 3, 3, 1), (2, 2, 1, 1), strides=1, padding="SAME", dilations=[2, 1])
+        + call((1, 2, 3, 1), (2, 2, 1, 2), strides=[2, 1], padding=_EXPLICIT)
+        + call((1, 2, 2, 2), (1, 1, 2, 2), strides=1, padding="VALID")
+        + call((1, 2, 2, 2), (2, 1, 2, 1), strides=1, padding="SAME", data_format="NCHW")
+        + call((1, 2, 2, 2), (2, 1, 1, 2), strides=1, padding="VALID")
+        + call((0, 2, 2, 1), (2, 2, 1, 1), strides=1, padding="VALID"),
+        jax=_jax_convolution(2),
+        large=grid((2, 15, 16, 9), (3, 3, 9, 17), strides=[1, 2], padding=["SAME"])
+        + call((2, 16, 16, 8), (1, 1, 8, 33), strides=1, padding="VALID"),
+    ),
+    Op(
+        "nn.conv3d",
+        [X, _FILTERS],
+        _filtering(windows.convolve),
+        grid(
+            (1, 2, 1, 3, 1),
+            (2, 1, 2, 1, 1),
+            strides=[[1, 1, 1, 1, 1], [1, 2, 1, 2, 1]],
+            padding=_PADDINGS,
+        )
+        + call((2, 1, 2, 2, 2), (1, 2, 1, 2, 2), strides=[1, 1, 2, 1, 1], padding="SAME")
+        + call(
+            (1, 3, 2, 1, 1),
+            (2, 2, 1, 1, 1),
+            strides=[1, 1, 1, 1, 1],
+            padding="SAME",
+            dilations=[1, 2, 1, 1, 1],
+        )
+        + call((0, 2, 1, 2, 1), (2, 1, 2, 1, 1), strides=[1, 1, 1, 1, 1], padding="VALID"),
+        jax=_jax_convolution(3),
+        large=call((2, 7, 8, 9, 5), (2, 3, 3, 5, 9), strides=[1, 1, 2, 1, 1], padding="SAME"),
+    ),
+    Op(
+        "nn.conv2d_transpose",
+        [X, _FILTERS],
+        _transposed,
+        call((1, 1, 2, 1), (2, 2, 1, 1), output_shape=[1, 2, 3, 1], strides=1, padding="VALID")
+        + grid(
+            (1, 2, 2, 1),
+            (2, 3, 1, 1),
+            output_shape=[[1, 4, 4, 1], [1, 3, 3, 1]],
+            strides=[2],
+            padding=["SAME"],
+        )
+        + call(
+            (2, 1, 2, 2), (1, 2, 3, 2), output_shape=[2, 1, 4, 3], strides=[1, 2], padding="VALID"
+        )
+        + call((1, 2, 2, 1), (2, 2, 1, 1), output_shape=[1, 2, 2, 1], strides=1, padding=_EXPLICIT)
+        + call(
+            (1, 1, 2, 1),
+            (2, 2, 1, 1),
+            output_shape=[1, 3, 4, 1],
+            strides=1,
+            padding="VALID",
+            dilations=2,
+        )
+        + call((0, 1, 2, 1), (2, 2, 1, 1), output_shape=[0, 2, 3, 1], strides=1, padding="VALID"),
+        jax=_jax_transposed,
+        large=call(
+            (2, 8, 9, 17), (3, 3, 9, 17), output_shape=[2, 16, 18, 9], strides=2, padding="SAME"
+        ),
+    ),
+    Op(
+        "nn.depthwise_conv2d",
+        [X, _FILTERS],
+        _filtering(windows.convolve_depthwise),
+        grid((1, 2, 3, 1), (2, 2, 1, 1), strides=[[1, 1, 1, 1], [1, 2, 2, 1]], padding=_PADDINGS)
+        + call((2, 1, 3, 2), (1, 2, 2, 2), strides=[1, 1, 1, 1], padding="SAME")
+        + call((1, 3, 3, 1), (2, 2, 1, 2), strides=[1, 1, 1, 1], padding="SAME", dilations=[2, 1])
+        + call((1, 2, 2, 2), (2, 2, 2, 1), strides=[1, 1, 1, 1], padding=_EXPLICIT)
+        + call((0, 2, 2, 1), (2, 2, 1, 1), strides=[1, 1, 1, 1], padding="VALID"),
+        jax=_jax_convolution(2, "filters.reshape(*filters.shape[:2], 1, -1)"),
+        large=grid(
+            (2, 15, 16, 19), (3, 3, 19, 2), strides=[[1, 1, 1, 1], [1, 2, 2, 1]], padding=["SAME"]
+        ),
+    ),
+    Op(
+        "nn.dilation2d",
+        [X, _FILTERS],
+        _filtering(windows.dilate),
+        call((1, 1, 3, 1), (1, 2, 1), strides=[1, 1, 1, 1], padding="VALID", dilations=[1, 1, 1, 1])
+        + grid(
+            (1, 3, 3, 1),
+            (2, 2, 1),
+            strides=[[1, 1, 1, 1], [1, 2, 1, 1]],
+            padding=["SAME"],
+            dilations=[[1, 1, 1, 1], [1, 1, 2, 1]],
+        )
+        + call(
+            (2, 1, 3, 2), (1, 2, 2), strides=[1, 1, 2, 1], padding="SAME", dilations=[1, 1, 1, 1]
+        ),
+        tf="tf.nn.dilation2d(x, filters, strides, padding, 'NHWC', dilations)",
+    ),
+    *map(_average_pool, _SPATIAL_AXES),
+    _max_pool(1),
+    _max_pool(2, *call((1, 2, 3, 1), ksize=2, strides=1, padding=_EXPLICIT)),
+    _max_pool(3),
+]

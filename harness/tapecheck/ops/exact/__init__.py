@@ -1,0 +1,1 @@
+"""The mathematics behind the longer rows: forward definitions over arrays of balls."""

@@ -1,0 +1,118 @@
+"""Sliding windows, with channels last: convolution, pooling and patches.
+
+The same code serves balls and, for the large variants, float64.
+"""
+
+from functools import cache
+from math import prod
+from typing import Literal
+
+import numpy as np
+
+from tapecheck.arrays import Array
+
+Sizes = tuple[int, ...]
+Padding = Literal["VALID", "SAME"] | tuple[tuple[int, int], ...]
+
+
+def margins(
+    extent: Sizes, window: Sizes, strides: Sizes, rates: Sizes, padding: Padding
+) -> tuple[tuple[int, int], ...]:
+    """The padding before and after each spatial axis.
+
+    "SAME" pads just enough for ceil(extent / stride) windows, and an odd cell goes after.
+    """
+    if not isinstance(padding, str):
+        return padding
+    totals = [
+        max((-(-length // stride) - 1) * stride + (size - 1) * rate + 1 - length, 0)
+        for length, size, stride, rate in zip(extent, window, strides, rates, strict=True)
+    ]
+    return tuple((n // 2, n - n // 2) if padding == "SAME" else (0, 0) for n in totals)
+
+
+@cache
+def _cells(extent: Sizes, window: Sizes, strides: Sizes, rates: Sizes, padding: Padding) -> Array:
+    """At [*position, tap], the flat index of the cell under that tap, or -1 over the padding."""
+    cells = np.arange(prod(extent)).reshape(extent)
+    cells = np.pad(cells, margins(extent, window, strides, rates, padding), constant_values=-1)
+    reach = tuple((size - 1) * rate + 1 for size, rate in zip(window, rates, strict=True))
+    every = np.lib.stride_tricks.sliding_window_view(cells, reach)
+    taken = every[tuple(slice(None, None, step) for step in (*strides, *rates))]
+    return taken.reshape(*taken.shape[: len(extent)], prod(window))
+
+
+def patches(
+    x: Array, window: Sizes, strides: Sizes, rates: Sizes, padding: Padding
+) -> tuple[Array, Array]:
+    """The windows as [batch, *position, tap, channel], 0 over the padding; and where it is not."""
+    batch, extent, channels = x.shape[0], x.shape[1:-1], x.shape[-1]
+    cells = _cells(extent, window, strides, rates, padding)
+    flat = x.reshape(batch, prod(extent), channels)
+    padded = np.concatenate([flat, np.zeros((batch, 1, channels), x.dtype)], axis=1)
+    return padded[:, cells], cells[..., None] >= 0
+
+
+def _merged(x: Array) -> Array:
+    return x.reshape(*x.shape[:-2], prod(x.shape[-2:]))
+
+
+def flat_patches(x: Array, window: Sizes, strides: Sizes, rates: Sizes, padding: Padding) -> Array:
+    return _merged(patches(x, window, strides, rates, padding)[0])
+
+
+def convolve(x: Array, filters: Array, strides: Sizes, rates: Sizes, padding: Padding) -> Array:
+    """Cross-correlation with [*window, in, out] filters, in groups if `x` has more channels."""
+    groups = x.shape[-1] // filters.shape[-2]
+    parts = [
+        flat_patches(channels, filters.shape[:-2], strides, rates, padding)
+        @ weights.reshape(-1, weights.shape[-1])
+        for channels, weights in zip(
+            np.split(x, groups, axis=-1), np.split(filters, groups, axis=-1), strict=True
+        )
+    ]
+    return np.concatenate(parts, axis=-1)
+
+
+def convolve_depthwise(
+    x: Array, filters: Array, strides: Sizes, rates: Sizes, padding: Padding
+) -> Array:
+    grouped = _merged(filters)[..., None, :]
+    return convolve(x, grouped, strides, rates, padding)
+
+
+def convolve_transposed(
+    x: Array, filters: Array, extent: Sizes, strides: Sizes, rates: Sizes, padding: Padding
+) -> Array:
+    """The transpose of `convolve`, as a linear map of an input with this spatial extent."""
+    cells = _cells(extent, filters.shape[:-2], strides, rates, padding)
+    taps = filters.reshape(-1, *filters.shape[-2:])
+    # The extra cell at the end collects what falls on the padding.
+    total = np.zeros((len(x), prod(extent) + 1, taps.shape[1]), x.dtype)
+    for k, tap in enumerate(taps):
+        total[:, cells[..., k]] += x @ tap.T
+    return total[:, :-1].reshape(len(x), *extent, taps.shape[1])
+
+
+def average_pool(x: Array, window: Sizes, strides: Sizes, padding: Padding) -> Array:
+    """The padding is not counted."""
+    values, inside = patches(x, window, strides, (1,) * len(window), padding)
+    return np.asarray(values.sum(axis=-2) / inside.sum(axis=-2).astype(x.dtype))
+
+
+def _largest_inside(values: Array, inside: Array) -> Array:
+    """A tap over the padding stands in for its window's first real one, so it changes nothing."""
+    first = inside.argmax(axis=-2, keepdims=True)
+    return np.asarray(
+        np.where(inside, values, np.take_along_axis(values, first[None], axis=-2)).max(axis=-2)
+    )
+
+
+def max_pool(x: Array, window: Sizes, strides: Sizes, padding: Padding) -> Array:
+    return _largest_inside(*patches(x, window, strides, (1,) * len(window), padding))
+
+
+def dilate(x: Array, filters: Array, strides: Sizes, rates: Sizes, padding: Padding) -> Array:
+    """Grey-scale dilation: a depthwise convolution with + for its product and max for its sum."""
+    values, inside = patches(x, filters.shape[:-1], strides, rates, padding)
+    return _largest_inside(values + filters.reshape(-1, filters.shape[-1]), inside)

@@ -1,0 +1,245 @@
+"""Factorisations, solvers and functions of a matrix.
+
+A factor that is unique only up to a sign or phase is judged through a function that ignores it.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tapecheck.ops.arguments import ABSENT, FULL, FULL_REAL, Args
+from tapecheck.ops.balls import Balls, adjoint
+from tapecheck.ops.exact import matrices, spectral
+from tapecheck.ops.row import Op, Operand, call, grid
+
+_A = Operand("a", structure="matrix")
+_HERMITIAN = Operand("a", structure="hermitian")
+_DEFINITE = Operand("a", structure="positive_definite")
+_RHS = Operand("rhs")
+
+_SQUARE = call((2, 2)) + call((3, 3)) + call((2, 2, 2)) + call((1, 1)) + call((4, 4)) + call((5, 5))
+_NO_MATRICES = call((0, 2, 2))
+_RECTANGULAR = call((2, 2)) + call((3, 2)) + call((2, 3)) + call((3, 3)) + call((2, 2, 1))
+_SYSTEMS = (
+    call((2, 2), (2, 1))
+    + call((3, 3), (3, 2))
+    + call((2, 2, 2), (2, 2, 1))
+    + call((2, 2), (2, 2, 1))
+    + call((2, 2, 2), (2, 1))
+    + call((5, 5), (5, 1))
+    + call((2, 2), (2, 0))
+)
+
+# The subjects' default is ten times the larger dimension times the dtype's epsilon. In float32 it
+# lies above this one, and a singular value between the two shows as a different forward value.
+_DEFAULT_CUTOFF = 10 * 2.0**-52
+
+
+def _solve(a: Balls, rhs: Balls, **args: bool) -> Balls:
+    return matrices.solve(adjoint(a) if args.get("adjoint") else a, rhs)
+
+
+def _triangle(a: Balls, lower: bool) -> Balls:
+    below = np.tri(a.shape[-1], dtype=bool)
+    return np.where(below if lower else below.T, a, 0)
+
+
+def _triangular_solve(a: Balls, rhs: Balls, lower: bool = True, **args: bool) -> Balls:
+    return _solve(_triangle(a, lower), rhs, **args)
+
+
+def _cholesky_solve(a: Balls, rhs: Balls) -> Balls:
+    return _triangular_solve(a, _triangular_solve(a, rhs), adjoint=True)
+
+
+def _lstsq(a: Balls, rhs: Balls, l2_regularizer: Balls, given: str = "") -> Balls:
+    return matrices.least_squares(a, rhs, l2_regularizer if given else 0)
+
+
+def _pinv(a: Balls, rcond: float | None = None) -> Balls:
+    return spectral.pseudo_inverse(a, cutoff=rcond or _DEFAULT_CUTOFF * max(a.shape[-2:]))
+
+
+def _svd(a: Balls, compute_uv: bool = True, full_matrices: bool = False) -> Balls:
+    return spectral.ranked_singular_vectors(a) if compute_uv else spectral.singular_values(a)
+
+
+def _tf_svd(args: Args) -> str:
+    if not args.get("compute_uv", True):
+        return "tf.linalg.svd(a, **args)"
+    ranked = "u[..., :s.shape[-1]] * (np.arange(s.shape[-1]) + 1.0)"
+    product = f"tf.matmul({ranked}, v[..., :s.shape[-1]], adjoint_b=True)"
+    return f"(lambda s, u, v: (s, {product}))(*tf.linalg.svd(a, **args))"
+
+
+def _jax_svd(args: Args) -> str | None:
+    if not args.get("compute_uv", True):
+        return "jnp.linalg.svd(a, compute_uv=False)"
+    if args.get("full_matrices"):
+        return None
+    product = "(u * jnp.arange(1, s.shape[-1] + 1, dtype=u.dtype)) @ vh"
+    return f"(lambda u, s, vh: (s, {product}))(*jnp.linalg.svd(a, full_matrices=False))"
+
+
+def _with_positive_diagonal(factors: str, signs: str) -> str:
+    """Householder's method leaves a real diagonal in R, whose signs are locally constant."""
+    flipped = "(q * signs[..., None, :], signs[..., None] * r)"
+    return f"(lambda q, r: (lambda signs: {flipped})({signs}))(*{factors})"
+
+
+def _shifted(function: str, identity: str) -> Callable[[Args], str]:
+    return lambda args: f"{function}(a + shift * {identity})" if args else f"{function}(a)"
+
+
+ROWS = [
+    Op(
+        "linalg.det",
+        [_A],
+        matrices.det,
+        _SQUARE + _NO_MATRICES,
+        jax="jnp.linalg.det(a)",
+        dtypes=FULL,
+    ),
+    Op(
+        "linalg.slogdet",
+        [_A],
+        matrices.slogdet,
+        _SQUARE + _NO_MATRICES,
+        tf="tuple(tf.linalg.slogdet(a))",
+        jax="tuple(jnp.linalg.slogdet(a))",
+        dtypes=FULL,
+    ),
+    Op("linalg.logdet", [_DEFINITE], matrices.logdet, _SQUARE + _NO_MATRICES, dtypes=FULL),
+    Op(
+        "linalg.inv",
+        [_A],
+        lambda a, **args: _solve(a, np.identity(a.shape[-1], object), **args),
+        _SQUARE + call((2, 2), adjoint=True) + _NO_MATRICES,
+        jax=lambda args: None if args else "jnp.linalg.inv(a)",
+        dtypes=FULL,
+    ),
+    Op(
+        "linalg.solve",
+        [_A, _RHS],
+        _solve,
+        _SYSTEMS + call((2, 2), (2, 2), adjoint=True),
+        jax=lambda args: None if args else "jnp.linalg.solve(a, rhs)",
+        dtypes=FULL,
+    ),
+    Op(
+        "linalg.triangular_solve",
+        [_A, _RHS],
+        _triangular_solve,
+        grid((2, 2), (2, 1), lower=[True, False], adjoint=[False, True]) + _SYSTEMS[1:],
+        jax=lambda args: (
+            f"jax.scipy.linalg.solve_triangular(a, rhs, lower={args.get('lower', True)}, "
+            f"trans={'C' if args.get('adjoint') else 'N'!r})"
+        ),
+        dtypes=FULL,
+    ),
+    Op(
+        "linalg.cholesky",
+        [_DEFINITE],
+        matrices.cholesky,
+        _SQUARE + _NO_MATRICES,
+        jax="jnp.linalg.cholesky(a)",
+        dtypes=FULL,
+    ),
+    Op(
+        "linalg.cholesky_solve",
+        [_A, _RHS],
+        _cholesky_solve,
+        _SYSTEMS,
+        jax="jax.scipy.linalg.cho_solve((a, True), rhs)",
+        dtypes=FULL,
+    ),
+    Op(
+        "linalg.lstsq",
+        [_A, _RHS, Operand("l2_regularizer", low=0, real=True)],
+        _lstsq,
+        call((2, 2), (2, 1), ABSENT)
+        + call((3, 2), (3, 1), ABSENT)
+        + call((2, 3), (2, 2), ABSENT)
+        + call((3, 2), (3, 1), (), given="l2_regularizer")
+        + call((1, 2), (1, 2), (), given="l2_regularizer")
+        + call((5, 3), (5, 1), ABSENT)
+        + call((2, 2, 1), (2, 2, 1), (), given="l2_regularizer"),
+        tf=lambda args: f"tf.linalg.lstsq(a, rhs, {args.get('given', 0.0)})",
+        jax=lambda args: None if args else "jnp.linalg.lstsq(a, rhs)[0]",
+        dtypes=FULL_REAL,
+    ),
+    Op(
+        "linalg.pinv",
+        [_A],
+        _pinv,
+        _RECTANGULAR + grid((2, 2), rcond=[2.0**-10, 0.25]) + call((4, 5)),
+        jax=lambda args: "jnp.linalg.pinv(a, rtol=rcond)" if args else "jnp.linalg.pinv(a)",
+        dtypes=FULL,
+    ),
+    Op(
+        "linalg.qr",
+        [_A],
+        lambda a, full_matrices=False: matrices.qr(a),
+        _RECTANGULAR + call((2, 3), full_matrices=True) + call((5, 4)),
+        tf=_with_positive_diagonal(
+            "tf.linalg.qr(a, **args)",
+            "tf.cast(tf.stop_gradient(tf.sign(tf.math.real(tf.linalg.diag_part(r)))), r.dtype)",
+        ),
+        jax=_with_positive_diagonal("jnp.linalg.qr(a)", "jnp.sign(jnp.linalg.diagonal(r).real)"),
+        dtypes=FULL,
+    ),
+    Op(
+        "linalg.eigvalsh",
+        [_HERMITIAN],
+        spectral.eigenvalues,
+        _SQUARE,
+        tf="tf.math.real(tf.linalg.eigvalsh(a))",
+        jax="jnp.linalg.eigvalsh(a)",
+        dtypes=FULL,
+    ),
+    Op(
+        "linalg.eigh",
+        [_HERMITIAN],
+        spectral.ranked_eigenvectors,
+        _SQUARE,
+        tf="(lambda w, v: (tf.math.real(w), "
+        "tf.matmul(v * (np.arange(v.shape[-1]) + 1.0), v, adjoint_b=True)))(*tf.linalg.eigh(a))",
+        jax="(lambda w, v: (w, (v * jnp.arange(1, v.shape[-1] + 1, dtype=v.dtype)) @ v.mT.conj()))"
+        "(*jnp.linalg.eigh(a))",
+        dtypes=FULL,
+    ),
+    Op(
+        "linalg.svd",
+        [_A],
+        _svd,
+        _RECTANGULAR
+        + grid((2, 3), compute_uv=[False])
+        + call((3, 2), full_matrices=True)
+        + call((4, 5)),
+        tf=_tf_svd,
+        jax=_jax_svd,
+        dtypes=FULL,
+    ),
+    Op(
+        "linalg.expm",
+        [_A],
+        matrices.expm,
+        _SQUARE,
+        jax="jax.scipy.linalg.expm(a)",
+        dtypes=FULL,
+    ),
+    # Few random matrices of size 3 or more have a principal root, so those are shifted.
+    Op(
+        "linalg.sqrtm",
+        [_A],
+        lambda a, shift=0: spectral.sqrtm(a + shift * np.identity(a.shape[-1], object)),
+        call((2, 2))
+        + call((3, 3))
+        + call((3, 3), shift=4)
+        + call((2, 2, 2), shift=4)
+        + call((1, 1))
+        + call((5, 5), shift=4),
+        tf=_shifted("tf.linalg.sqrtm", "tf.eye(a.shape[-1], dtype=a.dtype)"),
+        dtypes=FULL,
+    ),
+]

@@ -1,0 +1,315 @@
+"""Products of tensors, and the parts of a matrix."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tapecheck.ops.arguments import ABSENT, FULL, Args, int64, keywords
+from tapecheck.ops.balls import Balls, adjoint, conj
+from tapecheck.ops.exact.matrices import solve
+from tapecheck.ops.row import ANY, Argument, Op, Operand, X, Y, call, grid
+
+_A = Operand("a", structure="matrix")
+_B = Operand("b")
+_PADDING = Operand("padding_value")
+_TRIDIAGONAL = (Operand("diagonals"), Operand("rhs"))
+
+
+def _einsum(x: Balls, y: Balls, z: Balls, equation: str) -> Balls:
+    return np.einsum(equation, *(x, y, z)[: equation.count(",") + 1])
+
+
+def _einsum_operands(args: Args) -> str:
+    return ", ".join("xyz"[: args["equation"].count(",") + 1])
+
+
+def _matvec(a: Balls, b: Balls, transpose_a: bool = False, adjoint_a: bool = False) -> Balls:
+    matrix = adjoint(a) if adjoint_a else np.swapaxes(a, -1, -2) if transpose_a else a
+    return (matrix @ b[..., None])[..., 0]
+
+
+def _cross(x: Balls, y: Balls) -> Balls:
+    after, before = [1, 2, 0], [2, 0, 1]
+    return x[..., after] * y[..., before] - x[..., before] * y[..., after]
+
+
+def _band_part(x: Balls, num_lower: Argument, num_upper: Argument) -> Balls:
+    row, column = np.indices(x.shape[-2:])
+    below = (num_lower < 0) | (row - column <= num_lower)
+    above = (num_upper < 0) | (column - row <= num_upper)
+    return np.where(below & above, x, 0)
+
+
+def _jax_band_part(args: Args) -> str | None:
+    if args["num_lower"] < 0 <= args["num_upper"]:
+        return f"jnp.tril(x, {args['num_upper']})"
+    return f"jnp.triu(x, -{args['num_lower']})" if args["num_upper"] < 0 else None
+
+
+def _band(k: Argument) -> tuple[int, int]:
+    return k if isinstance(k, tuple) else (k, k)
+
+
+def _packed_shape(rows: int, columns: int, k: Argument) -> tuple[int, ...]:
+    low, high = _band(k)
+    longest = min(rows + min(high, 0), columns - max(low, 0))
+    return (longest,) if low == high else (high - low + 1, longest)
+
+
+def _band_cells(rows: int, columns: int, k: Argument, align: str) -> Iterator[Argument]:
+    """For each cell of the band, its index in the matrix and its index in the packed form.
+
+    That form has a row for each diagonal, the highest first. `align` names the end to which
+    short diagonals are pushed: first for those above the main one, then for those below.
+    """
+    low, high = _band(k)
+    longest = _packed_shape(rows, columns, k)[-1]
+    for offset in range(low, high + 1):
+        cells = [(row, row + offset) for row in range(rows) if 0 <= row + offset < columns]
+        start = longest - len(cells) if align.split("_")[offset < 0] == "RIGHT" else 0
+        for at, cell in enumerate(cells, start):
+            yield (..., *cell), (..., at) if low == high else (..., high - offset, at)
+
+
+def _set_diag(x: Balls, diagonal: Balls, k: Argument = 0, align: str = "RIGHT_LEFT") -> Balls:
+    result = x.copy()
+    for cell, packed in _band_cells(x.shape[-2], x.shape[-1], k, align):
+        result[cell] = diagonal[packed]
+    return result
+
+
+def _diag(
+    x: Balls,
+    padding_value: Balls,
+    k: Argument = 0,
+    num_rows: int = 0,
+    num_cols: int = 0,
+    align: str = "RIGHT_LEFT",
+    given: str = "",
+) -> Balls:
+    low, high = _band(k)
+    size = x.shape[-1] + max(low, -high, 0)
+    shape = (*x.shape[: -1 if low == high else -2], num_rows or size, num_cols or size)
+    return _set_diag(np.full(shape, padding_value if given else 0, object), x, k, align)
+
+
+def _diag_part(
+    x: Balls, padding_value: Balls, k: Argument = 0, align: str = "RIGHT_LEFT", given: str = ""
+) -> Balls:
+    *batch, rows, columns = x.shape
+    shape = (*batch, *_packed_shape(rows, columns, k))
+    result = np.full(shape, padding_value if given else 0, object)
+    for cell, packed in _band_cells(rows, columns, k, align):
+        result[packed] = x[cell]
+    return result
+
+
+def _tf_padded(function: str) -> Argument:
+    def spelling(args: Args) -> str:
+        padding = "padding_value=padding_value, " if "given" in args else ""
+        return f"{function}(x, {padding}{keywords(args, 'given')})"
+
+    return spelling
+
+
+def _tridiagonal(diagonals: Balls, diagonals_format: str) -> Balls:
+    if diagonals_format == "matrix":
+        return _band_part(diagonals, 1, 1)
+    size = diagonals.shape[-1]
+    zeros = np.zeros((*diagonals.shape[:-2], size, size), diagonals.dtype)
+    return _set_diag(zeros, diagonals, (-1, 1), "LEFT_RIGHT")
+
+
+def _tridiagonal_matmul(diagonals: Balls, rhs: Balls, diagonals_format: str = "compact") -> Balls:
+    return _tridiagonal(diagonals, diagonals_format) @ rhs
+
+
+def _tridiagonal_solve(
+    diagonals: Balls,
+    rhs: Balls,
+    diagonals_format: str = "compact",
+    transpose_rhs: bool = False,
+    conjugate_rhs: bool = False,
+    partial_pivoting: bool = True,
+) -> Balls:
+    matrix = _tridiagonal(diagonals, diagonals_format)
+    rhs = conj(rhs) if conjugate_rhs else rhs
+    if rhs.ndim < matrix.ndim:
+        return solve(matrix, rhs[..., None])[..., 0]
+    return solve(matrix, np.swapaxes(rhs, -1, -2) if transpose_rhs else rhs)
+
+
+def _tf_tridiagonal(function: str) -> Argument:
+    def spelling(args: Args) -> str:
+        apart = args.get("diagonals_format") == "sequence"
+        return f"{function}({'tf.unstack(diagonals)' if apart else 'diagonals'}, rhs, **args)"
+
+    return spelling
+
+
+# JAX requires zeros in the two corners that lie outside the matrix.
+_JAX_TRIDIAGONAL_SOLVE = (
+    "jax.lax.linalg.tridiagonal_solve(diagonals[..., 2, :].at[..., 0].set(0), "
+    "diagonals[..., 1, :], diagonals[..., 0, :].at[..., -1].set(0), rhs)"
+)
+
+ROWS = [
+    Op(
+        "einsum",
+        [X, Y, Operand("z")],
+        _einsum,
+        call((2, 2), (2, 2), ABSENT, equation="ij,jk->ik")
+        + grid((2, 2), ABSENT, ABSENT, equation=["ii->i", "ii", "ij->j", "ji"])
+        + call((2, 2, 2), (2,), ABSENT, equation="iji,j->i")
+        + call((2, 1, 2), (3, 2), ABSENT, equation="...i,...i->...")
+        + call((2, 2), (3,), ABSENT, equation="ij,k->i")
+        + call((2,), (2, 3), (3,), equation="i,ij,j->")
+        + call((2, 1, 2), (2, 2, 2), ABSENT, equation="bij,bkj->kbi")
+        + call((), (2,), ABSENT, equation=",i->i")
+        + call((2, 0), (0, 2), ABSENT, equation="ij,jk->ik"),
+        tf=lambda args: f"tf.einsum(equation, {_einsum_operands(args)})",
+        jax=lambda args: f"jnp.einsum(equation, {_einsum_operands(args)})",
+        dtypes=ANY,
+        large=call((3, 65, 40), (3, 33, 40), ABSENT, equation="bij,bkj->kbi"),
+    ),
+    Op(
+        "tensordot",
+        [X, Y],
+        np.tensordot,
+        grid((2, 2), (2, 2), axes=[1, 2, 0, [[0], [1]], [[-1, 0], [0, -1]]])
+        + call((2, 1, 3), (3, 2), axes=[[0], [-1]])
+        + call((), (2,), axes=0)
+        + call((2, 0), (0, 2), axes=1),
+        jax="jnp.tensordot(x, y, axes)",
+        dtypes=ANY,
+        large=call((9, 65, 12), (12, 70, 9), axes=[[0, 2], [2, 0]]),
+    ),
+    Op(
+        "linalg.matvec",
+        [_A, _B],
+        _matvec,
+        call((2, 2), (2,))
+        + call((2, 3), (2,), adjoint_a=True)
+        + call((2, 3), (2,), transpose_a=True)
+        + call((2, 1, 2), (2,))
+        + call((2, 2), (3, 2))
+        + call((2, 0), (0,)),
+        jax=lambda args: None if args else "jnp.matvec(a, b)",
+        dtypes=ANY,
+        large=call((130, 257), (257,)) + call((3, 257, 70), (257,), transpose_a=True),
+    ),
+    Op(
+        "linalg.cross",
+        [X, Y],
+        _cross,
+        call((3,), (3,)) + call((2, 3), (2, 3)) + call((0, 3), (0, 3)),
+        jax="jnp.cross(x, y)",
+    ),
+    Op(
+        "linalg.adjoint",
+        [X],
+        adjoint,
+        call((2, 3)) + call((2, 1, 2)) + call((0, 2)),
+        dtypes=ANY,
+    ),
+    Op(
+        "linalg.matrix_transpose",
+        [X],
+        lambda x, conjugate=False: adjoint(x) if conjugate else np.swapaxes(x, -1, -2),
+        call((2, 3)) + grid((2, 1, 2), conjugate=[True, False]) + call((0, 2)),
+        jax=lambda args: None if args.get("conjugate") else "jnp.matrix_transpose(x)",
+        dtypes=ANY,
+    ),
+    Op(
+        "linalg.trace",
+        [X],
+        lambda x: np.trace(x, axis1=-2, axis2=-1),
+        call((2, 2)) + call((2, 3)) + call((2, 2, 2)) + call((3, 1)) + call((0, 0)),
+        jax="jnp.linalg.trace(x)",
+        dtypes=ANY,
+    ),
+    Op(
+        "linalg.band_part",
+        [X],
+        _band_part,
+        call((2, 2), num_lower=-1, num_upper=0)
+        + grid((3, 3), num_lower=[1, 0], num_upper=[0, -1])
+        + call((2, 2, 3), num_lower=int64(0), num_upper=int64(1))
+        + call((0, 2), num_lower=0, num_upper=0),
+        jax=_jax_band_part,
+        dtypes=ANY,
+    ),
+    Op(
+        "linalg.diag",
+        [X, _PADDING],
+        _diag,
+        call((2,), ABSENT)
+        + call((2,), (), given="padding_value")
+        + grid((2,), ABSENT, k=[1, -1])
+        + call((2,), ABSENT, num_rows=2, num_cols=3)
+        + grid((3, 2), ABSENT, k=[(-1, 1)], align=["RIGHT_LEFT", "LEFT_RIGHT"])
+        + call((2, 2, 2), ABSENT, k=(1, 2), align="LEFT_LEFT")
+        + call((0,), ABSENT),
+        tf=_tf_padded("tf.linalg.diag"),
+        jax=lambda args: "jnp.diag(x, **args)" if set(args) <= {"k"} else None,
+        dtypes=ANY,
+    ),
+    Op(
+        "linalg.diag_part",
+        [X, _PADDING],
+        _diag_part,
+        call((2, 2), ABSENT)
+        + call((2, 2), (), k=(0, 1), given="padding_value")
+        + grid((2, 3), ABSENT, k=[1, -1])
+        + grid((3, 3), ABSENT, k=[(-1, 1)], align=["RIGHT_LEFT", "LEFT_RIGHT"])
+        + call((2, 3, 2), ABSENT, k=(-2, -1), align="RIGHT_RIGHT")
+        + call((0, 2, 2), ABSENT),
+        tf=_tf_padded("tf.linalg.diag_part"),
+        jax=lambda args: (
+            f"jnp.linalg.diagonal(x, offset={args.get('k', 0)})" if set(args) <= {"k"} else None
+        ),
+        dtypes=ANY,
+    ),
+    Op(
+        "linalg.set_diag",
+        [X, Operand("diagonal")],
+        _set_diag,
+        call((2, 2), (2,))
+        + call((2, 3), (2,), k=1)
+        + call((2, 2, 3), (2, 1), k=-1)
+        + grid((3, 3), (3, 3), k=[(-1, 1)], align=["RIGHT_LEFT", "LEFT_RIGHT"])
+        + call((3, 2), (2,))
+        + call((0, 2, 2), (0, 2), k=0),
+        jax=lambda args: None if args else "jnp.fill_diagonal(x, diagonal, inplace=False)",
+        dtypes=ANY,
+    ),
+    Op(
+        "linalg.tridiagonal_matmul",
+        _TRIDIAGONAL,
+        _tridiagonal_matmul,
+        call((3, 2), (2, 1))
+        + grid((3, 3), (3, 2), diagonals_format=["compact", "matrix", "sequence"])
+        + call((2, 3, 2), (2, 2, 1))
+        + call((3, 1), (1, 2)),
+        tf=_tf_tridiagonal("tf.linalg.tridiagonal_matmul"),
+        dtypes=FULL,
+        large=call((3, 130), (130, 70)),
+    ),
+    Op(
+        "linalg.tridiagonal_solve",
+        _TRIDIAGONAL,
+        _tridiagonal_solve,
+        call((3, 2), (2, 1))
+        + call((3, 3), (3, 2))
+        + grid((3, 3), (3,), diagonals_format=["matrix", "sequence"])
+        + call((3, 3), (2, 3), transpose_rhs=True)
+        + call((3, 2), (2, 1), conjugate_rhs=True)
+        + call((3, 3), (3, 1), partial_pivoting=False)
+        + call((2, 3, 2), (2, 2, 1))
+        + call((3, 5), (5, 1))
+        + call((3, 1), (1, 1)),
+        tf=_tf_tridiagonal("tf.linalg.tridiagonal_solve"),
+        jax=lambda args: None if args else _JAX_TRIDIAGONAL_SOLVE,
+        dtypes=FULL,
+    ),
+]

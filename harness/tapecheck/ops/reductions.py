@@ -1,0 +1,243 @@
+"""Reductions, scans, norms and orderings."""
+
+from collections.abc import Callable
+
+import numpy as np
+from flint import arb
+
+from tapecheck.ops.arguments import Args, int32, int64, keywords, plain
+from tapecheck.ops.balls import Ball, Balls, each, squared_modulus
+from tapecheck.ops.exact.spectral import spectral_norm
+from tapecheck.ops.row import ANY, Argument, Code, Definition, Op, Operand, X, call, grid
+
+_INFINITY = Code("np.inf")
+_root = each(lambda x: arb(x).sqrt())
+
+
+def _reduction(of_entries: Callable[[Balls], Ball]) -> Definition:
+    """A reduction along any axes, from its value on a vector."""
+
+    def reduce(x: Balls, axis: Argument = None, keepdims: bool = False) -> Balls:
+        axes = range(x.ndim) if axis is None else [k % x.ndim for k in np.ravel(axis).tolist()]
+        kept = [k for k in range(x.ndim) if k not in axes]
+        moved = x.transpose(*kept, *axes) if x.ndim else x
+        result = np.empty(moved.shape[: len(kept)], object)
+        for at in np.ndindex(result.shape):
+            result[at] = of_entries(moved[(*at, ...)].ravel())
+        return np.expand_dims(result, tuple(axes)) if keepdims else result
+
+    return reduce
+
+
+def _scan(of_entries: Callable[[Balls], Ball]) -> Definition:
+    """The reduction of each prefix, or of each suffix."""
+
+    def scan(x: Balls, axis: Argument = 0, exclusive: bool = False, reverse: bool = False) -> Balls:
+        result = np.empty_like(x)
+        lines, results = (
+            np.moveaxis(a, int(axis), -1)[..., :: -1 if reverse else 1] for a in (x, result)
+        )
+        for *line, k in np.ndindex(lines.shape):
+            results[(*line, k)] = of_entries(lines[(*line, slice(k if exclusive else k + 1))])
+        return result
+
+    return scan
+
+
+def logsumexp(x: Balls) -> Ball:
+    """Of a vector. The largest term is kept apart, so that the others keep all their bits."""
+    if not x.size:
+        return arb.neg_inf()
+    *rest, top = sorted(x)
+    return top + sum(((entry - top).exp() for entry in rest), arb(0)).log1p()
+
+
+def _variance(x: Balls) -> Ball:
+    return squared_modulus(x - x.sum() / x.size).sum() / x.size
+
+
+def _length(x: Balls) -> Ball:
+    return _root(squared_modulus(x).sum())
+
+
+def _vector_norm(x: Balls, order: Argument) -> Ball:
+    if order in ("euclidean", "fro", 2):
+        return _length(x)
+    if order == _INFINITY:
+        return max(np.abs(x))
+    return arb((np.abs(x) ** order).sum()) ** (1 / arb(order))
+
+
+def _norm(
+    x: Balls, ord: Argument = "euclidean", axis: Argument = None, keepdims: bool = False
+) -> Balls:
+    if not isinstance(axis, tuple) or ord in ("euclidean", "fro"):
+        return _reduction(lambda entries: _vector_norm(entries, ord))(x, axis, keepdims)
+    matrices = np.moveaxis(x, axis, (-2, -1))
+    if ord == 2:
+        norms = spectral_norm(matrices)
+    else:
+        norms = np.abs(matrices).sum(-2 if ord == 1 else -1).max(-1)
+    return np.expand_dims(norms, axis) if keepdims else norms
+
+
+def _jax_norm(args: Args) -> str:
+    axis = args.get("axis")
+    order = args.get("ord", "euclidean")
+    options = f"keepdims={args.get('keepdims', False)}" + (
+        "" if order == "euclidean" else ", ord=ord"
+    )
+    if isinstance(axis, tuple):
+        return f"jnp.linalg.norm(x, axis=axis, {options})"
+    return f"jnp.linalg.vector_norm(x, axis={axis}, {options})"
+
+
+def _top_k(x: Balls, k: Argument, **_: Argument) -> Balls:
+    return np.flip(np.sort(x), -1)[..., : int(k)]
+
+
+def _sort(x: Balls, axis: int = -1, direction: str = "ASCENDING") -> Balls:
+    return np.sort(x, axis) if direction == "ASCENDING" else np.flip(np.sort(x, axis), axis)
+
+
+def _jax_reduction(function: str) -> Callable[[Args], str]:
+    return lambda args: f"{function}(x, {keywords(args)})"
+
+
+def _jax_scan(function: str) -> Callable[[Args], str | None]:
+    def spelling(args: Args) -> str | None:
+        if args.get("exclusive"):
+            return None
+        # `jax.lax` takes no negative axis.
+        axis = f"{plain(args.get('axis', 0))} % x.ndim"
+        return f"{function}(x, {axis}, reverse={args.get('reverse', False)})"
+
+    return spelling
+
+
+_AXES = (
+    call((3,))
+    + call((2, 3), axis=-1)
+    + call((2, 3), axis=0, keepdims=True)
+    + call((2, 3), axis=int64(1))
+    + call((2, 2, 2), axis=(0, -1))
+    + call((3, 2), axis=int64([-2]))
+    + call((2, 1), axis=1)
+    + call((0, 2), axis=1)
+    + call((2, 2), axis=())
+    + call(())
+)
+_OF_NOTHING = call((0, 2), axis=0)
+_SCANS = (
+    grid((3,), exclusive=[False, True], reverse=[False, True])
+    + grid((2, 3), axis=[-1, int64(0)])
+    + call((2, 2, 2), axis=-2, exclusive=True)
+    + call((5,))
+    + call((0,))
+)
+
+ROWS = [
+    Op(
+        "math.reduce_min",
+        [X],
+        _reduction(lambda x: x.min() if x.size else arb.pos_inf()),
+        _AXES,
+        jax=_jax_reduction("jnp.min"),
+        large=grid((96, 257), axis=[None, 0, 1]),
+        selects=True,
+    ),
+    Op(
+        "math.reduce_prod",
+        [X],
+        _reduction(np.prod),
+        _AXES + _OF_NOTHING + call((5,)),
+        jax=_jax_reduction("jnp.prod"),
+        dtypes=ANY,
+    ),
+    Op(
+        "math.reduce_logsumexp",
+        [X],
+        _reduction(logsumexp),
+        _AXES,
+        jax=_jax_reduction("jax.nn.logsumexp"),
+    ),
+    Op(
+        "math.reduce_std",
+        [X],
+        _reduction(lambda x: _root(_variance(x))),
+        _AXES,
+        jax=_jax_reduction("jnp.std"),
+        dtypes=ANY,
+    ),
+    Op(
+        "math.reduce_variance",
+        [X],
+        _reduction(_variance),
+        _AXES,
+        jax=_jax_reduction("jnp.var"),
+        dtypes=ANY,
+    ),
+    # TensorFlow gives the norms of complex tensors a complex dtype.
+    Op(
+        "math.reduce_euclidean_norm",
+        [X],
+        _reduction(_length),
+        _AXES + _OF_NOTHING,
+        tf="tf.math.real(tf.math.reduce_euclidean_norm(x, **args))",
+        jax=_jax_reduction("jnp.linalg.vector_norm"),
+        dtypes=ANY,
+    ),
+    Op(
+        "norm",
+        [Operand("x", structure="matrix")],
+        _norm,
+        call((2, 2))
+        + grid((2, 2), ord=[1, 3, _INFINITY, 0.5, 2])
+        + grid((2, 2), ord=[2, 1, _INFINITY, "fro"], axis=[(0, 1)])
+        + call((2, 3), axis=-1, keepdims=True)
+        + call((2, 3), ord=1.5, axis=0)
+        + call((3, 3), ord=2, axis=(-2, -1))
+        + call((2, 2, 3), ord=2, axis=(2, 0), keepdims=True)
+        + call((0, 2), axis=1),
+        tf="tf.math.real(tf.norm(x, **args))",
+        jax=_jax_norm,
+        dtypes=ANY,
+    ),
+    Op("math.cumprod", [X], _scan(np.prod), _SCANS, jax=_jax_scan("jax.lax.cumprod"), dtypes=ANY),
+    Op(
+        "math.cumulative_logsumexp",
+        [X],
+        _scan(logsumexp),
+        _SCANS,
+        jax=_jax_scan("jax.lax.cumlogsumexp"),
+    ),
+    Op(
+        "math.top_k",
+        [X],
+        _top_k,
+        call((3,), k=2)
+        + grid((3,), k=[2], index_type=[Code("tf.int64"), Code("tf.int16")])
+        + grid((2, 3), k=[1, 3, int64(2), 0])
+        + call((2, 1, 3), k=int32(1), sorted=False)
+        + call((0, 3), k=2),
+        tf="tf.math.top_k(x, **args).values",
+        jax=lambda args: None if "index_type" in args else f"jax.lax.top_k(x, {args['k']})[0]",
+        large=call((48, 300), k=17),
+        selects=True,
+    ),
+    Op(
+        "sort",
+        [X],
+        _sort,
+        grid((3,), direction=["ASCENDING", "DESCENDING"])
+        + grid((2, 3), axis=[0, -1])
+        + call((2, 2, 2), axis=-2, direction="DESCENDING")
+        + call((0, 2)),
+        jax=lambda args: (
+            f"jnp.sort(x, {args.get('axis', -1)}, "
+            f"descending={args.get('direction') == 'DESCENDING'})"
+        ),
+        large=call((300, 48), axis=0),
+        selects=True,
+    ),
+]
