@@ -9,7 +9,7 @@ from typing import NamedTuple, get_args
 from packaging.version import InvalidVersion, Version
 
 from tapecheck.report.wording import file_name
-from tapecheck.results import CheckRecord, Finding, Results, Status, SubjectRecord
+from tapecheck.results import CheckRecord, Counts, Finding, Results, Status, SubjectRecord
 from tapecheck.script import Mode
 
 FAILING: frozenset[Status] = frozenset({"fail", "known", "noted"})
@@ -56,6 +56,10 @@ class Check(NamedTuple):
 
 def cause_of(finding: Finding) -> str:
     return finding.cause or finding.id
+
+
+def any_judged(counts: Counts) -> bool:
+    return any(counts.get(status) for status in ("pass", *FAILING))
 
 
 def witness_of(cause: str) -> str:

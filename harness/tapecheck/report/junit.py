@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from xml.etree import ElementTree as ET
 
 from tapecheck.report.cleaning import cleaned
-from tapecheck.report.columns import cause_of
+from tapecheck.report.columns import any_judged, cause_of
 from tapecheck.report.wording import counted
 from tapecheck.results import CheckRecord, Finding, Results, SubjectRecord
 
@@ -60,8 +60,10 @@ def _tests(subject: SubjectRecord, results: Results) -> Iterator[_Test]:
     records = [record for record in results.checks if record.subject == subject.name]
     if subject.not_run is not None:
         yield _Test("run", "starts", "error", f"not run: {subject.not_run}")
+    elif not any_judged(subject.counts):
+        yield _Test("run", "checks something", "error", "nothing was checked")
     elif not records:
-        yield from _fuzz_tests(subject, findings=bool(findings))
+        yield from _fuzz_tests(subject)
     for record in records:
         yield _check_test(record, findings.get(record.finding or ""))
     told = {record.finding for record in records}
@@ -71,12 +73,10 @@ def _tests(subject: SubjectRecord, results: Results) -> Iterator[_Test]:
             yield _finding_test(finding)
 
 
-def _fuzz_tests(subject: SubjectRecord, *, findings: bool) -> Iterator[_Test]:
+def _fuzz_tests(subject: SubjectRecord) -> Iterator[_Test]:
     """Fresh programs have no lasting names, so those that end alike make one test."""
     if subject.counts.get("pass"):
         yield _Test("fuzz", "programs that pass")
-    elif not findings:
-        yield _Test("run", "checks something", "error", "nothing was checked")
     for status in ("inconclusive", "unsupported"):
         if number := subject.counts.get(status):
             message = f"{status}: {counted(number, 'check')}"

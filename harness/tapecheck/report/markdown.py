@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from tapecheck.report.cleaning import cleaned
+from tapecheck.report.columns import any_judged
 from tapecheck.report.quoting import block, text
 from tapecheck.report.wording import counted
 from tapecheck.results import STATUSES, Finding, Results, SubjectRecord
@@ -55,7 +56,7 @@ def _problems(results: Results, shown: set[tuple[str, str]]) -> Iterator[str]:
     for subject in results.subjects:
         if subject.not_run is not None:
             yield f"{subject.name} did not run: {subject.not_run}"
-        elif not results.problems and not any(subject.counts.values()):
+        elif not any_judged(subject.counts):
             yield f"Nothing was checked on {subject.name}."
     for record in results.checks:
         fails = record.problem or record.status == "fail"

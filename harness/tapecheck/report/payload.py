@@ -8,7 +8,7 @@ import msgspec
 
 from tapecheck.report import changes, upstream
 from tapecheck.report.causes import Cause
-from tapecheck.report.columns import Column, OpCell, cause_of
+from tapecheck.report.columns import Column, OpCell, any_judged, cause_of
 from tapecheck.results import CaseRecord, Counts, Results
 from tapecheck.verdict import Curve
 
@@ -52,6 +52,7 @@ def _subject(column: Column, badge: str) -> Json:
         "python": record.python,
         "numpy": record.numpy,
         "notRun": record.not_run,
+        "judged": any_judged(column.stored + column.fuzzed),
         "fuzzed": dict(column.fuzzed),
         "features": dict(column.features),
         "pairs": len(column.pairs),

@@ -59,7 +59,7 @@ def test_junit_of_a_fuzz_run():
     }
 
 
-@pytest.mark.parametrize("who", [subject(not_run="no GPU"), subject()])
+@pytest.mark.parametrize("who", [subject(not_run="no GPU"), subject(counts={"unsupported": 3})])
 def test_a_subject_without_results_is_an_error(who):
     assert [ending for ending, _ in endings(run(who)).values()] == ["error"]
     assert markdown.render(run(who)).startswith("## tapecheck: 1 problem")
@@ -121,7 +121,12 @@ def test_quoted_text_reads_as_it_was_written(words):
         tokens = GITHUB.parse(frame.format(quoting.text(words)))
         [inline] = [token for token in tokens if token.type == "inline"]
         assert {child.type for child in inline.children} <= {"text", "code_inline"}
-        assert "".join(child.content for child in inline.children) == " ".join(words.split())
+        shown = "".join(child.content for child in inline.children)
+        assert shown.replace("`", "") == " ".join(words.split()).replace("`", "")
+
+
+def test_code_in_a_sentence_stays_code():
+    assert quoting.text("`x[0] * y` is 2*3, as in `f`.") == r"`x[0] * y` is 2\*3, as in `f`."
 
 
 def test_quoted_text_mentions_and_links_nobody():

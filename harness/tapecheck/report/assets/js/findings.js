@@ -124,7 +124,7 @@ function findingPage(cause, query) {
     intro: [pill(sighting.status), tag(KINDS[sighting.kind]), tag(sighting.dtype),
       tag(orderName(sighting.order))],
     body: [
-      section(`Affects ${sightings.length} of ${counted(subjects.length, "subject")}`,
+      section(`Seen on ${counted(sightings.length, "subject")}`,
         tiles((other) => statusCell(presence[other.place]),
           (other) => affected(other) && findingAddress(finding, other), subject)),
       section(`On ${subject.label}`,

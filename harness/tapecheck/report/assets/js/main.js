@@ -92,10 +92,12 @@ function offerSearch() {
 
 function offerThemes() {
   const button = document.getElementById("theme");
+  const system = matchMedia("(prefers-color-scheme: dark)");
+  const { dataset } = document.documentElement;
+  const isDark = () => (dataset.theme ? dataset.theme === "dark" : system.matches);
   const apply = (theme) => {
-    if (theme) document.documentElement.dataset.theme = theme;
-    const dark = theme ? theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-    button.setAttribute("aria-pressed", dark);
+    if (theme) dataset.theme = theme;
+    button.setAttribute("aria-pressed", isDark());
   };
   // Where storage is refused, as in some viewers of CI artefacts, the choice lasts for this visit.
   const withStorage = (use) => {
@@ -106,10 +108,11 @@ function offerThemes() {
     }
   };
   button.addEventListener("click", () => {
-    const theme = button.getAttribute("aria-pressed") === "true" ? "light" : "dark";
+    const theme = isDark() ? "light" : "dark";
     withStorage((storage) => storage.setItem("tapecheck-theme", theme));
     apply(theme);
   });
+  system.addEventListener("change", () => apply());
   apply(withStorage((storage) => storage.getItem("tapecheck-theme")));
 }
 

@@ -3,11 +3,11 @@
 const MARKS = {
   pass: { sign: "✓", word: "pass", means: "judged, and right" },
   fail: { sign: "✕", word: "unexpected", means: "fails, and no expectation accepts it" },
-  known: { sign: "!", word: "known defect", means: "fails, as an expectation says it will" },
+  known: { sign: "!", word: "known", means: "fails, as an expectation says it will" },
   noted: { sign: "≈", word: "noted", means: "accuracy, a convention or an accident: fails no run" },
   inconclusive: { sign: "?", word: "inconclusive", means: "ran, but the judge could not decide" },
-  unsupported: { sign: "–", word: "unsupported", means: "the subject lacks what the check needs" },
-  absent: { sign: "∅", word: "not run", means: "no result" },
+  unsupported: { sign: "⊘", word: "unsupported", means: "the subject lacks what the check needs" },
+  absent: { sign: "–", word: "not run", means: "no result" },
   other: { sign: "≠", word: "fails otherwise", means: "the same check fails for another cause" },
   unseen: { sign: "○", word: "not seen", means: "fuzzing did not meet it, which proves nothing" },
 };
@@ -72,15 +72,18 @@ function summaryCell(counts) {
 /** Passes over all checks, with a count for each other ending. */
 function countsCell(counts) {
   const shows = present(counts);
-  if (shows.every((status) => status === "absent")) {
-    return { status: "absent", shows: [], words: "not run", content: h("small", "not run") };
+  const words = inWords(counts) || "not run";
+  const [only = "absent"] = shows;
+  if (shows.length < 2 && ["absent", "unsupported"].includes(only)) {
+    return { status: only, shows: [], words, content: h("small", MARKS[only].word) };
   }
   const others = shows
     .filter((status) => status !== "pass")
-    .map((status) => h(`span.${status}`, `${MARKS[status].sign}\u2009${number(counts[status])}`));
+    .map((status) => h(`span.${status}`, `${number(counts[status])} ${MARKS[status].word}`));
   const passes = h("span.passes", h("b", number(counts.pass ?? 0)), h("wbr"),
     `/${number(total(counts))}`);
-  const status = counts.fail ? "fail" : counts.pass === total(counts) ? "pass" : "mixed";
+  const calm = counts.pass === total(counts) ? "pass" : "mixed";
+  const status = ["fail", "known"].find((each) => counts[each]) ?? calm;
   const content = [passes, bar(counts), h("span.others", others)];
-  return { status, shows, words: inWords(counts), content };
+  return { status, shows: [], words, content };
 }

@@ -63,7 +63,7 @@ function tiles(cell, href, current = null) {
     const target = href?.(subject);
     return h(`${target ? "a" : "div"}.tile.${status}`,
       { href: target, "aria-current": subject === current && "true" },
-      h("b", joined([subject.version || subject.name, ...subject.variant], " ")),
+      h("b", subject.version ? joined([subject.version, ...subject.variant], " ") : subject.name),
       h("span", sign(status), words));
   };
   const libraries = [...groupBy(subjects, (subject) => subject.title)];

@@ -5,9 +5,7 @@ function problems() {
   const items = distinct(data.runs.flatMap((run) => run.problems)).map(prose);
   for (const subject of subjects) {
     if (!ran(subject)) items.push([subjectLink(subject), " did not run: ", subject.notRun]);
-    else if (!total(subject.fuzzed) && !data.checks.some((check) => check.outcomes[subject.place])) {
-      items.push(["Nothing was checked on ", subjectLink(subject), "."]);
-    }
+    else if (!subject.judged) items.push(["Nothing was checked on ", subjectLink(subject), "."]);
   }
   if (!subjects.length) items.push("Nothing was checked.");
   for (const check of data.checks) {
@@ -101,7 +99,7 @@ function overviewPage() {
   const families = familiesMatrix();
   const judged = data.runs.reduce((count, run) => count + run.work.checks, 0);
   return {
-    title: "Do the gradients hold?",
+    title: "Gradient compatibility",
     intro: [`${counted(judged, "check")} of `,
       subjects.length === 1 ? subjects[0].label : counted(subjects.length, "subject"),
       ", against the rules of the tape and the true derivative. ", link("runs", "", "How to repeat them")],

@@ -5,7 +5,9 @@ const PLOT = { width: 520, height: 280, left: 76, right: 28, top: 26, bottom: 30
 /** A map from values to pixels, and round values to mark. */
 function axis(values, from, to) {
   let [low, high] = values.length ? [Math.min(...values), Math.max(...values)] : [0, 0];
-  if (low === high) [low, high] = [low - (Math.abs(low) || 1), high + (Math.abs(high) || 1)];
+  const flat = () => high - low < 1e-300;
+  if (flat()) [low, high] = [Math.min(low, 0), Math.max(high, 0)];
+  if (flat()) [low, high] = [-1, 1];
   const span = high / 2 - low / 2; // Halved, so that it cannot overflow.
   const unit = 10 ** Math.floor(Math.log10(span / 2));
   const step = unit * ([1, 2, 5].find((factor) => span / (unit * factor) <= 2.5) ?? 10);
@@ -41,8 +43,8 @@ function plot({ at, xs, observed, true: truth }) {
     if (value === null) {
       return svg("path", { class: "gap", d: `M${cx - 4} ${top - 4}l8 8m0 -8l-8 8` }, title);
     }
-    const attributes = { class: main ? "observed main" : "observed", cx, cy: y.place(value) };
-    return svg("circle", { ...attributes, r: main ? 5.5 : 2.4 }, title);
+    const attributes = { class: main && "main", cx, cy: y.place(value), r: main ? 5.5 : 2.4 };
+    return svg("circle", attributes, title);
   };
   const label = `The observed and the true derivative around ${at}`;
   const chart = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label },
