@@ -1,0 +1,147 @@
+"""Jacobians: one backward pass for each entry of the target, from a one-hot seed (JAC-09).
+
+TensorFlow runs those passes in a loop or, by default, traces one and vectorises it ("pfor"). The
+numbers are the same, so here both are a loop, and only their errors differ (JAC-06 to JAC-08).
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import reftape as tf
+from reftape import nest
+from reftape.door import setting, thread
+from reftape.errors import InvalidArgumentError, StagingError
+from reftape.tensor import Array, Tensor, fresh_id
+
+if TYPE_CHECKING:
+    from reftape.tape import GradientTape
+
+
+def jacobian(
+    tape: GradientTape,
+    target: Any,
+    sources: Any,
+    unconnected_gradients: Any = "none",
+    parallel_iterations: int | None = None,
+    experimental_use_pfor: bool = True,
+) -> Any:
+    """For each source, a tensor of shape `target.shape + source.shape`, or None (JAC-01)."""
+    tape.live_recording()
+    shape = target.shape  # JAC-03: a list has none.
+    with tape.resumed():
+        flat = tf.reshape(target, [-1])
+    flat_sources = nest.flatten(sources)
+    seeds = np.eye(math.prod(shape))
+    stacks = _stacked_gradients(
+        tape, flat, seeds, flat_sources, unconnected_gradients, parallel_iterations,
+        pfor=experimental_use_pfor,
+    )  # fmt: skip
+    return nest.pack_sequence_as(
+        sources,
+        [None if rows is None else tf.reshape(rows, shape + rows.shape[1:]) for rows in stacks],
+    )
+
+
+def batch_jacobian(
+    tape: GradientTape,
+    target: Any,
+    source: Any,
+    unconnected_gradients: Any = "none",
+    parallel_iterations: int | None = None,
+    experimental_use_pfor: bool = True,
+) -> Tensor:
+    """The Jacobian of each row of the target for the same row of the source (JAC-10).
+
+    A seed picks a whole column of the target, so rows that do mix are summed (JAC-12).
+    """
+    tape.live_recording()
+    if len(target.shape) < 2 or len(source.shape) < 2 or target.shape[0] != source.shape[0]:
+        raise ValueError(
+            "The target and the source need rank 2 or more and the same first dimension, "
+            f"but have the shapes {target.shape} and {source.shape}."
+        )
+    batch = target.shape[0]
+    width = math.prod(target.shape) // batch
+    with tape.resumed():
+        table = tf.reshape(target, [batch, width])
+    seeds = np.broadcast_to(np.eye(width)[:, np.newaxis], (width, batch, width))
+    (columns,) = _stacked_gradients(
+        tape, table, seeds, [source], unconnected_gradients, parallel_iterations,
+        pfor=experimental_use_pfor,
+    )  # fmt: skip
+    shape = target.shape + source.shape[1:]
+    if columns is None:
+        return tf.zeros(shape, target.dtype)  # JAC-11
+    return tf.reshape(tf.transpose(columns, [1, 0, *range(2, columns.ndim)]), shape)
+
+
+def _stacked_gradients(
+    tape: GradientTape,
+    target: Tensor,
+    seeds: Array,
+    sources: Sequence[Any],
+    unconnected_gradients: Any,
+    parallel_iterations: int | None,
+    *,
+    pfor: bool,
+) -> list[Tensor | None]:
+    """For each source, its dense gradients from all the seeds, stacked. It counts as one answer."""
+    count = len(seeds)
+    if not pfor and not tape.persistent:
+        raise RuntimeError("A Jacobian with experimental_use_pfor=False needs a persistent tape.")
+    if not pfor and count == 0:
+        raise ValueError("A Jacobian with experimental_use_pfor=False needs a non-empty target.")
+    if pfor and parallel_iterations is not None:
+        _check_chunks(count, parallel_iterations, persistent=tape.persistent)
+
+    recording = tape.start_answer()
+    handles = [tf.tape.tensor_of(source) for source in sources]
+    unconnected = tf.UnconnectedGradients(unconnected_gradients)
+    # An empty target still takes one pass, to learn which sources are connected.
+    seeds = seeds if count else np.zeros((1, *target.shape))
+    recording.persistent = True
+    try:
+        with _as_if_traced() if pfor else nullcontext():
+            rows = [
+                thread.interceptor.backward(recording, [target], handles, [seed])
+                for seed in map(Tensor, seeds.astype(target.dtype.as_numpy_dtype))
+            ]
+    finally:
+        recording.persistent = tape.persistent
+    tape.finish_answer()
+
+    stacks: list[Tensor | None] = []
+    for source, gradients in zip(handles, zip(*rows, strict=True), strict=True):
+        if gradients[0] is not None:
+            stacks.append(tf.stack(gradients) if count else tf.stack(gradients)[:0])
+        elif unconnected is tf.UnconnectedGradients.ZERO:
+            stacks.append(tf.zeros((count, *source.shape), source.dtype))
+        else:
+            stacks.append(None)
+    if not pfor and any(each is not None and each.dtype is not target.dtype for each in stacks):
+        raise InvalidArgumentError("The loop collects the rows in the target's dtype.")  # JAC-07
+    return stacks
+
+
+def _check_chunks(rows: int, parallel_iterations: int, *, persistent: bool) -> None:
+    if parallel_iterations <= 1:
+        raise ValueError("parallel_iterations must be None or greater than 1.")
+    if not persistent and rows > parallel_iterations and rows % parallel_iterations:
+        # JAC-06: the whole chunks and the remainder are traced apart, which takes two answers.
+        raise ValueError("Chunks of two sizes need a persistent tape.")
+
+
+@contextmanager
+def _as_if_traced() -> Iterator[None]:
+    """JAC-08: a traced backward function sees no values, and its LookupError is wrapped."""
+    try:
+        with setting(symbolic_after=fresh_id()):
+            yield
+    except LookupError as error:
+        raise StagingError(str(error)) from error

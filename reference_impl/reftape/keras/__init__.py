@@ -1,0 +1,5 @@
+"""As much of Keras as the tutorials on gradients use."""
+
+from reftape.keras import layers
+
+__all__ = ["layers"]

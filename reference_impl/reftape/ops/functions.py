@@ -1,0 +1,73 @@
+"""Smooth functions, entry by entry."""
+
+import numpy as np
+
+import reftape as tf
+from reftape.conversion import matching
+from reftape.door import Primitive
+from reftape.ops.arithmetic import reciprocal, scale_cotangent
+from reftape.ops.casts import conj
+from reftape.ops.kernels import Unary, broadcasting, fitting, numeric, unary, widened
+from reftape.tensor import Array, Tensor, TensorLike
+
+exp = unary(Primitive("exp", numeric(np.exp), lambda g, y: g * conj(y), saves="output"))
+expm1 = unary(Primitive("expm1", numeric(np.expm1), lambda g, x: g * conj(exp(x))))
+log = unary(Primitive("log", numeric(np.log), lambda g, x: g * conj(reciprocal(x))))
+sin: Unary = unary(Primitive("sin", numeric(np.sin), lambda g, x: g * conj(cos(x))))
+cos: Unary = unary(Primitive("cos", numeric(np.cos), lambda g, x: -g * conj(sin(x))))
+sqrt = unary(
+    Primitive(
+        "sqrt",
+        numeric(np.sqrt),
+        lambda g, y: scale_cotangent(fitting(g, y), conj(0.5 / y)),
+        saves="output",
+    )
+)
+rsqrt = unary(
+    Primitive(
+        "rsqrt",
+        numeric(lambda x: 1 / np.sqrt(x)),
+        lambda g, y: scale_cotangent(fitting(g, y), conj(-0.5 * y * y * y)),
+        saves="output",
+    )
+)
+
+
+def _sigmoid_kernel(x: Array) -> Array:
+    # Each form is taken on the side where its exponential cannot overflow.
+    return np.where(x.real < 0, np.exp(x) / (1 + np.exp(x)), 1 / (1 + np.exp(-x)))
+
+
+# These two read only their output, so their slope is 0 once that has rounded to 1 (KINK-16).
+tanh = unary(
+    Primitive(
+        "tanh", numeric(np.tanh), lambda g, y: fitting(g, y) * conj(1 - y * y), saves="output"
+    )
+)
+sigmoid = unary(
+    Primitive(
+        "sigmoid",
+        numeric(_sigmoid_kernel),
+        lambda g, y: fitting(g, y) * conj(y * (1 - y)),
+        saves="output",
+    )
+)
+
+
+def _over_squared_radius(g: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    """`g * a / (a * a + b * b)`, scaled so that the squares stay in range. NaN at 0 (KINK-13)."""
+    scale = tf.stop_gradient(tf.maximum(abs(a), abs(b)))
+    a, b = a / scale, b / scale
+    return g * (a / (a * a + b * b) / scale)
+
+
+_atan2 = broadcasting(
+    "atan2",
+    numeric(np.arctan2, "f"),
+    lambda g, y, x: widened(_over_squared_radius, g, x, y),
+    lambda g, y, x: widened(_over_squared_radius, -g, y, x),
+)
+
+
+def atan2(y: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
+    return _atan2(*matching(y, x))
