@@ -105,7 +105,7 @@ class Op:
     calls: Sequence[Call]
     """The first is the smallest and plainest: failures shrink towards it, and the special points
     are tried on it. Later calls are visited in order, so list the most telling early. An operand
-    should have at most about 10 entries; beyond 40 in all, only a sample is judged."""
+    should have about 10 entries at most: the referee evaluates `exact` a few times for each."""
     tf: Spelling | None = None
     """An expression over `tf`, `np`, the operands and the arguments, by their names. `**args`
     stands for all the arguments. The default is `tf.NAME(operands, **args)`. Several outputs are a

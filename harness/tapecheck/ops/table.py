@@ -8,6 +8,7 @@ from tapecheck.ops import (
     activations,
     convolution,
     core,
+    elementary,
     factorisations,
     indexing,
     linalg,
@@ -15,11 +16,15 @@ from tapecheck.ops import (
     segments,
     shapes,
     signal,
+    special,
 )
 from tapecheck.ops.row import Op
 
 _FAMILIES = {
     "Core": core.ROWS,
+    "Elementwise": elementary.ROWS,
+    "Complex": elementary.COMPLEX_ROWS,
+    "Special functions": special.ROWS,
     "Reductions, scans and segments": reductions.ROWS + segments.ROWS,
     "Shape and indexing": shapes.ROWS + indexing.ROWS,
     "Linear algebra": linalg.ROWS + factorisations.ROWS,

@@ -1,0 +1,6 @@
+"""The referee: it judges derivatives from an op's forward definition, and knows no other formula."""
+
+from tapecheck.judge.referee.rule import Referee
+from tapecheck.judge.referee.ruling import Ruling
+
+__all__ = ["Referee", "Ruling"]

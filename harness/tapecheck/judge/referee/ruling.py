@@ -1,0 +1,56 @@
+"""What the referee can say of one derivative."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from tapecheck.arrays import Array
+
+
+@dataclass(frozen=True)
+class Agrees:
+    pass
+
+
+@dataclass(frozen=True)
+class Undecided:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Differs:
+    """One array of the result, the `part`-th, is further than `allowed` from `expected`."""
+
+    symptom: Literal["wrong", "nonfinite", "accuracy", "none", "shape", "dtype"]
+    part: int
+    expected: Array
+    allowed: Array
+    dtype: str
+
+
+@dataclass(frozen=True)
+class OutsideSlopes:
+    """At a kink, the gradient along `direction` is not between the two one-sided derivatives."""
+
+    direction: list[Array]
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Unbalanced:
+    """On a large input, the `part`-th gradient along its direction is not `expected`."""
+
+    part: int
+    expected: float
+    found: float
+    allowed: float
+
+
+@dataclass(frozen=True)
+class Convention:
+    why: str
+
+
+Ruling: TypeAlias = Agrees | Undecided | Differs | OutsideSlopes | Unbalanced | Convention
+
+NO_DERIVATIVE = Undecided("no derivative exists there")

@@ -1,0 +1,193 @@
+"""Elementwise ops beyond the core, and those that take complex numbers apart."""
+
+from collections.abc import Callable
+
+import numpy as np
+from flint import acb, arb
+
+from tapecheck.ops.balls import NAN, Ball, Balls, is_complex, squared_modulus
+from tapecheck.ops.row import ANY, COMPLEX, Argument, Op, Operand, X, Y, call, elementwise, grid
+
+_UNIT = Operand("x", -1, 1)
+_NONNEGATIVE = Operand("x", low=0)
+_HALVES = Operand("x", points=(1.5,))
+
+
+def _zero_if_x_is(function: Callable[[Ball, Ball], Ball]) -> Callable[[Ball, Ball], Ball]:
+    return lambda x, y: x if x.is_zero() else function(x, y)
+
+
+def _floor_of_quotient(x: Ball, y: Ball) -> Ball:
+    return (x / y).floor()
+
+
+def _nearest(x: Ball) -> Ball:
+    """Halves go to the even neighbour."""
+    up = (x + 0.5).floor()
+    return up - 1 if up - x == 0.5 and not (up / 2).is_integer() else up
+
+
+def _angle(y: Ball, x: Ball) -> Ball:
+    return NAN if x.is_zero() and y.is_zero() else arb.atan2(y, x)
+
+
+def _hypot(x: Ball, y: Ball) -> Ball:
+    return (x * x + y * y).sqrt()
+
+
+def _logaddexp(x: Ball, y: Ball) -> Ball:
+    return max(x, y) + (-abs(x - y)).exp().log1p()
+
+
+def _cbrt(x: Ball) -> Ball:
+    return x if x.is_zero() else x.sgn() * abs(x).root(3)
+
+
+def _squared_difference(x: Ball, y: Ball) -> Ball:
+    square = squared_modulus(x - y)
+    return acb(square) if is_complex(x) else square
+
+
+def _shrinkage(squares: Balls, limit: Balls) -> Balls:
+    """The factor that brings a vector with this squared norm within the limit."""
+    return np.frompyfunc(lambda s, c: c / s.sqrt() if s > c * c else arb(1), 2, 1)(squares, limit)
+
+
+def _clip_by_norm(x: Balls, limit: Balls, axes: Argument = None) -> Balls:
+    axis = None if axes is None else tuple(axes)
+    return x * _shrinkage(np.sum(x * x, axis, keepdims=True, initial=arb(0)), limit)
+
+
+def _clip_by_global_norm(x: Balls, y: Balls, limit: Balls) -> tuple[Balls, ...]:
+    squares = np.sum(x * x) + np.sum(y * y)
+    factor = _shrinkage(squares, limit)
+    return x * factor, y * factor, squares.sqrt()
+
+
+def _clip(x: Ball, low: Ball, high: Ball) -> Ball:
+    return NAN if low > high else min(max(x, low), high)
+
+
+ROWS = [
+    Op(
+        "math.add_n",
+        [X, Y],
+        lambda x, y: x + y + x,
+        call((2,), (2,)) + call((), ()) + call((0,), (0,)),
+        tf="tf.math.add_n([x, y, x])",
+        dtypes=ANY,
+    ),
+    elementwise("math.acos", [_UNIT], lambda x: x.acos(), "jnp.arccos(x)", dtypes=ANY),
+    elementwise("math.acosh", [Operand("x", 1)], lambda x: x.acosh(), "jnp.arccosh(x)", dtypes=ANY),
+    elementwise("math.asin", [_UNIT], lambda x: x.asin(), "jnp.arcsin(x)", dtypes=ANY),
+    elementwise("math.asinh", [X], lambda x: x.asinh(), "jnp.arcsinh(x)", dtypes=ANY),
+    elementwise("math.atan", [X], lambda x: x.atan(), "jnp.arctan(x)", dtypes=ANY),
+    elementwise("math.atan2", [Y, X], _angle, "jnp.arctan2(y, x)"),
+    elementwise("math.atanh", [_UNIT], lambda x: x.atanh(), "jnp.arctanh(x)", dtypes=ANY),
+    elementwise("math.ceil", [X], lambda x: x.ceil(), "jnp.ceil(x)"),
+    elementwise("math.cosh", [X], lambda x: x.cosh(), "jnp.cosh(x)", dtypes=ANY),
+    elementwise("math.divide_no_nan", [X, Y], lambda x, y: y if y.is_zero() else x / y, dtypes=ANY),
+    elementwise("math.expm1", [X], lambda x: x.expm1(), "jnp.expm1(x)", dtypes=ANY),
+    elementwise("math.floordiv", [X, Y], _floor_of_quotient, "jnp.floor_divide(x, y)"),
+    elementwise(
+        "math.floormod", [X, Y], lambda x, y: x - y * _floor_of_quotient(x, y), "jnp.mod(x, y)"
+    ),
+    elementwise("math.log1p", [Operand("x", -1)], lambda x: x.log1p(), "jnp.log1p(x)", dtypes=ANY),
+    elementwise("math.log_sigmoid", [X], lambda x: -(-x).exp().log1p(), "jax.nn.log_sigmoid(x)"),
+    elementwise("math.multiply_no_nan", [X, Y], lambda x, y: x * y, dtypes=ANY),
+    # As the spacing of floats goes to zero, the next one after x is x.
+    elementwise("math.nextafter", [X, Y], lambda x, y: x, "jnp.nextafter(x, y)"),
+    elementwise(
+        "math.polyval",
+        [X, Operand("a"), Operand("b"), Operand("c")],
+        lambda x, a, b, c: (a * x + b) * x + c,
+        "jnp.polyval(jnp.stack([a, b, c]), x)",
+        tf="tf.math.polyval([a, b, c], x)",
+        calls=call((), (), (), ()) + call((2,), (), (), ()) + call((), (2,), (2,), (2,)),
+        dtypes=ANY,
+    ),
+    elementwise("math.reciprocal", [X], lambda x: 1 / x, "jnp.reciprocal(x)", dtypes=ANY),
+    elementwise("math.reciprocal_no_nan", [X], lambda x: x if x.is_zero() else 1 / x, dtypes=ANY),
+    elementwise("math.rint", [_HALVES], _nearest, "jnp.rint(x)"),
+    elementwise("math.round", [_HALVES], _nearest, "jnp.round(x)"),
+    elementwise("math.rsqrt", [_NONNEGATIVE], lambda x: x.rsqrt(), "jax.lax.rsqrt(x)", dtypes=ANY),
+    elementwise("math.sinh", [X], lambda x: x.sinh(), "jnp.sinh(x)", dtypes=ANY),
+    elementwise("math.squared_difference", [X, Y], _squared_difference, dtypes=ANY),
+    elementwise("math.tan", [X], lambda x: x.tan(), "jnp.tan(x)", dtypes=ANY),
+    elementwise("math.xdivy", [X, Y], _zero_if_x_is(lambda x, y: x / y), dtypes=ANY),
+    elementwise(
+        "math.xlog1py",
+        [X, Operand("y", -1)],
+        _zero_if_x_is(lambda x, y: x * y.log1p()),
+        "jax.scipy.special.xlog1py(x, y)",
+        dtypes=ANY,
+    ),
+    elementwise(
+        "math.xlogy",
+        [X, Operand("y", 0)],
+        _zero_if_x_is(lambda x, y: x * y.log()),
+        "jax.scipy.special.xlogy(x, y)",
+        dtypes=ANY,
+    ),
+    elementwise(
+        "clip_by_value",
+        [X, Operand("low", high=1), Operand("high", low=0)],
+        _clip,
+        "jnp.clip(x, low, high)",
+        calls=call((), (), ())
+        + call((3,), (), ())
+        + call((2, 2), (2,), (2, 1))
+        + call((0,), (), ()),
+    ),
+    Op(
+        "clip_by_norm",
+        [X, Operand("limit", low=0)],
+        _clip_by_norm,
+        call((2,), ()) + grid((2, 2), (), axes=[[-1], [0]]) + call((2, 2), (2, 1), axes=[1]),
+    ),
+    Op(
+        "clip_by_global_norm",
+        [X, Y, Operand("limit", low=0)],
+        _clip_by_global_norm,
+        call((2,), (), ()) + call((2, 2), (0,), ()),
+        tf="tf.nest.flatten(tf.clip_by_global_norm([x, y], limit))",
+    ),
+    elementwise("experimental.numpy.hypot", [X, Y], _hypot, "jnp.hypot(x, y)"),
+    elementwise("experimental.numpy.logaddexp", [X, Y], _logaddexp, "jnp.logaddexp(x, y)"),
+    elementwise("experimental.numpy.sinc", [X], lambda x: x.sinc_pi(), "jnp.sinc(x)", dtypes=ANY),
+    elementwise(
+        "experimental.numpy.log2",
+        [_NONNEGATIVE],
+        lambda x: x.log() / arb.const_log2(),
+        "jnp.log2(x)",
+        dtypes=ANY,
+    ),
+    elementwise(
+        "experimental.numpy.log10",
+        [_NONNEGATIVE],
+        lambda x: x.log() / arb.const_log10(),
+        "jnp.log10(x)",
+        dtypes=ANY,
+    ),
+    elementwise("experimental.numpy.cbrt", [X], _cbrt, "jnp.cbrt(x)"),
+]
+
+COMPLEX_ROWS = [
+    elementwise("complex", [X, Y], acb, "jax.lax.complex(x, y)", dtypes=("float64", "float32")),
+    elementwise("math.real", [X], lambda z: z.real, "jnp.real(x)", dtypes=(*COMPLEX, "float64")),
+    elementwise("math.imag", [X], lambda z: z.imag, "jnp.imag(x)", dtypes=(*COMPLEX, "float64")),
+    elementwise(
+        "math.conj",
+        [X],
+        lambda z: z.conjugate() if is_complex(z) else z,
+        "jnp.conj(x)",
+        dtypes=(*COMPLEX, "float64"),
+    ),
+    elementwise(
+        "math.angle",
+        [X],
+        lambda z: _angle(z.imag, z.real),
+        "jnp.angle(x)",
+        dtypes=(*COMPLEX, "float64"),
+    ),
+]

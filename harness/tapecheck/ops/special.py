@@ -1,0 +1,150 @@
+"""Special functions. Shape parameters stop at 1,000, beyond which kernels can iterate for ever."""
+
+from collections.abc import Callable
+
+import numpy as np
+from flint import acb, arb
+
+from tapecheck.ops.balls import NAN, Ball, Balls, each
+from tapecheck.ops.row import Op, Operand, X, call, elementwise, grid
+
+_POSITIVE = Operand("x", low=0)
+_A, _B = Operand("a", 0, 1000), Operand("b", 0, 1000)
+# Below this, every float32 is an integer, and so a pole.
+_GAMMA = Operand("x", low=-1000, points=(-0.5,))
+
+
+def _log_gamma(x: Ball) -> Ball:
+    """Of the absolute value, by the reflection formula on the left."""
+    if x > 0:
+        return x.lgamma()
+    return (arb.pi() / abs(x.sin_pi())).log() - (1 - x).lgamma()
+
+
+def _log_beta(x: Balls) -> Balls:
+    log_gamma = each(_log_gamma)
+    return np.sum(log_gamma(x), -1) - log_gamma(np.sum(x, -1))
+
+
+def _lower_gamma(a: Ball, x: Ball) -> Ball:
+    if not (a > 0 and x >= 0):
+        return NAN
+    return x if x.is_zero() else x.gamma_lower(a, regularized=1)
+
+
+def _upper_gamma(a: Ball, x: Ball) -> Ball:
+    return x.gamma_upper(a, regularized=1) if a > 0 and x > a else 1 - _lower_gamma(a, x)
+
+
+def _beta(a: Ball, b: Ball, x: Ball) -> Ball:
+    """By the series of positive terms about the nearer end."""
+    if not (a > 0 and b > 0 and 0 <= x <= 1):
+        return NAN
+    if x > 0.5:
+        return 1 - _beta(b, a, 1 - x)
+    if x.is_zero():
+        return x
+    log_beta = a.lgamma() + b.lgamma() - (a + b).lgamma()
+    return (a * x.log() + b * (-x).log1p() - log_beta).exp() / a * x.hypgeom([a + b, 1], [a + 1])
+
+
+def _hurwitz_zeta(x: Ball, q: Ball) -> Ball:
+    return x.zeta(q) if x > 1 and q > 0 else NAN
+
+
+def _polygamma(x: Ball, n: float) -> Ball:
+    return acb(x).polygamma(n).real if x > 0 else NAN
+
+
+def _spence(x: Ball) -> Ball:
+    """The dilogarithm of 1 - x, which has a closed form at the slow end of its series."""
+    if not x >= 0:
+        return NAN
+    if x > 2:
+        return -_spence(1 / x) - x.log() ** 2 / 2
+    if x < 0.5:
+        product = x if x.is_zero() else x.log() * (-x).log1p()
+        return arb.pi() ** 2 / 6 - product - _spence(1 - x)
+    return (1 - x).polylog(2)
+
+
+def _bessel(name: str, function: Callable[[Ball], Ball], jax: str | None = None) -> Op:
+    """The functions of the second kind are real only on the right."""
+    operand = _POSITIVE if name[0] in "ky" else X
+    path = "math" if name[0] == "i" else "math.special"
+    return elementwise(f"{path}.bessel_{name}", [operand], function, jax)
+
+
+def _scaled_i(x: Ball, order: int) -> Ball:
+    value = abs(x).bessel_i(order, scaled=True)
+    return -value if order and x < 0 else value
+
+
+def _scipy(name: str, operands: str = "x") -> str:
+    return f"jax.scipy.special.{name}({operands})"
+
+
+ROWS = [
+    _bessel("i0", lambda x: x.bessel_i(0), "jnp.i0(x)"),
+    _bessel("i0e", lambda x: _scaled_i(x, 0), _scipy("i0e")),
+    _bessel("i1", lambda x: x.bessel_i(1), _scipy("i1")),
+    _bessel("i1e", lambda x: _scaled_i(x, 1), _scipy("i1e")),
+    elementwise(
+        "math.betainc",
+        [_A, _B, Operand("x", 0, 1)],
+        _beta,
+        _scipy("betainc", "a, b, x"),
+        calls=call((), (), ()) + call((2,), (), ()) + call((), (), (2,)) + call((0,), (0,), (0,)),
+    ),
+    elementwise("math.digamma", [_GAMMA], lambda x: x.digamma(), _scipy("digamma")),
+    elementwise("math.erf", [X], lambda x: x.erf(), _scipy("erf")),
+    elementwise("math.erfc", [X], lambda x: x.erfc(), _scipy("erfc")),
+    elementwise("math.erfcinv", [Operand("x", 0, 2)], lambda x: x.erfcinv()),
+    elementwise("math.erfinv", [Operand("x", -1, 1)], lambda x: x.erfinv(), _scipy("erfinv")),
+    elementwise("math.igamma", [_A, _POSITIVE], _lower_gamma, _scipy("gammainc", "a, x")),
+    elementwise("math.igammac", [_A, _POSITIVE], _upper_gamma, _scipy("gammaincc", "a, x")),
+    Op("math.lbeta", [_POSITIVE], _log_beta, call((2,)) + call((2, 3)) + call((1,))),
+    elementwise("math.lgamma", [_GAMMA], _log_gamma, _scipy("gammaln")),
+    elementwise(
+        "math.ndtri",
+        [Operand("x", 0, 1)],
+        lambda x: -arb(2).sqrt() * (2 * x).erfcinv(),
+        _scipy("ndtri"),
+    ),
+    elementwise(
+        "math.polygamma",
+        [_POSITIVE],
+        _polygamma,
+        _scipy("polygamma", "n, x"),
+        tf="tf.math.polygamma(tf.constant(n, x.dtype), x)",
+        calls=grid((), n=[1, 0, 3]) + call((3,), n=1) + call((0,), n=1),
+    ),
+    elementwise(
+        "math.zeta",
+        [Operand("x", 1, 50), Operand("q", 0)],
+        _hurwitz_zeta,
+        _scipy("zeta", "x, q"),
+    ),
+    _bessel("j0", lambda x: x.bessel_j(0)),
+    _bessel("j1", lambda x: x.bessel_j(1)),
+    _bessel("k0", lambda x: x.bessel_k(0)),
+    _bessel("k0e", lambda x: x.bessel_k(0, scaled=True)),
+    _bessel("k1", lambda x: x.bessel_k(1)),
+    _bessel("k1e", lambda x: x.bessel_k(1, scaled=True)),
+    _bessel("y0", lambda x: x.bessel_y(0)),
+    _bessel("y1", lambda x: x.bessel_y(1)),
+    elementwise(
+        "math.special.dawsn",
+        [X],
+        lambda x: arb.const_sqrt_pi() / 2 * (-x * x).exp() * x.erfi(),
+        _scipy("dawsn"),
+    ),
+    elementwise("math.special.expint", [_POSITIVE], lambda x: x.ei(), _scipy("expi")),
+    elementwise(
+        "math.special.fresnel_cos", [X], lambda x: x.fresnel_c(), _scipy("fresnel") + "[1]"
+    ),
+    elementwise(
+        "math.special.fresnel_sin", [X], lambda x: x.fresnel_s(), _scipy("fresnel") + "[0]"
+    ),
+    elementwise("math.special.spence", [_POSITIVE], _spence, _scipy("spence")),
+]

@@ -1,0 +1,87 @@
+"""The arrays that a probe's program is given."""
+
+import math
+import random
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+import numpy as np
+
+from tapecheck.arrays import Array, numpy_dtype
+from tapecheck.ops.row import COMPLEX, Call, Op, Shape
+from tapecheck.program.probe.data import Probe
+from tapecheck.program.probe.definition import approximate, evaluate
+from tapecheck.program.probe.values import plain
+
+
+@dataclass(frozen=True)
+class Arrays:
+    operands: list[Array]
+    cotangents: list[Array]
+    """One for each output."""
+    directions: list[Array]
+    """One for each source. They are positive, so that they point one way at a domain's edge."""
+    tangents: list[Array]
+    """Second directions: with equal ones, two nested accumulators could be confused unseen."""
+
+
+@cache
+def outputs_of(op: Op, call: Call, complex_operands: bool) -> list[tuple[Shape, bool]]:
+    """Each output's shape, and whether it is complex."""
+    if call in op.large:
+        outputs = evaluate(op, call, [np.ones(shape) for shape in call.shapes])
+    else:
+        operands = plain(op, call, "complex128" if complex_operands else "float64")
+        outputs = approximate(op, call, operands)
+    return [(output.shape, output.dtype.kind == "c") for output in outputs]
+
+
+@lru_cache(maxsize=256)
+def arrays_of(probe: Probe) -> Arrays:
+    # Python promises to keep the stream of `random()`, which stored probes depend on.
+    rng = random.Random(probe.seed)
+    outputs = outputs_of(probe.row, probe.form, probe.dtype in COMPLEX)
+    if probe.is_large:
+        return _large(probe, [shape for shape, _ in outputs], rng)
+
+    def weights(shape: Shape, dtype: str, *, signed: bool) -> Array:
+        """Eighths from 0.5 to 2, which every dtype holds exactly."""
+        if not probe.seed:
+            return np.ones(shape, numpy_dtype(dtype))
+        parts = _uniform(rng, (2, *shape)) if dtype in COMPLEX else _uniform(rng, (1, *shape))
+        sizes = (4 + np.floor(parts * 26) // 2) / 8
+        if signed:
+            sizes = np.where(np.floor(parts * 26) % 2, -sizes, sizes)
+        return np.asarray(sizes[0] + 1j * sizes[1] if len(sizes) == 2 else sizes[0]).astype(
+            numpy_dtype(dtype)
+        )
+
+    wide = probe.dtype in ("float64", "complex128")
+    dtypes = ("float64", "complex128") if wide else ("float32", "complex64")
+    sources = [probe.operands[i] for i in probe.positions]
+    return Arrays(
+        [frozen.thaw() for frozen in probe.operands],
+        [weights(shape, dtypes[is_complex], signed=True) for shape, is_complex in outputs],
+        [weights(source.shape, source.dtype, signed=False) for source in sources],
+        [weights(source.shape, source.dtype, signed=False) for source in sources],
+    )
+
+
+def _uniform(rng: random.Random, shape: Shape) -> Array:
+    return np.array([rng.random() for _ in range(math.prod(shape))]).reshape(shape)
+
+
+def _large(probe: Probe, outputs: list[Shape], rng: random.Random) -> Arrays:
+    """Small integers, so that sums of their products are exact in any order."""
+
+    def integers(shape: Shape) -> Array:
+        drawn = np.floor(_uniform(rng, shape) * 8) - 4
+        return np.asarray(drawn + (drawn >= 0), probe.dtype)
+
+    def distinct(shape: Shape) -> Array:
+        return np.argsort(_uniform(rng, shape), None).reshape(shape).astype(probe.dtype)
+
+    shapes = probe.form.shapes
+    operands = [(distinct if probe.row.selects else integers)(shape) for shape in shapes]
+    directions = [integers(shapes[i]) for i in probe.positions]
+    return Arrays(operands, list(map(integers, outputs)), directions, directions)

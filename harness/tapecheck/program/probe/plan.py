@@ -1,0 +1,183 @@
+"""The order in which an op's probes are tried.
+
+Compiling dominates the cost, so probes come in batches that share one script.
+"""
+
+import itertools
+import math
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from tapecheck.arrays import Frozen
+from tapecheck.ops.row import COMPLEX, Call, Op
+from tapecheck.ops.table import resolve
+from tapecheck.program.probe import draws
+from tapecheck.program.probe.data import Probe
+from tapecheck.program.probe.definition import OutsideDomainError, approximate
+from tapecheck.program.probe.values import cast, freeze, limits, plain
+from tapecheck.program.probe.ways import WAYS, WayName
+
+Points = Literal["special", "extreme", "listed", "drawn"]
+
+_WEIGHTS_OF_WAYS: dict[WayName, int] = {
+    "second": 10,
+    "gradient": 1,
+    "forward": 1,
+    "forward_over_forward": 3,
+    "forward_over_reverse": 2,
+    "jacobian": 2,
+    "jacobian_loop": 1,
+}
+# The referee's work grows with the number of real coordinates. Up to this many cost little more
+# than one, and a batch with more has fewer probes.
+_CHEAP_COORDINATES = 6
+
+
+@dataclass(frozen=True)
+class Batch:
+    op: Op
+    call: Call
+    dtype: str
+    way: WayName
+    sources: tuple[str, ...]
+    points: Points
+    effort: int
+    """How many probes of a small call follow the plain one."""
+
+    @property
+    def coordinates(self) -> int:
+        return sum(map(math.prod, self.call.shapes)) * (2 if self.dtype in COMPLEX else 1)
+
+    @property
+    def size(self) -> int:
+        if self.call in self.op.large or not self.coordinates:
+            return 1
+        share = min(1, _CHEAP_COORDINATES / self.coordinates)
+        return 1 + math.ceil(self.effort * share)
+
+    def probe(self, operands: tuple[Frozen, ...], seed: int) -> Probe:
+        return Probe(
+            self.op.name, self.call.key, self.dtype, self.way, self.sources, operands, seed
+        )
+
+    def probes(self, rng: random.Random) -> list[Probe]:
+        """The plain probe, then distinct others at which the op has a finite value."""
+        if self.call in self.op.large:
+            return [self.probe((), rng.randrange(1, 2**31))]
+        found = dict.fromkeys([freeze(self.op, self.dtype, plain(self.op, self.call, self.dtype))])
+        for candidate in itertools.islice(self._candidates(rng), 8 * self.size):
+            if len(found) == self.size:
+                break
+            operands = freeze(self.op, self.dtype, candidate)
+            if operands not in found and self._is_defined(candidate):
+                found[operands] = None
+        return [self.probe(operands, rng.randrange(1, 2**31)) for operands in found]
+
+    def _candidates(self, rng: random.Random) -> Iterator[draws.Operands]:
+        where = (self.op, self.call, self.dtype)
+        listed: dict[Points, list[Iterator[draws.Operands]]] = {
+            "special": [draws.special(*where)],
+            "extreme": [draws.extreme(*where)],
+            "listed": [draws.special(*where), draws.extreme(*where)],
+            "drawn": [],
+        }
+        return itertools.chain(draws.interleaved(*listed[self.points]), draws.drawn(*where, rng))
+
+    def _is_defined(self, candidate: draws.Operands) -> bool:
+        operands = cast(self.op, self.dtype, candidate)
+        if not all(np.isfinite(x).all() for x in operands):
+            return False
+        try:
+            outputs = approximate(self.op, self.call, operands)
+        except OutsideDomainError:
+            return False
+        largest = limits(self.dtype)[2]
+        # An infinite output that is no overflow is a constant, such as the maximum of nothing.
+        return all(np.all((abs(y) <= largest) | np.isinf(y)) for y in outputs)
+
+
+def _names(op: Op) -> tuple[str, ...]:
+    return tuple(operand.name for operand in op.operands)
+
+
+def _first(dtypes: Sequence[str], *preferred: str) -> list[str]:
+    return [dtype for dtype in preferred if dtype in dtypes][:1]
+
+
+def survey(op: Op, dtypes: Sequence[str]) -> list[Batch]:
+    """Each call, dtype, source and way, at the listed points. The most telling batches lead."""
+    main = _first(dtypes, "float64", "float32", "complex128", *dtypes)[0]
+    first, *others = op.calls
+    start = Batch(op, first, main, "second", _names(op), "listed", 12)
+    complex_dtype = [d for d in _first(dtypes, *COMPLEX) if d != main]
+    narrow = [dtype for dtype in _first(dtypes, "float32") if dtype != main]
+    remaining = [dtype for dtype in dtypes if dtype not in (main, *complex_dtype, *narrow)]
+    single = [(name,) for name in _names(op)] if len(op.operands) > 1 else []
+    few = replace(start, points="special", effort=4)
+
+    def each_call(calls: Iterable[Call], way: WayName, dtype: str, effort: int) -> list[Batch]:
+        return [replace(few, call=call, way=way, dtype=dtype, effort=effort) for call in calls]
+
+    return [
+        replace(start, points="special", effort=30),
+        *(replace(start, dtype=dtype, points="special", effort=10) for dtype in complex_dtype),
+        *(replace(start, dtype=dtype, points="extreme", effort=20) for dtype in narrow),
+        replace(start, points="extreme", effort=20),
+        *each_call(others, "second", main, 4),
+        *(replace(start, sources=sources, points="special", effort=16) for sources in single),
+        replace(few, way="forward_over_forward", effort=8),
+        replace(few, way="jacobian", effort=0),
+        *(
+            replace(few, call=call, way="gradient", dtype=dtype)
+            for call in op.large
+            for dtype in _first(dtypes, "float32", "float64")
+        ),
+        *each_call(others, "forward", main, 2),
+        *(batch for d in complex_dtype for batch in each_call(others, "second", d, 1)),
+        *each_call(others, "jacobian", main, 0),
+        *(replace(start, dtype=dtype) for dtype in remaining),
+        replace(few, way="forward_over_reverse"),
+        replace(few, way="jacobian_loop", effort=1),
+        *(replace(few, way="forward_over_forward", dtype=dtype) for dtype in complex_dtype),
+    ]
+
+
+def draw_batch(op: Op, dtypes: Sequence[str], rng: random.Random) -> Batch:
+    names = _names(op)
+    sources = names if rng.random() < 0.5 else (rng.choice(names),)
+    exact = [dtype for dtype in dtypes if dtype in ("float32", "float64")]
+    if op.large and exact and rng.random() < 0.1:
+        return Batch(op, rng.choice(op.large), rng.choice(exact), "gradient", sources, "drawn", 0)
+    way = rng.choices(list(_WEIGHTS_OF_WAYS), list(_WEIGHTS_OF_WAYS.values()))[0]
+    dtype = rng.choice([*dtypes, *exact])
+    effort = 2 if WAYS[way].gives == "pairs" else 24
+    return Batch(op, rng.choice([op.calls[0], *op.calls]), dtype, way, sources, "drawn", effort)
+
+
+def sample(op: str, count: int, seed: int) -> list[Probe]:
+    """A few probes of an op for a fixed corpus.
+
+    They take turns: a second derivative at a plain point, a gradient at a special point of the
+    same call, which JAX has mostly compiled by then, and a gradient in another call and dtype.
+    """
+    row = resolve(op)
+    rng = random.Random(f"{row.name}/{seed}")
+    main = survey(row, row.dtypes)[0]
+    others = [dtype for dtype in ("float32", "complex128") if dtype in row.dtypes] or [main.dtype]
+    filled = [call for call in row.calls if all(map(math.prod, call.shapes))]
+    probes: dict[Probe, None] = {}
+    while len(probes) < count:
+        turn = len(probes) % 3
+        if turn == 0:
+            probe = replace(main, effort=0).probes(rng)[0]
+        elif turn == 1:
+            probe = rng.choice(replace(main, way="gradient", effort=6).probes(rng)[1:])
+        else:
+            call, dtype = rng.choice(filled), rng.choice(others)
+            probe = replace(main, call=call, dtype=dtype, way="gradient", effort=0).probes(rng)[0]
+        probes[probe] = None
+    return list(probes)

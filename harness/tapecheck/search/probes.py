@@ -1,0 +1,96 @@
+"""Looking for defects in one op, a short visit at a time."""
+
+import random
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+from tapecheck.ops.row import Op
+from tapecheck.ops.table import resolve
+from tapecheck.program.probe.data import Probe
+from tapecheck.program.probe.plan import Batch, draw_batch, survey
+from tapecheck.program.probe.printer import expression
+from tapecheck.program.probe.ways import WAYS
+from tapecheck.search.ledger import Ledger, Scope
+from tapecheck.search.probe_shrinking import Shrinker, Witness
+from tapecheck.subject.naming import Subject
+from tapecheck.subject.supervisor import Host
+from tapecheck.trial.probes import Judged, examine
+
+# Rough CPU milliseconds. They only decide how batches are dealt to visits, which must not depend
+# on a clock: any worker can be given any visit.
+_VISIT, _PROBE, _TRACE, _COMPILE = 250, 6, 50, 120
+
+
+def visit(host: Host, op: str, number: int, seed: int, scope: Scope, ledger: Ledger) -> None:
+    """Visits count from 0. The first work through the op's survey, and later ones draw at random."""
+    row = resolve(op)
+    dtypes = [dtype for dtype in row.dtypes if not scope.dtypes or dtype in scope.dtypes]
+    if not dtypes or (scope.ops and row.name not in scope.ops):
+        return
+    rng = random.Random(f"{seed}/{row.name}/{number}")
+    shrinker = Shrinker(host, scope, ledger)
+    for batch in _batches(row, dtypes, number, host.subject, rng):
+        if ledger.spent:
+            return
+        _try(batch.probes(rng), host, shrinker, ledger)
+
+
+def _cost(batch: Batch, subject: Subject) -> float:
+    if expression(batch.op, batch.call, subject.dialect) is None:
+        return _PROBE
+    cost = batch.size * _PROBE * max(1, min(batch.coordinates, 100) / 6)
+    if subject.dialect == "jax" or subject.mode == "xla":
+        cost += _COMPILE
+    elif subject.mode == "function":
+        cost += _TRACE
+    if subject.dialect == "tf" and batch.way not in ("gradient", "second"):
+        cost += _TRACE * WAYS[batch.way].order
+    return cost
+
+
+def _batches(
+    op: Op, dtypes: Sequence[str], number: int, subject: Subject, rng: random.Random
+) -> list[Batch]:
+    visits: list[list[Batch]] = []
+    spent = float(_VISIT)
+    for batch in survey(op, dtypes):
+        cost = _cost(batch, subject)
+        if spent + cost / 2 > _VISIT:
+            visits.append([])
+            spent = 0
+        visits[-1].append(batch)
+        spent += cost
+    if number < len(visits):
+        return visits[number]
+    drawn = [draw_batch(op, dtypes, rng)]
+    while sum(_cost(batch, subject) for batch in drawn) < _VISIT * 2 / 3:
+        drawn.append(draw_batch(op, dtypes, rng))
+    return drawn
+
+
+def _try(probes: list[Probe], host: Host, shrinker: Shrinker, ledger: Ledger) -> None:
+    # A script that cannot be traced would be traced again for each input. The plain one finds out.
+    pilot, *rest = probes
+    results = examine([pilot], host)
+    last = results[0][-1]
+    if last.verdict.status == "unsupported" or last.symptom.startswith("raises"):
+        has_first_order = len(results[0]) == 2
+        rest = [probe.but(way=last.way.inner) for probe in rest] if has_first_order else []
+    if ledger.spent:
+        rest = []
+    if rest:
+        results += examine(rest, host)
+
+    causes: dict[Hashable, str] = {}
+
+    def settled(probe: Probe, judged: Judged) -> Judged:
+        failure = judged.verdict.failure
+        if failure is None:
+            return judged
+        if failure.cause not in causes:
+            causes[failure.cause] = shrinker.settle(Witness(probe, judged))
+        failure = replace(failure, cause=causes[failure.cause])
+        return replace(judged, verdict=replace(judged.verdict, failure=failure))
+
+    for probe, verdicts in zip([pilot, *rest], results, strict=True):
+        ledger.record(probe, [settled(probe, judged).verdict for judged in verdicts])
