@@ -1,0 +1,1 @@
+"""The rules as cases, one module a family. A rule id is never renumbered or reused."""
