@@ -22,18 +22,31 @@ from tapecheck.results import Results
 BUILD_SECONDS, OPEN_SECONDS = 30, 2
 ROUTES = ("", "rules", "ops", "findings", "checks", "changes", "search?q=a")
 
-# From the start of the navigation until the frame after the content has been painted.
-PAINTED = """() => new Promise((resolve) =>
-  requestAnimationFrame(() => setTimeout(() => resolve(performance.now() / 1000))))"""
+# The page times itself, from the start of the navigation, so that Playwright's delays stay out.
+STOPWATCH = """
+const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+async function secondsUntil(condition) {
+  for (let met = false; !met; ) {
+    met = condition();
+    await painted();
+  }
+  return performance.now() / 1000;
+}
+window.timings = (async () => [
+  await secondsUntil(() => document.querySelector("main > h1")),
+  await secondsUntil(() => !document.querySelector("[aria-busy=true]")),
+])();
+"""
 
 
-def seconds_to_open(browser: Browser, url: str) -> float:
+def seconds_to_open(browser: Browser, url: str) -> tuple[float, float]:
+    """Until the page is painted, and until the last row of a long list is."""
     page = browser.new_page()
+    page.add_init_script(STOPWATCH)
     page.goto(url)
-    page.wait_for_selector("main > h1", state="attached")
-    seconds: float = page.evaluate(PAINTED)
+    first, last = page.evaluate("timings")
     page.close()
-    return seconds
+    return first, last
 
 
 def main(files: list[str]) -> bool:
@@ -50,9 +63,9 @@ def main(files: list[str]) -> bool:
         print(f"page: {page.stat().st_size / 1e6:.2f} MB, site: {size / 1e6:.2f} MB")
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         opening = {route: seconds_to_open(browser, f"{page.as_uri()}#/{route}") for route in ROUTES}
-    for route, seconds in opening.items():
-        print(f"open #/{route}: {seconds:.2f} s")
-    return wall < BUILD_SECONDS and max(opening.values()) < OPEN_SECONDS
+    for route, (first, last) in opening.items():
+        print(f"open #/{route}: {first:.2f} s, every row after {last:.2f} s")
+    return wall < BUILD_SECONDS and max(first for first, _ in opening.values()) < OPEN_SECONDS
 
 
 if __name__ == "__main__":

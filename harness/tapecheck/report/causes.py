@@ -69,6 +69,8 @@ def _presence(column: Column, cause: str, checks: set[str]) -> Presence:
         return "other"
     if statuses:
         return min(statuses, key=WORST_FIRST.index)
+    if cause in column.unconfirmed:
+        return "inconclusive"
     return "unseen" if column.fuzzed else "absent"
 
 

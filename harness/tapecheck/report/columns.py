@@ -62,6 +62,11 @@ def any_judged(counts: Counts) -> bool:
     return any(counts.get(status) for status in ("pass", *FAILING))
 
 
+def advice(finding: Finding, record: CheckRecord) -> str:
+    """What the gate says of the check that showed a finding, less what the finding says itself."""
+    return record.problem.removeprefix(finding.summary.removeprefix(f"{record.case}: ")).strip()
+
+
 def witness_of(cause: str) -> str:
     """The id of the stored check that shows a known defect."""
     return f"found/{cause}"
@@ -78,6 +83,7 @@ class Column:
     fuzzed: Counter[Status] = field(default_factory=Counter)
     features: Counter[str] = field(default_factory=Counter)
     pairs: set[str] = field(default_factory=set)
+    unconfirmed: set[str] = field(default_factory=set)
     _stored_ops: dict[OpCell, Counter[Status]] = field(default_factory=lambda: defaultdict(Counter))
     _fuzzed_ops: dict[OpCell, Counter[Status]] = field(default_factory=lambda: defaultdict(Counter))
 
@@ -148,6 +154,7 @@ class Column:
             self.fuzzed += Counter(subject.counts)
         self.features.update(subject.features)
         self.pairs.update(subject.pairs)
+        self.unconfirmed.update(subject.unconfirmed)
 
     def _add_checks(self, records: list[CheckRecord], findings: list[Finding]) -> None:
         by_id = {finding.id: finding for finding in findings}

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from tapecheck.report.cleaning import cleaned
-from tapecheck.report.columns import any_judged
+from tapecheck.report.columns import advice, any_judged
 from tapecheck.report.quoting import block, text
 from tapecheck.report.wording import counted
-from tapecheck.results import STATUSES, Finding, Results, SubjectRecord
+from tapecheck.results import STATUSES, CheckRecord, Finding, Results, SubjectRecord
 
 # GitHub drops a summary of more than 1 MiB. These limits keep it under that in any alphabet.
 _MOST_FINDINGS = 20
@@ -34,8 +34,9 @@ def _blocks(results: Results) -> Iterator[str]:
         yield _bullets(problems)
     if unexpected:
         yield "### Unexpected findings"
+        records = {(record.subject, record.case): record for record in results.checks}
         for finding in unexpected[:_MOST_FINDINGS]:
-            yield from _finding(finding)
+            yield from _finding(finding, records.get((finding.subject, finding.case or "")))
         if rest := unexpected[_MOST_FINDINGS:]:
             yield _bullets(f"{each.subject}: {each.summary}" for each in rest)
     for status in ("known", "noted"):
@@ -78,8 +79,10 @@ def _row(cells: list[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _finding(finding: Finding) -> Iterator[str]:
+def _finding(finding: Finding, record: CheckRecord | None) -> Iterator[str]:
     yield f"#### {_line(f'{finding.subject}: {finding.summary}')}"
+    if record and record.problem:
+        yield _line(f"{record.case}: {advice(finding, record)}")
     facts = {"expected": finding.expected, "observed": finding.observed, "script": finding.script}
     yield block("\n".join(f"{key}: {_cut(fact, _LONGEST_LINE)}" for key, fact in facts.items()))
     if 0 < len(finding.source) <= _LONGEST_SCRIPT:

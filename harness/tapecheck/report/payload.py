@@ -8,8 +8,8 @@ import msgspec
 
 from tapecheck.report import changes, upstream
 from tapecheck.report.causes import Cause
-from tapecheck.report.columns import Column, OpCell, any_judged, cause_of
-from tapecheck.results import CaseRecord, Counts, Results
+from tapecheck.report.columns import Column, OpCell, advice, any_judged, cause_of
+from tapecheck.results import CaseRecord, Counts, Finding, Results
 from tapecheck.verdict import Curve
 
 Json = dict[str, Any]
@@ -56,6 +56,7 @@ def _subject(column: Column, badge: str) -> Json:
         "fuzzed": dict(column.fuzzed),
         "features": dict(column.features),
         "pairs": len(column.pairs),
+        "unconfirmed": sorted(column.unconfirmed - column.findings.keys()),
         "runs": column.runs,
         "tracker": upstream.TRACKERS.get(column.identity.library),
         "badge": badge,
@@ -125,6 +126,7 @@ def _finding(
             "observed": finding.observed,
             "basis": finding.basis,
             "reason": finding.reason,
+            "advice": _advice(finding, column),
             "curve": finding.curve and curves.setdefault(_rounded(finding.curve), len(curves)),
             "source": finding.source,
             "file": scripts.get((cause.name, column)),
@@ -139,6 +141,11 @@ def _finding(
         "sightings": sightings,
         "curves": list(curves),
     }
+
+
+def _advice(finding: Finding, column: Column) -> str:
+    check = column.checks.get(finding.case or "")
+    return advice(finding, check.record) if check else ""
 
 
 def _rounded(curve: Curve) -> Curve:

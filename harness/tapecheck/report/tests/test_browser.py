@@ -214,8 +214,12 @@ def test_the_first_page_counts_only_passes_and_shows_what_did_not_run(visit):
 
 
 def test_one_run_opens_on_its_failures(visit, site_of):
-    checks = [check("a/b", "fail", finding="c"), check("a/stale", problem="remove its entry")]
-    page = visit(site=site_of(run(subject(), checks, [finding("c")])))
+    checks = [
+        check("a/b", "fail", finding="c", problem=f"{finding('c').summary} Fix it."),
+        check("a/stale", problem="remove its entry"),
+    ]
+    page = visit(site=site_of(run(subject(), checks, [finding("c", case="a/b")])))
+    expect(page.locator(".card .hint").last).to_have_text("Fix it.")
     expect(page.locator(".verdict")).to_contain_text("1 unexpected finding and 1 problem")
     expect(page.locator(".problems")).to_contain_text("remove its entry")
     values = page.locator(".card .contrast code")

@@ -68,6 +68,7 @@ def test_one_cause_is_one_entry_that_knows_where_it_passes():
         (run(subject(), [check("found/c", "fail", finding="1")], [finding("d", id="1")]), "other"),
         (run(subject(), [check("a/unrelated")]), "absent"),
         (run(subject(counts={"pass": 1000})), "unseen"),
+        (run(subject(counts={"pass": 1000}, unconfirmed=["c"])), "inconclusive"),
     ],
 )
 def test_only_a_check_that_shows_a_cause_can_clear_a_subject_of_it(other, expected):

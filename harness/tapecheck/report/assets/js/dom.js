@@ -2,12 +2,17 @@
 
 const isShown = (value) => value !== null && value !== undefined && value !== false && value !== "";
 
+function append(element, child) {
+  if (Array.isArray(child)) child.forEach((each) => append(element, each));
+  else if (isShown(child)) element.append(child);
+}
+
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") element.addEventListener(name.replace(/^on/, ""), value);
     else if (isShown(value)) element.setAttribute(name, value);
   }
-  for (const child of children.flat(Infinity)) if (isShown(child)) element.append(child);
+  append(element, children);
   return element;
 }
 
@@ -16,7 +21,7 @@ function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
   const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
   const element = fill(document.createElement(tag), attributes, rest);
-  element.classList.add(...classes);
+  if (classes.length) element.className = classes.join(" ");
   return element;
 }
 
@@ -26,10 +31,10 @@ function svg(tag, attributes, ...children) {
 
 function refill(element, ...children) {
   element.replaceChildren();
-  fill(element, {}, children);
+  append(element, children);
 }
 
-const number = (value) => value.toLocaleString("en-US");
+const number = new Intl.NumberFormat("en-US").format;
 const counted = (count, noun, plural = `${noun}s`) =>
   `${number(count)} ${count === 1 ? noun : plural}`;
 const distinct = (items) => [...new Set(items.filter(isShown))];
@@ -49,21 +54,31 @@ function facts(...pairs) {
   return h("dl.facts", given.map(([term, value]) => [h("dt", term), h("dd", value)]));
 }
 
-/** Put `size` items into `parent`, and return a button for the rest if there are any. */
+const ITEMS_A_FRAME = 40;
+
+/**
+ * Put `size` items into `parent`, and return a button for the rest if there are any. They come a
+ * few to a frame, so that a long list neither delays the page nor holds up typing.
+ */
 function inPortions(parent, items, render, size) {
-  let shown = 0;
+  let [shown, wanted] = [0, Math.min(size, items.length)];
   const button = h("button.more", { type: "button" });
-  const extend = (count) => {
-    fill(parent, {}, items.slice(shown, shown + count).map(render));
-    shown += count;
-    button.textContent = `Show more (${number(items.length - shown)} left)`;
-    if (shown >= items.length) button.remove();
+  const extend = (count = ITEMS_A_FRAME) => {
+    const next = items.slice(shown, Math.min(shown + count, wanted));
+    append(parent, next.map(render));
+    shown += next.length;
+    parent.setAttribute("aria-busy", shown < wanted);
+    if (shown < wanted) requestAnimationFrame(() => setTimeout(() => parent.isConnected && extend()));
+    button.textContent = `Show more (${number(items.length - wanted)} left)`;
+    if (wanted === items.length) button.remove();
   };
   button.addEventListener("click", () => {
     const last = parent.lastElementChild;
-    extend(Math.max(size, 100));
+    wanted = Math.min(wanted + Math.max(size, 100), items.length);
+    extend();
     last.nextElementSibling.querySelector("a")?.focus({ preventScroll: true });
   });
-  extend(size);
+  // A reader who comes back to the middle of a list needs all of it at once.
+  extend(history.state?.scroll ? wanted : ITEMS_A_FRAME);
   return items.length > size && button;
 }

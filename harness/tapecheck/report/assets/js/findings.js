@@ -20,7 +20,7 @@ function findingsMatrix(rows, options = {}) {
     corner: "Finding",
     rows,
     head: ({ cause, lead }) => [
-      link("finding", cause, prose(lead.summary || cause)),
+      h("a.clamped", { href: address("finding", cause) }, prose(lead.summary || cause)),
       h("small", findingTraits(lead)),
     ],
     cell: (finding, subject) => statusCell(finding.presence[subject.place]),
@@ -58,9 +58,9 @@ function findingsPage() {
   };
 }
 
-function contrast({ observed, expected }) {
+function contrast({ observed, expected, status }) {
   return h("div.contrast",
-    h("div.fail", h("span", "Observed"), h("code", observed)),
+    h(status === "noted" ? "div.noted" : "div.fail", h("span", "Observed"), h("code", observed)),
     h("div.pass", h("span", "Expected"), h("code", expected)));
 }
 
@@ -80,6 +80,7 @@ function findingCard(finding) {
     hint(findingTraits(lead), " · on ",
       joined(failing.map(({ subject }) => subjectLink(subjects[subject])), ", ")),
     contrast(lead),
+    lead.advice && hint(prose(lead.advice)),
     scriptListing(lead));
 }
 
@@ -114,6 +115,7 @@ function findingPage(cause, query) {
   const details = facts(
     ["Basis", prose(sighting.basis)],
     ["Accepted because", prose(sighting.reason)],
+    ["The gate", prose(sighting.advice)],
     ["Op", opLink(sighting.op)],
     ["Rule", ruleLink(sighting.rule)],
     ["Stored checks", joined([...shownBy, finding.checks.length > 3 && everyCheck], ", ")],
@@ -132,7 +134,7 @@ function findingPage(cause, query) {
           h("div", contrast(sighting), details),
           sighting.curve !== null && plot(finding.curves[sighting.curve])),
         scriptListing(sighting)),
-      sighting.source && upstreamSection(finding, sighting),
+      sighting.source && sighting.kind !== "convention" && upstreamSection(finding, sighting),
     ],
   };
 }

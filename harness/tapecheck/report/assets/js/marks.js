@@ -80,10 +80,9 @@ function countsCell(counts) {
   const others = shows
     .filter((status) => status !== "pass")
     .map((status) => h(`span.${status}`, `${number(counts[status])} ${MARKS[status].word}`));
-  const passes = h("span.passes", h("b", number(counts.pass ?? 0)), h("wbr"),
-    `/${number(total(counts))}`);
+  const passes = [h("b", number(counts.pass ?? 0)), `/${number(total(counts))}`];
   const calm = counts.pass === total(counts) ? "pass" : "mixed";
   const status = ["fail", "known"].find((each) => counts[each]) ?? calm;
-  const content = [passes, bar(counts), h("span.others", others)];
+  const content = [h("span.passes", passes), status !== "pass" && [bar(counts), h("span.others", others)]];
   return { status, shows: [], words, content };
 }

@@ -56,7 +56,7 @@ function plot({ at, xs, observed, true: truth }) {
       svg("text", { x: x.place(tick), y: floor + 18, "text-anchor": "middle" }, figure(tick))),
     svg("path", { class: "axis", d: `M${left} ${floor}H${width - right + 8}` }),
     svg("path", { class: "at", d: `M${x.place(at)} ${top - 8}V${floor}` }),
-    svg("text", { x: x.place(at), y: top - 13, "text-anchor": "middle" }, `at ${figure(at)}`),
+    svg("text", { x: x.place(at), y: top - 13, "text-anchor": "middle" }, `at ${figure(+at.toPrecision(6))}`),
     svg("path", { class: "true", d: line.join("") }),
     observed.map(point));
   const key = h("figcaption",

@@ -112,10 +112,13 @@ function portingPage() {
   const render = (specs) =>
     parts.map(([title, belongs]) =>
       specs.some(belongs) && section(title, portingTable(specs.filter(belongs))));
+  const conventions = findingsWith("kind", "convention").length > 0
+    && link("findings", "", "What single ops give where no derivative exists", { kind: "convention" });
   return {
     title: "Porting from TensorFlow to JAX",
-    intro: "Where the two differ by convention, neither is wrong, yet a port changes its answers. "
-      + "Open a rule for both programs side by side, and for whether each subject keeps to it.",
+    intro: ["Where the two differ by convention, neither is wrong, yet a port changes its answers. ",
+      "Open a rule for both programs side by side, and for whether each subject keeps to it. ",
+      conventions],
     body: filtered({ noun: "case", menus: [familyMenu()], select, render }),
   };
 }

@@ -77,6 +77,7 @@ function subjectPage(id) {
         ["Stored checks", counts(stored)],
         ["Fresh programs", counts(subject.fuzzed)],
         ["Findings", own.length > 0 && link("findings", "", number(own.length), { subject: id })],
+        ["Seen, not confirmed", joined(subject.unconfirmed.map((cause) => h("code", cause)), ", ")],
         ["Badge", [badge(subject), " ", h("a", { href: file }, file)]]),
       coverage(subject),
       section("Runs", h("div.cards", subject.runs.map((index) => runCard(data.runs[index])))),
