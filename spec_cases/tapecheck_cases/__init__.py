@@ -20,7 +20,20 @@ __all__ = [
     "slices",
 ]
 
-FAMILIES = ("watch",)
+FAMILIES = (
+    "watch",
+    "none",
+    "int",
+    "target",
+    "persist",
+    "nest",
+    "jac",
+    "custom",
+    "flow",
+    "mode",
+    "kink",
+    "tutorial",
+)
 
 
 def cases_in(module: ModuleType) -> list[Case]:
