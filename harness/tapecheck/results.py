@@ -36,6 +36,8 @@ class SubjectRecord(msgspec.Struct, kw_only=True):
     """For each feature that a tape program can have, how many of those judged had it."""
     pairs: dict[str, int] = {}
     """The same for each pair that was reached, keyed `a+b`."""
+    unconfirmed: list[str] = []
+    """Causes that a fuzzing run saw but did not confirm. Their checks count as inconclusive."""
 
 
 class Work(msgspec.Struct):

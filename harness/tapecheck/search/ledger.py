@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from tapecheck.results import Status
 from tapecheck.verdict import Failure, Verdict
 
 
@@ -26,7 +27,7 @@ class Cell(NamedTuple):
     op: str | None
     dtype: str | None
     order: int | None
-    status: str
+    status: Status
     cause: str | None
 
 
@@ -60,12 +61,13 @@ class Ledger:
     ) -> None:
         """Drawing may take `seconds`, and shrinking `grace` more. `seen` causes are not news."""
         self.tally = Tally()
-        self.found: list[tuple[msgspec.Struct, Failure]] = []
+        self.found: list[tuple[msgspec.Struct | None, Failure]] = []
         self._drawing_ends = time.monotonic() + seconds
         self._shrinking_ends = self._drawing_ends + grace
         self._most_programs = programs
         self._causes = set(seen)
         self._programs: set[int] = set()
+        self._unshrunk: dict[str, Failure] = {}
 
     @property
     def spent(self) -> bool:
@@ -84,6 +86,8 @@ class Ledger:
         judged = False
         for verdict in verdicts:
             self.tally.count(verdict)
+            if verdict.failure:
+                self._unshrunk.setdefault(verdict.failure.cause, verdict.failure)
             judged |= verdict.status != "unsupported"
         if judged and hash(program) not in self._programs:
             self._programs.add(hash(program))
@@ -95,8 +99,13 @@ class Ledger:
     def is_news(self, cause: str) -> bool:
         return cause not in self._causes
 
-    def report(self, witness: msgspec.Struct, failure: Failure) -> None:
+    def report(self, witness: msgspec.Struct | None, failure: Failure) -> None:
         """Keep a shrunk failure, with the check that shows it, unless its cause is no news."""
         if self.is_news(failure.cause):
             self._causes.add(failure.cause)
             self.found.append((witness, failure))
+
+    def report_unshrunk(self) -> None:
+        """Keep the failures that were recorded, when the time ended before they were reported."""
+        for failure in self._unshrunk.values():
+            self.report(None, failure)

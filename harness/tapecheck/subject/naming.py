@@ -30,7 +30,7 @@ class Subject:
     @classmethod
     def parse(cls, text: str) -> Self:
         name, *pairs = (part.strip() for part in text.split(","))
-        match = _NAME.fullmatch(name)
+        match = _NAME.fullmatch(name if ":" in name else name.lower().replace(" ", ""))
         if not match:
             raise UsageError(
                 f"unknown subject `{name}`: use tf, jax, reference, a release such as tf==2.15.1,"
@@ -38,7 +38,7 @@ class Subject:
             )
         keys = _keys(text, pairs)
         subject = cls(
-            library=match["framework"] or name,
+            library=match["framework"] or match[0],
             release=match["release"],
             mode=cast(Mode, keys.get("mode", "eager").lower()),
             device=keys.get("device", "cpu").lower().removesuffix(":0"),
@@ -85,6 +85,7 @@ def _keys(text: str, pairs: list[str]) -> dict[str, str]:
     keys: dict[str, str] = {}
     for pair in pairs:
         key, _, value = (part.strip() for part in pair.partition("="))
+        key = key.lower()
         if key not in _KEYS:
             raise UsageError(f"`{text}`: unknown key `{key}`; use {', '.join(_KEYS)}")
         if not value or key in keys:

@@ -37,6 +37,8 @@ class About:
     hardware: str
     python: str
     numpy: str
+    tensorflow: str = ""
+    """The version of the real TensorFlow that the subject is, or wraps."""
 
 
 class OutOfTime(BaseException):

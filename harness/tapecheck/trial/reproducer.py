@@ -23,9 +23,10 @@ def standalone(failure: Failure, host: Host) -> str:
     return _comment(heading) + _module(failure.reproducer, body, subject)
 
 
-def reproduces(failure: Failure, host: Host) -> bool:
-    """Whether the script fails in the way that was seen, as the first thing in its process."""
-    host.restart()
+def reproduces(failure: Failure, host: Host, *, fresh: bool = True) -> bool:
+    """Whether the script fails in the way that was seen, if `fresh` in a process of its own."""
+    if fresh:
+        host.restart()
     # The host has already chosen the device, and keeps the time itself.
     call = _call(failure.reproducer, host.subject)
     outcome = host.run_main(_module(failure.reproducer, call, host.subject))

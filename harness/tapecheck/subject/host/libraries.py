@@ -6,6 +6,7 @@ import importlib
 import os
 import shutil
 import subprocess
+import sys
 from contextlib import AbstractContextManager, nullcontext
 from functools import reduce
 from typing import Any
@@ -41,6 +42,12 @@ class Library:
     @property
     def version(self) -> str:
         return str(getattr(self.root, "__version__", "unknown"))
+
+    @property
+    def tensorflow(self) -> str:
+        """The version of the real TensorFlow whose tensors these are, if they are."""
+        real = sys.modules.get("tensorflow")
+        return real.__version__ if real and getattr(self.root, "Tensor", 0) is real.Tensor else ""
 
     @property
     def bfloat16(self) -> Any:

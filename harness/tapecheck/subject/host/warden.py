@@ -24,10 +24,12 @@ _SECONDS_BETWEEN_LOOKS = 0.25
 def main(name: str, device: str) -> NoReturn:
     channel = Channel()
     parent = os.getppid()
+    _die_with_parent(signal.SIGKILL)  # An import may hang, and we cannot watch until it is done.
     try:
         library = load(name, device)
     except Exception as error:
         _refuse(channel, error)
+    _die_with_parent(0)  # The kernel takes the thread that started us for our parent.
     gc.freeze()  # Spares every later collection the framework's million objects.
     if not _can_fork():
         threading.Thread(target=_wait, args=(parent, None), daemon=True).start()
@@ -37,9 +39,14 @@ def main(name: str, device: str) -> NoReturn:
         worker = os.fork()
         if worker == 0:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGCHLD})
-            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            _die_with_parent(signal.SIGKILL)
             _work(library, channel)
         channel.send(ended=_wait(parent, worker))
+
+
+def _die_with_parent(by_signal: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, by_signal)
 
 
 def _can_fork() -> bool:

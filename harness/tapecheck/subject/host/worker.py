@@ -30,12 +30,12 @@ class Worker:
         self._compile = lru_cache(_SCRIPTS_KEPT)(self._register)
 
     def serve(self, hardware: str) -> None:
-        send = self._channel.send
-        about = {"version": self._library.version, "hardware": hardware}
+        library, send = self._library, self._channel.send
+        about = {"version": library.version, "tensorflow": library.tensorflow, "hardware": hardware}
         send(ready=os.getpid(), python=platform.python_version(), numpy=np.__version__, **about)
         while (request := self._channel.receive()) is not None:
             if "needs" in request:
-                send(has=[has(self._library, need) for need in request["needs"]])
+                send(has=[has(library, need) for need in request["needs"]])
             elif "main" in request:
                 send(**self._run_main(request["main"]))
             else:

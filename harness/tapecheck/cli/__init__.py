@@ -1,0 +1,45 @@
+"""The command line. Each command imports what it needs as it runs, so that help is quick."""
+
+import sys
+
+import typer
+
+from tapecheck.cli import afterwards, runs
+from tapecheck.cli.options import ShowVersion
+from tapecheck.errors import UsageError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    runs.check,
+    runs.fuzz,
+    afterwards.report,
+    afterwards.diff,
+    afterwards.bisect,
+    afterwards.keep,
+):
+    app.command()(command)
+
+
+@app.callback()
+def _tapecheck(version: ShowVersion = False) -> None:
+    """Does this implementation differentiate the way tf.GradientTape should?
+
+    Exit status: 0 as expected, 1 an unexpected result, 2 bad usage or a run that could not be made.
+    """
+
+
+def main() -> None:
+    try:
+        app(prog_name="tapecheck")
+    except UsageError as error:
+        print(f"tapecheck: {error}", file=sys.stderr)
+        sys.exit(2)
+    except Exception:  # A fault of ours must not exit 1, as a finding does.
+        sys.excepthook(*sys.exc_info())
+        sys.exit(2)

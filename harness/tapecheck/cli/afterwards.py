@@ -1,0 +1,77 @@
+"""The commands that work from results: `report`, `diff`, `bisect` and `keep`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tapecheck.cli.options import OUT, FindingName, RunFolder
+from tapecheck.errors import UsageError
+
+
+def report(
+    results: Annotated[
+        list[Path],
+        typer.Argument(metavar="RESULTS...", help="results.json files, or their folders."),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the site goes.")] = OUT / "site",
+) -> None:
+    """Make one site from any number of results."""
+    from tapecheck.report.site import write_site
+    from tapecheck.run.output import prepare, read_results
+
+    runs = [read_results(path) for path in results]
+    prepare(out)
+    write_site(runs, out)
+    print(f"Report: {out / 'index.html'}")
+
+
+def diff(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="A results.json, or its folder.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="Another.")],
+) -> None:
+    """List what changed between two results. Exit 1 if something regressed."""
+    from tapecheck.report import changes
+    from tapecheck.run.output import read_results
+
+    difference = changes.diff(read_results(old), read_results(new))
+    print(difference.render(), end="")
+    raise typer.Exit(1 if difference.regressions else 0)
+
+
+def bisect(
+    finding: FindingName,
+    out: RunFolder = OUT,
+    releases: Annotated[
+        str,
+        typer.Option(metavar="A,B", help="The releases to search. By default, all that we know."),
+    ] = "",
+) -> None:
+    """Name the release in which a finding began or ended."""
+    from tapecheck.run import bisect as bisecting
+    from tapecheck.run.output import find_finding
+
+    found, results = find_finding(finding, out)
+    seen_on = next(subject for subject in results.subjects if subject.name == found.subject)
+    chosen = releases.replace(",", " ").split()
+    conclusions = bisecting.bisect(found, seen_on, chosen, lambda line: print(line, flush=True))
+    print("\n".join(conclusions))
+
+
+def keep(
+    finding: FindingName,
+    out: RunFolder = OUT,
+    to: Annotated[Path, typer.Option(metavar="FILE", help="The corpus to add it to.")] = Path(
+        "regressions.jsonl"
+    ),
+) -> None:
+    """Make a finding a regression check."""
+    from tapecheck.run import corpus
+    from tapecheck.run.output import find_finding
+
+    found, _ = find_finding(finding, out)
+    if found.witness is None:
+        raise UsageError(f"{found.id} has no generated program to keep; its case is {found.case}")
+    name = corpus.keep(corpus.witness_from(found.witness, found.id), found.cause, to)
+    print(f"Kept as {name}. Run it with: {shlex.join(['tapecheck', 'check', str(to)])}")

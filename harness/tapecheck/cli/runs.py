@@ -1,0 +1,149 @@
+"""The commands that run subjects: `check` and `fuzz`."""
+
+import math
+import secrets
+import shlex
+import signal
+import sys
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tapecheck.cli import options
+from tapecheck.cli.options import OUT, seconds_of, workers_of
+from tapecheck.errors import UsageError
+
+
+def check(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[PATH]...", help="Your own cases (*.py) and corpora (*.jsonl)."),
+    ] = None,
+    subject: options.Subjects = None,
+    workers: options.Workers = "auto",
+    out: options.Out = OUT,
+    shipped: Annotated[
+        bool, typer.Option("--shipped", help="Run the shipped checks beside those in PATH.")
+    ] = False,
+    family: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="Only these families.")
+    ] = None,
+    rule: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Only these rules.")] = None,
+    standing: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Only documented, observed or accidental cases."),
+    ] = None,
+    ops: options.Ops = None,
+    dtypes: options.Dtypes = None,
+    expect: options.Expect = None,
+    update: Annotated[
+        bool, typer.Option("--update", help="Write or update the --expect file from this run.")
+    ] = False,
+    reason: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The reason that --update gives new entries.")
+    ] = None,
+    no_known: options.NoKnown = False,
+    fail_on: options.FailOn = None,
+    timeout: options.Timeout = "20s",
+    memory: options.Memory = 4096,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="Has no effect: nothing here is drawn.")
+    ] = None,
+) -> None:
+    """Run the spec cases and the frozen corpus: the same work every time."""
+    from tapecheck.cli.terminal import ProgressBar, conclude
+    from tapecheck.run.accounts import Occasion
+    from tapecheck.run.check import CheckRun
+    from tapecheck.run.gate import obstacles
+    from tapecheck.run.output import prepare, write_all
+    from tapecheck.run.settings import CheckSettings
+    from tapecheck.subject.supervisor import Limits
+
+    if update and not expect:
+        raise UsageError("--update needs the file to write: add --expect FILE")
+    settings = CheckSettings(
+        subjects=subject or [],
+        ops=ops or [],
+        dtypes=dtypes or [],
+        fail_on=fail_on or [],
+        expect=str(expect) if expect and (expect.exists() or not update) else None,
+        known=not no_known,
+        limits=Limits(seconds_of("--timeout", timeout), memory),
+        paths=[str(path) for path in paths or []],
+        shipped=shipped or not paths,
+        families=family or [],
+        rules=rule or [],
+        standings=standing or [],
+    )
+    run = CheckRun(settings, Occasion(_command()))
+    processes = workers_of(workers)
+    prepare(out)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ProgressBar() as bar:
+        results = run.perform(workers=processes, on_progress=bar.show)
+    if update and expect and not obstacles(results):
+        results = run.accept(results, expect, reason)
+        print(f"{expect} is up to date.")
+    write_all(results, out)
+    raise typer.Exit(conclude(results, out))
+
+
+def fuzz(
+    subject: options.Subjects = None,
+    workers: options.Workers = "auto",
+    out: options.Out = OUT,
+    duration: Annotated[
+        str | None,
+        typer.Option("--time", metavar="TIME", help="Such as 90s, 10m or 8h. By default, 1m."),
+    ] = None,
+    examples: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Stop after N programs on each subject.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="By default, a fresh one.")] = None,
+    only: Annotated[
+        str | None, typer.Option(metavar="KIND", help="Draw only tapes, or only probes.")
+    ] = None,
+    ops: options.Ops = None,
+    dtypes: options.Dtypes = None,
+    expect: options.Expect = None,
+    no_known: options.NoKnown = False,
+    fail_on: options.FailOn = None,
+    timeout: options.Timeout = "20s",
+    memory: options.Memory = 4096,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
+) -> None:
+    """Try fresh programs, and shrink and group what they find. The same --out resumes."""
+    began = time.monotonic()
+    from tapecheck.cli.terminal import FuzzDisplay, conclude
+    from tapecheck.run.accounts import Occasion
+    from tapecheck.run.fuzz.campaign import Extent
+    from tapecheck.run.fuzz.start import only_of, run_campaign
+    from tapecheck.run.settings import Settings
+    from tapecheck.subject.supervisor import Limits
+
+    settings = Settings(
+        subjects=subject or [],
+        ops=ops or [],
+        dtypes=dtypes or [],
+        fail_on=fail_on or [],
+        expect=str(expect) if expect else None,
+        known=not no_known,
+        limits=Limits(seconds_of("--timeout", timeout), memory),
+    )
+    is_timed = duration is not None or examples is None
+    seconds = seconds_of("--time", duration or "1m") if is_timed else math.inf
+    extent = Extent(seconds, examples, only_of(only))
+    occasion = Occasion(_command(), secrets.randbits(31) if seed is None else seed, began)
+    with FuzzDisplay(out) as display:
+        results = run_campaign(
+            settings, extent, occasion, display, out, workers=scheduler or workers_of(workers)
+        )
+    raise typer.Exit(conclude(results, out))
+
+
+def _command() -> str:
+    return shlex.join(["tapecheck", *sys.argv[1:]])

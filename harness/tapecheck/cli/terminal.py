@@ -1,0 +1,180 @@
+"""What a run shows as it goes and when it ends. Without a terminal, it is plain lines."""
+
+import signal
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Self
+
+from rich.console import Console
+from rich.live import Live
+from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.table import Table
+
+from tapecheck.report.wording import counted
+from tapecheck.results import STATUSES, Finding, Results
+from tapecheck.run.accounts import Account
+from tapecheck.run.gate import exit_status, obstacles
+
+_SECONDS_BETWEEN_LINES = 10
+_MOST_PROBLEMS_SHOWN = 30
+_STYLES = {"fail": "bold red", "known": "yellow", "noted": "dim"}
+
+
+class _Output:
+    """A subject's words are printed as text: they are neither markup nor escape codes."""
+
+    def __init__(self) -> None:
+        self.console = Console(file=sys.stdout, markup=False, highlight=False, emoji=False)
+        self._last_line = time.monotonic()
+
+    def say(self, text: str, style: str | None = None) -> None:
+        printable = "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+        self.console.print(printable, style=style, soft_wrap=True)
+
+    def is_line_due(self) -> bool:
+        """Whether it is time to show progress where there is no terminal."""
+        if self.console.is_terminal or time.monotonic() - self._last_line < _SECONDS_BETWEEN_LINES:
+            return False
+        self._last_line = time.monotonic()
+        return True
+
+
+class ProgressBar(_Output):
+    def __enter__(self) -> Self:
+        self._bar = Progress(
+            *Progress.get_default_columns()[:2],
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            console=self.console,
+            transient=True,
+            disable=not self.console.is_terminal,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._task = self._bar.add_task("Checking", total=None)
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.console.is_terminal:
+            self._bar.stop()
+
+    def show(self, done: int, total: int) -> None:
+        self._bar.update(self._task, completed=done, total=total)
+        if self.is_line_due():
+            self.say(f"{done:,} of {total:,} checks")
+
+
+class FuzzDisplay(_Output):
+    """Watches a campaign, and turns Ctrl-C and SIGTERM into a request to stop."""
+
+    def __init__(self, out: Path) -> None:
+        super().__init__()
+        self._out = out
+        self._live = Live(console=self.console, transient=True, auto_refresh=False)
+        self.is_interrupted = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def begin(self, line: str) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._interrupt)
+        self.say(line)
+        if self.console.is_terminal:
+            self._live.start()
+
+    def _interrupt(self, *_: object) -> None:
+        self.is_interrupted = True
+
+    def found(self, finding: Finding) -> None:
+        if finding.status == "fail":
+            self.say(f"NEW on {finding.subject}: {finding.summary}", _STYLES["fail"])
+            self.say(f"    {self._out / finding.script}")
+        elif finding.status == "known":
+            self.say(f"known on {finding.subject}: {finding.cause}", _STYLES["known"])
+
+    def tick(self, accounts: list[Account], seconds: float) -> None:
+        if self.console.is_terminal:
+            rows = [_progress(account, seconds) for account in accounts]
+            table = _table(f"{seconds:.0f} s", *rows[0])
+            for account, row in zip(accounts, rows, strict=True):
+                table.add_row(account.subject.name, *row.values())
+            self._live.update(table, refresh=True)
+        elif self.is_line_due():
+            for account in accounts:
+                figures = (f"{n} {name}" for name, n in _progress(account, seconds).items())
+                self.say(f"{seconds:.0f} s, {account.subject.name}: {', '.join(figures)}")
+
+
+def _progress(account: Account, seconds: float) -> dict[str, str]:
+    tally = account.tally
+    ops = {cell.op for cell in tally.checks if cell.op and cell.status != "unsupported"}
+    findings = Counter(finding.status for finding in account.findings.values())
+    return {
+        "programs": f"{tally.programs:,}",
+        "programs/s": f"{tally.programs / seconds:,.1f}",
+        "checks": f"{tally.checks.total():,}",
+        "ops": str(len(ops)),
+        "features": f"{len(+tally.features)}/{len(tally.features)}",
+        "new": str(findings["fail"]),
+        "known": str(findings["known"]),
+        "noted": str(findings["noted"]),
+    }
+
+
+def _table(first: str, *figures: str) -> Table:
+    table = Table(box=None, pad_edge=False)
+    table.add_column(first, overflow="fold")
+    for name in figures:
+        table.add_column(name, justify="right", no_wrap=True)
+    return table
+
+
+def conclude(results: Results, out: Path) -> int:
+    """Sum a run up, and give its exit status."""
+    status = exit_status(results)
+    if any(sum(subject.counts.values()) for subject in results.subjects):
+        _summarise(results, status, out)
+    lines = obstacles(results)
+    for line in lines[:_MOST_PROBLEMS_SHOWN]:
+        print(f"tapecheck: {line}", file=sys.stderr)
+    return status
+
+
+def _summarise(results: Results, status: int, out: Path) -> None:
+    output = _Output()
+    problems = [check for check in results.checks if check.problem]
+    scripts = {finding.id: out / finding.script for finding in results.findings}
+    for check in problems[:_MOST_PROBLEMS_SHOWN]:
+        output.say(f"FAIL {check.case} on {check.subject}: {check.problem}", _STYLES["fail"])
+        if check.finding:
+            output.say(f"    {scripts[check.finding]}")
+    if len(problems) > _MOST_PROBLEMS_SHOWN:
+        output.say(f"... and {len(problems) - _MOST_PROBLEMS_SHOWN:,} more in the report.")
+
+    table = _table("", *STATUSES)
+    for subject in results.subjects:
+        counts = ["not run"] if subject.not_run else [f"{subject.counts[s]:,}" for s in STATUSES]
+        table.add_row(f"{subject.name} {subject.version}", *counts)
+    if not output.console.is_terminal:
+        output.console.width = 200
+    output.console.print(table)
+
+    findings = Counter(finding.status for finding in results.findings)
+    verdict = ("As expected", "Failed", "Incomplete")[status]
+    output.say(
+        f"{verdict}: {counted(results.work.checks, 'check')} in {results.run.seconds:.0f} s."
+        f" Findings: {findings['fail']} unexpected, {findings['known']} known,"
+        f" {findings['noted']} noted.",
+        "bold red" if status else "bold green",
+    )
+    if unconfirmed := sum(len(subject.unconfirmed) for subject in results.subjects):
+        causes = counted(unconfirmed, "cause")
+        output.say(f"Failures with {causes} were not confirmed, and count as inconclusive.")
+    output.say(f"Report: {out / 'index.html'}")

@@ -1,0 +1,85 @@
+"""`tapecheck check`: the stored checks through pytest-xdist, out of reach of the user's pytest."""
+
+import io
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from pathlib import Path
+from unittest.mock import patch
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from tapecheck.results import Results
+from tapecheck.run.accounts import Occasion
+from tapecheck.run.session import Gatherer
+from tapecheck.run.settings import CheckSettings, Terms, checks_of
+from tapecheck.run.updating import update
+from tapecheck.subject.environments import interpreter
+
+# Small enough that no worker is left with a long tail of slow checks.
+_CHECKS_A_CHUNK = 20
+
+
+class _Progress:
+    def __init__(self, show: Callable[[], None]) -> None:
+        self._show = show
+
+    def pytest_runtest_logfinish(self) -> None:
+        self._show()
+
+
+class CheckRun:
+    def __init__(self, settings: CheckSettings, occasion: Occasion) -> None:
+        """Bad settings are refused here, before anything runs."""
+        self._settings = settings
+        self._terms = Terms(settings)
+        self._checks = checks_of(settings, self._terms)
+        self._gatherer = Gatherer(self._checks, occasion)
+        for subject in self._terms.subjects:
+            interpreter(subject)  # Install once, and in view.
+
+    def perform(self, *, workers: int, on_progress: Callable[[int, int], None]) -> Results:
+        gatherer, total = self._gatherer, len(self._checks) * len(self._terms.subjects)
+        plugins = [gatherer, _Progress(lambda: on_progress(gatherer.done, total))]
+        status, printed = _pytest(self._settings, plugins, min(workers, total))
+        if missing := total - gatherer.done:
+            why = "the run was interrupted" if status == pytest.ExitCode.INTERRUPTED else printed
+            gatherer.problems.append(f"{missing} of {total} checks were not run: {why}")
+        return gatherer.results(self._terms)
+
+    def accept(self, results: Results, path: Path, reason: str | None) -> Results:
+        """Update the expectations, and give the same run's results as they now stand."""
+        update(path, results, reason)
+        return self._gatherer.results(Terms(replace(self._settings, expect=str(path))))
+
+
+def _pytest(settings: CheckSettings, plugins: list[object], workers: int) -> tuple[int, str]:
+    """The exit status, and the end of what pytest printed."""
+    alone = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
+    with (
+        tempfile.TemporaryDirectory(prefix="tapecheck-") as empty,
+        patch.dict(os.environ, alone),
+        redirect_stdout(io.StringIO()) as printed,
+    ):
+        arguments = [
+            *(
+                empty,
+                "--rootdir",
+                empty,
+                "-c",
+                os.devnull,
+                "--noconftest",
+                "--basetemp",
+                f"{empty}/t",
+            ),
+            *("-q", "-s", "--tb=short", "--assert=plain", "-p", "no:cacheprovider"),
+            *("-p", "xdist.plugin", "-p", "tapecheck.run.plugin", "--tapecheck"),
+            f"--tapecheck-settings={msgspec.json.encode(settings).decode()}",
+            f"--numprocesses={workers if workers > 1 else 0}",
+            f"--maxschedchunk={_CHECKS_A_CHUNK}",
+        ]
+        status = pytest.main(arguments, plugins=plugins)
+    return status, " ".join(printed.getvalue().split()[-60:])

@@ -1,0 +1,86 @@
+"""Generated checks kept as data: JSON lines, a header and then one check a line."""
+
+import re
+from pathlib import Path
+from typing import Any, TypeAlias, assert_never
+
+import msgspec
+
+from tapecheck.errors import UsageError
+from tapecheck.files import read_text, write_atomically
+from tapecheck.program.probe import Probe
+from tapecheck.program.tape import TapeCheck
+from tapecheck.records import convert, parse_json, require_format
+from tapecheck.subject.supervisor import Host
+from tapecheck.trial.probes import try_probe
+from tapecheck.trial.tapes import try_tape
+from tapecheck.verdict import Verdict
+
+FORMAT = 1
+MOST_MEGABYTES = 50
+
+Witness: TypeAlias = TapeCheck | Probe
+
+_ID = re.compile(r"[\w.-]+(/[\w.-]+)+", re.ASCII)
+
+
+class Stored(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    id: str
+    check: Witness
+
+    def __post_init__(self) -> None:
+        if not _ID.fullmatch(self.id):
+            raise ValueError(
+                f"an id is `family/name` in letters, digits and `._-`, not {self.id!r}"
+            )
+
+
+def try_witness(witness: Witness, host: Host) -> Verdict:
+    match witness:
+        case TapeCheck():
+            return try_tape(witness, host)
+        case Probe():
+            return try_probe(witness, host)
+        case _:
+            assert_never(witness)
+
+
+def witness_from(data: dict[str, Any], place: object) -> Witness:
+    return convert({"id": "a/witness", "check": data}, Stored, place).check
+
+
+def read_corpus(path: Path) -> list[Stored]:
+    lines = read_text(path, most_megabytes=MOST_MEGABYTES).split("\n")
+    records = [
+        (f"{path}:{number}", parse_json(line, path, first_line=number))
+        for number, line in enumerate(lines, 1)
+        if line.strip() and not line.lstrip().startswith(("#", "//"))
+    ]
+    require_format(records[0][1] if records else None, path, newest=FORMAT, of="a corpus")
+    return [convert(data, Stored, place) for place, data in records[1:]]
+
+
+def write_corpus(path: Path, checks: list[Stored]) -> None:
+    write_atomically(path, "".join(map(_line, [{"format": FORMAT}, *checks])))
+
+
+def keep(witness: Witness, cause: str, path: Path) -> str:
+    """Add a finding's witness to a corpus unless it is there, and give its id."""
+    if path.suffix != ".jsonl":
+        raise UsageError(f"{path}: a corpus is named *.jsonl")
+    if not path.exists():
+        write_corpus(path, [])
+    checks = read_corpus(path)
+    for stored in checks:
+        if stored.check == witness:
+            return stored.id
+    taken = {stored.id for stored in checks}
+    names = (f"kept/{cause}" + (f"/{n}" if n > 1 else "") for n in range(1, len(taken) + 2))
+    new = Stored(next(name for name in names if name not in taken), witness)
+    text = read_text(path, most_megabytes=MOST_MEGABYTES)  # With the user's comments.
+    write_atomically(path, text.rstrip("\n") + "\n" + _line(new))
+    return new.id
+
+
+def _line(record: object) -> str:
+    return msgspec.json.encode(record).decode() + "\n"

@@ -1,0 +1,76 @@
+"""Workers of a Dask cluster. They need tapecheck and the subjects installed, and no shared disk."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.metadata import version
+
+from tapecheck.errors import UsageError
+from tapecheck.run.fuzz.shard import close_hosts
+from tapecheck.run.fuzz.workers import Worker
+from tapecheck.subject.naming import Subject
+
+_SECONDS_TO_CONNECT = 10
+
+
+class DaskPool:
+    def __init__(self, address: str, subjects: Sequence[Subject]) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise UsageError("--scheduler needs Dask: `pip install distributed` adds it") from None
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        try:
+            self._client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise UsageError(f"no Dask scheduler answers at {address}: {error}") from None
+        self._workers: dict[str, Worker] = {}
+        try:
+            self._admit(address, subjects)
+        except BaseException:
+            self._client.close()
+            raise
+
+    def _admit(self, address: str, subjects: Sequence[Subject]) -> None:
+        try:
+            self._client.wait_for_workers(1, timeout=_SECONDS_TO_CONNECT)
+        except TimeoutError:
+            raise UsageError(f"the Dask scheduler at {address} has no worker") from None
+        ours = version("tapecheck")
+        for name, theirs in self._client.run(version, "tapecheck", on_error="return").items():
+            if theirs != ours:
+                found = theirs if isinstance(theirs, str) else "none"
+                raise UsageError(f"the Dask worker {name} needs tapecheck {ours}, and has {found}")
+        for subject in subjects:
+            if not any(worker.can_run(subject) for worker in self.workers()):
+                raise UsageError(f"{subject.name} needs a Dask worker with `--resources GPU=1`")
+
+    def workers(self) -> list[Worker]:
+        try:
+            present = self._client.scheduler_info(n_workers=-1)["workers"]
+        except (OSError, KeyError):
+            return []
+        self._workers = {
+            address: self._workers.get(address) or self._worker(address, info["resources"])
+            for address, info in present.items()
+        }
+        return list(self._workers.values())
+
+    def _worker(self, address: str, resources: dict[str, float]) -> Worker:
+        # Its hosts are warm, so a shard should stay put; but it must not wait for a dead worker.
+        has_gpu = resources.get("GPU", 0) >= 1
+        executor = self._client.get_executor(
+            workers=[address],
+            allow_other_workers=True,
+            resources={"GPU": 1} if has_gpu else None,
+            pure=False,
+        )
+        return Worker(executor, has_gpu)
+
+    def lose(self, worker: Worker) -> None:
+        """The scheduler knows already."""
+
+    def close(self) -> None:
+        with suppress(Exception):  # Idle hosts close by themselves in the end.
+            self._client.run(close_hosts, on_error="ignore", callback_timeout=1)
+        self._client.close()

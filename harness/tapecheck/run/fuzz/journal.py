@@ -1,0 +1,80 @@
+"""What a folder's fuzzing runs have found and visited, so that the next one can go on from there."""
+
+import fcntl
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from tapecheck.errors import UsageError
+from tapecheck.files import read_text, write_atomically
+from tapecheck.records import convert, parse_json, require_format
+from tapecheck.results import Finding
+from tapecheck.run.corpus import Witness, witness_from
+from tapecheck.run.output import MOST_MEGABYTES, prepare
+
+FORMAT = 1
+
+
+class _Contents(msgspec.Struct):
+    format: int = FORMAT
+    runs: int = 0
+    visits: dict[str, dict[str, int]] = {}
+    findings: dict[str, Finding] = {}
+    """By id. None is ever dropped, even if a later run cannot make it fail."""
+
+
+class Journal:
+    def __init__(self, out: Path) -> None:
+        prepare(out)
+        self._out, self._path = out, out / "journal.json"
+        self._contents = _Contents()
+        if self._path.exists():
+            data = parse_json(read_text(self._path, most_megabytes=MOST_MEGABYTES), self._path)
+            require_format(data, self._path, newest=FORMAT, of="a fuzzing journal")
+            self._contents = convert(data, _Contents, self._path)
+        self._contents.runs += 1
+
+    def __enter__(self) -> Self:
+        self._lock = os.open(self._out, os.O_RDONLY)
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(self._lock)
+            raise UsageError(
+                f"another run is fuzzing into {self._out}: give another --out"
+            ) from None
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._lock)
+
+    @property
+    def run(self) -> int:
+        """This run's number in the folder, from 1."""
+        return self._contents.runs
+
+    def visits(self, subject: str) -> Counter[str]:
+        """A live counter: what is added to it is saved."""
+        counter = self._contents.visits[subject] = Counter(self._contents.visits.get(subject))
+        return counter
+
+    def findings(self, subject: str) -> dict[str, Finding]:
+        """By cause."""
+        return {f.cause: f for f in self._contents.findings.values() if f.subject == subject}
+
+    def witnesses(self, subject: str) -> dict[str, Witness]:
+        return {
+            cause: witness_from(finding.witness, f"{self._path}: {finding.id}")
+            for cause, finding in self.findings(subject).items()
+            if finding.witness
+        }
+
+    def add(self, finding: Finding) -> None:
+        write_atomically(self._out / finding.script, finding.source)
+        self._contents.findings[finding.id] = finding
+
+    def save(self) -> None:
+        write_atomically(self._path, msgspec.json.encode(self._contents).decode() + "\n")

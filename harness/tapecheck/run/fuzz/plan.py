@@ -1,0 +1,132 @@
+"""What one subject should be asked next: it is whatever has been seen least."""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, assert_never
+
+from tapecheck.run.corpus import Witness
+from tapecheck.run.fuzz.shard import Explore, Harvest, Replay, Task, Visits
+
+Only = Literal["tapes", "probes"]
+
+# A fault of the tape shows soon or not at all, while each of the ops has its own worst points.
+# So tape programs get half of a subject's first minute, and then this share.
+_EVEN_SECONDS = 30.0
+_TAPE_SHARE = 0.2
+
+_OPS_A_SHARD = 40
+_REPLAYS_A_SHARD = 50
+_BARREN_VISITS = 3
+"""After this many visits in a row that could judge nothing, the subject lacks the op."""
+
+
+@dataclass(frozen=True)
+class Assignment:
+    task: Task
+    programs: int | None
+    estimate: float
+    """What it was charged in advance, so that parallel shards are not all of one kind."""
+
+
+class Plan:
+    def __init__(
+        self,
+        *,
+        ops: Iterable[str],
+        visits: Counter[str],
+        replays: dict[str, Witness],
+        only: Only | None,
+        examples: int | None,
+        seed: int,
+    ) -> None:
+        """Effort is in programs when `examples` are counted, so that a seed repeats its run."""
+        self._visits = visits
+        self._replays = replays
+        self._ops = [] if only == "tapes" else list(ops)
+        random.Random(seed).shuffle(self._ops)  # A short run should not always see the same few.
+        self._draws_tapes = only != "probes"
+        self._examples = examples
+        self._programs_left = examples or 0
+        self._tape_effort = self._probe_effort = 0.0
+        self._barren: Counter[str] = Counter()
+        self._busy: set[str] = set()
+
+    @property
+    def effort(self) -> float:
+        return self._tape_effort + self._probe_effort
+
+    @property
+    def replays_waiting(self) -> set[str]:
+        return set(self._replays)
+
+    def next(self, seconds: float) -> Assignment | None:
+        """None if there is nothing to hand out until some shard comes back."""
+        if waiting := [item for item in self._replays.items() if item[0] not in self._busy]:
+            replay = Replay(tuple(waiting[:_REPLAYS_A_SHARD]))
+            self._busy.update(cause for cause, _ in replay.witnesses)
+            return Assignment(replay, None, 0.0)
+        programs = None
+        if self._examples is not None:
+            programs = min(self._programs_left, max(10, min(500, math.ceil(self._examples / 8))))
+            if programs <= 0:
+                return None
+        if (task := self._choose()) is None:
+            return None
+        assignment = Assignment(task, programs, programs or seconds)
+        self._programs_left -= programs or 0
+        self._charge(task, assignment.estimate)
+        return assignment
+
+    def _choose(self) -> Explore | Visits | None:
+        free = [op for op in self._ops if op not in self._busy]
+        due = max(min(self._probe_effort, _EVEN_SECONDS), _TAPE_SHARE * self.effort)
+        if self._examples is not None:
+            due = self._probe_effort
+        if self._draws_tapes and (not free or self._tape_effort <= due):
+            return Explore()
+        # Half at most, so that another worker finds some when there are few.
+        least_seen = sorted(free, key=self._visits.__getitem__)
+        chosen = least_seen[: min(_OPS_A_SHARD, math.ceil(len(self._ops) / 2))]
+        self._busy.update(chosen)
+        return Visits(tuple((op, self._visits[op]) for op in chosen)) if chosen else None
+
+    def settle(self, assignment: Assignment, harvest: Harvest | None) -> None:
+        """Take a shard back. Its harvest is None if it was lost."""
+        done = harvest or Harvest()
+        match assignment.task:
+            case Replay(witnesses):
+                self._busy.difference_update(cause for cause, _ in witnesses)
+                for cause, _ in witnesses:
+                    if cause in done.finished or done.error:
+                        del self._replays[cause]
+                return
+            case Visits(ops):
+                self._busy.difference_update(op for op, _ in ops)
+                self._count_visits(done.finished)
+                if done.error:  # Move on from the visit that broke, or it would break again.
+                    self._visits.update([op for op, _ in ops if op not in done.finished][:1])
+            case Explore():
+                had_time = not done.ran_out and not done.error
+                if harvest and had_time and not done.tally.programs:
+                    self._draws_tapes = False
+            case _:
+                assert_never(assignment.task)
+        spent = done.seconds if assignment.programs is None else done.tally.programs
+        self._charge(assignment.task, spent - assignment.estimate)
+        self._programs_left += (assignment.programs or 0) - done.tally.programs
+
+    def _count_visits(self, judged: dict[str, bool]) -> None:
+        for op, was_judged in judged.items():
+            self._visits[op] += 1
+            self._barren[op] = 0 if was_judged else self._barren[op] + 1
+            if self._barren[op] >= _BARREN_VISITS:
+                self._ops.remove(op)
+
+    def _charge(self, task: Task, effort: float) -> None:
+        if isinstance(task, Explore):
+            self._tape_effort += effort
+        else:
+            self._probe_effort += effort

@@ -1,0 +1,175 @@
+"""A shard: a seed, a budget and what is already known. It runs anywhere, and returns plain data."""
+
+import threading
+import time
+import traceback
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TypeAlias, assert_never
+
+from tapecheck.errors import UsageError
+from tapecheck.results import Finding
+from tapecheck.run.corpus import Witness, try_witness
+from tapecheck.run.findings import finding_of
+from tapecheck.search import probes, tapes
+from tapecheck.search.ledger import Ledger, Scope, Tally
+from tapecheck.subject.naming import Subject
+from tapecheck.subject.supervisor import About, Host, Limits, OutOfTime
+from tapecheck.trial.reproducer import reproduces
+from tapecheck.verdict import MILD_KINDS
+
+
+@dataclass(frozen=True)
+class Explore:
+    """Draw tape programs."""
+
+
+@dataclass(frozen=True)
+class Visits:
+    """Probe these ops in turn. Each comes with the number of visits that it has had."""
+
+    ops: tuple[tuple[str, int], ...]
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Try an earlier run's findings again. Each witness comes with its cause."""
+
+    witnesses: tuple[tuple[str, Witness], ...]
+
+
+Task: TypeAlias = Explore | Visits | Replay
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Seconds count from when the shard is taken up, since workers share no clock."""
+
+    draw_for: float
+    """Once the subject is up."""
+    draw_until: float
+    shrink_until: float
+    stop_at: float
+    programs: int | None
+
+
+@dataclass(frozen=True)
+class Shard:
+    subject: Subject
+    limits: Limits
+    task: Task
+    scope: Scope
+    seed: int
+    budget: Budget
+    seen: frozenset[str]
+
+
+@dataclass
+class Harvest:
+    about: About | None = None
+    not_run: str | None = None
+    error: str | None = None
+    """A fault of ours, which must never pass for a finding."""
+    seconds: float = 0.0
+    ran_out: bool = False
+    """Whether it stopped for its budget, and not for lack of anything to do."""
+    tally: Tally = field(default_factory=Tally)
+    findings: list[Finding] = field(default_factory=list)
+    finished: dict[str, bool] = field(default_factory=dict)
+    """For each op visited, whether anything was judged; for each cause replayed, whether it ran."""
+
+
+class _Hosts:
+    """This process's hosts. They stay warm between shards, and close when shards stop coming."""
+
+    _IDLE_SECONDS = 60
+
+    def __init__(self) -> None:
+        self._hosts: dict[tuple[Subject, Limits], Host] = {}
+        self._closer: threading.Timer | None = None
+        # One shard at a time, even in a worker with threads: the referee's precision is global.
+        self._turn = threading.Lock()
+
+    def run(self, shard: Shard) -> Harvest:
+        began = time.monotonic()
+        with self._turn:
+            if self._closer:
+                self._closer.cancel()
+            key = shard.subject, shard.limits
+            try:
+                if key not in self._hosts:
+                    self._hosts[key] = Host(*key)
+            except UsageError as error:
+                return Harvest(not_run=str(error))
+            harvest = _work(shard, self._hosts[key], began)
+            if harvest.error:
+                self._hosts.pop(key).close()
+            self._closer = threading.Timer(self._IDLE_SECONDS, self.close)
+            self._closer.daemon = True
+            self._closer.start()
+            return harvest
+
+    def close(self) -> None:
+        with self._turn:
+            while self._hosts:
+                self._hosts.popitem()[1].close()
+
+
+_HOSTS = _Hosts()
+
+
+def run_shard(shard: Shard) -> Harvest:
+    return _HOSTS.run(shard)
+
+
+def close_hosts() -> None:
+    _HOSTS.close()
+
+
+def _work(shard: Shard, host: Host, began: float) -> Harvest:
+    budget, ready = shard.budget, time.monotonic()
+    drawing = max(0.0, min(budget.draw_for, began + budget.draw_until - ready))
+    shrinking = max(0.0, began + budget.shrink_until - ready - drawing)
+    ledger = Ledger(seconds=drawing, grace=shrinking, programs=budget.programs, seen=shard.seen)
+    harvest = Harvest(about=host.about, tally=ledger.tally)
+    try:
+        # Some of the time after shrinking is for the search to wind up, and the rest to confirm.
+        host.deadline = began + (2 * budget.shrink_until + budget.stop_at) / 3
+        try:
+            _search(shard, host, ledger, harvest.finished)
+        except OutOfTime:
+            ledger.report_unshrunk()
+        host.deadline = began + budget.stop_at
+        with suppress(OutOfTime):
+            for witness, failure in ledger.found:
+                if reproduces(failure, host, fresh=failure.kind not in MILD_KINDS):
+                    harvest.findings.append(finding_of(failure, host, witness))
+    except Exception:
+        harvest.error = traceback.format_exc()
+    harvest.ran_out = ledger.spent
+    harvest.seconds = time.monotonic() - ready
+    return harvest
+
+
+def _search(shard: Shard, host: Host, ledger: Ledger, finished: dict[str, bool]) -> None:
+    match shard.task:
+        case Explore():
+            tapes.explore(host, shard.seed, shard.scope, ledger)
+        case Visits(ops):
+            for op, number in ops:
+                if ledger.spent:
+                    break
+                before = ledger.tally.programs
+                probes.visit(host, op, number, shard.seed, shard.scope, ledger)
+                finished[op] = ledger.tally.programs > before
+        case Replay(witnesses):
+            for cause, witness in witnesses:
+                if ledger.spent:
+                    break
+                verdict = try_witness(witness, host)
+                ledger.record(witness, [verdict])
+                if verdict.failure:
+                    ledger.report(witness, verdict.failure)
+                finished[cause] = verdict.status != "unsupported"
+        case _:
+            assert_never(shard.task)

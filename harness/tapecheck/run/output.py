@@ -1,0 +1,71 @@
+"""The files under `--out`: writing them, and reading results back."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from tapecheck.errors import UsageError
+from tapecheck.files import read_text, write_atomically
+from tapecheck.records import convert, fold_case, parse_json, require_format, unknown
+from tapecheck.report import junit, markdown
+from tapecheck.report.site import write_site
+from tapecheck.results import FORMAT, Finding, Results
+
+MOST_MEGABYTES = 200
+
+
+def prepare(out: Path) -> None:
+    """Learn now, and not after the run, that its results cannot be written."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot make the folder {out}: {error.strerror}") from None
+    if not os.access(out, os.W_OK):
+        raise UsageError(f"cannot write in the folder {out}")
+
+
+def write_results(results: Results, out: Path) -> None:
+    write_atomically(out / "results.json", msgspec.json.encode(results).decode() + "\n")
+
+
+def write_all(results: Results, out: Path) -> None:
+    write_results(results, out)
+    write_atomically(out / "junit.xml", junit.render(results))
+    write_atomically(out / "summary.md", markdown.render(results))
+    write_site([results], out)  # With the findings' scripts.
+
+
+def read_results(path: Path) -> Results:
+    """`path` is a results file, or the folder that holds one."""
+    path = path / "results.json" if path.is_dir() else path
+    data = parse_json(read_text(path, most_megabytes=MOST_MEGABYTES), path)
+    words = ("kind", "status", "standing", "mode", "dialect")
+    try:
+        data = fold_case(data, path, words=words, verbatim=("features", "pairs", "witness"))
+    except RecursionError:
+        raise UsageError(f"{path}: this is not a results file: it is nested too deeply") from None
+    require_format(data, path, newest=FORMAT, of="a results file")
+    results = convert(data, Results, path)
+    names = {subject.name for subject in results.subjects}
+    for field in ("findings", "checks", "ops"):
+        for index, record in enumerate(getattr(results, field)):
+            if record.subject not in names:
+                fault = unknown("subject", record.subject, names)
+                raise UsageError(f"{path}: {fault} - at `$.{field}[{index}]`")
+    return results
+
+
+def find_finding(name: str, out: Path) -> tuple[Finding, Results]:
+    """A finding by its script's path, or by its id, cause or case among the results in `out`."""
+    script = Path(name)
+    if script.suffix == ".py":
+        if not script.is_file():
+            raise UsageError(f"{script}: there is no such file")
+        name, out = script.stem, script.resolve().parent.parent
+    results = read_results(out)
+    for finding in results.findings:
+        if name in (finding.id, finding.cause, finding.case):
+            return finding, results
+    ids = [finding.id for finding in results.findings]
+    raise UsageError(f"{out}: {unknown('finding', name, ids)}")

@@ -1,0 +1,71 @@
+"""What the user asked of a run, as plain data, and the same once it has been checked."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from tapecheck.errors import UsageError
+from tapecheck.run.expectations import Expectations, load_expectations
+from tapecheck.run.gate import Gate, tolerated_but
+from tapecheck.run.suite import Check, own_checks, scope_of, select, shipped_checks
+from tapecheck.subject.naming import Subject, parse_subjects
+from tapecheck.subject.supervisor import About, Limits
+
+
+class Settings(msgspec.Struct, kw_only=True):
+    """Each list of names may hold several in one item, with commas between."""
+
+    subjects: list[str] = []
+    ops: list[str] = []
+    dtypes: list[str] = []
+    fail_on: list[str] = []
+    expect: str | None = None
+    known: bool = True
+    limits: Limits = Limits()
+
+
+class CheckSettings(Settings, kw_only=True):
+    paths: list[str] = []
+    shipped: bool = True
+    families: list[str] = []
+    rules: list[str] = []
+    standings: list[str] = []
+
+
+class Terms:
+    """The subjects of a run, and what is asked of them. Bad settings are refused here."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.subjects = parse_subjects(settings.subjects)
+        self.scope = scope_of(_names(settings.ops), _names(settings.dtypes))
+        self.limits = settings.limits
+        self._tolerated = tolerated_but(_names(settings.fail_on))
+        own = Path(settings.expect) if settings.expect else None
+        self.expectations: Expectations = load_expectations(own, known=settings.known)
+        self._gates: dict[tuple[Subject, About], Gate] = {}
+
+    def gate(self, subject: Subject, about: About) -> Gate:
+        if (subject, about) not in self._gates:
+            expected = self.expectations.of(subject, about)
+            self._gates[subject, about] = Gate(subject.name, expected, self._tolerated)
+        return self._gates[subject, about]
+
+
+def checks_of(settings: CheckSettings, terms: Terms) -> list[Check]:
+    own, shipped = own_checks(map(Path, settings.paths)), shipped_checks()
+    if settings.shipped:
+        for name in {c.id.lower() for c in own} & {c.id.lower() for c in shipped}:
+            raise UsageError(f"`{name}` is the name of a shipped check: give yours another")
+    terms.expectations.require_cases([check.id for check in (*shipped, *own)])
+    return select(
+        [*(shipped if settings.shipped else ()), *own],
+        scope=terms.scope,
+        families=_names(settings.families),
+        rules=_names(settings.rules),
+        standings=_names(settings.standings),
+    )
+
+
+def _names(items: Iterable[str]) -> list[str]:
+    return [name.strip() for item in items for name in item.split(",") if name.strip()]

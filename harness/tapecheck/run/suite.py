@@ -1,0 +1,176 @@
+"""The stored checks of a run: ours, the user's, and the selection among them."""
+
+import importlib.util
+import sys
+import traceback
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import get_args
+
+import tapecheck_cases
+from tapecheck.errors import UsageError
+from tapecheck.ops.table import resolve
+from tapecheck.program.probe import Probe
+from tapecheck.program.tape import ops_of
+from tapecheck.records import unknown
+from tapecheck.results import Standing
+from tapecheck.run.corpus import Witness, read_corpus, try_witness
+from tapecheck.search.ledger import Scope
+from tapecheck.subject.supervisor import Host
+from tapecheck.trial.cases import try_case
+from tapecheck.verdict import Verdict
+from tapecheck_cases import Case, CaseError
+
+SHIPPED = Path(tapecheck_cases.__file__).parent
+DTYPES = ("float16", "bfloat16", "float32", "float64", "complex64", "complex128")
+
+
+@dataclass(frozen=True)
+class Check:
+    id: str
+    content: Case | Witness
+
+    @property
+    def family(self) -> str:
+        return self.id.partition("/")[0]
+
+    @property
+    def case(self) -> Case | None:
+        return self.content if isinstance(self.content, Case) else None
+
+    @property
+    def ops(self) -> set[str]:
+        match self.content:
+            case Case():
+                return set(filter(None, map(_op_named, self.content.tf.needs)))
+            case Probe():
+                return {self.content.op}
+            case program:
+                return ops_of(program)
+
+    @property
+    def dtypes(self) -> set[str]:
+        match self.content:
+            case Case():
+                needs = self.content.tf.needs
+                return {dtype for dtype in DTYPES if f"dtype:{dtype}" in needs} or {"float32"}
+            case Probe():
+                return {self.content.dtype}
+            case program:
+                return {array.dtype for array in program.inputs}
+
+    def attempt(self, host: Host) -> Verdict:
+        if isinstance(self.content, Case):
+            return try_case(self.content, host)
+        return try_witness(self.content, host)
+
+
+@cache
+def _op_named(name: str) -> str | None:
+    try:
+        return resolve(name).name
+    except UsageError:
+        return None
+
+
+@cache
+def shipped_checks() -> tuple[Check, ...]:
+    cases = [Check(case.id, case) for case in tapecheck_cases.all_cases()]
+    return (*cases, *_in_folder(SHIPPED / "corpus"))
+
+
+def own_checks(paths: Iterable[Path]) -> list[Check]:
+    """The cases in Python files, and the checks in corpora, among these files and folders."""
+    checks: dict[str, Check] = {}
+    for path in paths:
+        if not path.exists():
+            raise UsageError(f"{path}: there is no such file or folder")
+        found = list(_in_folder(path) if path.is_dir() else _in_file(path))
+        if not found:
+            raise UsageError(f"{path}: it holds no case and no stored check")
+        for check in found:
+            if checks.setdefault(check.id.lower(), check).content != check.content:
+                raise UsageError(f"{path}: two checks are named `{check.id}`")
+    return list(checks.values())
+
+
+def _in_folder(folder: Path) -> Iterator[Check]:
+    for path in sorted(folder.rglob("*")):
+        if any(part.startswith(".") for part in path.relative_to(folder).parts):
+            continue
+        # Only files that speak of cases are imported: the others may be scripts that do things.
+        if path.suffix == ".jsonl" or (
+            path.suffix == ".py" and b"tapecheck_cases" in path.read_bytes()
+        ):
+            yield from _in_file(path)
+
+
+def _in_file(path: Path) -> Iterator[Check]:
+    if path.suffix == ".jsonl":
+        return (Check(stored.id, stored.check) for stored in read_corpus(path))
+    if path.suffix == ".py":
+        return (Check(case.id, case) for case in _cases_of(path.resolve()))
+    raise UsageError(f"{path}: give cases as *.py, or a corpus as *.jsonl")
+
+
+@cache
+def _cases_of(path: Path) -> list[Case]:
+    spec = importlib.util.spec_from_file_location(f"tapecheck_own.{path.stem}", path)
+    assert spec is not None
+    assert spec.loader is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except CaseError as error:
+        raise UsageError(str(error)) from None
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f":{frame.lineno}" for frame in frames if frame.filename == str(path)]
+        raise UsageError(f"{path}{''.join(lines[-1:])}: {type(error).__name__}: {error}") from None
+    return tapecheck_cases.cases_in(module)
+
+
+def scope_of(ops: Iterable[str], dtypes: Iterable[str]) -> Scope:
+    wanted = frozenset(dtype.lower() for dtype in dtypes)
+    for dtype in wanted.difference(DTYPES):
+        raise UsageError(f"unknown dtype `{dtype}`: use {', '.join(DTYPES)}")
+    return Scope(frozenset(resolve(op).name for op in ops), wanted)
+
+
+def select(
+    checks: Sequence[Check],
+    *,
+    scope: Scope,
+    families: Sequence[str],
+    rules: Sequence[str],
+    standings: Sequence[str],
+) -> list[Check]:
+    """The checks that match one of the names given, for each kind of name that is given."""
+    cases = [check.case for check in checks if check.case]
+    in_families = _named("family", families, {check.family for check in checks})
+    in_rules = _named("rule", rules, {case.rule for case in cases})
+    in_standings = _named("standing", standings, set(get_args(Standing)))
+
+    def is_wanted(check: Check) -> bool:
+        case = check.case
+        return (
+            (not families or check.family in in_families)
+            and (not rules or (case is not None and case.rule in in_rules))
+            and (not standings or (case is not None and case.standing in in_standings))
+            and (not scope.ops or not scope.ops.isdisjoint(check.ops))
+            and (not scope.dtypes or not scope.dtypes.isdisjoint(check.dtypes))
+        )
+
+    if not (chosen := list(filter(is_wanted, checks))):
+        raise UsageError("nothing was checked: no check matches the whole selection")
+    return chosen
+
+
+def _named(what: str, wanted: Sequence[str], names: set[str]) -> set[str]:
+    by_lower_case = {name.lower(): name for name in names}
+    for name in wanted:
+        if name.lower() not in by_lower_case:
+            raise UsageError(unknown(what, name.upper() if what == "rule" else name, names))
+    return {by_lower_case[name.lower()] for name in wanted}

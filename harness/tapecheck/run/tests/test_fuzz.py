@@ -1,0 +1,186 @@
+"""`tapecheck fuzz` on subjects that misbehave, and on machines that do."""
+
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, suppress
+
+import psutil
+import pytest
+
+UNRULY = "tapecheck.tests.unruly:"
+DOUBLES = ("-s", UNRULY + "doubles", "--ops", "cos,multiply", "--seed", "1")
+
+
+def serious(results):
+    return [finding for finding in results["findings"] if finding["status"] == "fail"]
+
+
+def eventually(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (answer := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return answer
+
+
+def is_running(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+@pytest.fixture
+def launch(tmp_path):
+    """Start a Python module in the background, and end it with the test."""
+    with ExitStack() as stack:
+
+        def start(*arguments, **options):
+            options = {"cwd": tmp_path, "stdout": subprocess.PIPE, "text": True} | options
+            process = subprocess.Popen([sys.executable, "-m", *map(str, arguments)], **options)
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return process
+
+        yield start
+
+
+def next_script_shown(run):
+    return next(line.strip() for line in run.stdout if line.rstrip().endswith(".py"))
+
+
+def test_a_sound_subject_passes_and_a_seed_repeats_its_run(tapecheck, tmp_path):
+    arguments = ("fuzz", "-s", "reference", "--examples", 60, "--seed", 5, "-n", 1)
+    done = tapecheck(*arguments)
+    assert done.status == 0, done.text
+    assert done.results["work"]["programs"] >= 60
+    assert any(done.results["subjects"][0]["features"].values())
+    tapecheck(*arguments, "--out", "again")
+    again = json.loads((tmp_path / "again/results.json").read_text())
+    assert again["subjects"] == done.results["subjects"]
+
+
+@pytest.mark.parametrize(
+    ("attribute", "kind", "limit"),
+    [
+        ("aborts", "crash", ()),
+        ("hangs", "timeout", ("--timeout", "0.2s")),
+        ("eats", "crash", ("--memory", "150")),
+    ],
+)
+def test_a_mishap_is_a_finding_and_the_run_goes_on(tapecheck, attribute, kind, limit):
+    scope = ("--ops", "cos,sin,exp,add,multiply,tanh,square", "--only", "tapes", "--seed", 1)
+    done = tapecheck("fuzz", "-s", UNRULY + attribute, *scope, "--examples", 10, "-n", 1, *limit)
+    assert done.status == 1, done.text
+    assert {finding["kind"] for finding in serious(done.results)} == {kind}
+    assert "cos(" in serious(done.results)[0]["source"]
+    assert done.results["subjects"][0]["counts"]["pass"]
+
+
+def test_a_finding_becomes_a_regression_check_and_then_an_expectation(tapecheck):
+    arguments = ("fuzz", *DOUBLES, "--only", "probes", "--examples", 10, "-n", 1)
+    finding = serious(tapecheck(*arguments).results)[0]
+    assert tapecheck("keep", f"tapecheck-out/{finding['script']}").status == 0
+    check = ("check", "regressions.jsonl", "-n", 1, "--out", "checked")
+    assert tapecheck(*check, "-s", "reference").status == 0
+    assert tapecheck(*check, *DOUBLES[:2]).status == 1
+    assert tapecheck(*check, *DOUBLES[:2], "--expect", "mine.toml", "--update").status == 0
+    again = tapecheck(*arguments, "--expect", "mine.toml").results["findings"]
+    assert [f["known"] for f in again if f["id"] == finding["id"]] == [True]
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_run_that_is_ended_loses_nothing_leaves_nothing_and_resumes(launch, tapecheck, how):
+    run = launch("tapecheck", "fuzz", *DOUBLES, "--time", "10m", "-n", 2, start_new_session=True)
+    script = next_script_shown(run)
+    family = psutil.Process(run.pid).children(recursive=True)
+    (os.killpg if how == signal.SIGINT else os.kill)(run.pid, how)
+    assert run.wait() == (-how if how == signal.SIGKILL else 1)
+    assert len(family) > 2
+    eventually(lambda: not any(map(is_running, family)))
+
+    resumed = tapecheck("fuzz", *DOUBLES[:2], "--ops", "sin", "--examples", 10, "-n", 1)
+    assert "run 2" in resumed.text
+    assert script in resumed.text
+    assert resumed.status == 1
+    compile((resumed.folder / script).read_text(), script, "exec")
+    assert not list(resumed.folder.rglob("*.draft"))
+
+
+def test_a_full_disk_stops_the_run_and_leaves_whole_files(launch, tmp_path):
+    def leave_little_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+
+    arguments = ("fuzz", *DOUBLES, "--time", "10m", "-n", 1)
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    run = launch(
+        "tapecheck",
+        *arguments,
+        preexec_fn=leave_little_room,
+        stderr=subprocess.PIPE,
+        env=environment,
+    )
+    shown, complaint = run.communicate()
+    assert run.returncode == 2
+    assert "cannot write" in complaint
+    assert "NEW" not in shown
+    assert not list(tmp_path.rglob("*.draft"))
+    assert json.loads((tmp_path / "tapecheck-out/journal.json").read_text())["runs"] == 1
+
+
+def test_a_lost_worker_costs_only_its_shard(launch):
+    run = launch("tapecheck", "fuzz", *DOUBLES, "--time", "10m", "-n", 1)
+    next_script_shown(run)
+    [worker] = [child for child in psutil.Process(run.pid).children() if child.children()]
+    worker.kill()
+    assert any("lost with its worker" in line for line in run.stdout)
+    eventually(lambda: any(child.children() for child in psutil.Process(run.pid).children()))
+
+
+def test_a_cluster_finishes_its_run_when_a_worker_is_killed(launch, tapecheck, tmp_path):
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+    file = tmp_path / "scheduler.json"
+    launch("dask", "scheduler", *local, "--port", 0, "--scheduler-file", file, **quiet)
+    address = json.loads(eventually(lambda: file.exists() and file.read_text()))["address"]
+    workers = []
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        options = ("--nthreads", 1, "--no-nanny", "--local-directory", tmp_path / name)
+        worker = launch("dask", "worker", address, *local, *options, cwd=tmp_path / name, **quiet)
+        workers.append(psutil.Process(worker.pid))
+
+    refused = tapecheck("fuzz", "-s", "jax,device=gpu", "--scheduler", address, "--out", "gpu")
+    assert refused.status == 2
+    assert "--resources GPU=1" in refused.text
+
+    arguments = (*DOUBLES, "--only", "tapes", "--examples", 1200, "--scheduler", address)
+    run = launch("tapecheck", "fuzz", *arguments)
+    eventually(lambda: all(worker.children() for worker in workers))
+    orphans = workers[0].children(recursive=True)
+    workers[0].kill()
+    assert run.wait() == 1, run.stdout.read()
+    results = json.loads((tmp_path / "tapecheck-out/results.json").read_text())
+    assert results["work"]["programs"] >= 1200
+    assert serious(results)
+    assert not list(tmp_path.glob("[ab]/tapecheck-out"))
+    eventually(lambda: not any(map(is_running, orphans + workers[1].children(recursive=True))))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--time", "soon"], "give a time such as"),
+        (["--only", "cases"], "use tapes or probes"),
+        (["-s", "nowhere:tf", "--time", "10m"], "nowhere:tf did not start"),
+        (["-s", "reference", "--ops", "zeta", "--time", "10m"], "nothing was checked"),
+    ],
+)
+def test_a_run_that_cannot_be_made_says_why(tapecheck, arguments, words):
+    done = tapecheck("fuzz", "-n", 1, *arguments)
+    assert done.status == 2
+    assert words in done.text.splitlines()[-1]

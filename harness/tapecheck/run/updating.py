@@ -1,0 +1,172 @@
+"""Bringing an expectations file up to date with a run. Every comment in it is kept."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from packaging.version import InvalidVersion, Version
+from tomlkit.items import Array
+
+from tapecheck.files import read_text, write_atomically
+from tapecheck.observation import same_observation
+from tapecheck.results import CheckRecord, Results, SubjectRecord
+from tapecheck.run.expectations import FORMAT, MOST_MEGABYTES, Divergence, Entry, Unsupported
+from tapecheck.subject.naming import Subject
+
+_INTRODUCTION = "# What tapecheck expects. `tapecheck check --expect FILE --update` maintains it.\n"
+_ENTRY_HEADER = re.compile(r"^([ \t]*\[\[\s*(?:divergence|unsupported)\s*\]\].*\n)", re.I | re.M)
+
+
+def update(path: Path, results: Results, reason: str | None) -> None:
+    """Only entries about the checks and subjects that ran are touched."""
+    file = _File(read_text(path, most_megabytes=MOST_MEGABYTES) if path.exists() else _INTRODUCTION)
+    findings = {finding.id: finding for finding in results.findings}
+    for record in results.subjects:
+        if not (checks := [check for check in results.checks if check.subject == record.name]):
+            continue
+        ran = _Ran(record)
+        for check in file.settle_divergences(ran, checks):
+            finding = findings[check.finding or ""]
+            summary = finding.summary if finding.case == check.case else f"as {finding.case}."
+            cause = {} if finding.cause == check.case else {"cause": finding.cause}
+            account = {"observed": check.observed, "reason": reason or f"Unreviewed: {summary}"}
+            file.add("divergence", {"case": check.case, **cause, **ran.fields, **account})
+        file.settle_unsupported(ran, checks)
+    newline = "\r\n" if path.exists() and b"\r\n" in path.read_bytes() else "\n"
+    write_atomically(path, file.text().replace("\n", newline))
+
+
+def entry_text(name: str, fields: dict[str, Any]) -> str:
+    if isinstance(cases := fields.get("cases"), list):
+        fields = fields | {"cases": tomlkit.item(cases).multiline(True)}
+    return f"[[{name}]]\n{tomlkit.dumps(fields)}"
+
+
+class _Ran:
+    """A subject that ran, as entries name it."""
+
+    def __init__(self, record: SubjectRecord) -> None:
+        self.subject = Subject(record.library, mode=record.mode, device=record.device)
+        self.version = record.version
+        self.series = None
+        if record.library in ("tf", "jax"):  # A tape's author wants one list for all its versions.
+            with suppress(InvalidVersion):
+                version = Version(record.version)
+                self.series = f"{version.major}.{version.minor}.*"
+        versions = f"=={self.series}" if self.series else "*"
+        self.fields = {"subject": self.subject.name, "versions": versions}
+
+    def is_named_by(self, entry: Entry) -> bool:
+        return entry.names(self.subject, self.version)
+
+    def is_all_of(self, entry: Entry) -> bool:
+        """Whether the entry is about no other subject or release."""
+        first, *others = entry.subjects
+        is_pinned = entry.versions.replace(" ", "") in (f"=={self.series}", f"=={self.version}")
+        return not others and (is_pinned or self.series is None or first.release is not None)
+
+
+class _Block:
+    """An entry's header line, and all that follows it up to the next."""
+
+    def __init__(self, header: str, body: str) -> None:
+        self.name = (
+            "divergence" if "divergence" in header.partition("#")[0].lower() else "unsupported"
+        )
+        self.header = header
+        self.body = tomlkit.parse(body)
+        self.is_removed = False
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return {key.lower(): value for key, value in self.body.unwrap().items()}
+
+    def key(self, name: str) -> str:
+        """The key as the user spelled it."""
+        return next((key for key in self.body if key.lower() == name), name)
+
+    def text(self) -> str:
+        if not self.is_removed:
+            return self.header + tomlkit.dumps(self.body)
+        comments = [self.header.partition("]]")[2].strip()]
+        comments += [item.trivia.comment for _, item in self.body.body if _has_trivia(item)]
+        kept = "".join(f"{comment}\n" for comment in comments if comment)
+        return f"{kept}\n" if kept else ""
+
+
+def _has_trivia(item: object) -> bool:
+    return not isinstance(item, tomlkit.items.Whitespace)
+
+
+class _File:
+    def __init__(self, text: str) -> None:
+        self._top, *rest = _ENTRY_HEADER.split(text if text.endswith("\n") else f"{text}\n")
+        self._blocks = [_Block(*pair) for pair in zip(rest[::2], rest[1::2], strict=True)]
+        self._added: list[_Block] = []
+        if not tomlkit.parse(self._top):
+            self._top += f"format = {FORMAT}\n"
+
+    def text(self) -> str:
+        old = self._top + "".join(block.text() for block in self._blocks)
+        return "\n".join([old.rstrip("\n") + "\n", *(block.text() for block in self._added)])
+
+    def add(self, name: str, fields: dict[str, Any]) -> None:
+        header, body = entry_text(name, fields).split("\n", 1)
+        self._added.append(_Block(f"{header}\n", body))
+
+    def _named(self, name: str) -> list[_Block]:
+        return [b for b in self._blocks + self._added if b.name == name and not b.is_removed]
+
+    def settle_divergences(self, ran: _Ran, checks: list[CheckRecord]) -> list[CheckRecord]:
+        """Correct or withdraw the entries that no longer hold, and give the failures with none."""
+        by_case = {check.case.lower(): check for check in checks}
+        covered = set()
+        for block in self._named("divergence"):
+            entry = Divergence(**block.fields)
+            check = by_case.get((entry.case or "").strip().lower())
+            if check is None or not ran.is_named_by(entry):
+                continue
+            if check.finding and same_observation(entry.observed or "", check.observed):
+                covered.add(check.case)
+            elif check.finding and ran.is_all_of(entry):
+                block.body[block.key("observed")] = check.observed
+                covered.add(check.case)
+            else:
+                self._withdraw(block, entry, ran)
+        return [check for check in checks if check.status == "fail" and check.case not in covered]
+
+    def settle_unsupported(self, ran: _Ran, checks: list[CheckRecord]) -> None:
+        cases = {check.case for check in checks if check.status == "unsupported"}
+        tried = {check.case.lower() for check in checks}
+        for block in self._named("unsupported"):
+            entry = Unsupported(**block.fields)
+            if not ran.is_named_by(entry):
+                continue
+            cases |= {case for case in entry.cases if case.lower() not in tried}
+            if set(map(str.lower, cases)) == set(map(str.lower, entry.cases)):
+                return
+            if ran.is_all_of(entry):
+                listed = block.body[block.key("cases")]
+                assert isinstance(listed, Array)
+                for case in set(entry.cases) - cases:
+                    listed.remove(case)
+                listed.extend(sorted(cases - set(entry.cases)))
+                listed.multiline(True)
+                return
+            self._withdraw(block, entry, ran)
+        self.add("unsupported", {**ran.fields, "cases": sorted(cases)})
+
+    def _withdraw(self, block: _Block, entry: Entry, ran: _Ran) -> None:
+        """Make an entry silent about the subject that ran, and leave what it says of others."""
+        written = [entry.subject] if isinstance(entry.subject, str) else entry.subject
+        mine = [text for text in written if ran.is_named_by(Entry(subject=text))]
+        if others := [text for text in written if text not in mine]:
+            self.add(block.name, block.fields | {"subject": others})
+            block.body[block.key("subject")] = mine[0]
+        if ran.is_all_of(Entry(subject=mine[0], versions=entry.versions)):
+            block.is_removed = True
+        else:
+            before = "" if entry.versions.strip() == "*" else f"{entry.versions},"
+            block.body[block.key("versions")] = f"{before}!={ran.series}"

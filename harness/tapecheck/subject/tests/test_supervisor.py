@@ -1,0 +1,175 @@
+import sys
+import time
+import venv
+
+import numpy as np
+import pytest
+from ml_dtypes import bfloat16
+
+from tapecheck.errors import UsageError
+from tapecheck.script import Crashed, Misplaced, Raised, Returned, Script, TimedOut, show
+from tapecheck.subject import supervisor
+from tapecheck.subject.naming import Subject
+from tapecheck.subject.supervisor import Host, Limits, OutOfTime
+
+COS = Script("def program(tf, x):\n    return tf.cos(tf.constant(x)) if x else 'spared'")
+PID = Script("import os\ndef program(tf):\n    return os.getpid()")
+
+
+def start(name, **limits):
+    return Host(Subject.parse(name), Limits(**limits))
+
+
+def value(host, source, *inputs):
+    [outcome] = host.run(Script(source), [inputs])
+    return outcome.value
+
+
+@pytest.mark.parametrize("name", ["reference", "tf"])
+def test_every_kind_of_value_travels(host_of, name):
+    source = """
+def program(tf, x):
+    v = tf.Variable([1.0, 2.0])
+    with tf.GradientTape() as tape:
+        y = tf.gather(v, [1, 1])
+    return {"b": (None, 1, float("nan"), 2j, "é", b"\\xff"), "a": [tf.constant(x), v]}, tape.gradient(y, v), tape
+"""  # noqa: E501
+    assert show(value(host_of(name), source, np.array([0.5], bfloat16))) == (
+        "({'b': (None, 1, nan, 2j, 'é', b'\\xff'), 'a': [bfloat16([0.5]), float32([1.0, 2.0])]},"
+        " IndexedSlices(float32([1.0, 1.0]), indices=[1, 1]), <GradientTape>)"
+    )
+
+
+def test_notes_keep_tensors_but_not_variables(host_of):
+    source = "def program(tf):\n    note('b', note('v', tf.Variable(2.0)) * 3.0)"
+    [outcome] = host_of("reference").run(Script(source))
+    assert outcome.notes == [("b", np.float32(6))]
+
+
+def test_an_exception_comes_with_its_bases(host_of):
+    outcomes = host_of("reference").run(Script("def program(tf):\n    {}['k']"))
+    assert outcomes == [Raised(("KeyError", "LookupError", "Exception", "BaseException"), "'k'")]
+
+
+def test_a_script_that_does_not_parse_is_our_fault_and_no_outcome():
+    with start("reference") as host, pytest.raises(RuntimeError, match="SyntaxError"):
+        host.run(Script("def program(tf:"))
+
+
+def test_needs_are_probed(host_of):
+    present = ["math.sin", "GradientTape(persistent)", "Tensor.__pow__", "dtype:bfloat16"]
+    absent = ["GradientTape(colour)", "Tensor.colour", "function", "math.colour"]
+    assert host_of("reference").lacks(present + absent) == absent
+
+
+@pytest.mark.parametrize(
+    ("attribute", "kind", "words"),
+    [
+        ("aborts", Crashed, "signal 6"),
+        ("exits", Crashed, "exited with status"),
+        ("hangs", TimedOut, "1"),
+        ("eats", Crashed, "memory limit of 200 MB"),
+    ],
+)
+def test_a_mishap_costs_only_its_own_input(attribute, kind, words):
+    seconds = 1 if attribute == "hangs" else 60
+    with start(f"tapecheck.tests.unruly:{attribute}", seconds=seconds, megabytes=200) as host:
+        before, during, after = host.run(COS, [[np.float32(x)] for x in (0, 1, 0)])
+    assert before == after == Returned("spared", [])
+    assert isinstance(during, kind)
+    assert words in str(during)
+
+
+def test_a_subject_with_threads_is_started_again_whole(tmp_path, monkeypatch):
+    (tmp_path / "threaded.py").write_text(
+        "import threading, time\n"
+        "from tapecheck.tests.unruly import aborts as tf\n"
+        "threading.Thread(target=time.sleep, args=(600,), daemon=True).start()\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    with start("threaded:tf") as host:
+        crash, after = host.run(COS, [[np.float32(1)], [np.float32(0)]])
+        first = host.run(PID)
+        host.restart()
+        assert host.run(PID) != first
+    assert isinstance(crash, Crashed)
+    assert after.value == "spared"
+
+
+def test_what_a_subject_prints_cannot_reach_the_channel():
+    with start("tapecheck.tests.unruly:chatters") as host:
+        [outcome] = host.run(COS, [[np.float32(1)]])
+    assert outcome.value == np.cos(np.float32(1))
+
+
+def test_a_worker_that_has_grown_is_replaced(monkeypatch):
+    monkeypatch.setattr(supervisor, "_RECYCLE_MEGABYTES", 50)
+    monkeypatch.setattr(supervisor, "_SECONDS_BETWEEN_LOOKS", 1e-3)
+    with start("reference") as host:
+        first = host.run(PID)
+        time.sleep(0.01)
+        assert host.run(PID) == first
+        value(host, "def program(tf):\n    tf.hoard = b'x' * 2**27")
+        time.sleep(0.01)
+        assert host.run(PID) != first
+
+
+def test_the_deadline_is_no_timeout():
+    with start("tapecheck.tests.unruly:hangs") as host:
+        host.deadline = time.monotonic() + 0.2
+        with pytest.raises(OutOfTime):
+            host.run(COS, [[np.float32(1)]])
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("nowhere:tf", "No module named 'nowhere'"),
+        ("reftape:nothing", "has no attribute 'nothing'"),
+        ("tf,python=/nowhere/python", "no such interpreter"),
+        ("reference,device=gpu", "no device `gpu`; it has cpu"),
+        ("jax,device=cpu:7", "no device `cpu:7`"),
+        ("tf,device=cpu:7", "no device `cpu:7`"),
+    ],
+)
+def test_a_subject_that_cannot_start_says_why(name, cause):
+    with pytest.raises(UsageError, match=cause):
+        start(name)
+
+
+def test_the_host_needs_only_numpy(tmp_path, monkeypatch):
+    venv.create(tmp_path / "bare env", symlinks=sys.platform != "win32")
+    (tmp_path / "tape.py").write_text("import numpy as tf")
+    for folder in np.__path__[0], f"{np.__path__[0]}.libs":
+        (tmp_path / folder.rpartition("/")[2]).symlink_to(folder)
+    monkeypatch.chdir(tmp_path)
+    with start("tape:tf,python=bare env") as host:
+        assert value(host, "def program(tf):\n    return tf.cos(0.0)") == 1
+        [outcome] = host.run(Script("def program(tf):\n    import tapecheck"))
+    assert outcome.types[0] == "ModuleNotFoundError"
+    with pytest.raises(UsageError, match="tensorflow is not installed"):
+        start("tf,python=bare env")
+
+
+@pytest.mark.parametrize(
+    ("name", "placed", "fallback"),
+    [
+        (
+            "tf,device=cpu:1",
+            "def program(tf):\n    return tf.sin(tf.constant(0.0))",
+            "def program(tf):\n    with tf.device('CPU:0'):\n        return tf.sin(tf.constant(0.0))",
+        ),
+        (
+            "jax,device=cpu:1",
+            "def program(jax):\n    return jnp.sin(0.0)",
+            "def program(jax):\n    return jnp.sin(jax.device_put(0.0, jax.devices()[0]))",
+        ),
+    ],
+    ids=["tf", "jax"],
+)
+def test_a_result_from_another_device_is_not_judged(name, placed, fallback):
+    with start(name) as host:
+        assert value(host, placed) == 0
+        assert host.run(Script(fallback)) == [
+            Misplaced("a result was computed on cpu:0, not cpu:1")
+        ]
