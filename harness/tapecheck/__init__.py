@@ -1,1 +1,48 @@
-"""A conformance suite and differential fuzzer for gradients."""
+"""A conformance suite and differential fuzzer for gradients.
+
+The names here check your own functions. Each is imported when first used, so that importing the
+package loads no framework, nor even NumPy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tapecheck.errors import UsageError
+    from tapecheck.user.findings import Undecided, UndecidedWarning, WrongGradient
+    from tapecheck.user.gradient import check_gradient
+    from tapecheck.user.port import compare
+    from tapecheck.user.tape import GradientTape, why_none
+
+__all__ = [
+    "GradientTape",
+    "Undecided",
+    "UndecidedWarning",
+    "UsageError",
+    "WrongGradient",
+    "check_gradient",
+    "compare",
+    "why_none",
+]
+
+_HOMES = {
+    "GradientTape": "user.tape",
+    "Undecided": "user.findings",
+    "UndecidedWarning": "user.findings",
+    "UsageError": "errors",
+    "WrongGradient": "user.findings",
+    "check_gradient": "user.gradient",
+    "compare": "user.port",
+    "why_none": "user.tape",
+}
+
+# Hidden from type checkers, which would otherwise accept any misspelt name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -1,1 +1,1 @@
-"""Checks of the user's own functions."""
+"""Checks of the user's own functions, run in the user's own process."""

@@ -1,0 +1,123 @@
+"""False alarms and missed faults of `check_gradient`, beside each framework's own checker.
+
+    python benchmarks/check_gradient.py tf [COUNT]
+    python benchmarks/check_gradient.py jax [COUNT]
+
+Each function is a random smooth chain of ten ops on a 3x3 float32 input. It is checked as it is,
+and again with the gradient of one op, chosen at random, made 0.1% too large. `tf` compares with
+`tf.test.compute_gradient` at a tolerance of 1e-3, and `jax` with `check_grads` at its defaults.
+Half of the chains hold float32 matrices, which TensorFlow refuses to mix with float64.
+"""
+
+import sys
+import time
+from collections import Counter
+
+import numpy as np
+
+import tapecheck
+
+FAULT = 1.001
+
+
+def ops(xp):
+    """Each takes the value so far and a constant matrix. The last two use the matrix."""
+    return [
+        lambda x, w: xp.sin(x),
+        lambda x, w: xp.cos(x),
+        lambda x, w: xp.tanh(x),
+        lambda x, w: xp.atan(x),
+        lambda x, w: xp.asinh(x),
+        lambda x, w: xp.exp(-x * x),
+        lambda x, w: xp.log1p(x * x),
+        lambda x, w: xp.sqrt(1.0 + x * x),
+        lambda x, w: x / (1.0 + xp.exp(-x)),
+        lambda x, w: x / (2.0 + xp.cos(x)),
+        lambda x, w: 1.5 * x - 0.5,
+        lambda x, w: x @ xp.tanh(x),
+        lambda x, w: x @ w,
+        lambda x, w: x * w + 0.25,
+    ]
+
+
+def tensorflow():
+    import tensorflow as tf
+
+    @tf.custom_gradient
+    def fault(x):
+        return tf.identity(x), lambda g: g * FAULT
+
+    def compute_gradient(fn, x):
+        (analytic,), (numeric,) = tf.test.compute_gradient(fn, [x])
+        np.testing.assert_allclose(analytic, numeric, rtol=1e-3, atol=1e-3)
+
+    return tf.math, tf.constant, fault, compute_gradient
+
+
+def jax():
+    import jax
+    import jax.numpy as jnp
+    from jax import test_util
+
+    fault = jax.custom_vjp(lambda x: x)
+    fault.defvjp(lambda x: (x, None), lambda _, g: (g * FAULT,))
+
+    def check_grads(fn, x):
+        test_util.check_grads(fn, (x,), order=1, modes=["rev"])
+
+    return jnp, jnp.asarray, fault, check_grads
+
+
+def chain(steps, fault=None, place=None):
+    def fn(x):
+        for k, (op, w) in enumerate(steps):
+            x = op(x, w)
+            if k == place:
+                x = fault(x)
+        return x
+
+    return fn
+
+
+def outcome(check, fn, x):
+    try:
+        check(fn, x)
+    except tapecheck.Undecided:
+        return "undecided"
+    except AssertionError:
+        return "alarm"
+    return "pass"
+
+
+def main(framework, count=300):
+    xp, tensor, fault, peer = {"tf": tensorflow, "jax": jax}[framework]()
+    count, rng = int(count), np.random.default_rng(2026)
+    checkers = [tapecheck.check_gradient, peer]
+    tally, seconds = Counter(), Counter()
+
+    def matrix():
+        return tensor(rng.normal(size=(3, 3)).astype("float32"))
+
+    for number in range(count):
+        choices = ops(xp) if number % 2 else ops(xp)[:-2]
+        steps = [(choices[k], matrix()) for k in rng.integers(len(choices), size=10)]
+        x = matrix()
+        functions = {"sound": chain(steps), "faulty": chain(steps, fault, rng.integers(10))}
+        for check in checkers:
+            for kind, fn in functions.items():
+                start = time.process_time()
+                tally[check, kind, outcome(check, fn, x)] += 1
+                seconds[check] += time.process_time() - start
+
+    print(f"{count} functions on {framework}")
+    print(f"{'':18}{'false alarms':>14}{'decided':>10}{'faults caught':>15}{'CPU ms a call':>15}")
+    for check in checkers:
+        print(
+            f"{check.__name__:18}{tally[check, 'sound', 'alarm']:14}"
+            f"{count - tally[check, 'sound', 'undecided']:10}{tally[check, 'faulty', 'alarm']:15}"
+            f"{500 * seconds[check] / count:15.0f}"
+        )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

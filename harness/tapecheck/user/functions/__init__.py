@@ -1,0 +1,1 @@
+"""A TensorFlow or JAX function, seen as a map between NumPy arrays."""

@@ -1,0 +1,86 @@
+"""What the checks need of a function, whichever framework runs it."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias
+
+import ml_dtypes
+import numpy as np
+
+from tapecheck.arrays import Array
+from tapecheck.errors import UsageError
+from tapecheck.user.nests import title_of
+
+Values: TypeAlias = Sequence[Array]
+Results: TypeAlias = list[Array | None]
+
+Run: TypeAlias = Callable[[Values, Sequence[Values]], Results]
+"""Takes a value for each leaf, and one set of cotangents for each order of differentiation.
+
+With no cotangents it returns the outputs. With `[c]` it returns the gradient of `<c, outputs>`,
+with `[c, d]` that of `<d, gradient>`, and so on. A complex number counts as two real ones, which
+is TensorFlow's convention.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class Leaf:
+    """A real or complex array that the function is differentiated by."""
+
+    name: str
+    value: Array
+    position: int | None
+    """Among the leaves of the arguments. A captured variable has none."""
+
+
+class Function(Protocol):
+    leaves: list[Leaf]
+    eps: float
+    """Of the coarsest float that the function was seen to use."""
+
+    def run(self, values: Values, seeds: Sequence[Values]) -> Results: ...
+
+    def widenings(self) -> Iterator[Run]:
+        """Ways to run in float64, cheapest first. Any of them may raise or be unfaithful."""
+
+    def standing_in(self, fn: Callable[..., Any]) -> "Function":
+        """Another function of the same leaves."""
+
+    def restore(self) -> None:
+        """Put back the state that running has changed."""
+
+
+def is_inexact(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "fc" or dtype.name.startswith(("bfloat", "float"))
+
+
+def eps_of(*dtypes: np.dtype[Any]) -> float:
+    """The spacing at 1 of the coarsest of these."""
+    return max(float(ml_dtypes.finfo(dtype).eps) for dtype in (np.dtype(float), *dtypes))
+
+
+def widen(array: Array) -> Array:
+    return np.asarray(array, np.complex128 if array.dtype.kind == "c" else np.float64)
+
+
+def dense(results: Results, like: Values) -> list[Array]:
+    """Gradients with zeros for None."""
+    return [np.zeros_like(x) if g is None else g for g, x in zip(results, like, strict=True)]
+
+
+def with_numbers_as_arrays(leaves: Sequence[Any]) -> list[Any]:
+    """Python floats are the inputs where no array is; beside one, they are settings."""
+    if any(re.search("float|complex", str(getattr(leaf, "dtype", ""))) for leaf in leaves):
+        return list(leaves)
+    dtypes = {float: np.float32, complex: np.complex64}
+    return [np.asarray(x, dtypes[type(x)]) if type(x) in dtypes else x for x in leaves]
+
+
+def refusal(fn: Callable[..., Any], error: Exception) -> UsageError:
+    return UsageError(f"{title_of(fn)} does not run on the arguments given: {describe(error)}")
+
+
+def describe(error: Exception) -> str:
+    message = " ".join(str(error).split())
+    return f"{type(error).__name__}: {message[:300]}{'...' * (len(message) > 300)}"

@@ -1,0 +1,81 @@
+"""Walking and naming nested arguments, in the same order for both frameworks."""
+
+import copy
+import inspect
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+
+def map_leaves(change: Callable[[str, Any], Any], nest: Any, path: str = "") -> Any:
+    """`nest` with each leaf replaced by `change(path, leaf)`. Untouched parts are not copied."""
+    if isinstance(nest, dict):
+        items = {key: map_leaves(change, item, f"{path}[{key!r}]") for key, item in nest.items()}
+        if _identical(items.values(), nest.values()):
+            return nest
+        rebuilt = copy.copy(nest)
+        rebuilt.update(items)
+        return rebuilt
+    if isinstance(nest, list | tuple):
+        fields = getattr(nest, "_fields", None)
+        steps = [f".{field}" for field in fields] if fields else _subscripts(len(nest))
+        parts = [map_leaves(change, x, path + step) for step, x in zip(steps, nest, strict=True)]
+        if _identical(parts, nest):
+            return nest
+        return type(nest)(*parts) if fields else type(nest)(parts)
+    if jax := sys.modules.get("jax"):
+        # Flax and Equinox keep their parameters in classes that only JAX can open.
+        pairs, tree = jax.tree_util.tree_flatten_with_path(nest)
+        if pairs and pairs[0][0]:
+            keyed = [(path + jax.tree_util.keystr(keys), leaf) for keys, leaf in pairs]
+            parts = [change(*pair) for pair in keyed]
+            return nest if _identical(parts, (x for _, x in keyed)) else tree.unflatten(parts)
+    if isinstance(nest, Mapping):
+        items = map_leaves(change, dict(nest), path)
+        return nest if _identical(items.values(), nest.values()) else items
+    return change(path, nest)
+
+
+def named_leaves(nest: Any, path: str = "") -> list[tuple[str, Any]]:
+    found = []
+
+    def keep(name: str, leaf: Any) -> Any:
+        found.append((name, leaf))
+        return leaf
+
+    map_leaves(keep, nest, path)
+    return found
+
+
+def replace_leaves(nest: Any, leaves: Iterable[Any]) -> Any:
+    """The inverse of `named_leaves`."""
+    remaining = iter(leaves)
+    return map_leaves(lambda _name, _leaf: next(remaining), nest)
+
+
+def named_arguments(fn: Callable[..., Any], args: Sequence[Any]) -> list[tuple[str, Any]]:
+    """The leaves of `args`, called what `fn` calls them: `x`, `params['w']`."""
+    names = parameter_names(fn, len(args))
+    return [leaf for name, arg in zip(names, args, strict=True) for leaf in named_leaves(arg, name)]
+
+
+def parameter_names(fn: Callable[..., Any], count: int) -> list[str]:
+    try:
+        parameters = list(inspect.signature(fn).parameters.values())
+    except (TypeError, ValueError):
+        parameters = []
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    return (names + [f"args[{i}]" for i in range(len(names), count)])[:count]
+
+
+def title_of(fn: Callable[..., Any]) -> str:
+    name = getattr(fn, "__name__", None) or getattr(fn, "name", None)
+    return name if isinstance(name, str) and name != "<lambda>" else "the function"
+
+
+def _subscripts(count: int) -> list[str]:
+    return [f"[{i}]" for i in range(count)]
+
+
+def _identical(these: Iterable[Any], those: Iterable[Any]) -> bool:
+    return all(this is that for this, that in zip(these, those, strict=True))

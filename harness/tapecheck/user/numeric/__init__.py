@@ -1,0 +1,1 @@
+"""Judging a gradient by differences of the function's own forward pass."""

@@ -1,0 +1,229 @@
+"""Everything that `check_gradient` asks at one input: shapes, dtypes, then values, by order."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from tapecheck.arrays import Array
+from tapecheck.script import show
+from tapecheck.user.findings import Check, Mismatch
+from tapecheck.user.functions.base import Function, Values, describe, eps_of, widen
+from tapecheck.user.numeric.judge import (
+    Doubt,
+    Gap,
+    Match,
+    band,
+    is_kink,
+    is_symmetric,
+    judge,
+    symmetrised,
+)
+from tapecheck.user.numeric.point import Point, Yardstick, draw_like, real_vector, sizes
+from tapecheck.verdict import Kind, Verdict
+
+_OUTSIDE = "the function raises, or its value is not finite"
+_NO_DERIVATIVE = "the backward pass raises, at a point where there may be no derivative"
+
+# A random direction weighs all entries at once, but the large ones drown the small.
+_ENTRIES_ALONE = 12
+
+# The given input covers every leaf. Of a model's many, each varied input takes a few.
+_LEAVES_NEARBY = 4
+
+
+@dataclass
+class Examiner:
+    title: str
+    function: Function
+    truth: Function
+    """The function itself, or the stand-in that its gradient is declared to follow."""
+    order: int
+    chosen: Collection[int]
+    yardsticks: list[Yardstick] = field(default_factory=list)
+    symmetric: set[int] = field(default_factory=set)
+    """Leaves that the function takes to be symmetric matrices, as a Cholesky factorisation does."""
+
+    def examine(self, values: Values, seed: int, *, given: bool) -> list[Check] | Mismatch:
+        rng = np.random.default_rng(seed)
+        checks: list[Check] = []
+        seeds: list[Values] = []
+        for order in range(1, self.order + 1):
+            if len(self.yardsticks) < order:
+                self.yardsticks.append(Yardstick.of(self.truth, seeds))
+            outputs = self.yardsticks[order - 1](values, seeds)
+            if outputs is None or not np.isfinite(real_vector(outputs)).all():
+                return checks + self._doubts(_OUTSIDE, order, given)
+            seeds = [*seeds, [draw_like(y, rng) for y in outputs]]
+            point = Point(self.function, self.yardsticks[order - 1], values, seeds, outputs)
+            found = self._examine(point, rng, given)
+            if isinstance(found, Mismatch):
+                return found
+            checks += found
+        return checks
+
+    def _examine(
+        self, point: Point, rng: np.random.Generator, given: bool
+    ) -> list[Check] | Mismatch:
+        order = len(point.seeds)
+        mismatch = partial(self._mismatch, point, given)
+        try:
+            returned = point.returned
+        except Exception as error:
+            everywhere = {i: draw_like(x, rng) * sizes(x) for i, x in enumerate(point.values)}
+            line = point.line(everywhere)
+            if not given and (line.best() is None or is_kink(line) or not point.is_accurate()):
+                return self._doubts(_NO_DERIVATIVE, order, given)
+            names = ", ".join(self.function.leaves[i].name for i in self.chosen)
+            return mismatch(min(self.chosen), "raises", describe(error), "a gradient", names)
+        for i in self.chosen:
+            gradient, value = returned[i], point.values[i]
+            if gradient is not None and _form(gradient) != _form(value):
+                observed = f"{_form(gradient)}: {show(gradient)}"
+                return mismatch(i, "wrong", observed, _form(value), hint=_FORM_HINT)
+        if given and order == 1:
+            self.symmetric = {i for i in self.chosen if _is_taken_as_symmetric(point, i)}
+        checks = []
+        for i, outcome in self._outcomes(point, rng, given):
+            if isinstance(outcome, Gap):
+                return self._worded(point, given, i, outcome)
+            checks.append(self._check(i, outcome, order, given))
+        return checks
+
+    def _outcomes(
+        self, point: Point, rng: np.random.Generator, given: bool
+    ) -> Iterator[tuple[int, Match | Doubt | Gap]]:
+        def judged(i: int, change: Array) -> Iterator[tuple[int, Match | Doubt | Gap]]:
+            change = symmetrised(change) if i in self.symmetric else np.asarray(change)
+            if change.any():
+                yield i, judge(point, i, change, rng)
+
+        leaves = list(self.chosen)
+        for i in leaves if given else rng.permutation(leaves)[:_LEAVES_NEARBY].tolist():
+            value = point.values[i]
+            draw = draw_like(value, rng)
+            first = list(judged(i, draw * sizes(value)))
+            yield from first
+            # Steps in proportion stay inside a domain that ends at zero, and off a kink there.
+            relative = sizes(value, least=0.0)
+            if any(isinstance(outcome, Doubt) for _, outcome in first) and (relative < 1).any():
+                yield from judged(i, draw * relative)
+        if given:
+            large = [i for i in leaves if point.values[i].size > 1]
+            for i, entry in _some_entries(point.values, large, rng):
+                change = np.zeros_like(widen(point.values[i]))
+                change.flat[entry] = sizes(point.values[i]).flat[entry]
+                yield from judged(i, change)
+
+    def _check(self, i: int, outcome: Match | Doubt, order: int, given: bool) -> Check:
+        leaf = self.function.leaves[i]
+        verdict = partial(Verdict, dtype=leaf.value.dtype.name, order=order)
+        if isinstance(outcome, Match):
+            return Check(leaf.name, given, verdict(status="pass"), outcome.resolution)
+        return Check(leaf.name, given, verdict(status="inconclusive", reason=outcome.reason))
+
+    def _doubts(self, reason: str, order: int, given: bool) -> list[Check]:
+        return [self._check(i, Doubt(reason), order, given) for i in self.chosen]
+
+    def _worded(self, point: Point, given: bool, i: int, gap: Gap) -> Mismatch:
+        entry, length = describe_change(self.function.leaves[i].name, gap.change)
+        observed, true = gap.observed / length, gap.true.value / length
+        hint = ""
+        if not np.isfinite(observed):
+            hint = _NAN_HINT
+        elif gap.true.flat:
+            hint = _FLAT_HINT
+        elif point.returned[i] is not None and not point.values[i][gap.change != 0].any():
+            hint = _ZERO_HINT
+        elif observed == 0:
+            hint = _CUT_HINT
+        elif gap.right_when_wide:
+            hint = "The same gradient is right in float64."
+        elif abs(true) > 0:
+            hint = f"The observed value is {observed / true:.6g} times the true one."
+        return self._mismatch(
+            point,
+            given,
+            i,
+            "wrong" if np.isfinite(observed) else "nonfinite",
+            "None" if point.returned[i] is None else f"{observed:.8g}",
+            f"{true + 0.0:.8g} (to within {gap.true.error / abs(length):.0e})",
+            entry,
+            hint,
+        )
+
+    def _mismatch(
+        self,
+        point: Point,
+        given: bool,
+        i: int,
+        kind: Kind,
+        observed: str,
+        true: str,
+        entry: str = "",
+        hint: str = "",
+    ) -> Mismatch:
+        leaves = self.function.leaves
+        return Mismatch(
+            function=self.title,
+            kind=kind,
+            order=len(point.seeds),
+            name=leaves[i].name,
+            entry=entry or leaves[i].name,
+            inputs={leaf.name: value for leaf, value in zip(leaves, point.values, strict=True)},
+            given=given,
+            cotangents=point.seeds,
+            observed=observed,
+            true=true,
+            hint=hint,
+        )
+
+
+_FORM_HINT = "A gradient has the shape and dtype of its input: sum over broadcast axes (TARGET-04)."
+_CUT_HINT = (
+    "The value depends on this input, but no gradient reaches it. If the cut is deliberate, name "
+    "the input in ignore; if not, tapecheck.why_none finds where a TensorFlow path breaks."
+)
+_ZERO_HINT = (
+    "This entry is exactly 0. If only such entries fail, look for `abs`, `maximum` or `where` "
+    "inside: their choices at 0 need not add up to the slope of the whole."
+)
+_FLAT_HINT = "The function is flat here. If that is deliberate, declare it with straight_through."
+_NAN_HINT = "A `where` lets NaN through from its unselected branch: mask the input too (KINK-09)."
+
+
+def describe_change(name: str, change: Array) -> tuple[str, float]:
+    """What moves, and by how much: dividing a slope by that gives the entry of the gradient."""
+    moved = np.argwhere(change != 0)
+    if len(moved) > 2 or (len(moved) == 2 and not is_symmetric(change)):
+        return f"{name}, along {show(change)}", 1.0
+    entries = " and ".join(name + (str(index.tolist()) if index.size else "") for index in moved)
+    amount = complex(change[tuple(moved[0])])
+    if change.dtype.kind != "c":
+        return entries, amount.real
+    if amount.real and amount.imag:
+        return f"{name}, along {show(change)}", 1.0
+    return (
+        f"the {'real' if amount.real else 'imaginary'} part of {entries}",
+        amount.real + amount.imag,
+    )
+
+
+def _form(array: Array) -> str:
+    return f"{array.dtype.name} of shape {array.shape}"
+
+
+def _is_taken_as_symmetric(point: Point, i: int) -> bool:
+    value = point.values[i]
+    symmetric = is_symmetric(value, 4 * eps_of(value.dtype))
+    return symmetric and is_symmetric(point.gradient[i], band(point.function.eps))
+
+
+def _some_entries(
+    values: Values, leaves: Sequence[int], rng: np.random.Generator
+) -> Iterator[tuple[int, int]]:
+    ends = np.cumsum([0, *(values[i].size for i in leaves)])
+    for number in np.sort(rng.choice(ends[-1], min(ends[-1], _ENTRIES_ALONE), replace=False)):
+        k = int(np.searchsorted(ends, number, side="right")) - 1
+        yield leaves[k], int(number - ends[k])

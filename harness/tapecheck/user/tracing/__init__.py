@@ -1,0 +1,1 @@
+"""What TensorFlow ran under a tape, and where the path of a gradient broke."""
