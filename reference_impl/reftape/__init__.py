@@ -117,7 +117,7 @@ __all__ = [
     "DType",
     "GradientTape",
     "IndexedSlices",
-    "Module",
+    "Module", "SparseTensor",
     "Tensor",
     "TensorShape",
     "UnconnectedGradients",

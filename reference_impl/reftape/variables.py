@@ -85,7 +85,8 @@ class Variable(Operand):
         return self.value()
 
     def read_value(self) -> Tensor:
-        return identity(self.value())  # INT-03: this second op is not recorded for an integer.
+        copy: Tensor = identity(self.value())  # INT-03: this op is not recorded for an integer.
+        return copy
 
     def sparse_read(self, indices: TensorLike, name: str | None = None) -> Tensor:
         self._use()

@@ -41,7 +41,7 @@ def cast(x: TensorLike, dtype: Any, name: str | None = None) -> Tensor:
     return tensor if tensor.dtype is dtype else _cast(tensor, source=tensor.dtype, dtype=dtype)
 
 
-def _bitcast_kernel(x: Array, *, dtype: DType) -> Array:
+def _bitcast_kernel(x: Array, *, dtype: DType) -> Any:
     if x.itemsize == dtype.size:
         return x.view(dtype.as_numpy_dtype)
     if x.itemsize > dtype.size:

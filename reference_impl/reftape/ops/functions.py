@@ -15,7 +15,7 @@ expm1 = unary(Primitive("expm1", numeric(np.expm1), lambda g, x: g * conj(exp(x)
 log = unary(Primitive("log", numeric(np.log), lambda g, x: g * conj(reciprocal(x))))
 sin: Unary = unary(Primitive("sin", numeric(np.sin), lambda g, x: g * conj(cos(x))))
 cos: Unary = unary(Primitive("cos", numeric(np.cos), lambda g, x: -g * conj(sin(x))))
-sqrt = unary(
+sqrt: Unary = unary(
     Primitive(
         "sqrt",
         numeric(np.sqrt),
@@ -33,9 +33,10 @@ rsqrt = unary(
 )
 
 
-def _sigmoid_kernel(x: Array) -> Array:
+def sigmoid_kernel(x: Array) -> Array:
     # Each form is taken on the side where its exponential cannot overflow.
-    return np.where(x.real < 0, np.exp(x) / (1 + np.exp(x)), 1 / (1 + np.exp(-x)))
+    y: Array = np.where(x.real < 0, np.exp(x) / (1 + np.exp(x)), 1 / (1 + np.exp(-x)))
+    return y
 
 
 # These two read only their output, so their slope is 0 once that has rounded to 1 (KINK-16).
@@ -47,7 +48,7 @@ tanh = unary(
 sigmoid = unary(
     Primitive(
         "sigmoid",
-        numeric(_sigmoid_kernel),
+        numeric(sigmoid_kernel),
         lambda g, y: fitting(g, y) * conj(y * (1 - y)),
         saves="output",
     )

@@ -31,7 +31,7 @@ _slice: Primitive = Primitive(
     lambda x, key: x[(*key, ...)],
     lambda g, x, key: _unslice(g, key=key, shape=tuple(x.shape)),
 )
-_unslice = Primitive(
+_unslice: Primitive = Primitive(
     "unslice", _unslice_kernel, lambda g, key, shape: _slice(g, key=key), saves="nothing"
 )
 
@@ -108,7 +108,7 @@ _gather_rows = Primitive(
     lambda x, indices: gather_kernel(x, indices, axis=0, batch_dims=0),
     gathered_rows,
 )
-scatter_add = Primitive(
+scatter_add: Primitive = Primitive(
     "scatter_add",
     lambda g, indices, **place: numeric(lambda g: scatter_kernel(g, indices, **place), "ifc")(g),
     lambda g, _, indices, shape, **place: _gather(g, indices, **place),
