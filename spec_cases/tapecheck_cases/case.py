@@ -19,10 +19,7 @@ Library = Literal["tf", "jax"]
 EAGER = ("eager",)
 NOT_XLA = ("eager", "function")
 
-_DECORATORS = {
-    "tf": {"function": "tf.function", "xla": "tf.function(jit_compile=True)"},
-    "jax": {"jit": "jax.jit"},
-}
+_MODES = {"tf": ("eager", "function", "xla"), "jax": ("eager", "jit")}
 _PARAMETERS = {"tf": [["tf"]], "jax": [["jax", "jnp"], ["jax"]]}
 _IN_SCOPE = {"tf": {"np"}, "jax": {"np", "jnp"}}
 _DEFAULT_FLOAT = {"tf": "float32", "jax": "float64"}
@@ -63,7 +60,7 @@ class Example:
             return source.eager_program(self.body, self.library)
         if not source.can_be_traced(self.body):
             return None
-        return source.compiled_program(self.body, self.library, _DECORATORS[self.library][mode])
+        return source.compiled_program(self.body, self.library, mode)
 
 
 @dataclass(frozen=True)
@@ -191,7 +188,7 @@ def _example(
             f"it uses `{outside[0]}` from outside, but only its own text reaches a subject; "
             "define or import that inside the function"
         )
-    known = ["eager", *_DECORATORS[library]]
+    known = _MODES[library]
     chosen = known if modes is None else _strings("modes", modes)
     if not chosen or not set(chosen) <= set(known):
         raise CaseError(f"`modes` must be some of {_either(known)}, not {modes!r}")

@@ -7,6 +7,7 @@ import linecache
 import textwrap
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from types import CodeType, FunctionType
 
 from tapecheck_cases.errors import CaseError
@@ -76,7 +77,7 @@ def eager_program(body: str, library: str) -> str:
     return f"def program({library}):\n{textwrap.indent(body, '    ')}"
 
 
-def compiled_program(body: str, library: str, decorator: str) -> str:
+def compiled_program(body: str, library: str, mode: str) -> str:
     """The body under a tracing decorator.
 
     The tensors and variables that it starts by making stay outside and go in as arguments: a
@@ -84,9 +85,20 @@ def compiled_program(body: str, library: str, decorator: str) -> str:
     """
     setup, names, rest = split_setup(body)
     arguments = ", ".join(names)
-    traced = f"@{decorator}\ndef traced({arguments}):\n{textwrap.indent(rest, '    ')}"
+    traced = f"@{_decorator(mode, rest)}\ndef traced({arguments}):\n{textwrap.indent(rest, '    ')}"
     parts = [setup, traced, f"return traced({arguments})\n"]
     return eager_program("\n".join(part for part in parts if part), library)
+
+
+def _decorator(mode: str, body: str) -> str:
+    if mode == "jit":
+        return "jax.jit"
+    options = ["jit_compile=True"] if mode == "xla" else []
+    # AutoGraph changes the class of some exceptions, so it is on only if it has work to do.
+    control_flow = ast.If | ast.IfExp | ast.While | ast.For
+    if not any(isinstance(node, control_flow) for node in ast.walk(ast.parse(body))):
+        options.append("autograph=False")
+    return f"tf.function({', '.join(options)})"
 
 
 def split_setup(body: str) -> tuple[str, list[str], str]:
@@ -94,7 +106,7 @@ def split_setup(body: str) -> tuple[str, list[str], str]:
     names: list[str] = []
     end = 0
     statements = ast.parse(body).body
-    for statement, following in zip(statements, statements[1:], strict=False):
+    for statement, following in pairwise(statements):
         made = _made_by(statement)
         if not made or statement.end_lineno == following.lineno:
             break

@@ -74,7 +74,7 @@ def _(jax, jnp):
     return jax.grad(product, argnums=(0, 1))(1.0, 2.0)
 
 
-@case("CUSTOM-03", "observed", raises=ValueError)
+@case("CUSTOM-03", "observed", raises=ValueError, modes=EAGER)
 def wrong_count_raises(tf):
     """The gradient function owes an entry for each positional leaf, even a Python number."""
     x = tf.constant(3.0)

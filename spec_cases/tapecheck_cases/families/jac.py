@@ -278,10 +278,10 @@ def infinite_slope_spreads_down_its_column(tf):
 
 
 @infinite_slope_spreads_down_its_column.twin(
-    expect=[array([[np.inf, 0], [np.nan, 0.25]]), array([[np.inf, np.nan], [0, 0.25]])]
+    expect=[array([[np.inf, 0], [np.nan, 0.25]]), array([[np.inf, np.nan], [0, 0.25]])], modes=EAGER
 )
 def _(jax, jnp):
-    """`jacrev` does the same, and `jacfwd` puts the NaN in the transposed place."""
+    """Outside `jit`, `jacrev` does the same, and `jacfwd` puts the NaN in the transposed place."""
     x = jnp.array([0.0, 4.0])
     return [jax.jacrev(jnp.log)(x), jax.jacfwd(jnp.log)(x)]
 

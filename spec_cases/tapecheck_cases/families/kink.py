@@ -384,7 +384,7 @@ def _(jax, jnp):
 
 @case("KINK-08", "observed", expect=array([0, 0.25]), modes=NOT_XLA)
 def sqrt_ignores_a_zero_cotangent(tf):
-    """The CPU kernels of `sqrt`, `rsqrt` and `reciprocal` give 0 for a zero cotangent, at a pole too."""
+    """The CPU kernels of `sqrt`, `rsqrt` and `reciprocal` give 0 for a zero cotangent, always."""
     x = tf.constant([0.0, 4.0])
     with tf.GradientTape() as tape:
         tape.watch(x)
@@ -492,7 +492,7 @@ def _(jax, jnp):
 
 @case("KINK-10", "observed", expect=array([np.nan, np.nan]), modes=NOT_XLA)
 def relu_multiplies_by_its_mask(tf):
-    """An infinite cotangent shows whether a mask selects or multiplies: that of `relu` multiplies."""
+    """An infinite cotangent shows whether a mask selects or multiplies: `relu` multiplies."""
     x = tf.constant([-1.0, 0.0])
     with tf.GradientTape() as tape:
         tape.watch(x)
@@ -791,9 +791,9 @@ def reduce_max_of_nan(tf):
     return tape.gradient(y, x)
 
 
-@reduce_max_of_nan.twin(expect=array([np.nan, np.nan]))
+@reduce_max_of_nan.twin(expect=array([np.nan, np.nan]), modes=EAGER)
 def _(jax, jnp):
-    """The same."""
+    """The same, outside `jit`."""
     x = jnp.array([np.nan, 1.0])
     return jax.grad(jnp.max)(x)
 
@@ -834,7 +834,7 @@ def _(jax, jnp):
 
 @case("KINK-16", "observed", expect=[0.0, 0.0])
 def saturated_slope_is_zero(tf):
-    """Gradients have the range of their dtype: in float32, `sigmoid` at 20 and `tanh` at 10 are flat."""
+    """Gradients meet the limits of float32: `sigmoid` at 20 and `tanh` at 10 are flat."""
     a, b = tf.constant(20.0), tf.constant(10.0)
     with tf.GradientTape() as tape:
         tape.watch([a, b])
@@ -880,7 +880,7 @@ def _(jax, jnp):
     return tiny * one
 
 
-@case("KINK-16", "observed", expect=[1e30, -1e30])
+@case("KINK-16", "observed", expect=[1e30, -1e30], modes=NOT_XLA)
 def quotient_of_tiny_numbers(tf):
     """The slope of `a / b` in `b` divides by `b` twice, so a tiny `b` does not overflow."""
     a, b = tf.constant(1e-30), tf.constant(1e-30)

@@ -64,15 +64,27 @@ def zero_of_a_string_is_empty(tf):
 
 
 @case("NONE-02", "observed", expect=None)
-def zeros_are_not_tracked(tf):
-    """An outer tape does not track those zeros."""
-    x, z = tf.Variable(1.0), tf.Variable(3.0)
+def zeros_of_an_untracked_source_are_untracked(tf):
+    """An outer tape does not track those zeros, if it does not track their source."""
+    x, z = tf.constant(1.0), tf.Variable(3.0)
     with tf.GradientTape() as outer:
         with tf.GradientTape() as inner:
             y = z * z
         zeros = inner.gradient(y, x, unconnected_gradients="zero")
         doubled = zeros * 2.0
     return outer.gradient(doubled, zeros)
+
+
+@case("NONE-02", "observed", expect=[2.0, None])
+def zeros_of_a_tracked_source_are_tracked(tf):
+    """If it does, it tracks the zeros as it would `zeros_like`, with no gradient to the source."""
+    x, z = tf.Variable(1.0), tf.Variable(3.0)
+    with tf.GradientTape() as outer:
+        with tf.GradientTape() as inner:
+            y = z * z
+        zeros = inner.gradient(y, x, unconnected_gradients="zero")
+        doubled = zeros * 2.0
+    return outer.gradient(doubled, [zeros, x])
 
 
 @case("NONE-02", "accidental", raises=AttributeError, needs=["keras.Variable"])
@@ -293,10 +305,10 @@ def argmax_and_comparisons_are_none(tf):
 
 @case("NONE-08", "observed", expect=[None, None])
 def bitcast_and_range_are_none(tf):
-    """`bitcast` and `range` give None, although floats go in and come out."""
+    """`range` gives None, and so does a `bitcast` to an integer and back."""
     x = tf.Variable(1.5)
     with tf.GradientTape(persistent=True) as tape:
-        ys = [tf.bitcast(x * 2.0, tf.float32), tf.range(x, 4.0)]
+        ys = [tf.bitcast(tf.bitcast(x, tf.int32), tf.float32), tf.range(x, 4.0)]
     return [tape.gradient(y, x) for y in ys]
 
 
@@ -424,6 +436,15 @@ def truncatemod_has_no_gradient(tf):
     x = tf.Variable(5.5)
     with tf.GradientTape() as tape:
         y = tf.truncatemod(x, 2.0)
+    return tape.gradient(y, x)
+
+
+@case("NONE-11", "observed", raises=LookupError)
+def bitcast_has_no_gradient(tf):
+    """So is `bitcast`, when its own output is the target."""
+    x = tf.Variable(1.5)
+    with tf.GradientTape() as tape:
+        y = tf.bitcast(x, tf.int32)
     return tape.gradient(y, x)
 
 

@@ -457,7 +457,7 @@ def reset_frees_a_persistent_tape(tf):
 
 @case("PERSIST-15", "accidental", expect=[[False] * 7] * 2, modes=EAGER)
 def unneeded_input_is_freed_at_once(tf):
-    """What is saved depends on the op and not on `persistent`: `relu` and its like keep no input."""
+    """What is saved depends on the op, not on `persistent`: `relu` and its like keep no input."""
     import weakref
 
     x = tf.constant(3.0)

@@ -19,7 +19,7 @@ def four_kinds_of_source(tf):
     return tape.gradient(y, [trainable, frozen, derived, constant])
 
 
-# Here y is [5, 3], and the loss has the gradient 2 y / 2 = y, so w gets the outer product of x and y.
+# Here y is [5, 3] and the loss has the gradient y, so w gets the outer product of x and y.
 _BY_WEIGHTS, _BY_BIAS = array([[5, 3], [10, 6], [15, 9]]), array([5, 3])
 
 
@@ -168,7 +168,7 @@ def _(jax, jnp):
 
 @case("NONE-07", "documented", expect=[1.0, None])
 def variable_replaced_by_a_tensor(tf):
-    """A training loop that writes `x = x + 1` for `assign_add` loses its gradient after one step."""
+    """A loop that writes `x = x + 1` for `assign_add` loses its gradient after one step."""
     x = tf.Variable(2.0)
     gradients = []
     for _ in range(2):
