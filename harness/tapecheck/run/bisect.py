@@ -57,7 +57,7 @@ def bisect(
 def search(
     releases: Sequence[str], known: dict[str, State], attempt: Callable[[str], State]
 ) -> dict[str, State]:
-    """Try the outermost releases that can tell, then halve each span over which the state changes."""
+    """Try the outermost telling releases, then halve each span in which the state changes."""
     states = dict(known)
     for inwards in (releases, releases[::-1]):
         for release in inwards:

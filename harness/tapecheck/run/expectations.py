@@ -1,4 +1,4 @@
-"""Expectations files: the divergences that are accepted, and the checks that a subject cannot run."""
+"""Expectations files: the accepted divergences, and the checks that a subject cannot run."""
 
 import re
 import tomllib
@@ -115,7 +115,7 @@ class Expectations:
 
     def of(self, subject: Subject, about: About) -> "Expected":
         own = [placed for placed in self.divergences if placed.entry.names(subject, about.version)]
-        # A defect of TensorFlow on a CPU is no news on a GPU or through a wrapper, nor is its absence.
+        # A defect known on a CPU is no news on a GPU or through a wrapper, nor is its absence.
         plain = Subject("tf" if about.tensorflow else subject.library, mode=subject.mode)
         borrowed = [
             placed

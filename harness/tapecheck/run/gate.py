@@ -121,9 +121,9 @@ def obstacles(results: Results) -> list[str]:
             lines.append(subject.not_run)
         elif not judged:
             lines.append(
-                f"nothing was checked on {subject.name}: {subject.counts['unsupported']} checks were"
-                f" unsupported and {subject.counts['inconclusive']} inconclusive. Select others, or"
-                " allow more time."
+                f"nothing was checked on {subject.name}: {subject.counts['unsupported']} checks"
+                f" were unsupported and {subject.counts['inconclusive']} inconclusive. Select"
+                " others, or allow more time."
             )
     return lines
 

@@ -18,7 +18,7 @@ from tapecheck.subject.replies import outcome_of
 _SECONDS_TO_START = 300
 _SECONDS_BETWEEN_LOOKS = 0.1
 
-# Frameworks keep all that they compile, so a worker is replaced once it has grown or aged this much.
+# Frameworks keep all that they compile, so a worker is replaced at this growth or age.
 _RECYCLE_MEGABYTES = 900
 _RECYCLE_SECONDS = 240
 

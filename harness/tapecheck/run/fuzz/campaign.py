@@ -1,4 +1,4 @@
-"""`tapecheck fuzz`: hand out shards until the time or the examples are spent, and keep the finds."""
+"""`tapecheck fuzz`: hand out shards until time or examples are spent, and keep the finds."""
 
 import hashlib
 import math
@@ -6,7 +6,7 @@ import time
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from msgspec.structs import replace
 
@@ -15,12 +15,15 @@ from tapecheck.program.tape import FEATURES
 from tapecheck.results import Finding, Results
 from tapecheck.run.accounts import Account, Occasion, results_of
 from tapecheck.run.fuzz.journal import Journal
-from tapecheck.run.fuzz.plan import Assignment, Only, Plan
+from tapecheck.run.fuzz.plan import Assignment, Plan
 from tapecheck.run.fuzz.shard import Harvest, Replay, Shard
 from tapecheck.run.fuzz.timetable import Timetable
 from tapecheck.run.fuzz.workers import Pool, Worker
 from tapecheck.run.output import write_all, write_results
 from tapecheck.run.settings import Terms
+from tapecheck.search.probes import survey_visits
+
+Only = Literal["tapes", "probes"]
 
 _SECONDS_BETWEEN_REPORTS = 60.0
 _SECONDS_WITHOUT_WORKERS = 60.0
@@ -88,14 +91,15 @@ class Campaign:
         self._last_report = self._last_worker = time.monotonic()
 
     def _lane(self, account: Account) -> _Lane:
-        name = account.subject.name
-        if self._extent.only != "probes":
+        name, scope, only = account.subject.name, self._terms.scope, self._extent.only
+        ops = () if only == "tapes" else scope.ops or OPS
+        if only != "probes":
             account.tally.features.update(dict.fromkeys(FEATURES, 0))
         plan = Plan(
-            ops=sorted(self._terms.scope.ops or OPS),
+            surveys={op: survey_visits(op, account.subject, scope) for op in ops},
             visits=self._journal.visits(name),
             replays=self._journal.witnesses(name),
-            only=self._extent.only,
+            draws_tapes=only != "probes",
             examples=self._extent.examples,
             seed=self._seed(name, "ops"),
         )

@@ -1,4 +1,4 @@
-"""What a folder's fuzzing runs have found and visited, so that the next one can go on from there."""
+"""What a folder's fuzzing runs have found and visited, so that the next can resume."""
 
 import fcntl
 import os

@@ -3,14 +3,12 @@
 import math
 import random
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, assert_never
+from typing import assert_never
 
 from tapecheck.run.corpus import Witness
 from tapecheck.run.fuzz.shard import Explore, Harvest, Replay, Task, Visits
-
-Only = Literal["tapes", "probes"]
 
 # A fault of the tape shows soon or not at all, while each of the ops has its own worst points.
 # So tape programs get half of a subject's first minute, and then this share.
@@ -35,19 +33,23 @@ class Plan:
     def __init__(
         self,
         *,
-        ops: Iterable[str],
+        surveys: Mapping[str, int],
         visits: Counter[str],
         replays: dict[str, Witness],
-        only: Only | None,
+        draws_tapes: bool,
         examples: int | None,
         seed: int,
     ) -> None:
-        """Effort is in programs when `examples` are counted, so that a seed repeats its run."""
+        """`surveys` has the ops to probe, each with the visits that its special points take.
+
+        Effort is in programs when `examples` are counted, so that a seed repeats its run.
+        """
+        self._surveys = surveys
         self._visits = visits
         self._replays = replays
-        self._ops = [] if only == "tapes" else list(ops)
+        self._ops = sorted(surveys)
         random.Random(seed).shuffle(self._ops)  # A short run should not always see the same few.
-        self._draws_tapes = only != "probes"
+        self._draws_tapes = draws_tapes
         self._examples = examples
         self._programs_left = examples or 0
         self._tape_effort = self._probe_effort = 0.0
@@ -88,10 +90,14 @@ class Plan:
         if self._draws_tapes and (not free or self._tape_effort <= due):
             return Explore()
         # Half at most, so that another worker finds some when there are few.
-        least_seen = sorted(free, key=self._visits.__getitem__)
+        least_seen = sorted(free, key=self._familiarity)
         chosen = least_seen[: min(_OPS_A_SHARD, math.ceil(len(self._ops) / 2))]
         self._busy.update(chosen)
         return Visits(tuple((op, self._visits[op]) for op in chosen)) if chosen else None
+
+    def _familiarity(self, op: str) -> tuple[bool, int]:
+        """No op gets a random visit while another has special points left."""
+        return self._visits[op] >= self._surveys[op], self._visits[op]
 
     def settle(self, assignment: Assignment, harvest: Harvest | None) -> None:
         """Take a shard back. Its harvest is None if it was lost."""

@@ -8,10 +8,9 @@ from typing import cast, get_args
 from tapecheck.errors import UsageError
 from tapecheck.results import Results
 from tapecheck.run.accounts import Occasion
-from tapecheck.run.fuzz.campaign import Campaign, Extent, Watcher
+from tapecheck.run.fuzz.campaign import Campaign, Extent, Only, Watcher
 from tapecheck.run.fuzz.cluster import DaskPool
 from tapecheck.run.fuzz.journal import Journal
-from tapecheck.run.fuzz.plan import Only
 from tapecheck.run.fuzz.workers import LocalPool
 from tapecheck.run.settings import Settings, Terms
 from tapecheck.run.suite import shipped_checks

@@ -1,4 +1,4 @@
-"""Where shards run. Each worker is a `concurrent.futures` executor that holds one shard at a time."""
+"""Where shards run. A worker is a `concurrent.futures` executor with one shard at a time."""
 
 import multiprocessing
 import os

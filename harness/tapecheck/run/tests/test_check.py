@@ -102,7 +102,8 @@ def test_an_update_leaves_what_an_entry_says_of_other_subjects(tapecheck, tmp_pa
     (tmp_path / "mine.py").write_text(CASES)
     file = tmp_path / "list.toml"
     file.write_text(
-        'format = 1\r\n[[Divergence]]\r\nCase = "mine/cos_falls"\r\nsubject = ["tf", "reference"]\r\n'
+        'format = 1\r\n[[Divergence]]\r\nCase = "mine/cos_falls"\r\n'
+        'subject = ["tf", "reference"]\r\n'
         'versions = ">=2.12"\r\nobserved = "None"\r\nreason = "Lost."\r\n'
     )
     assert (

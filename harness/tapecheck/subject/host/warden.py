@@ -54,7 +54,7 @@ def _can_fork() -> bool:
     return sys.platform == "linux" and len(list(Path("/proc/self/task").iterdir())) == 1
 
 
-def _wait(parent: int, worker: int | None) -> int:
+def _wait(parent: int, worker: int | None) -> int:  # noqa: RET503 (`_end_all` never returns)
     """The worker's exit status. If our parent dies first, however it does, we die too."""
     while os.getppid() == parent:
         if worker is None:

@@ -15,7 +15,7 @@ Message = dict[str, Any]
 
 
 class Channel:
-    """Takes over standard input and output, so that nothing that the subject prints can reach it."""
+    """Takes over standard input and output, out of reach of the subject's printing."""
 
     def __init__(self) -> None:
         self._requests = os.fdopen(os.dup(0), "rb")

@@ -157,7 +157,7 @@ def test_the_host_needs_only_numpy(tmp_path, monkeypatch):
         (
             "tf,device=cpu:1",
             "def program(tf):\n    return tf.sin(tf.constant(0.0))",
-            "def program(tf):\n    with tf.device('CPU:0'):\n        return tf.sin(tf.constant(0.0))",
+            "def program(tf):\n    with tf.device('CPU:0'):\n        return tf.sin(0.0)",
         ),
         (
             "jax,device=cpu:1",
