@@ -1,0 +1,345 @@
+"""Drawing a program as episodes: a tape is entered, things happen, and it is asked.
+
+An episode of order two holds one of order one, and so on. Every move is valid where it is made.
+"""
+
+from collections.abc import Callable
+
+from tapecheck.program.tape import syntax as s
+from tapecheck.program.tape.dice import Dice
+from tapecheck.program.tape.forms import DTYPES
+from tapecheck.program.tape.misuses import MISUSES
+from tapecheck.program.tape.palette import Palette
+from tapecheck.program.tape.questions import Questioner
+from tapecheck.program.tape.rehearsal import Rehearsal
+from tapecheck.program.tape.spelling import ACCUMULATOR, BRANCH_NEEDS
+from tapecheck.program.tape.stock import Stock
+
+Move = Callable[[str], None]
+
+# No optional move is made once a program is this long.
+_ROOM = 30
+_MOST_TAPES = 4
+
+
+class Composer:
+    def __init__(self, run: Rehearsal, dice: Dice, palette: Palette) -> None:
+        self.run, self.dice, self.palette = run, dice, palette
+        self.stock = Stock(run, dice, palette)
+        run.placement = dice.choice(("inside", "around"))
+        is_for_graphs = palette.is_traced or palette.is_shared
+        self._has_roles = dice.likes("roles", 0.12 * is_for_graphs * palette.has("Variable"))
+        if self._has_roles:
+            run.placement = "inside"
+        share = 0.35 if palette.is_traced else 0.15
+        has_flow = dice.likes("branch", share) | dice.likes("loop", share / 2)
+        # A graph records several ops as one, so its tapes must not look between them.
+        self._is_coarse = palette.is_traced and (run.placement == "around" or has_flow)
+        self._questioner = Questioner(self.stock, keeps_to_tracked=self._is_coarse)
+        self._moves = self._choose_moves()
+
+    def _choose_moves(self) -> dict[Move, float]:
+        """The moves of this program beside ops, each with its weight against the ops' 10."""
+        palette, likes = self.palette, self.dice.likes
+        can_assign = palette.has("Variable.assign") and not self._has_roles
+        can_create = palette.has("Variable") and not (
+            palette.is_traced and self.run.placement == "inside"
+        )
+        can_list = palette.is_eager_tape and palette.has("GradientTape.watched_variables")
+        table: list[tuple[Move, float, bool]] = [
+            (lambda _: self.stock.branch(), 5, likes("branch", 0) and palette.has(*BRANCH_NEEDS)),
+            (lambda _: self.stock.loop(), 4, likes("loop", 0)),
+            (self._watch_more, 4, likes("late watch", 0.25) and palette.has("GradientTape.watch")),
+            (self._pause, 3, likes("pause", 0.2) and palette.has("GradientTape.stop_recording")),
+            (self._reset, 2.5, likes("reset", 0.14) and palette.has("GradientTape.reset")),
+            (self._assign, 4, likes("assign", 0.2) and can_assign),
+            (self._new_variable, 2, likes("new variable", 0.07) and can_create),
+            (self._gap, 3, likes("gap", 0.14)),
+            (self._overlap, 4, likes("overlap", 0.12)),
+            (self._second_tape, 2, likes("second tape", 0.12)),
+            (self._ask_inside, 3, likes("ask inside", 0.18)),
+            (self._list_variables, 1.5, likes("list", 0.18) and can_list),
+            (self._misuse, 2, likes("misuse", 0.2) and palette.is_eager_tape),
+        ]
+        return {move: weight for move, weight, is_on in table if is_on}
+
+    def compose(self) -> None:
+        run, dice = self.run, self.dice
+        self._leaves()
+        while dice.chance(0.15):
+            self.stock.apply()
+        order = 1 if self._has_roles else dice.weighted({1: 66, 2: 26, 3: 8})
+        self._episode(order)
+        if self._has_room and dice.chance(0.12):
+            self._episode(1)
+        computed = [name for name in run.makers if name in run.values and name not in run.derived]
+        if not run.results or (computed and dice.chance(0.05)):
+            run.add(s.Show(dice.recent(computed or [run.leaves[0].name])))
+
+    @property
+    def _has_room(self) -> bool:
+        return len(self.run.steps) < _ROOM
+
+    def _leaves(self) -> None:
+        dice, stock, palette = self.dice, self.stock, self.palette
+        if self._has_roles:
+            self._roles()
+        for _ in range(dice.weighted({1: 3, 2: 4, 3: 2, 4: 0.7}) - self._has_roles):
+            stock.leaf()
+        if self._list_variables in self._moves and palette.has("Variable"):
+            for _ in range(dice.randint(1, 2)):
+                stock.leaf("variable")
+        others = [*palette.dtypes, "int32", "int32", "int32", "int64", "bool"]
+        while dice.likes("other dtypes", 0.2) and len(self.run.leaves) < 6 and dice.chance(0.7):
+            dtype = dice.choice(others[: len(palette.dtypes) + 1] if palette.is_frugal else others)
+            if palette.allows_dtype(dtype):
+                # A graph cannot hold the gradient, even the None, of a variable of integers.
+                is_float = DTYPES[dtype] == "f"
+                stock.leaf(None if is_float or not palette.is_traced else "constant", dtype)
+
+    def _roles(self) -> None:
+        """Like variables, and parameters that take them in different orders."""
+        dice, stock = self.dice, self.stock
+        variables = [
+            stock.leaf("variable", shape=stock.family[0]) for _ in range(dice.randint(2, 3))
+        ]
+        if dice.chance(0.3):
+            stock.private.update(variables)  # They are used only through their roles.
+        for _ in range(dice.randint(1, 2)):
+            self.run.add(s.Role(stock.name("v"), tuple(dice.sample(variables, len(variables)))))
+
+    def _episode(self, order: int) -> None:
+        run, dice = self.run, self.dice
+        dice.roll()
+        tape = self._new_accumulator() or self._new_tape()
+        is_tape = isinstance(run.tapes[tape], s.NewTape)
+        if is_tape and dice.chance(0.1):
+            self._sometimes(tape, self._misuse, self._list_variables)
+        self._block(tape, order)
+        self._ask_after(tape)
+        if is_tape and self._has_room and dice.likes("second block", 0.14) and dice.chance(0.7):
+            self._block(tape, 1)
+            self._ask_after(tape)
+
+    def _new_tape(self) -> str:
+        dice, has = self.dice, self.palette.has
+        wants_more = self._ask_inside in self._moves or dice.likes("persistent", 0.3)
+        tape = s.NewTape(
+            self.stock.name("t"),
+            persistent=has("GradientTape(persistent)") and dice.chance(0.85 if wants_more else 0.2),
+            watch_accessed_variables=not (
+                has("GradientTape(watch_accessed_variables)")
+                and dice.chance(0.7 if dice.likes("no auto watch", 0.2) else 0.02)
+            ),
+        )
+        self.run.add(tape)
+        return tape.out
+
+    def _new_accumulator(self) -> str | None:
+        run, dice, stock = self.run, self.dice, self.stock
+        is_liked = dice.likes("forward", 0.09) and self.palette.has(f"{ACCUMULATOR}.jvp")
+        leaves = [leaf.name for leaf in run.leaves if leaf.name not in stock.private]
+        leaves = [name for name in leaves if run.is_float(name)]
+        if not is_liked or self._has_roles or not leaves or dice.chance(0.3):
+            return None
+        primals = stock.nest(leaves[: dice.choice((1, 2, 3))])
+        tangents = [stock.constant_like(primal) for primal in s.members(primals)]
+        made = s.NewAccumulator(stock.name("t"), primals, s.refilled(primals, tangents))
+        run.add(made)
+        return made.out
+
+    def _block(self, tape: str, order: int) -> None:
+        run, dice = self.run, self.dice
+        run.add(s.Enter(tape))
+        self._watch_leaves(tape)
+        if order > 1:
+            self._play(tape, dice.choice((0, 0, 0, 1, 2)))
+            self._episode(order - 1)
+            self._play(tape, dice.choice((0, 0, 1, 2)))
+        else:
+            self.stock.apply()
+            self._play(tape, dice.choice((1, 2, 3, 4, 5, 6, 8)))
+        if run.blocks[tape] == "open":
+            is_tape = isinstance(run.tapes[tape], s.NewTape)
+            run.add(
+                s.Exit(tape, abrupt=is_tape and self.palette.is_eager_tape and dice.chance(0.03))
+            )
+
+    def _play(self, tape: str, count: int) -> None:
+        """Some moves. An op follows each event, or the event would have nothing to bear on."""
+        dice = self.dice
+        share = sum(self._moves.values())
+        for _ in range(count):
+            dice.roll()
+            if self._has_room and dice.chance(share / (share + 10)):
+                dice.weighted(self._moves)(self._some_open_tape(tape))
+                if dice.chance(0.3):
+                    continue
+            self.stock.apply()
+
+    def _some_open_tape(self, tape: str) -> str:
+        """Usually this episode's own."""
+        others = [name for name in self.run.tapes if self._is_recording(name)]
+        return self.dice.choice(others) if others and self.dice.chance(0.25) else tape
+
+    def _is_recording(self, tape: str) -> bool:
+        run = self.run
+        is_tape = isinstance(run.tapes[tape], s.NewTape) and run.within_reach(tape)
+        return is_tape and run.blocks[tape] == "open" and run.state(tape) == "recording"
+
+    def _sometimes(self, tape: str, *moves: Move) -> None:
+        for move in moves:
+            if move in self._moves and self.dice.chance(0.6):
+                move(tape)
+
+    def _ask_after(self, tape: str) -> None:
+        run, dice = self.run, self.dice
+        if isinstance(run.tapes[tape], s.NewAccumulator):
+            for _ in range(dice.choice((1, 1, 2))):
+                self._questioner.ask(tape)
+            return
+        while dice.chance(0.1):
+            self.stock.apply()
+        if dice.chance(0.5):
+            self._sometimes(tape, self._assign, self._misuse, self._list_variables)
+        counts = (1, 1, 2) if run.live() else (1, 2, 3, 3, 4, 5)
+        for _ in range(dice.choice(counts) if run.is_persistent(tape) else 1):
+            if run.state(tape) != "spent":
+                self._questioner.ask(tape)
+                if dice.chance(0.15):
+                    self._sometimes(tape, self._assign)
+        self._sometimes(tape, self._misuse, self._list_variables)
+
+    def _watchable(self, tape: str) -> list[str]:
+        run = self.run
+        page = run.page(tape)
+        missed = page.missed if page and self._is_coarse else ()
+        unwatchable = run.derived | self.stock.private
+        return [x for x in run.values if x not in unwatchable and run.root(x) not in missed]
+
+    def _watch(self, tape: str, names: list[str]) -> None:
+        if not self.palette.has("GradientTape.watch"):
+            return
+        self.dice.shuffle(names)
+        parts = [[name] for name in names] if self.dice.chance(0.25) else [names]
+        for part in filter(None, parts):
+            self.run.add(s.Watch(tape, self.stock.nest(part)))
+
+    def _watch_leaves(self, tape: str) -> None:
+        run, dice, made = self.run, self.dice, self.run.tapes[tape]
+        if not isinstance(made, s.NewTape):
+            return
+        page = run.page(tape)
+        assert page is not None
+        usual = 0.6 if self._watch_more in self._moves else 0.88
+
+        def odds(name: str) -> float:
+            if run.tracks(page, name) or (
+                made.watch_accessed_variables and run.variables.get(run.root(name))
+            ):
+                return 0.08
+            return usual if run.is_leaf(name) else 0.3
+
+        self._watch(tape, [name for name in self._watchable(tape) if dice.chance(odds(name))])
+
+    def _watch_more(self, tape: str) -> None:
+        page, names = self.run.page(tape), self._watchable(tape)
+        if page and names and self._is_recording(tape):
+            untracked = [name for name in names if not self.run.tracks(page, name)]
+            pool = untracked if untracked and self.dice.chance(0.8) else names
+            self._watch(tape, self.dice.sample(pool, min(len(pool), self.dice.choice((1, 1, 2)))))
+
+    def _watch_while_idle(self, tape: str) -> None:
+        is_due = self.palette.allows_accidents and self._watch_more in self._moves
+        if is_due and self.run.state(tape) == "idle" and self.dice.chance(0.3):
+            self._watch(tape, [self.dice.choice(self._watchable(tape))])
+
+    def _interlude(self, tape: str) -> None:
+        """What happens while a tape is not looking."""
+        dice = self.dice
+        self._watch_while_idle(tape)
+        for _ in range(dice.choice((1, 1, 2))):
+            self.stock.apply()
+        if dice.chance(0.4):
+            self._sometimes(tape, self._assign, self._misuse, self._second_tape)
+        if self.run.state(tape) == "idle" and dice.chance(
+            0.2 if self.run.is_persistent(tape) else 0.05
+        ):
+            self._questioner.ask(tape)
+
+    def _pause(self, tape: str) -> None:
+        if self._is_recording(tape):
+            self.run.add(s.Pause(tape))
+            self._interlude(tape)
+            self.run.add(s.Resume(tape))
+
+    def _gap(self, tape: str) -> None:
+        if self._is_recording(tape):
+            self.run.add(s.Exit(tape))
+            self._interlude(tape)
+            self.run.add(s.Enter(tape))
+
+    def _reset(self, tape: str) -> None:
+        if self._is_recording(tape):
+            self.run.add(s.Reset(tape))
+            if self.dice.chance(0.6):
+                self._watch_leaves(tape)
+
+    def _overlap(self, tape: str) -> None:
+        """Leave an outer tape's block before this one's."""
+        outer = [name for name in self.run.tapes if name != tape and self._is_recording(name)]
+        if outer:
+            self.run.add(s.Exit(self.dice.choice(outer)))
+        else:
+            self._second_tape(tape)
+
+    def _second_tape(self, _: str) -> None:
+        if len(self.run.tapes) < _MOST_TAPES:
+            self._episode(1)
+
+    def _assign(self, _: str) -> None:
+        run, dice = self.run, self.dice
+        variables = [name for name in run.variables if run.is_float(name)]
+        if not variables:
+            return
+        read = [x for x in variables if any(x in step.reads for step in run.steps)]
+        variable = dice.choice(read or variables)
+        like = (run.dtype(variable), run.shape(variable))
+        values = [x for x in self.stock.operands() if (run.dtype(x), run.shape(x)) == like]
+        values = [name for name in values if run.root(name) != variable]
+        value = dice.recent(values) if values else self.stock.constant_like(variable)
+        assignment = s.Assign(variable, dice.choice(("assign", "assign_add", "assign_sub")), value)
+        if self.palette.has(f"Variable.{assignment.method}"):
+            run.add(assignment)
+            if dice.chance(0.6):
+                self.stock.apply(variable)
+
+    def _new_variable(self, _: str) -> None:
+        if floats := list(filter(self.run.is_float, self.stock.operands())):
+            made = s.NewVariable(self.stock.name("v"), self.dice.recent(floats))
+            self.run.add(made)
+            self.stock.apply(made.out)
+
+    def _ask_inside(self, tape: str) -> None:
+        if not self._is_recording(tape):
+            return
+        may_end = self.palette.allows_accidents and self.dice.chance(0.5)
+        if self.run.is_persistent(tape) or may_end:
+            self._questioner.ask(tape)
+
+    def _list_variables(self, tape: str) -> None:
+        if isinstance(self.run.tapes[tape], s.NewTape):
+            self.run.add(s.Watched(self.stock.name("g"), tape))
+
+    def _misuse(self, tape: str) -> None:
+        run, palette = self.run, self.palette
+        names = [
+            name
+            for name in run.misuses(tape)
+            if palette.has("GradientTape.watch", *MISUSES[name].needs)
+            and (palette.allows_accidents or not MISUSES[name].accidental)
+        ]
+        if names:
+            # The first of a state's misuses is the one that users meet.
+            name = names[0] if self.dice.chance(0.3) else self.dice.choice(names)
+            run.add(s.Refused(self.stock.name("g"), name, tape, run.leaves[0].name))

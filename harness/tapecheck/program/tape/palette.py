@@ -1,0 +1,118 @@
+"""What may be drawn for one subject: all that it has, within what the user asked for."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+
+from tapecheck.program.tape.forms import DTYPES, FORMS, Form, Shape
+from tapecheck.script import Dialect, Mode
+
+Lacks = Callable[[Iterable[str]], list[str]]
+
+# Each leaf of a program has one family's first shape, or else one that combines with it.
+_FAMILIES: tuple[tuple[Shape, ...], ...] = (
+    ((),),
+    ((), (2,), (1,)),
+    ((3,), (), (1,), (2, 3)),
+    ((2,), (), (2, 1), (2, 2)),
+    ((2, 2), (), (2,), (2, 1)),
+    ((2, 3), (), (3,), (1, 3), (2, 1), (3, 2)),
+    ((3, 3), (3,), (3, 1)),
+    ((2, 2, 3), (3,), (2, 1, 3), (3, 2), ()),
+    ((1,), (), (1, 1)),
+    ((5,), (), (1, 5)),
+)
+EMPTY_FAMILY: tuple[Shape, ...] = ((0, 3), (3,), ())
+
+# JAX compiles each primitive anew for each shape.
+_FEW_FAMILIES: tuple[tuple[Shape, ...], ...] = (((),), ((2,), ()), ((2, 2), (), (2,)))
+_FEW_SHAPES = frozenset({(), (2,), (2, 2), (4,)})
+_MOST_ENTRIES = 24
+
+_SHARES = {"float32": 24, "float64": 20, "float16": 3, "bfloat16": 1}
+
+
+def _nothing(_: Iterable[str]) -> list[str]:
+    return []
+
+
+@dataclass(frozen=True)
+class Palette:
+    lacks: Lacks = _nothing
+    """Which of some needs, in TensorFlow's names, the subject does not meet."""
+    dialect: Dialect = "tf"
+    mode: Mode = "eager"
+    only_ops: Collection[str] = ()
+    only_dtypes: Collection[str] = ()
+    is_shared: bool = False
+    """Whether the programs are for every subject, and so must be cheap on each."""
+
+    def has(self, *needs: str) -> bool:
+        return not self.lacks(needs)
+
+    @property
+    def is_eager_tape(self) -> bool:
+        """Whether the subject has results other than numbers, such as exceptions."""
+        return self.dialect == "tf" and self.mode == "eager"
+
+    @property
+    def is_traced(self) -> bool:
+        return self.dialect == "tf" and self.mode != "eager"
+
+    @property
+    def allows_accidents(self) -> bool:
+        return self.is_eager_tape and not self.is_shared
+
+    @property
+    def is_frugal(self) -> bool:
+        return self.dialect == "jax" or self.is_shared
+
+    @property
+    def families(self) -> tuple[tuple[Shape, ...], ...]:
+        return _FEW_FAMILIES if self.is_frugal else _FAMILIES
+
+    def allows_shape(self, shape: Shape) -> bool:
+        if self.is_frugal:
+            return shape in _FEW_SHAPES
+        return prod(shape) <= _MOST_ENTRIES and len(shape) <= 4
+
+    def allows_dtype(self, dtype: str) -> bool:
+        is_wanted = not self.only_dtypes or dtype in self.only_dtypes or DTYPES[dtype] in "ib"
+        return is_wanted and self.has(f"dtype:{dtype}")
+
+    @cached_property
+    def dtypes(self) -> dict[str, float]:
+        """The main dtypes of programs, and how often each is drawn."""
+        names = [name for name in _SHARES if self.allows_dtype(name)]
+        if not self.only_dtypes and (self.is_frugal or self.is_traced):
+            names = [name for name in names if name in ("float32", "float64")]
+        return {name: _SHARES[name] for name in names}
+
+    @cached_property
+    def forms(self) -> dict[str, list[Form]]:
+        """By op."""
+        self.lacks({need for form in FORMS.values() for need in form.needs})  # One round trip.
+        by_op: dict[str, list[Form]] = {}
+        for form in FORMS.values():
+            is_wanted = not self.only_ops or form.op in self.only_ops
+            if is_wanted and self.has(*form.needs) and not (form.eager_only and self.is_traced):
+                by_op.setdefault(form.op, []).append(form)
+        return by_op
+
+    @cached_property
+    def leaf_kinds(self) -> dict[str, float]:
+        """How often each kind of leaf is drawn."""
+        kinds = {"constant": 5.0} if self.has("constant") else {}
+        if self.has("Variable"):
+            kinds["variable"] = 5.0
+        if self.has("Variable(trainable)"):
+            kinds["frozen"] = 1.0
+        return kinds
+
+    @property
+    def is_empty(self) -> bool:
+        has_tape = self.has("constant", "GradientTape", "GradientTape.gradient")
+        can_track = self.has("GradientTape.watch") or self.has("Variable")
+        can_trace = not self.is_traced or self.has("function")
+        return not (has_tape and can_track and can_trace and self.dtypes and self.forms)

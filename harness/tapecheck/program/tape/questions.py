@@ -1,0 +1,172 @@
+"""Drawing the calls that ask a tape for derivatives."""
+
+from msgspec.structs import replace
+
+from tapecheck.program.tape import syntax as s
+from tapecheck.program.tape.history import Page
+from tapecheck.program.tape.rehearsal import HIGHEST_ORDER
+from tapecheck.program.tape.spelling import statement_needs
+from tapecheck.program.tape.stock import Stock
+
+_LARGEST_JACOBIAN = 150
+
+
+class Questioner:
+    def __init__(self, stock: Stock, *, keeps_to_tracked: bool) -> None:
+        """If `keeps_to_tracked`, a source is a leaf or else is tracked, as a graph requires."""
+        self.stock, self.run, self.dice, self.palette = stock, stock.run, stock.dice, stock.palette
+        self._keeps_to_tracked = keeps_to_tracked
+        self._previous: dict[str, s.Gradient] = {}
+
+    def ask(self, tape: str) -> None:
+        """Make one call. If another tape is recording, leave it the answer to work on."""
+        self.dice.roll()
+        page = self.run.page(tape)
+        assert page is not None
+        is_reused = bool(self.run.live()) or self.dice.chance(0.05)
+        is_tape = isinstance(self.run.tapes[tape], s.NewTape)
+        call = self._reverse(page, is_reused) if is_tape else self._forward(page)
+        if call is None:
+            return
+        is_exact = is_tape and self.run.derived.isdisjoint(s.members(call.targets))
+        call = self._with_unconnected(call, must_be_zero=is_reused and not is_exact)
+        self.run.add(call)
+        if is_reused and call.out not in self.run.values:
+            self._pick(call)
+
+    def _pick(self, call: s.Call) -> None:
+        count = len(self.run.answers[call.out])
+        usable = [index for index in range(count) if self.run.is_reusable(call.out, index)]
+        if usable and self.palette.has("convert_to_tensor"):
+            for index in self.dice.sample(usable, min(len(usable), self.dice.choice((1, 1, 2)))):
+                self.run.add(s.Pick(self.stock.name("a"), call.out, index))
+
+    def _with_unconnected(self, call: s.Call, *, must_be_zero: bool) -> s.Call:
+        spellings: tuple[s.Unconnected, ...] = ("zero", "ZERO")
+        if not must_be_zero:
+            if not self.dice.chance(0.6 if self.dice.likes("unconnected", 0.3) else 0.04):
+                return call
+            spellings = ("zero", "ZERO", "zero", "ZERO", "none", "NONE")
+        varied = replace(call, unconnected=self.dice.choice(spellings))
+        return varied if self._is_possible(varied) else call
+
+    def _is_possible(self, call: s.Call) -> bool:
+        return self.palette.has(*statement_needs(call))
+
+    def _targets(self, page: Page) -> list[str]:
+        run, dice = self.run, self.dice
+        tensors = [x for x in run.values if x not in self.stock.private and not run.is_variable(x)]
+        recorded = [
+            name
+            for name in tensors
+            if name in page.steps
+            and run.is_float(name)
+            and (name not in run.derived or run.order(page, [name]) <= HIGHEST_ORDER)
+        ]
+        plain = [name for name in tensors if name not in run.derived]
+        if not recorded and not plain:
+            return []
+        higher = [name for name in recorded if name in run.derived]
+        targets = [dice.recent(higher if higher and dice.chance(0.9) else recorded or plain)]
+        odd = [*plain, *run.variables] if self.palette.allows_accidents else plain
+        if dice.chance(0.03) and odd:
+            targets = [dice.choice(odd)]
+        while len(targets) < 5 and dice.chance(0.6 if dice.likes("many targets", 0.3) else 0.04):
+            pool = dice.choices((recorded, targets, odd), (6, 2, 2))[0] or targets
+            targets.insert(dice.randint(0, len(targets)), dice.choice(pool))
+        return targets
+
+    def _sources(self, page: Page, targets: list[str], *, is_reused: bool) -> list[str]:
+        run, dice = self.run, self.dice
+        touched = {name for step in page.behind(map(run.root, targets)) for name in step.reads}
+        fair = run.fair_sources(page, targets)
+        tracked = [name for name in fair if run.tracks(page, name)]
+        if self._keeps_to_tracked:
+            fair = [name for name in fair if name in tracked or run.is_leaf(name)]
+        if not self.palette.allows_accidents:
+            roots = {run.root(name) for name in targets}
+            fair = [
+                x for x in fair if run.root(x) not in roots or (x in tracked and run.is_float(x))
+            ]
+        if not fair:
+            return []
+        connected = [x for x in fair if x in tracked and run.root(x) in touched and run.is_float(x)]
+        leaves = [name for name in connected if run.is_leaf(name)]
+        # What a tape saw and did not track is where a faulty one most often differs.
+        near = [name for name in fair if name not in connected and run.root(name) in touched]
+        both = [name for name in targets if name in fair]
+        sources = [dice.choice(leaves if leaves and dice.chance(0.85) else connected or fair)]
+        if not is_reused and dice.chance(0.06):
+            sources = [dice.choice(near or fair)]
+        if not is_reused and dice.likes("all sources", 0.25):
+            sources = dice.sample(fair, min(len(fair), dice.randint(3, 8)))
+            sources += [name for name in leaves[:2] if name not in sources]
+        while len(sources) < 6 and dice.chance(0.25 if is_reused else 0.55):
+            unasked = [name for name in connected if name not in sources]
+            pools = (unasked, near, fair, sources, both)
+            if pool := dice.choices(pools, (10, 3, 2, 1.5, 1))[0]:
+                sources.insert(dice.randint(0, len(sources)), dice.choice(pool))
+        return sources
+
+    def _reverse(self, page: Page, is_reused: bool) -> s.Call | None:
+        dice, stock, tape = self.dice, self.stock, page.tape
+        previous = self._previous.get(tape)
+        # The same question twice shows what a tape keeps from one call to the next.
+        is_echo = previous is not None and page.calls > 0 and dice.chance(0.3)
+        targets = s.members(previous.targets) if previous and is_echo else self._targets(page)
+        share = 0.3 if self.palette.is_traced else 0.12
+        if targets and dice.likes("jacobian", share) and dice.chance(0.7):
+            sources = self._sources(page, targets[:1], is_reused=is_reused)
+            if jacobian := sources and self._jacobian(page, targets[0], sources):
+                return jacobian
+        sources = self._sources(page, targets, is_reused=is_reused) if targets else []
+        if not sources:
+            return None
+        call = s.Gradient(stock.name("g"), tape, stock.nest(targets), stock.nest(sources))
+        if dice.chance(0.7 if dice.likes("seeds", 0.25) else 0.03):
+            call = self._with_seeds(call)
+        self._previous[tape] = call
+        return call
+
+    def _with_seeds(self, call: s.Gradient) -> s.Gradient:
+        run, dice = self.run, self.dice
+        targets = s.members(call.targets)
+        is_possible = self._is_possible(replace(call, seeds=call.targets))
+        if not is_possible or not all(map(run.is_float, targets)):
+            return call
+        if not all(self.palette.allows_shape(run.shape(target)) for target in targets):
+            return call
+        seeds = [self.stock.constant_like(target) for target in targets]
+        outer = [page.tape for page in run.live() if isinstance(run.tapes[page.tape], s.NewTape)]
+        if outer and outer[0] != call.tape and run.within_reach(outer[0]) and dice.chance(0.5):
+            run.add(s.Watch(outer[0], seeds[0]))
+        is_flat = len(seeds) <= len(s.KEYS) and dice.chance(0.3)
+        shape = s.Group("list", tuple(targets)) if is_flat else call.targets
+        return replace(call, seeds=s.refilled(shape, seeds))
+
+    def _jacobian(self, page: Page, target: str, sources: list[str]) -> s.Jacobian | None:
+        run, dice = self.run, self.dice
+        size = run.values[target].size
+        sources = [x for x in sources if size * run.values[x].size <= _LARGEST_JACOBIAN][:4]
+        if not sources:
+            return None
+        whole = s.Jacobian(self.stock.name("g"), page.tape, target, self.stock.nest(sources))
+        batched = replace(whole, sources=dice.choice(sources), batch=True)
+        choices = {
+            call: (2 if call.batch else 1) * (1 if call.pfor else 1.5)
+            for kind in (whole, batched)
+            for call in (kind, replace(kind, pfor=False))
+            if run.suits_jacobian(call) and self._is_possible(call)
+        }
+        return dice.weighted(choices) if choices else None
+
+    def _forward(self, page: Page) -> s.Jvp | None:
+        run, made = self.run, self.run.tapes[page.tape]
+        assert isinstance(made, s.NewAccumulator)
+        targets = [
+            target
+            for target in self._targets(page)
+            if run.is_float(target) and not run.is_variable(target)
+            if set(s.members(made.primals)) <= set(run.fair_sources(page, [target]))
+        ]
+        return s.Jvp(self.stock.name("g"), page.tape, self.stock.nest(targets)) if targets else None

@@ -1,0 +1,223 @@
+"""Drawing the values of a program: its leaves, and ops that suit what is there."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from tapecheck.arrays import Array, numpy_dtype
+from tapecheck.program.tape import syntax as s
+from tapecheck.program.tape.dice import Dice
+from tapecheck.program.tape.forms import DTYPES, Form, Shape
+from tapecheck.program.tape.palette import EMPTY_FAMILY, Palette
+from tapecheck.program.tape.rehearsal import Rehearsal
+from tapecheck.program.tape.spelling import expression_needs
+
+_NUMBERS = (2.0, 0.5, 3.0, -1.5)
+_LARGEST_OPERAND = 50
+_MOST_LEAVES = 6
+
+# How often an op is drawn, if not once. Most gradients should be neither None nor zero.
+_WEIGHTS = {
+    "multiply": 7.0,
+    "add": 3.0,
+    "subtract": 1.5,
+    "matmul": 3.0,
+    "sin": 2.0,
+    "square": 1.5,
+    "floor": 0.3,
+    "sign": 0.3,
+    "zeros_like": 0.15,
+    "stop_gradient": 0.6,
+    "convert_to_tensor": 0.5,
+    "custom_gradient": 8.0,
+    "grad_pass_through": 1.5,
+    "recompute_grad": 1.5,
+}
+_CUSTOM_OPS = ("custom_gradient", "grad_pass_through", "recompute_grad")
+# Ops that can be repeated without leaving their domain or overflowing.
+_TAME_OPS = ("add", "subtract", "sin", "cos", "tanh", "negative", "maximum", "minimum", "identity")
+
+
+class Stock:
+    def __init__(self, run: Rehearsal, dice: Dice, palette: Palette) -> None:
+        self.run, self.dice, self.palette = run, dice, palette
+        self.dtype = dice.weighted(palette.dtypes)
+        is_empty = not palette.is_frugal and dice.chance(0.02)
+        self.family = EMPTY_FAMILY if is_empty else dice.choice(palette.families)
+        self.private: set[str] = set()
+        """Seeds and tangents, which ops leave alone."""
+        self._count = 0
+        self._is_tame: dict[str, bool] = {}
+        has_custom = dice.likes("custom", 0.14)
+        self._ops = {
+            op: _WEIGHTS.get(op, 1.0) for op in palette.forms if has_custom or op not in _CUSTOM_OPS
+        } or dict.fromkeys(palette.forms, 1.0)
+        if dice.likes("favourite op", 0.4):
+            self._ops[dice.choice(list(self._ops))] += 12
+
+    def name(self, letter: str) -> str:
+        self._count += 1
+        return f"{letter}{self._count}"
+
+    def leaf(self, kind: Any = None, dtype: str | None = None, shape: Shape | None = None) -> str:
+        dice = self.dice
+        kind = kind or dice.weighted(self.palette.leaf_kinds)
+        if shape is None:
+            is_usual = not self.run.leaves or dice.chance(0.6)
+            shape = self.family[0] if is_usual else dice.choice(self.family)
+        name = self.name("x" if kind == "constant" else "v")
+        self.run.add_leaf(s.Leaf(name, kind), self._value(dtype or self.dtype, shape))
+        return name
+
+    def constant_like(self, name: str) -> str:
+        made = self.leaf("constant", self.run.dtype(name), self.run.shape(name))
+        self.private.add(made)
+        return made
+
+    def _value(self, dtype: str, shape: Shape) -> Array:
+        dice, size = self.dice, int(np.prod(shape))
+        entries: Sequence[float]
+        if DTYPES[dtype] in "ib":
+            entries = [dice.randint(1, 4) for _ in range(size)]
+        elif dice.likes("ties and zeros", 0.15) and not self.run.has_roles:
+            entries = [dice.choice((0, 1, 1, 2, -1)) for _ in range(size)]
+        else:
+            signs = (1,) if dice.likes("roles", 0) or dice.chance(0.5) else (1, -1)
+            entries = [dice.choice(signs) * dice.randint(20, 140) / 64 for _ in range(size)]
+        return np.array(entries, numpy_dtype(dtype)).reshape(shape)
+
+    def operands(self) -> list[str]:
+        """What an op may read, oldest first."""
+        return [name for name in self.run.values if name not in self.private and self._suits(name)]
+
+    def _suits(self, name: str) -> bool:
+        if name not in self._is_tame or self.run.is_variable(name):
+            value = self.run.values[name]
+            is_moderate = bool((np.abs(value) < _LARGEST_OPERAND).all())
+            self._is_tame[name] = is_moderate and self.palette.allows_shape(value.shape)
+        return self._is_tame[name]
+
+    def lead(self, pool: list[str]) -> str:
+        """An operand that usually carries on what the tapes are following."""
+        run, dice = self.run, self.dice
+        live = run.live()
+        if not live or dice.chance(0.1):
+            return dice.recent(pool) if dice.chance(0.5) else dice.choice(pool)
+        made = run.tapes[live[-1].tape]
+        is_automatic = isinstance(made, s.NewTape) and made.watch_accessed_variables
+        followed = [
+            name
+            for name in pool
+            if run.is_float(name)
+            and (run.tracks(live[-1], name) or (is_automatic and run.variables.get(run.root(name))))
+        ]
+        computed = [name for name in followed if not run.is_leaf(name)]
+        return (
+            dice.recent(computed)
+            if computed and dice.chance(0.9)
+            else dice.choice(followed or pool)
+        )
+
+    def expression(
+        self,
+        accepts: Callable[[Form], bool] = lambda _: True,
+        like: tuple[str, Shape] | None = None,
+        first: str | None = None,
+    ) -> s.Expression | None:
+        """An op that suits its operands, with a value `like` a dtype and shape if that is given."""
+        pool = self.operands()
+        if not pool:
+            return None
+        lead = first or self.lead(pool)
+        ops = dict(self._ops)
+        while ops:
+            op = self.dice.weighted(ops)
+            del ops[op]
+            form = self.dice.choice(self.palette.forms[op])
+            if DTYPES[self.run.dtype(lead)] not in form.kinds or not accepts(form):
+                continue
+            for operands in self._operand_lists(form, lead, pool, may_swap=first is None):
+                if self._fits(expression := s.Expression(form.tf, operands), like):
+                    return expression
+        return None
+
+    def _operand_lists(
+        self, form: Form, lead: str, pool: list[str], *, may_swap: bool
+    ) -> Iterator[tuple[s.Operand, ...]]:
+        dice, run = self.dice, self.run
+        if form.arity == 1:
+            yield (lead,)
+            return
+        others: list[s.Operand] = list(dice.sample(pool, min(4, len(pool))))
+        unread = {leaf.name for leaf in run.leaves}.difference(*(step.reads for step in run.steps))
+        if fresh := [name for name in pool if name in unread and name != lead]:
+            others.insert(0, dice.choice(fresh))
+        elif form.numbers and dice.chance(0.2):
+            others.insert(0, dice.choice(_NUMBERS))
+        elif len(run.leaves) < _MOST_LEAVES and run.is_float(lead) and dice.chance(0.1):
+            others.insert(0, self.leaf(dtype=run.dtype(lead), shape=run.shape(lead)))
+        for other in others:
+            yield (other, lead) if may_swap and dice.chance(0.4) else (lead, other)
+
+    def _fits(self, expression: s.Expression, like: tuple[str, Shape] | None) -> bool:
+        found = self.run.type_of(expression)
+        if found is None or like not in (None, found):
+            return False
+        dtype, shape = found
+        return (
+            self.palette.allows_shape(shape)
+            and self.palette.allows_dtype(dtype)
+            and self.run.is_in_domain(expression)
+            and self.palette.has(*expression_needs(expression))
+        )
+
+    def apply(self, first: str | None = None) -> None:
+        if expression := self.expression(first=first):
+            self.run.add(s.Apply(self.name("a"), expression))
+
+    def branch(self) -> None:
+        run = self.run
+        then = self.expression(lambda form: form.is_plain)
+        otherwise = then and self.expression(lambda form: form.is_plain, like=run.type_of(then))
+        conditions = [
+            leaf.name
+            for leaf, value in zip(run.leaves, run.inputs, strict=True)
+            if leaf.kind == "constant" and leaf.name not in self.private
+            if value.size and run.is_float(leaf.name)
+        ]
+        if then and otherwise:
+            condition = self.dice.choice(conditions or [self.leaf("constant", shape=())])
+            graph = self.palette.has("cond") and self.dice.chance(0.7)
+            run.add(s.Branch(self.name("a"), condition, then, otherwise, graph))
+
+    def loop(self) -> None:
+        run, dice = self.run, self.dice
+        tensors = [x for x in self.operands() if run.is_float(x) and not run.is_variable(x)]
+        if not tensors:
+            return
+        start = self.lead(tensors)
+        graph = self.palette.has("while_loop(maximum_iterations)") and dice.chance(0.5)
+        is_long = self.palette.is_eager_tape and not self.palette.is_shared and dice.chance(0.2)
+        trips = dice.randint(4, 40) if is_long else dice.randint(1, 3)
+        ops = _TAME_OPS if is_long else (*_TAME_OPS, "multiply")
+        like = (run.dtype(start), run.shape(start))
+        if body := self.expression(lambda form: form.is_plain and form.op in ops, like, start):
+            run.add(s.Loop(self.name("a"), body, trips, graph))
+
+    def nest(self, names: Sequence[str], *, may_be_bare: bool = True) -> s.Nest:
+        """The names in some structure, which flattens to them in any order."""
+        dice = self.dice
+        if len(names) == 1 and may_be_bare and dice.chance(0.75):
+            return names[0]
+        items: list[s.Nest] = list(names)
+        while len(items) > len(s.KEYS) or (items and dice.chance(0.25)):
+            start = dice.randrange(len(items))
+            end = dice.randint(start + 1, min(len(items), start + 3))
+            items[start:end] = [self._group(items[start:end])]
+        if len(items) < len(s.KEYS) and dice.chance(0.03):
+            items.insert(dice.randint(0, len(items)), self._group([]))
+        return self._group(items)
+
+    def _group(self, items: list[s.Nest]) -> s.Group:
+        return s.Group(self.dice.choice(("list", "list", "tuple", "dict", "dict")), tuple(items))

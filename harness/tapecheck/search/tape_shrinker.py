@@ -1,0 +1,67 @@
+"""Making a failing tape program as short as will still fail in the same way."""
+
+from itertools import islice
+
+from tapecheck.arrays import entries
+from tapecheck.program.tape import TapeCheck
+from tapecheck.program.tape.edits import EDITS, renumbered
+from tapecheck.program.tape.features import accidents
+from tapecheck.search.ledger import Ledger
+from tapecheck.trial.tape_runs import Attempt, Staged, staged
+
+# While shrinking a hang, a run that takes this long is taken to be one.
+_PATIENCE = {"eager": 1.0}
+_PATIENCE_WHEN_COMPILING = 5.0
+# Left for explaining the witness.
+_RESERVE = 0.2
+
+
+def shrink(failed: Staged, attempt: Attempt, ledger: Ledger) -> tuple[Staged, Attempt]:
+    """The smallest program found in the time left, and its attempt."""
+    host, symptom = failed.host, attempt.symptom
+    patience = _PATIENCE.get(host.subject.mode, _PATIENCE_WHEN_COMPILING)
+    timeout = patience if symptom == "timeout" else None
+    reserve = _RESERVE * ledger.seconds_left + (timeout or 0)
+    tried: set[TapeCheck] = set()
+
+    def improve(check: TapeCheck) -> bool:
+        nonlocal failed, attempt
+        if (check := renumbered(check)) in tried:
+            return False
+        tried.add(check)
+        candidate = staged(check, host)
+        if not candidate or _size(candidate) >= _size(failed):
+            return False
+        if failed.run.in_domain and not candidate.run.in_domain:
+            return False
+        again = candidate.attempt(timeout)
+        if again.symptom != symptom:
+            return False
+        failed, attempt = candidate, again
+        return True
+
+    before = None
+    while before is not failed:
+        before = failed
+        for edit in EDITS:
+            position = 0
+            candidates = edit(failed.run)
+            while ledger.seconds_left > reserve and (check := next(candidates, None)):
+                if improve(check):
+                    # What came before this position has just failed to help.
+                    candidates = islice(edit(failed.run), position, None)
+                else:
+                    position += 1
+    return failed, attempt
+
+
+def lines_of(source: str) -> int:
+    return sum(bool(line.strip()) for line in source.splitlines())
+
+
+def _size(program: Staged) -> tuple[int, ...]:
+    run, source = program.run, program.plain.source
+    numerals = sum(
+        len(entries(value)) + value.itemsize % 4 + value.itemsize // 8 for value in run.inputs
+    )
+    return (bool(accidents(run)), lines_of(source), len(run.steps), len(source), numerals)

@@ -1,0 +1,178 @@
+"""Why a tape program failed: which result, and whether one op or the machinery is to blame.
+
+A cause has to be narrow, since a known divergence silences every failure that shares it.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from tapecheck.program.tape import printer
+from tapecheck.program.tape import syntax as s
+from tapecheck.program.tape.alone import alone
+from tapecheck.program.tape.edits import rebuilt, through
+from tapecheck.program.tape.features import accidents
+from tapecheck.program.tape.forms import FORMS
+from tapecheck.program.tape.history import Step
+from tapecheck.program.tape.misuses import MISUSES
+from tapecheck.program.tape.rehearsal import Rehearsal
+from tapecheck.program.tape.spelling import method_of
+from tapecheck.trial.tape_runs import Attempt, Staged, staged
+
+# If these fail on the same operand too, the fault is not in any one op.
+_CONTROLS = ("{0} * {1}", "tf.multiply({0}, {1})", "tf.sin({0})", "tf.tanh({0})", "{0} + {1}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Culprit:
+    place: str
+    """The cause, less the symptom."""
+    subject: str
+    """The same in words, to start a sentence."""
+    op: str | None = None
+    rule: str | None = None
+    order: int | None = None
+    is_accident: bool = False
+    smaller: s.TapeCheck | None = None
+    """The guilty op by itself."""
+
+
+def culprit(failed: Staged, attempt: Attempt) -> Culprit:
+    run, mismatch = failed.run, attempt.mismatch
+    if attempt.symptom == "timeout":  # Each experiment would cost as much again.
+        return Culprit(place="tape", subject="A tape program")
+    if mismatch and mismatch.note:
+        step = run.makers[mismatch.note[0]]
+        return _guilty_op(failed, [step], [()]) or Culprit(place="tape/forward", subject="A value")
+    position = _failing_result(failed, attempt)
+    cast, index = divmod(position, len(run.results))
+    if cast and (reused := _reused_trace(failed, cast)):
+        return reused
+    step = run.results[index]
+    found = _by_result(failed, step)
+    prefix = staged(through(run, index), failed.host)
+    rules = accidents(prefix.run if prefix else run)
+    if rules and not found.op:
+        place = found.place.replace("tape/", f"tape/{rules[-1]}/", 1)
+        return Culprit(
+            place=place, subject=found.subject, rule=rules[-1], order=found.order, is_accident=True
+        )
+    return found
+
+
+def _failing_result(failed: Staged, attempt: Attempt) -> int:
+    """An exception does not say where it came from, so ever longer parts of the program run."""
+    if attempt.mismatch and attempt.mismatch.path:
+        return int(attempt.mismatch.path[0])
+    last = len(failed.run.results) - 1
+    for index in range(last):
+        prefix = staged(through(failed.run, index), failed.host)
+        if prefix and prefix.attempt().symptom == attempt.symptom:
+            return index
+    return last
+
+
+def _reused_trace(failed: Staged, cast: int) -> Culprit | None:
+    """Whether a later call of a traced function is right when it is the first."""
+    run = failed.run
+    statements = run.program.statements
+    fresh = [
+        replace(one, variables=(one.variables[cast % len(one.variables)],))
+        if isinstance(one, s.Role)
+        else one
+        for one in statements
+    ]
+    first = staged(rebuilt(run, fresh), failed.host)
+    if not first or first.attempt().symptom:
+        return None
+    traced_with = printer.casts(run)[0]
+    captured = {name for one in statements if not isinstance(one, s.Role) for name in s.used(one)}
+    if captured.intersection(traced_with):
+        how = "argument-also-captured"
+    else:
+        how = (
+            "argument-repeated"
+            if len(set(traced_with)) < len(traced_with)
+            else "arguments-distinct"
+        )
+    subject = "A second call of one trace, with its variables in other roles,"
+    return Culprit(place=f"tape/reused-trace/{how}", subject=subject, order=1)
+
+
+def _by_result(failed: Staged, step: Step) -> Culprit:
+    match statement := step.statement:
+        case s.Refused(misuse=name):
+            subject = f"An illegal call ({name.replace('-', ' ')})"
+            return Culprit(place=f"tape/{name}", subject=subject, rule=MISUSES[name].rule)
+        case s.Watched():
+            return Culprit(place="tape/watched_variables", subject="watched_variables()")
+        case s.Show():
+            guilty = _guilty_op(failed, failed.run.steps, [()])
+            return guilty or Culprit(place="tape/forward", subject="A value")
+        case _:
+            assert isinstance(statement, s.Call)
+    methods = _methods(step)
+    ways = [(method,) for method in dict.fromkeys(methods)]
+    ways += [("gradient",) * order for order in range(2, methods.count("gradient") + 1)]
+    if guilty := _guilty_op(failed, step.within(), ways):
+        return guilty
+    place = "/".join(["tape", "-of-".join(methods[:2]), *_context(failed, step)])
+    return Culprit(place=place, subject=f"The {' of a '.join(methods)}", order=step.order)
+
+
+def _methods(step: Step) -> list[str]:
+    """A call's method, then that of the call which it differentiates, and so on."""
+    assert isinstance(step.statement, s.Call)
+    inner = max(step.behind, key=lambda other: other.order, default=None)
+    return [method_of(step.statement), *(_methods(inner) if inner and inner.order else [])]
+
+
+def _context(failed: Staged, step: Step) -> Iterator[str]:
+    statements = [inner.statement for inner in step.within()]
+    subject = failed.host.subject
+    if subject.mode != "eager":
+        yield printer.placement(failed.run) if subject.dialect == "tf" else failed.run.placement
+        if any(isinstance(one, s.Branch) for one in statements):
+            yield "cond"
+        if any(isinstance(one, s.Loop) and one.graph for one in statements):
+            yield "while_loop"
+
+
+def _guilty_op(
+    failed: Staged, steps: Sequence[Step], ways: Sequence[tuple[str, ...]]
+) -> Culprit | None:
+    run = failed.run
+    for methods in ways:
+        for expression in dict.fromkeys(e for step in steps for e in s.expressions(step.statement)):
+            check = alone(run, expression, methods)
+            if _passes(failed, check) is not False:
+                continue
+            op = FORMS[expression.form].op
+            controls = (alone(run, control, methods) for control in _controls(run, expression))
+            if not any(_passes(failed, control) for control in controls):
+                return None
+            what = "-of-".join(methods) or "forward"
+            subject = f"The {' of a '.join(methods) or 'value'} of {op}"
+            order = len(methods) or None
+            return Culprit(
+                place=f"tape/{op}/{what}", subject=subject, op=op, order=order, smaller=check
+            )
+    return None
+
+
+def _controls(run: Rehearsal, suspect: s.Expression) -> Iterator[s.Expression]:
+    """Other ops, on as many of the same operands."""
+    names = [x for x in suspect.operands if isinstance(x, str)]
+    for key in _CONTROLS:
+        control = s.Expression(key, (names[0], names[-1])[: FORMS[key].arity])
+        is_other = FORMS[key].op != FORMS[suspect.form].op
+        fits = run.type_of(s.Expression("{0} + {1}", (names[0], names[-1])))
+        if is_other and run.type_of(control) and (FORMS[key].arity >= len(set(names)) or not fits):
+            yield control
+
+
+def _passes(failed: Staged, check: s.TapeCheck) -> bool | None:
+    """None if it cannot be tried."""
+    experiment = staged(check, failed.host)
+    return experiment.attempt().symptom is None if experiment else None

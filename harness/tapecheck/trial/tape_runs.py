@@ -1,0 +1,114 @@
+"""Running a tape program on a subject and judging the run, without asking why it failed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from tapecheck.judge.bound import Mismatch, Ruling, judge_runs
+from tapecheck.program.tape import jax_printer, printer
+from tapecheck.program.tape import syntax as s
+from tapecheck.program.tape.edits import rebuilt
+from tapecheck.program.tape.printer import Inexpressible
+from tapecheck.program.tape.rehearsal import InvalidProgram, Rehearsal, rehearse
+from tapecheck.script import Crashed, Inputs, Outcome, Raised, Returned, Script, TimedOut
+from tapecheck.subject.supervisor import Host
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """There is a ruling if the subject returned or raised."""
+
+    outcome: Outcome
+    ruling: Ruling | None
+
+    @property
+    def mismatch(self) -> Mismatch | None:
+        return self.ruling.mismatch if self.ruling else None
+
+    @property
+    def symptom(self) -> str | None:
+        """In what way it failed, if it did."""
+        match self.outcome, self.mismatch:
+            case Crashed(), _:
+                return "crash"
+            case TimedOut(), _:
+                return "timeout"
+            case _, None:
+                return None
+            case Raised(types), _:
+                return "raises-" + "".join(
+                    filter(str.isalnum, types[0].encode("ascii", "ignore").decode())
+                )
+            case _, mismatch:
+                assert mismatch is not None
+                return "nonfinite" if mismatch.kind == "nonfinite" else mismatch.what
+
+
+class Staged:
+    """A program in the words of one subject. Raises `Inexpressible` if there are none."""
+
+    def __init__(self, run: Rehearsal, host: Host) -> None:
+        self.host = host
+        dialect, mode = host.subject.dialect, host.subject.mode
+        self.run = run if (dialect, mode) == ("tf", "eager") else _numbers_only(run)
+        if dialect == "jax":
+            self._script = jax_printer.script(self.run, mode, notes=mode == "eager")
+            self._reference = printer.eager(self.run, notes=mode == "eager")
+        elif mode == "eager":
+            self._script = self._reference = printer.eager(self.run, notes=True)
+        else:
+            self._script, self._reference = printer.compiled(self.run, mode)
+        if lacking := host.lacks(self._script.needs):
+            raise Inexpressible(f"the subject lacks {', '.join(lacking)}")
+
+    @cached_property
+    def plain(self) -> Script:
+        """The script without notes."""
+        subject = self.host.subject
+        if subject.mode != "eager":
+            return self._script
+        if subject.dialect == "jax":
+            return jax_printer.script(self.run, subject.mode, notes=False)
+        return printer.eager(self.run, notes=False)
+
+    def attempts(self, inputs: Sequence[Inputs], timeout: float | None = None) -> list[Attempt]:
+        outcomes = self.host.run(self._script, inputs, timeout)
+        answered = {k: x for k, x in enumerate(outcomes) if isinstance(x, Returned | Raised)}
+        loose = {k for k, step in enumerate(self.run.results) if not step.exact}
+        subject = self.host.subject
+        rulings = (
+            judge_runs(
+                self._reference.source,
+                [inputs[k] for k in answered],
+                list(answered.values()),
+                dialect=subject.dialect,
+                mode=subject.mode,
+                none_is_zero=loose,
+            )
+            if answered
+            else []
+        )
+        ruled = dict(zip(answered, rulings, strict=True))
+        return [Attempt(outcome, ruled.get(k)) for k, outcome in enumerate(outcomes)]
+
+    def attempt(self, timeout: float | None = None) -> Attempt:
+        """On the program's own inputs."""
+        return self.attempts([self.run.inputs], timeout)[0]
+
+
+def staged(check: s.TapeCheck, host: Host) -> Staged | None:
+    """For a check that we derived from another, and that need not be valid or expressible."""
+    try:
+        return Staged(rehearse(check), host)
+    except (InvalidProgram, Inexpressible):
+        return None
+
+
+def _numbers_only(run: Rehearsal) -> Rehearsal:
+    """The program without the results that only an eager tape has."""
+    statements = run.program.statements
+    kept = [one for one in statements if not isinstance(one, s.Watched | s.Refused)]
+    try:
+        return run if len(kept) == len(statements) else rehearse(rebuilt(run, kept))
+    except InvalidProgram:
+        raise Inexpressible("its illegal calls mean something only to an eager tape") from None

@@ -1,0 +1,83 @@
+"""One tape program on one subject."""
+
+from dataclasses import replace
+
+from tapecheck.program.tape import syntax as s
+from tapecheck.program.tape.edits import rebuilt
+from tapecheck.program.tape.printer import Inexpressible
+from tapecheck.program.tape.rehearsal import rehearse
+from tapecheck.script import Raised, show_outcome
+from tapecheck.subject.supervisor import Host
+from tapecheck.trial.mishaps import mishap
+from tapecheck.trial.tape_causes import Culprit, culprit
+from tapecheck.trial.tape_runs import Attempt, Staged
+from tapecheck.verdict import Failure, Reproducer, Verdict
+
+_COMPLAINTS = {
+    "structure": "has the wrong structure",
+    "none": "confuses None with a number",
+    "sparsity": "confuses sparse with dense",
+    "dtype": "has the wrong dtype",
+    "shape": "has the wrong shape",
+    "value": "is wrong",
+    "nonfinite": "is not finite",
+}
+_BASIS = "The reference tape ran the same program, with a bound on the rounding of every op."
+
+
+def try_tape(check: s.TapeCheck, host: Host) -> Verdict:
+    """Raises `UsageError` if the check is not a valid program."""
+    try:
+        program = Staged(rehearse(check), host)
+    except Inexpressible as reason:
+        return Verdict(status="unsupported", reason=str(reason))
+    return verdict_on(program, program.attempt())
+
+
+def verdict_on(program: Staged, attempt: Attempt, blamed: Culprit | None = None) -> Verdict:
+    """A failure must have been on the program's own inputs. It takes experiments to explain."""
+    ruling = attempt.ruling
+    if ruling and not attempt.symptom:
+        return Verdict(status=ruling.status, reason=ruling.reason or "", ops_run=ruling.ops_run)
+    reproducer = Reproducer(program.plain.source, program.run.inputs)
+    if not attempt.symptom:
+        misplaced = mishap(attempt.outcome, reproducer, place="tape")
+        assert misplaced is not None
+        return misplaced
+    if attempt.symptom == "nonfinite" and not program.run.in_domain:
+        # Where a pole's infinity turns into NaN depends on which zeros are multiplied in.
+        return Verdict(status="inconclusive", reason="undefined")
+    blamed = blamed or culprit(program, attempt)
+    if fatal := mishap(attempt.outcome, reproducer, place=blamed.place):
+        assert fatal.failure is not None
+        failure = fatal.failure
+    else:
+        failure = _failure(program, attempt, blamed)
+    dtypes = [program.run.dtype(x.name) for x in program.run.leaves if program.run.is_float(x.name)]
+    dtype = next(iter(dtypes), None)
+    failure = replace(failure, op=blamed.op, rule=blamed.rule, dtype=dtype, order=blamed.order)
+    return Verdict(status="fail", failure=failure, ops_run=ruling.ops_run if ruling else 0)
+
+
+def _failure(program: Staged, attempt: Attempt, blamed: Culprit) -> Failure:
+    mismatch, run = attempt.mismatch, program.run
+    assert mismatch is not None
+    source, assertion = program.plain.source, mismatch.assertion()
+    if mismatch.note:
+        showing = rebuilt(run, [*run.program.statements, s.Show(mismatch.note[0])])
+        source = Staged(rehearse(showing), program.host).plain.source
+        assertion = mismatch.assertion("result[-1]")
+    if isinstance(attempt.outcome, Raised):
+        complaint = observed = show_outcome(attempt.outcome)
+    else:
+        complaint = _COMPLAINTS.get(attempt.symptom or "", "is wrong")
+        observed = mismatch.observed
+    return Failure(
+        kind="convention" if blamed.is_accident else mismatch.kind,
+        cause=f"{blamed.place}/{attempt.symptom}",
+        summary=f"{blamed.subject} {complaint}.",
+        expected=mismatch.expected,
+        observed=observed,
+        basis=_BASIS,
+        reproducer=Reproducer(source, run.inputs, assertion),
+    )
