@@ -3,7 +3,7 @@
 
 import numpy as np
 
-from tapecheck_cases import NOT_XLA, array, case
+from tapecheck_cases import EAGER, NOT_XLA, array, case
 
 
 @case("KINK-01", "observed", expect=array([0, 0]))
