@@ -18,10 +18,9 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def context(browser):
-    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
-    context.set_default_timeout(20_000)
-    return context
+def tab(browser):
+    """One for all tests, since each new one costs a process."""
+    return browser.new_page(permissions=["clipboard-read", "clipboard-write"])
 
 
 @pytest.fixture(scope="module")
@@ -32,23 +31,31 @@ def sample_site(tmp_path_factory):
 
 
 @pytest.fixture
-def visit(context, sample_site):
+def visit(tab, sample_site):
     """Opens a site from its file. Any error, dialog or request for another file fails the test."""
-    page = context.new_page()
-    complaints, requests, allowed = [], set(), set()
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", lambda error: complaints.append(error.stack))
-    page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: requests.add(request.url.partition("#")[0]))
+    complaints, requests, opened = [], set(), set()
+    listeners = {
+        "console": lambda message: complaints.append(message.text),
+        "pageerror": lambda error: complaints.append(error.stack),
+        "dialog": lambda dialog: (complaints.append(dialog.message), dialog.dismiss()),
+        "request": lambda request: requests.add(request.url.partition("#")[0]),
+    }
 
     def visit(route="", site=sample_site):
         url = (site / "index.html").as_uri()
-        allowed.add(url)
-        page.goto(f"{url}#/{route}")
-        page.wait_for_selector("main > h1")
-        return page
+        if url not in opened and tab.url.startswith(url):
+            tab.goto(url)  # Loads it afresh, as a change of the hash would not.
+        opened.add(url)
+        tab.goto(f"{url}#/{route}")
+        tab.wait_for_selector("main > h1")
+        return tab
 
+    tab.set_viewport_size({"width": 1280, "height": 720})
+    tab.emulate_media(color_scheme="light")
+    for event, listener in listeners.items():
+        tab.on(event, listener)
     yield visit
-    page.close()
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
     assert complaints == []
-    assert requests == allowed
+    assert requests == opened

@@ -117,7 +117,7 @@ CASES = [
         rule="KINK-03",
         sentence="At a tie, `maximum` gives the whole gradient to its first argument.",
         standing="observed",
-        tf=_spelling("tf", "gradient(tf.maximum, 1.0, 1.0)", "[1.0, 0.0]"),
+        tf=_spelling("tf", "gradient(tf.maximum, 1.0, 1.0)", "float32([1.0, 0.0])"),
         jax=_spelling("jax", "grad(jnp.maximum)(1.0, 1.0)", "[0.5, 0.5]", "JAX splits it."),
         differs=True,
     ),
@@ -144,8 +144,8 @@ def _release(version, name="tf", **fields):
     ]
     findings = []
     if is_old:
-        checks[2] = check(CASES[2].id, "known", rule="KINK-14", finding="cumprod/zero")
-        findings = [finding("cumprod/zero", "known", rule="KINK-14", case=CASES[2].id)]
+        checks[2] = check(CASES[2].id, "known", rule="KINK-14", finding=CASES[2].id)
+        findings = [finding(CASES[2].id, "known", rule="KINK-14", case=CASES[2].id)]
     elif not is_jax:
         probe = checks[5].case
         checks[5] = check(probe, "known", op="math.xdivy", dtype="float64", finding="xdivy/zero")

@@ -88,8 +88,8 @@ def test_two_clicks_to_maximum_at_a_tie(first_page):
 
 
 def test_two_clicks_to_the_releases_that_get_cumprod_wrong_at_zero(first_page):
-    section(first_page, "Rules").click()
-    first_page.get_by_role("link", name=re.compile("KINK-14.*cumprod")).click()
+    section(first_page, "Findings").click()
+    first_page.locator("tbody th a[href*='kink/cumprod'][href*='zero']").first.click()
     tiles = first_page.get_by_role("group", name="TensorFlow").locator(".tile")
     expect(tiles.filter(has_text="2.15.1")).to_contain_text("known")
     expect(tiles.filter(has_text="2.22.0").first).to_have_class("tile pass")
@@ -103,6 +103,12 @@ def test_two_clicks_to_a_script_to_send_upstream(first_page):
     compile(script, "copied.py", "exec")
     first_page.get_by_role("button", name="Copy issue").click()
     assert f"```python\n{script}```" in clipboard(first_page)
+
+
+def test_the_porting_guide_puts_numbers_that_differ_first(visit):
+    parts = visit("porting").locator("section")
+    expect(parts).to_contain_text(["Conventions that change the numbers", "Rules that carry over"])
+    expect(parts.first.locator("td code")).to_have_text(["[1.0, 0.0]", "[0.5, 0.5]"])
 
 
 def test_every_link_leads_somewhere_and_every_page_fits_a_phone(visit):

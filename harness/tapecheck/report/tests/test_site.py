@@ -56,7 +56,7 @@ def test_one_cause_is_one_entry_that_knows_where_it_passes():
         return list(causes[name].presence.values())
 
     assert next(iter(causes)) == "sinc/nan"
-    assert presence("cumprod/zero") == ["known", "known", "pass", "pass", "pass", "absent"]
+    assert presence("kink/cumprod_at_zero") == ["known", "known", "pass", "pass", "pass", "absent"]
     assert presence("sinc/nan") == ["absent", "absent", "fail", "absent", "absent", "absent"]
 
 

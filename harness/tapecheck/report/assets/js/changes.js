@@ -19,7 +19,7 @@ function categoryPill(category, count = null) {
 
 function changeName({ cause, checks: ids, op, rule }) {
   const several = ids.length > 1 && counted(ids.length, "check");
-  const name = op ?? rule ?? cause;
+  const name = op ?? (cause && ids[0]) ?? rule ?? cause;
   if (findings.has(cause)) return link("finding", cause, name);
   if (ids.length === 1) return link("check", ids[0], name ?? ids[0]);
   return link("check", ids[0], joined([name, several], ": "));
@@ -29,7 +29,7 @@ function changeName({ cause, checks: ids, op, rule }) {
 function comparisonSummary(pair) {
   const groups = groupBy(pair.changes, (change) => change.category);
   const examples = (category) => {
-    const names = groupBy(groups.get(category) ?? [], (c) => c.op ?? c.rule ?? c.checks[0] ?? c.cause);
+    const names = groupBy(groups.get(category) ?? [], (c) => c.op ?? c.checks[0] ?? c.cause);
     const first = [...names.values()].slice(0, 8).map(([change]) => changeName(change));
     const more = names.size > first.length && `${number(names.size - first.length)} more`;
     return first.length > 0
@@ -54,15 +54,14 @@ function changesTable(pair, changes) {
     const more = ids.length > 1 && ` and ${number(ids.length - 1)} more`;
     return h("tr",
       h("th", { scope: "row" }, categoryPill(category), " ", changeName(change),
-        h("small", ids[0] ?? `${cause} (fuzzed)`, more),
+        h("small", joined([change.rule, ids[0] ?? `${cause} (fuzzed)`], " · "), more),
         expected && h("small", "Expected ", h("code", expected))),
       h("td", { "data-label": before }, changeSide(change.before)),
       h("td", { "data-label": after }, changeSide(change.after)));
   };
   const body = h("tbody");
   const more = inPortions(body, changes, row, 50);
-  const heads = ["Change", before, after].map((text) => h("th", { scope: "col" }, text));
-  return [h("table.plain.stacking.thirds", h("thead", h("tr", heads)), body), more];
+  return [h("table.plain.stacking.thirds", columnHeads("Change", before, after), body), more];
 }
 
 function changesPage() {

@@ -46,6 +46,8 @@ const prose = (text) =>
   text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
 
 const section = (title, ...children) => h("section", h("h2", title), children);
+const columnHeads = (...texts) =>
+  h("thead", h("tr", texts.map((text) => h("th", { scope: "col" }, text))));
 const hint = (...children) => h("p.hint", children);
 
 /** A definition list of `[term, value]`, without the terms that have no value. */

@@ -25,7 +25,7 @@ function findingsMatrix(rows, options = {}) {
     ],
     cell: (finding, subject) => statusCell(finding.presence[subject.place]),
     href: findingAddress,
-    size: 600,
+    size: 1000,
     ...options,
   });
 }

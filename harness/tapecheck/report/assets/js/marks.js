@@ -66,7 +66,8 @@ function summaryCell(counts) {
   const status = gravest.find((each) => counts[each]) ?? "absent";
   if (shows.length < 2) return { ...statusCell(status), words: inWords(counts) || "not run" };
   const share = h("small", `${number(counts[status])}/${number(total(counts))}`);
-  return { status, shows: [status], words: inWords(counts), content: [MARKS[status].sign, share] };
+  const content = [MARKS[status].sign, share];
+  return { status: status === "pass" ? "mixed" : status, shows: [status], words: inWords(counts), content };
 }
 
 /** Passes over all checks, with a count for each other ending. */

@@ -11,7 +11,7 @@ function subjectHeads(corner, columns) {
         h("small", ran(subject) ? subject.variant.join(" ") || "eager" : "not run")));
   return h("thead",
     h("tr.libraries", h("td"), libraries.map(([title, { length }]) =>
-      h("th", { scope: "colgroup", colspan: length, style: `--span: ${length}` }, title))),
+      h("th", { scope: "colgroup", colspan: length, style: `--span: ${length}` }, h("span", title)))),
     h("tr", h("th.corner", { scope: "col" }, corner), columns.map(release)));
 }
 
@@ -59,12 +59,12 @@ function matrix({ corner, rows, head, cell, href, columns = subjects, wide = fal
 /** A tile a subject, for one rule, check or finding. */
 function tiles(cell, href, current = null) {
   const tile = (subject) => {
-    const { status, words } = cell(subject);
+    const { status, shows, words } = cell(subject);
     const target = href?.(subject);
     return h(`${target ? "a" : "div"}.tile.${status}`,
       { href: target, "aria-current": subject === current && "true" },
       h("b", subject.version ? joined([subject.version, ...subject.variant], " ") : subject.name),
-      h("span", sign(status), words));
+      h("span", sign(shows[0]), words));
   };
   const libraries = [...groupBy(subjects, (subject) => subject.title)];
   return h("div.tiles", libraries.map(([title, members]) =>

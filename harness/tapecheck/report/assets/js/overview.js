@@ -46,19 +46,32 @@ function unexpectedSections(unexpected, faults) {
   ];
 }
 
-const CORPUS_FAMILIES = {
+// A user's own families have no description.
+const FAMILIES = new Map(Object.entries({
+  watch: "what is tracked",
+  none: "None, zeros and errors",
+  int: "integers and other dtypes",
+  target: "targets, sources and seeds",
+  persist: "the life of a tape",
+  nest: "several tapes",
+  jac: "Jacobians",
+  custom: "custom gradients",
+  flow: "control flow",
+  mode: "tf.function and XLA",
+  kink: "ties, edges and NaN",
+  tutorial: "what the tutorials teach",
   programs: "generated tape programs",
   probes: "single ops at hard points",
   found: "witnesses of known defects",
-};
+}));
 
 function familiesMatrix() {
   const families = groupBy(data.checks, (check) => familyOf(check.id));
   const ofSpec = distinct(data.cases.map((spec) => familyOf(spec.id)));
-  const names = distinct([...ofSpec, ...Object.keys(CORPUS_FAMILIES), ...families.keys()]);
+  const names = distinct([...FAMILIES.keys(), ...families.keys()]);
   const rows = names.filter((name) => families.has(name)).map((family) => ({
     name: family,
-    about: Object.hasOwn(CORPUS_FAMILIES, family) && CORPUS_FAMILIES[family],
+    about: FAMILIES.get(family),
     page: ofSpec.includes(family) ? "rules" : "checks",
     query: { family },
     counts: (subject) => tally(families.get(family), subject),

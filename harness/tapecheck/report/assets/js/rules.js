@@ -1,9 +1,10 @@
-// The rules of the tape, and the guide for porting that they add up to.
+// The rules of the tape, each with its cases.
 
 const ruleMatches = (rule, search) =>
   matches(search, rule.id, rule.cases.map((spec) =>
     [spec.id, spec.sentence, spec.tf.source, spec.jax?.source, spec.jax?.remark]));
 
+const ruleHeading = ({ id, sentence }) => link("rule", id, [h("b.id", id), " ", prose(sentence)]);
 const standingTag = ({ standing }) => tag(standing, STANDINGS[standing]);
 const familyMenu = () => menu("family", "Family", distinct([...rules.values()].map((r) => r.family)));
 
@@ -12,7 +13,7 @@ function rulesMatrix(rows, options = {}) {
     corner: "Rule",
     rows,
     head: (rule) => [
-      link("rule", rule.id, [h("b.id", rule.id), " ", prose(rule.sentence)]),
+      ruleHeading(rule),
       h("small", joined([rule.standing, rule.differs && "JAX differs"], " · ")),
     ],
     cell: (rule, subject) => summaryCell(tally(rule.checks, subject)),
@@ -80,45 +81,5 @@ function rulePage(id) {
       related.length > 0 && section("Findings", findingsMatrix(related)),
       neighbours(rule),
     ],
-  };
-}
-
-function portingTable(specs) {
-  const answer = (label, spelling) =>
-    h("td", { "data-label": label }, spelling
-      ? [h("code", spelling.expected), spelling.remark && h("small", prose(spelling.remark))]
-      : h("small", "no twin"));
-  const row = (spec) =>
-    h("tr",
-      h("th", { scope: "row" }, link("rule", spec.rule, [h("b.id", spec.rule), " ", prose(spec.sentence)])),
-      answer("TensorFlow", spec.tf),
-      answer("JAX", spec.jax));
-  const heads = ["Rule", "TensorFlow gives", "JAX gives"].map((text) => h("th", { scope: "col" }, text));
-  return h("table.plain.stacking.thirds", h("thead", h("tr", heads)), h("tbody", specs.map(row)));
-}
-
-function portingPage() {
-  const select = (query) =>
-    data.cases.filter((spec) =>
-      spec.jax && allows(query.family, familyOf(spec.id))
-      && ruleMatches({ id: spec.rule, cases: [spec] }, query.q));
-  // Numbers that differ in silence do more harm to a port than an exception or a None does.
-  const isLoud = (spec) => [spec.tf, spec.jax].some(({ expected }) => /raises|None/.test(expected));
-  const parts = [
-    ["Conventions that differ: other values", (spec) => spec.differs && !isLoud(spec)],
-    ["Conventions that differ: None and exceptions", (spec) => spec.differs && isLoud(spec)],
-    ["Rules that carry over", (spec) => !spec.differs],
-  ];
-  const render = (specs) =>
-    parts.map(([title, belongs]) =>
-      specs.some(belongs) && section(title, portingTable(specs.filter(belongs))));
-  const conventions = findingsWith("kind", "convention").length > 0
-    && link("findings", "", "What single ops give where no derivative exists", { kind: "convention" });
-  return {
-    title: "Porting from TensorFlow to JAX",
-    intro: ["Where the two differ by convention, neither is wrong, yet a port changes its answers. ",
-      "Open a rule for both programs side by side, and for whether each subject keeps to it. ",
-      conventions],
-    body: filtered({ noun: "case", menus: [familyMenu()], select, render }),
   };
 }

@@ -33,13 +33,13 @@ function runsPage() {
       h("td", joined([subject.python && `Python ${subject.python}`,
         subject.numpy && `NumPy ${subject.numpy}`], ", ")),
       h("td", badge(subject)));
-  const heads = ["Subject", "Device", "Environment", "Badge"].map((t) => h("th", { scope: "col" }, t));
+  const heads = columnHeads("Subject", "Device", "Environment", "Badge");
   const meanings = Object.entries(MARKS).map(([status, { means }]) => [pill(status), means]);
   return {
     title: "Runs",
     intro: "What these results cover, and how to get them again.",
     body: [
-      section("Subjects", h("table.plain.stacking", h("thead", h("tr", heads)), h("tbody", subjects.map(row)))),
+      section("Subjects", h("table.plain.stacking", heads, h("tbody", subjects.map(row)))),
       section(counted(data.runs.length, "run"), h("div.cards", data.runs.map(runCard))),
       section("What the marks mean", facts(...meanings)),
     ],
