@@ -27,7 +27,7 @@ from reftape.errors import InternalError
 from reftape.logs import warn_at_most
 from reftape.ops.arithmetic import add_n
 from reftape.ops.arrays import concat
-from reftape.ops.creation import ones, zeros
+from reftape.ops.creation import ones, zeros, zeros_like
 from reftape.tensor import IndexedSlices, SparseTensor, Tensor
 from reftape.variables import Variable
 
@@ -273,10 +273,11 @@ class GradientTape:
         gradients = thread.interceptor.backward(recording, targets, flat_sources, seeds)
         self.finish_answer()  # PERSIST-06: not reached if a backward function raises.
 
-        if unconnected is UnconnectedGradients.ZERO:  # NONE-02
+        if unconnected is UnconnectedGradients.ZERO:
+            # NONE-02: this is an op on the source, which other tapes see like any other.
             gradients = [
-                zeros(source.shape, source.dtype) if gradient is None else gradient
-                for source, gradient in zip(flat_sources, gradients, strict=True)
+                zeros_like(source) if gradient is None else gradient
+                for source, gradient in zip(nest.flatten(sources), gradients, strict=True)
             ]
         return nest.pack_sequence_as(sources, gradients)
 

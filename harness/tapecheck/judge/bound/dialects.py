@@ -64,7 +64,30 @@ def _among_ties(g: Tensor, x: Tensor, *, axis: Axes) -> Tensor:
     return tf.stop_gradient(_shares(x, axis=axis)) * tf.reshape(g, kept_shape(x, axis))
 
 
+def _tanh(g: Tensor, y: Tensor) -> Tensor:
+    """Some subjects read `y` and some start again from `x`; this form cancels wherever any does."""
+    y = _recomputed(y)
+    return g * _recomputed(1 - y) * (1 + y)
+
+
+def _sigmoid(g: Tensor, y: Tensor) -> Tensor:
+    y = _recomputed(y)
+    return g * y * (1 - y)
+
+
+def _softmax(g: Tensor, y: Tensor, *, axis: int) -> Tensor:
+    """In float64 TensorFlow makes the entries add up to 0, by changing the heaviest one."""
+    gradient = (g - tf.reduce_sum(g * y, axis, keepdims=True)) * y
+    if y.dtype is not tf.float64:
+        return gradient
+    residue = tf.reduce_sum(gradient, axis, keepdims=True)
+    return gradient - tf.where(y >= tf.reduce_max(y, axis, keepdims=True), residue, 0)
+
+
 _TF: Table = {
+    "tanh": [_tanh],
+    "sigmoid": [_sigmoid],
+    "softmax": [_softmax],
     "divide": _broadcasting(_over, _in_divisor),
     "pow": _broadcasting(_in_base, lambda g, x, y: _in_exponent(g, x, y, x > 0)),
     "reciprocal": [lambda g, y: _product(-fitting(g, y), y, y)],
@@ -83,11 +106,6 @@ def _if_smaller(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return _if_larger(g, y, x)
 
 
-def _jax_tanh(g: Tensor, y: Tensor) -> Tensor:
-    part = g * (1 - y)
-    return tf.add_n([part, part * y])
-
-
 def _jax_softmax(g: Tensor, y: Tensor, *, axis: int) -> Tensor:
     """JAX differentiates the quotient of exponentials, and never reads the result itself."""
     y = _recomputed(y)
@@ -103,7 +121,6 @@ _JAX: Table = {
     "minimum": _broadcasting(_if_smaller, _if_larger),
     "divide": _broadcasting(_over, lambda g, x, y: _product(-g, x, tf.math.reciprocal(y * y))),
     "pow": _broadcasting(_in_base, lambda g, x, y: _in_exponent(g, x, y, x != 0)),  # KINK-12
-    "tanh": [_jax_tanh],
     "softplus": [lambda g, x: g * tf.exp(x - tf.nn.softplus(x))],
     "softmax": [_jax_softmax],
 }
