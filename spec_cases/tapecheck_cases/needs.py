@@ -37,7 +37,13 @@ _OPERATORS: dict[type[ast.AST], str] = {
     ast.Lt: "lt",
     ast.LtE: "le",
 }
-_BUILTINS = {"float": "float", "int": "int", "abs": "abs", "max": "gt", "min": "lt"}
+_BUILTINS = {
+    "float": ["float"],
+    "int": ["int"],
+    "abs": ["abs"],
+    "max": ["gt", "bool"],
+    "min": ["lt", "bool"],
+}
 _DTYPES = {"bool", "string", "bfloat16", "complex64", "complex128"} | {
     f"{kind}{bits}" for kind in ("float", "int", "uint") for bits in (8, 16, 32, 64)
 }
@@ -134,7 +140,12 @@ def _operators(node: ast.AST, variables: set[str]) -> Iterator[str]:
         case ast.Subscript(operand):
             yield from method(operand, "getitem")
         case ast.Call(ast.Name(name), [operand, *_]) if name in _BUILTINS:
-            yield from method(operand, _BUILTINS[name])
+            for special in _BUILTINS[name]:
+                yield from method(operand, special)
+        case ast.If(test) | ast.IfExp(test) | ast.While(test):
+            # A branch on a comparison of tensors asks for the truth of its result.
+            if any(_operators(test, variables)):
+                yield "Tensor.__bool__"
 
 
 def _is_plain(node: ast.expr) -> bool:
