@@ -120,6 +120,8 @@ class Op:
     """The op picks entries by their order, so its large operands are drawn without ties."""
     disputed: Callable[..., bool] | None = None
     """Given NumPy operands and the arguments: whether the derivative there is a convention."""
+    slowness: int = 1
+    """How many times longer than usual `exact` takes. Batches of probes shrink to match."""
     elementwise: bool = False
     family: str = ""
     """Set by the table."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from flint import acb, arb
+from flint import acb, arb, ctx
 
 from tapecheck.ops.balls import NAN, Ball, Balls, each
 from tapecheck.ops.row import Op, Operand, X, call, elementwise, grid
@@ -80,6 +80,13 @@ def _scaled_i(x: Ball, order: int) -> Ball:
     return -value if order and x < 0 else value
 
 
+def _k(x: Ball, order: int, scaled: bool = False) -> Ball:
+    """The series cancels 3x bits. Without twice that to spare, FLINT integrates, for seconds."""
+    is_series = 0 < x < ctx.prec / 2
+    with ctx.workprec(ctx.prec + (6 * int(float(x)) if is_series else 0)):
+        return x.bessel_k(order, scaled=scaled)
+
+
 def _scipy(name: str, operands: str = "x") -> str:
     return f"jax.scipy.special.{name}({operands})"
 
@@ -94,6 +101,7 @@ ROWS = [
         [_A, _B, Operand("x", 0, 1)],
         _beta,
         _scipy("betainc", "a, b, x"),
+        slowness=3,
         calls=call((), (), ()) + call((2,), (), ()) + call((), (), (2,)) + call((0,), (0,), (0,)),
     ),
     elementwise("math.digamma", [_GAMMA], lambda x: x.digamma(), _scipy("digamma")),
@@ -124,13 +132,14 @@ ROWS = [
         [Operand("x", 1, 50), Operand("q", 0)],
         _hurwitz_zeta,
         _scipy("zeta", "x, q"),
+        slowness=12,
     ),
     _bessel("j0", lambda x: x.bessel_j(0)),
     _bessel("j1", lambda x: x.bessel_j(1)),
-    _bessel("k0", lambda x: x.bessel_k(0)),
-    _bessel("k0e", lambda x: x.bessel_k(0, scaled=True)),
-    _bessel("k1", lambda x: x.bessel_k(1)),
-    _bessel("k1e", lambda x: x.bessel_k(1, scaled=True)),
+    _bessel("k0", lambda x: _k(x, 0)),
+    _bessel("k0e", lambda x: _k(x, 0, scaled=True)),
+    _bessel("k1", lambda x: _k(x, 1)),
+    _bessel("k1e", lambda x: _k(x, 1, scaled=True)),
     _bessel("y0", lambda x: x.bessel_y(0)),
     _bessel("y1", lambda x: x.bessel_y(1)),
     elementwise(

@@ -4,7 +4,7 @@ What is left names the cause. So this is a fixed series of ablations, which ends
 from any probe of one defect, and it stops as soon as the cause is one that was seen before.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +20,7 @@ from tapecheck.trial.probes import Judged, examine, with_curve, worst
 from tapecheck.verdict import MILD_KINDS, Failure
 
 # A NaN in one way of differentiating is often a wrong number in another.
-_BAD_NUMBERS = {"wrong", "nonfinite"}
+_BAD_NUMBERS = {"wrong", "nonfinite", "none"}
 # Beyond this many entries, operands are simplified as wholes only.
 _MOST_ENTRIES = 20
 
@@ -42,22 +42,22 @@ class Shrinker:
         self._tried: dict[Probe, Judged] = {}
 
     def settle(self, witness: Witness) -> str:
-        """Report the defects that a failing probe shows, if they are news. Gives the first cause."""
+        """Report the defects that a failing probe shows, if they are news. Gives one's cause."""
         if witness.failure.kind in MILD_KINDS:
-            # Its cause is the op alone, so it is not worth another compilation.
-            if self._is_open(witness):
-                way = witness.judged.way.name
-                witness = self._first(witness, [witness.probe.but(way=way)])
+            # Its cause is the op alone, so a simpler call or dtype is not worth compiling.
+            witness = self._first(witness, [witness.probe.but(way=witness.judged.way.name)])
             return self._report(self._tidied(self._plainer(witness)))
-        witness = self._plainer(witness)
-        causes = []
-        for narrowed in list(self._single_sources(witness)) or [witness]:
-            for step in (self._simpler_way, self._simpler_call, self._simpler_dtype, self._tidied):
-                if self._is_open(narrowed):
-                    before, narrowed = narrowed, step(narrowed)
-                    narrowed = narrowed if narrowed is before else self._plainer(narrowed)
-            causes.append(self._report(narrowed))
-        return causes[0]
+        witness = self._after(self._plainer(witness), self._simpler_way)
+        rest = (self._simpler_way, self._simpler_call, self._simpler_dtype, self._tidied)
+        narrowed = list(self._single_sources(witness)) or [witness]
+        return min(self._report(self._after(alone, *rest)) for alone in narrowed)
+
+    def _after(self, witness: Witness, *steps: Callable[[Witness], Witness]) -> Witness:
+        """A step that succeeds may free some operands, so they are made plainer again."""
+        for step in steps:
+            if (simpler := step(witness)) is not witness:
+                witness = self._plainer(simpler)
+        return witness
 
     def _report(self, witness: Witness) -> str:
         failure = witness.failure
@@ -69,23 +69,30 @@ class Shrinker:
     def _is_open(self, witness: Witness) -> bool:
         return self._ledger.is_news(witness.failure.cause) and self._ledger.seconds_left > 0
 
-    def _again(self, witness: Witness, probe: Probe, *, loosely: bool = False) -> Witness | None:
-        """The probe as a witness, if it fails as this one does."""
+    def _judged(self, probe: Probe) -> Judged:
         if probe not in self._tried:
             self._tried[probe] = worst(examine([probe], self._host)[0])
-        now, then = self._tried[probe], witness.judged
-        loosely = loosely or (
-            where(witness.probe) in ("tiny", "huge") and where(probe) == where(witness.probe)
-        )
-        alike = now.symptom == then.symptom or (
-            loosely and {now.symptom, then.symptom} == _BAD_NUMBERS
-        )
+        return self._tried[probe]
+
+    def _again(self, witness: Witness, probe: Probe, *, loosely: bool = False) -> Witness | None:
+        """The probe as a witness, if it fails as this one does."""
+        now, then = self._judged(probe), witness.judged
+        if {now.symptom, then.symptom} <= _BAD_NUMBERS:
+            # Where the first order is wrong at a plain point, nothing above it can be right.
+            if now.way.order < then.way.order and not where(probe):
+                return Witness(probe, now)
+            loosely |= where(witness.probe) in ("tiny", "huge") and (
+                where(probe) in ("", where(witness.probe))
+            )
+        else:
+            loosely = False
+        alike = loosely or now.symptom == then.symptom
         return Witness(probe, now) if alike and now.way.order == then.way.order else None
 
     def _first(
         self, witness: Witness, probes: Iterable[Probe], *, loosely: bool = False
     ) -> Witness:
-        """The first of the probes that fails alike, up to the witness's own; or else the witness."""
+        """The first probe before the witness's own that fails alike, or else the witness."""
         for probe in probes:
             if probe == witness.probe or not self._is_open(witness):
                 break
@@ -134,7 +141,7 @@ class Shrinker:
         return self._first(witness, [witness.probe.but(seed=0)])
 
     def _plainer(self, witness: Witness) -> Witness:
-        """Plain numbers for all operands, for each, for each set of equal entries, for each entry."""
+        """Plain numbers for all operands, then for each, then for equal and single entries."""
         probe = witness.probe
         if probe.is_large:
             return witness

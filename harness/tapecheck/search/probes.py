@@ -18,14 +18,14 @@ from tapecheck.trial.probes import Judged, examine
 
 # Rough CPU milliseconds. They only decide how batches are dealt to visits, which must not depend
 # on a clock: any worker can be given any visit.
-_VISIT, _PROBE, _TRACE, _COMPILE = 250, 6, 50, 120
+_VISIT, _PROBE, _TRACE, _COMPILE = 250, 5, 50, 120
 
 
 def visit(host: Host, op: str, number: int, seed: int, scope: Scope, ledger: Ledger) -> None:
-    """Visits count from 0. The first work through the op's survey, and later ones draw at random."""
+    """Visits count from 0. The first work through the op's survey; later ones draw at random."""
     row = resolve(op)
-    dtypes = [dtype for dtype in row.dtypes if not scope.dtypes or dtype in scope.dtypes]
-    if not dtypes or (scope.ops and row.name not in scope.ops):
+    dtypes = _dtypes(row, scope)
+    if not dtypes:
         return
     rng = random.Random(f"{seed}/{row.name}/{number}")
     shrinker = Shrinker(host, scope, ledger)
@@ -35,22 +35,33 @@ def visit(host: Host, op: str, number: int, seed: int, scope: Scope, ledger: Led
         _try(batch.probes(rng), host, shrinker, ledger)
 
 
+def survey_visits(op: str, subject: Subject, scope: Scope) -> int:
+    """How many visits it takes to try each of the op's calls, dtypes and ways at least once."""
+    row = resolve(op)
+    dtypes = _dtypes(row, scope)
+    return len(_dealt(row, dtypes, subject)) if dtypes else 0
+
+
+def _dtypes(op: Op, scope: Scope) -> list[str]:
+    if scope.ops and op.name not in scope.ops:
+        return []
+    return [dtype for dtype in op.dtypes if not scope.dtypes or dtype in scope.dtypes]
+
+
 def _cost(batch: Batch, subject: Subject) -> float:
     if expression(batch.op, batch.call, subject.dialect) is None:
         return _PROBE
-    cost = batch.size * _PROBE * max(1, min(batch.coordinates, 100) / 6)
+    cost = batch.size * _PROBE * min(batch.work, 16)
     if subject.dialect == "jax" or subject.mode == "xla":
         cost += _COMPILE
     elif subject.mode == "function":
         cost += _TRACE
     if subject.dialect == "tf" and batch.way not in ("gradient", "second"):
-        cost += _TRACE * WAYS[batch.way].order
+        cost += _TRACE * WAYS[batch.way].order ** 3
     return cost
 
 
-def _batches(
-    op: Op, dtypes: Sequence[str], number: int, subject: Subject, rng: random.Random
-) -> list[Batch]:
+def _dealt(op: Op, dtypes: Sequence[str], subject: Subject) -> list[list[Batch]]:
     visits: list[list[Batch]] = []
     spent = float(_VISIT)
     for batch in survey(op, dtypes):
@@ -60,6 +71,13 @@ def _batches(
             spent = 0
         visits[-1].append(batch)
         spent += cost
+    return visits
+
+
+def _batches(
+    op: Op, dtypes: Sequence[str], number: int, subject: Subject, rng: random.Random
+) -> list[Batch]:
+    visits = _dealt(op, dtypes, subject)
     if number < len(visits):
         return visits[number]
     drawn = [draw_batch(op, dtypes, rng)]

@@ -32,7 +32,7 @@ def cause_of(probe: Probe, way: Way, symptom: str) -> str:
     if symptom in ("accuracy", "convention"):
         return f"{probe.op}/{symptom}"
     values = where(probe)
-    if values in ("tiny", "huge") and symptom in ("wrong", "nonfinite"):
+    if values in ("tiny", "huge") and symptom in ("wrong", "nonfinite", "none"):
         return f"{probe.op}/order{way.order}/{values}"
     is_narrowed = len(probe.sources) == 1 < len(probe.row.operands)
     parts = [
@@ -208,7 +208,8 @@ class Complaint:
         lines = [
             "# No answer is the right one. This fails for as long as the same one is given.",
             f"choice = [{', '.join(map(literal, choice))}]",
-            f"found = [np.asarray(0 if g is None else g).astype(complex) for g in result[{self.way.order}]]",
+            f"found = [0 if g is None else g for g in result[{self.way.order}]]",
+            "found = [np.asarray(g).astype(complex) for g in found]",
             "same = [np.allclose(g, c, rtol=0.01, equal_nan=True) for g, c in zip(found, choice)]",
             'assert not all(same), f"the convention is {found}"',
         ]

@@ -1,4 +1,4 @@
-"""The referee: it judges derivatives from an op's forward definition, and knows no other formula."""
+"""The referee: it judges derivatives from an op's forward definition and nothing else."""
 
 from tapecheck.judge.referee.rule import Referee
 from tapecheck.judge.referee.ruling import Ruling

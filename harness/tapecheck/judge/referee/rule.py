@@ -24,6 +24,7 @@ from tapecheck.judge.referee.view import View
 from tapecheck.ops.row import COMPLEX
 from tapecheck.program.probe.data import Probe, widened
 from tapecheck.program.probe.inputs import arrays_of, outputs_of
+from tapecheck.program.probe.traits import where
 from tapecheck.program.probe.values import is_matrix, limits
 from tapecheck.program.probe.ways import Way
 
@@ -76,12 +77,24 @@ class Referee:
             if unusable := self._unusable():
                 return unusable
             ruling = self._judge(way, found)
-        disputed = self._probe.row.disputed
-        if isinstance(ruling, Agrees | Undecided) or disputed is None:
-            return ruling
-        if disputed(*self._arrays.operands, **self._probe.form.args):
-            return Convention("frameworks and their users dispute the derivative there")
+            if isinstance(ruling, Agrees | Undecided | Convention):
+                return ruling
+            disputed = self._probe.row.disputed
+            if disputed and disputed(*self._arrays.operands, **self._probe.form.args):
+                return Convention("frameworks and their users dispute the derivative there")
+            is_number = isinstance(ruling, Differs) and ruling.symptom in ("wrong", "nonfinite")
+            if is_number and self._has_kink_with_others(way.order):
+                return Convention("the op has a kink there once its other operands move too")
         return ruling
+
+    def _has_kink_with_others(self, order: int) -> bool:
+        """`clip(x, 1, 1)` is constant in x, but a rule is written for all the operands at once."""
+        probe = self._probe
+        names = tuple(operand.name for operand in probe.row.operands)
+        if probe.sources == names or not where(probe):
+            return False
+        whole = Referee(probe.but(sources=names), self._outputs)._differences
+        return any((slopes := whole.slopes(k + 1)) and slopes.kinked for k in range(order))
 
     def _unusable(self) -> Undecided | None:
         probe = self._probe
@@ -157,7 +170,7 @@ class Referee:
     def _allowance(
         self, way: Way, table: Array, observed: Array
     ) -> tuple[Array, Array] | Agrees | Undecided:
-        """For a mismatch: the error that rounding explains, and the most that is mere inaccuracy."""
+        """For a mismatch: the error that rounding explains, and the most that is inaccuracy."""
         view = self._view(way)
         true, terms = view.apply(table), view.terms(table)
         first = self._differences.slopes(1)
@@ -172,7 +185,8 @@ class Referee:
 
         function = self._function
         value_jitter, jitter = self._jitter(view, true, np.abs(function.point))
-        if true.any() and _largest(jitter) > _largest(terms) / 16:
+        # A true zero has no size to measure by, and calling it ill-conditioned would hide NaNs.
+        if _largest(jitter) > (_largest(terms) if true.any() else 1) / 16:
             return Undecided("the derivative is ill-conditioned")
         tolerance = self._rounding(terms) + 4 * jitter
         if np.all(error <= tolerance):

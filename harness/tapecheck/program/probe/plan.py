@@ -26,9 +26,9 @@ Points = Literal["special", "extreme", "listed", "drawn"]
 _WEIGHTS_OF_WAYS: dict[WayName, int] = {
     "second": 10,
     "gradient": 1,
-    "forward": 1,
-    "forward_over_forward": 3,
-    "forward_over_reverse": 2,
+    "forward": 2,
+    "forward_over_forward": 1,
+    "forward_over_reverse": 1,
     "jacobian": 2,
     "jacobian_loop": 1,
 }
@@ -49,15 +49,16 @@ class Batch:
     """How many probes of a small call follow the plain one."""
 
     @property
-    def coordinates(self) -> int:
-        return sum(map(math.prod, self.call.shapes)) * (2 if self.dtype in COMPLEX else 1)
+    def work(self) -> float:
+        """The referee's work on one probe, where that on a few real numbers is 1."""
+        coordinates = sum(map(math.prod, self.call.shapes)) * (2 if self.dtype in COMPLEX else 1)
+        return max(1, coordinates * self.op.slowness / _CHEAP_COORDINATES)
 
     @property
     def size(self) -> int:
-        if self.call in self.op.large or not self.coordinates:
+        if self.call in self.op.large or not any(map(math.prod, self.call.shapes)):
             return 1
-        share = min(1, _CHEAP_COORDINATES / self.coordinates)
-        return 1 + math.ceil(self.effort * share)
+        return 1 + math.ceil(self.effort / self.work)
 
     def probe(self, operands: tuple[Frozen, ...], seed: int) -> Probe:
         return Probe(
@@ -129,20 +130,21 @@ def survey(op: Op, dtypes: Sequence[str]) -> list[Batch]:
         replace(start, points="extreme", effort=20),
         *each_call(others, "second", main, 4),
         *(replace(start, sources=sources, points="special", effort=16) for sources in single),
-        replace(few, way="forward_over_forward", effort=8),
+        replace(few, way="forward", effort=10),
         replace(few, way="jacobian", effort=0),
+        *each_call(others, "forward", main, 1),
+        *each_call(others, "jacobian", main, 0),
         *(
             replace(few, call=call, way="gradient", dtype=dtype)
             for call in op.large
             for dtype in _first(dtypes, "float32", "float64")
         ),
-        *each_call(others, "forward", main, 2),
         *(batch for d in complex_dtype for batch in each_call(others, "second", d, 1)),
-        *each_call(others, "jacobian", main, 0),
         *(replace(start, dtype=dtype) for dtype in remaining),
+        replace(few, way="forward_over_forward", effort=8),
         replace(few, way="forward_over_reverse"),
         replace(few, way="jacobian_loop", effort=1),
-        *(replace(few, way="forward_over_forward", dtype=dtype) for dtype in complex_dtype),
+        *(replace(few, way="forward", dtype=dtype) for dtype in complex_dtype),
     ]
 
 
@@ -154,7 +156,7 @@ def draw_batch(op: Op, dtypes: Sequence[str], rng: random.Random) -> Batch:
         return Batch(op, rng.choice(op.large), rng.choice(exact), "gradient", sources, "drawn", 0)
     way = rng.choices(list(_WEIGHTS_OF_WAYS), list(_WEIGHTS_OF_WAYS.values()))[0]
     dtype = rng.choice([*dtypes, *exact])
-    effort = 2 if WAYS[way].gives == "pairs" else 24
+    effort = 1 if WAYS[way].gives == "pairs" else 24
     return Batch(op, rng.choice([op.calls[0], *op.calls]), dtype, way, sources, "drawn", effort)
 
 
