@@ -21,7 +21,7 @@ def badge_of(column: Column, stored_checks: int) -> Badge:
         return Badge(column.label, "not run", _GREY)
     total = stored_checks if column.checks else counts.total()
     message = f"{counts['pass']:,} of {total:,} {'pass' if column.checks else 'fuzzed pass'}"
-    if column.surprising:
-        return Badge(column.label, f"failing: {message}", _RED)
+    if surprises := column.surprises:
+        return Badge(column.label, f"{message}, {surprises:,} unexpected", _RED)
     flawless = counts["pass"] == total and not column.findings
     return Badge(column.label, message, _GREEN if flawless else _BLUE)

@@ -289,7 +289,7 @@ def _sighting(column: Column, cause: str, finding: Finding | None) -> Side:
     if finding:
         return Side(finding.status, finding.kind, finding.observed)
     witness = column.checks.get(witness_of(cause))
-    return _side(witness) if witness else Side("unseen")
+    return Side("unseen") if witness is None and column.fuzzed else _side(witness)
 
 
 def _comparison_lines(comparison: Comparison) -> Iterator[str]:

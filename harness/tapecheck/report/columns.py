@@ -77,6 +77,7 @@ class Column:
     identity: Identity
     record: SubjectRecord
     runs: list[int] = field(default_factory=list)
+    problems: set[str] = field(default_factory=set)
     checks: dict[str, Check] = field(default_factory=dict)
     findings: dict[str, Finding] = field(default_factory=dict)
     """By cause."""
@@ -125,18 +126,21 @@ class Column:
         return {cell: self._stored_ops[cell] + self._fuzzed_ops[cell] for cell in cells}
 
     @property
-    def surprising(self) -> bool:
-        """Whether anything of this subject fails the gate."""
-        records = (check.record for check in self.checks.values())
-        return (
-            self.fuzzed["fail"] > 0
-            or any(finding.status == "fail" for finding in self.findings.values())
-            or any(record.problem or record.status == "fail" for record in records)
-        )
+    def surprises(self) -> int:
+        """How many things fail the gate. The checks of an unexpected finding count as one."""
+        causes = {cause for cause, finding in self.findings.items() if finding.status == "fail"}
+        others = [
+            record
+            for record, finding in self.checks.values()
+            if (record.problem or record.status == "fail")
+            and not (finding and cause_of(finding) in causes)
+        ]
+        return len(causes) + len(others) + len(self.problems)
 
     def add(self, number: int, results: Results, subject: SubjectRecord) -> None:
         """Take in a run. Fresh programs add up; a stored check counts once, at its worst."""
         self.runs.append(number)
+        self.problems.update(results.problems)
         findings = [finding for finding in results.findings if finding.subject == subject.name]
         records = [record for record in results.checks if record.subject == subject.name]
         self._add_checks(records, findings)

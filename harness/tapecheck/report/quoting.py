@@ -6,12 +6,12 @@ import re
 _PART = re.compile(
     r"""(?P<code> (?<!\S) `[^`|\s] (?:[^`|]*[^`|\s])? ` (?=[,.;:]?(?:\s|$)) )
         | [\w./:#@-]+
-        | [\\`*\[\]<>&|~!$=+]""",
+        | [\\`*\[\]<>&|~$+]""",
     re.VERBOSE,
 )
 # GitHub makes links, mentions and emoji of these even when they are escaped, but not in code.
 _LIVE = re.compile(r"@\w|://|www\.|#\d|:[\w-]+:|gh-\d", re.IGNORECASE)
-_MARK = re.compile(r"[\\`*\[\]<>&|~!$=+#]|(?<![^\W_])_|_(?![^\W_])")
+_MARK = re.compile(r"[\\`*\[\]<>&|~$+#]|(?<![^\W_])_|_(?![^\W_])")
 _LIST_MARKER = re.compile(r"^(\d+(?=[.)](?: |$))|(?=-))")
 
 

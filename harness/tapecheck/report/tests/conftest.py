@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tapecheck.report.site import write_site
 from tapecheck.report.tests.samples import published
@@ -14,7 +14,10 @@ def browser():
     if chromium is None:
         pytest.fail("the report is tested in Chromium: `apt-get install chromium`", pytrace=False)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        expect.set_options(timeout=30_000)  # Other tests may be keeping every core busy.
+        browser = playwright.chromium.launch(executable_path=chromium)
+        yield browser
+        browser.close()
 
 
 @pytest.fixture(scope="module")

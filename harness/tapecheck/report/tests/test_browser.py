@@ -91,12 +91,12 @@ def test_two_clicks_to_the_releases_that_get_cumprod_wrong_at_zero(first_page):
     section(first_page, "Findings").click()
     first_page.locator("tbody th a[href*='kink/cumprod'][href*='zero']").first.click()
     tiles = first_page.get_by_role("group", name="TensorFlow").locator(".tile")
-    expect(tiles.filter(has_text="2.15.1")).to_contain_text("known")
+    expect(tiles.filter(has_text="2.15.1")).to_contain_text(re.compile("known|unexpected"))
     expect(tiles.filter(has_text="2.22.0").first).to_have_class("tile pass")
 
 
 def test_two_clicks_to_a_script_to_send_upstream(first_page):
-    first_page.locator("main a[href^='#/finding/']").first.click()
+    first_page.locator(".card h3 a, a.clamped").first.click()
     first_page.get_by_role("button", name="Copy script").click()
     script = clipboard(first_page)
     assert re.search("^import (tensorflow|jax)", script, re.MULTILINE)

@@ -80,7 +80,7 @@ def test_only_a_check_that_shows_a_cause_can_clear_a_subject_of_it(other, expect
     ("statuses", "message"),
     [
         (["pass", "pass"], "2 of 2 pass"),
-        (["pass", "fail"], "failing: 1 of 2 pass"),
+        (["pass", "fail"], "1 of 2 pass, 1 unexpected"),
         (["pass", "known"], "1 of 2 pass"),
         (["pass", "unsupported"], "1 of 2 pass"),
         (["pass"], "1 of 2 pass"),
@@ -91,6 +91,11 @@ def test_opting_out_does_not_raise_a_score(statuses, message):
     checks = [check(f"a/{index}", status) for index, status in enumerate(statuses)]
     [column] = columns_of([run(subject(), checks)])
     assert badge_of(column, stored_checks=2).message == message
+
+
+def test_the_badge_of_an_unfinished_run_is_not_clean():
+    [column] = columns_of([run(subject(), [check("a/b")], problems=["9 checks were not run"])])
+    assert badge_of(column, stored_checks=1).message == "1 of 1 pass, 1 unexpected"
 
 
 def test_order_and_repetition_of_results_make_no_difference(tmp_path):

@@ -13,8 +13,11 @@ const pairTitle = (pair) => `${subjects[pair.old].label} → ${subjects[pair.new
 
 function categoryPill(category, count = null) {
   const { tone, sign: glyph, one, many } = CATEGORIES[category];
-  return h(`span.pill.${tone}`,
-    h("span.sign", { "aria-hidden": "true" }, glyph), count ? counted(count, one, many) : one);
+  return h(
+    `span.pill.${tone}`,
+    h("span.sign", { "aria-hidden": "true" }, glyph),
+    count ? counted(count, one, many) : one,
+  );
 }
 
 function changeName({ cause, checks: ids, op, rule }) {
@@ -32,15 +35,26 @@ function comparisonSummary(pair) {
     const names = groupBy(groups.get(category) ?? [], (c) => c.op ?? c.checks[0] ?? c.cause);
     const first = [...names.values()].slice(0, 8).map(([change]) => changeName(change));
     const more = names.size > first.length && `${number(names.size - first.length)} more`;
-    return first.length > 0
-      && h("p", h("span", category === "fix" ? "Fixed: " : "Regressed: "), joined([...first, more], ", "));
+    return (
+      first.length > 0 &&
+      h(
+        "p",
+        h("span", category === "fix" ? "Fixed: " : "Regressed: "),
+        joined([...first, more], ", "),
+      )
+    );
   };
   const totals = [...groups].map(([category, { length }]) => categoryPill(category, length));
-  return h("li",
-    h("div.line", link("changes", "", pairTitle(pair), pairQuery(pair)),
-      totals.length ? totals : h("span.hint", `No change in ${counted(pair.compared, "check")}`)),
+  return h(
+    "li",
+    h(
+      "div.line",
+      link("changes", "", pairTitle(pair), pairQuery(pair)),
+      totals.length ? totals : h("span.hint", `No change in ${counted(pair.compared, "check")}`),
+    ),
     examples("regression"),
-    examples("fix"));
+    examples("fix"),
+  );
 }
 
 function changeSide({ status, observed, reason }) {
@@ -52,12 +66,20 @@ function changesTable(pair, changes) {
   const row = (change) => {
     const { category, checks: ids, cause, expected } = change;
     const more = ids.length > 1 && ` and ${number(ids.length - 1)} more`;
-    return h("tr",
-      h("th", { scope: "row" }, categoryPill(category), " ", changeName(change),
+    return h(
+      "tr",
+      h(
+        "th",
+        { scope: "row" },
+        categoryPill(category),
+        " ",
+        changeName(change),
         h("small", joined([change.rule, ids[0] ?? `${cause} (fuzzed)`], " · "), more),
-        expected && h("small", "Expected ", h("code", expected))),
+        expected && h("small", "Expected ", h("code", expected)),
+      ),
       h("td", { "data-label": before }, changeSide(change.before)),
-      h("td", { "data-label": after }, changeSide(change.after)));
+      h("td", { "data-label": after }, changeSide(change.after)),
+    );
   };
   const body = h("tbody");
   const more = inPortions(body, changes, row, 50);
@@ -70,27 +92,41 @@ function changesPage() {
     distinct(pairs.map((pair) => subjects[pair[side]])).map(({ id, label }) => [id, label]);
   const select = (query) =>
     pairs
-      .filter((pair) => Object.entries(pairQuery(pair)).every(([key, id]) => allows(query[key], id)))
+      .filter((pair) =>
+        Object.entries(pairQuery(pair)).every(([key, id]) => allows(query[key], id)),
+      )
       .map((pair) => ({
         ...pair,
-        changes: pair.changes.filter((c) =>
-          allows(query.change, c.category) && matches(query.q, c.op, c.rule, c.cause, c.checks)),
+        changes: pair.changes.filter(
+          (c) =>
+            allows(query.change, c.category) && matches(query.q, c.op, c.rule, c.cause, c.checks),
+        ),
       }))
       .filter((pair) => pair.changes.length || !(query.change || query.q));
   const render = (chosen) =>
-    chosen.map((pair) => section(pairTitle(pair),
-      hint(`${counted(pair.compared, "stored check")} judged on both.`,
-        !pair.changes.length && " Nothing changed."),
-      pair.changes.length > 0 && changesTable(pair, pair.changes)));
+    chosen.map((pair) =>
+      section(
+        pairTitle(pair),
+        hint(
+          `${counted(pair.compared, "stored check")} judged on both.`,
+          !pair.changes.length && " Nothing changed.",
+        ),
+        pair.changes.length > 0 && changesTable(pair, pair.changes),
+      ),
+    );
   const categories = Object.entries(CATEGORIES).map(([key, { many }]) => [key, many]);
   return {
     title: "Changes",
-    intro: "Each release against the one before it, each mode against eager execution, and each "
-      + "device against the CPU. Rounding is no change, and a check that did not run is not fixed.",
+    intro:
+      "Each release against the one before it, each mode against eager execution, and each " +
+      "device against the CPU. Rounding is no change, and a check that did not run is not fixed.",
     body: filtered({
       noun: "comparison",
-      menus: [menu("old", "From", named("old")), menu("new", "To", named("new")),
-        menu("change", "Change", categories)],
+      menus: [
+        menu("old", "From", named("old")),
+        menu("new", "To", named("new")),
+        menu("change", "Change", categories),
+      ],
       select,
       render,
     }),

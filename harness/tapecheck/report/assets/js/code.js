@@ -8,7 +8,9 @@ const PYTHON_TOKEN = new RegExp(
     /\b(?<literal>None|True|False|\d+\.?\d*(?:e[+-]?\d+)?j?)\b/,
     /\b(?:and|as|assert|class|def|del|elif|else|except|finally|for|from|if|import)\b/,
     /\b(?:in|is|lambda|not|or|pass|raise|return|try|while|with|yield)\b/,
-  ].map((part) => part.source).join("|"),
+  ]
+    .map((part) => part.source)
+    .join("|"),
   "g",
 );
 
@@ -41,7 +43,9 @@ function copyButton(text, what) {
 }
 
 function listing({ title, text, what, python = false, action = null }) {
-  return h("figure.listing",
+  return h(
+    "figure.listing",
     h("figcaption", h("span", title), action, copyButton(text, what)),
-    h(python ? "pre" : "pre.wrapped", { tabindex: 0 }, h("code", python ? coloured(text) : text)));
+    h(python ? "pre" : "pre.wrapped", { tabindex: 0 }, h("code", python ? coloured(text) : text)),
+  );
 }

@@ -47,13 +47,22 @@ const prose = (text) =>
 
 const section = (title, ...children) => h("section", h("h2", title), children);
 const columnHeads = (...texts) =>
-  h("thead", h("tr", texts.map((text) => h("th", { scope: "col" }, text))));
+  h(
+    "thead",
+    h(
+      "tr",
+      texts.map((text) => h("th", { scope: "col" }, text)),
+    ),
+  );
 const hint = (...children) => h("p.hint", children);
 
 /** A definition list of `[term, value]`, without the terms that have no value. */
 function facts(...pairs) {
   const given = pairs.filter(([, value]) => [value].flat().some(isShown));
-  return h("dl.facts", given.map(([term, value]) => [h("dt", term), h("dd", value)]));
+  return h(
+    "dl.facts",
+    given.map(([term, value]) => [h("dt", term), h("dd", value)]),
+  );
 }
 
 const ITEMS_A_FRAME = 40;
@@ -70,7 +79,8 @@ function inPortions(parent, items, render, size) {
     append(parent, next.map(render));
     shown += next.length;
     parent.setAttribute("aria-busy", shown < wanted);
-    if (shown < wanted) requestAnimationFrame(() => setTimeout(() => parent.isConnected && extend()));
+    if (shown < wanted)
+      requestAnimationFrame(() => setTimeout(() => parent.isConnected && extend()));
     button.textContent = `Show more (${number(items.length - wanted)} left)`;
     if (wanted === items.length) button.remove();
   };

@@ -4,7 +4,10 @@
 function matches(search, ...texts) {
   if (!search) return true;
   const haystack = texts.flat(Infinity).join(" ").toLowerCase().replaceAll("`", "");
-  return search.toLowerCase().split(/\s+/).every((word) => haystack.includes(word));
+  return search
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => haystack.includes(word));
 }
 
 const allows = (choice, ...values) => !choice || values.flat().some((v) => String(v) === choice);
@@ -15,9 +18,18 @@ const menu = (key, label, options) => ({
   label,
   options: options.map((option) => (Array.isArray(option) ? option : [option, option])),
 });
-const subjectMenu = () => menu("subject", "Subject", subjects.map((s) => [s.id, s.label]));
+const subjectMenu = () =>
+  menu(
+    "subject",
+    "Subject",
+    subjects.map((s) => [s.id, s.label]),
+  );
 const statusMenu = (statuses = STATUSES) =>
-  menu("status", "Result", statuses.map((status) => [status, MARKS[status].word]));
+  menu(
+    "status",
+    "Result",
+    statuses.map((status) => [status, MARKS[status].word]),
+  );
 const chosenSubjects = (query) => subjects.filter(({ id }) => allows(query.subject, id));
 
 /** `select(query)` gives the items that the choices leave, and `render(items, query)` shows them. */
@@ -48,7 +60,9 @@ function filtered({ noun, menus, select, render }) {
     if (options.length < 2 && !query[key]) return null;
     const all = [["", "all"], ...options, ...(stale ? [[query[key], query[key]]] : [])];
     const onchange = (event) => update({ [key]: event.target.value });
-    const choices = all.map(([value, text]) => new Option(text, value, false, `${value}` === query[key]));
+    const choices = all.map(
+      ([value, text]) => new Option(text, value, false, `${value}` === query[key]),
+    );
     return h("label", h("span", label), h("select", { name: key, onchange }, choices));
   };
   update();

@@ -1,6 +1,7 @@
 // Findings: one entry a cause, whichever subjects show it.
 
 const ruleLink = (id) => (rules.has(id) ? link("rule", id) : id);
+const ruleHeading = ({ id, sentence }) => link("rule", id, [h("b.id", id), " ", prose(sentence)]);
 const opLink = (op) => op && link("op", op);
 const findingAddress = (finding, subject) => {
   const shows = finding.sightings.some((sighting) => sighting.subject === subject.place);
@@ -8,20 +9,37 @@ const findingAddress = (finding, subject) => {
 };
 
 const findingMatches = (finding, search) =>
-  matches(search, finding.cause, finding.sightings.map((s) =>
-    [s.summary, s.op, s.rule, s.dtype, s.kind, s.reason, subjects[s.subject].label]));
+  matches(
+    search,
+    finding.cause,
+    finding.sightings.map((s) => [
+      s.summary,
+      s.op,
+      s.rule,
+      s.dtype,
+      s.kind,
+      s.reason,
+      subjects[s.subject].label,
+    ]),
+  );
 
-function findingTraits({ op, rule, kind, dtype, order }) {
-  return joined([op, rule, KINDS[kind], dtype, orderName(order)], " · ");
+/** The summary, with the op or the case that it begins with set off for the eye. */
+function findingName({ cause, lead: { summary, op } }) {
+  const head = [op, cause].find((name) => name && summary.startsWith(name)) ?? "";
+  return summary ? [head && h("b", head), prose(summary.slice(head.length))] : cause;
+}
+
+function findingTraits({ summary, op, rule, kind, dtype, order }) {
+  return joined([!summary.startsWith(op) && op, rule, KINDS[kind], dtype, orderName(order)], " · ");
 }
 
 function findingsMatrix(rows, options = {}) {
   return matrix({
     corner: "Finding",
     rows,
-    head: ({ cause, lead }) => [
-      h("a.clamped", { href: address("finding", cause) }, prose(lead.summary || cause)),
-      h("small", findingTraits(lead)),
+    head: (finding) => [
+      h("a.clamped", { href: address("finding", finding.cause) }, findingName(finding)),
+      h("small", findingTraits(finding.lead)),
     ],
     cell: (finding, subject) => statusCell(finding.presence[subject.place]),
     href: findingAddress,
@@ -34,21 +52,33 @@ function findingsPage() {
   const everySighting = data.findings.flatMap((finding) => finding.sightings);
   const offered = (field) => distinct(everySighting.map((sighting) => sighting[field])).sort();
   const select = (query) =>
-    [...findings.values()].filter((finding) =>
-      findingMatches(finding, query.q) && finding.sightings.some((s) =>
-        allows(query.subject, subjects[s.subject].id) && allows(query.status, s.status)
-        && allows(query.kind, s.kind) && allows(query.dtype, s.dtype)
-        && allows(query.order, s.order)));
+    [...findings.values()].filter(
+      (finding) =>
+        findingMatches(finding, query.q) &&
+        finding.sightings.some(
+          (s) =>
+            allows(query.subject, subjects[s.subject].id) &&
+            allows(query.status, s.status) &&
+            allows(query.kind, s.kind) &&
+            allows(query.dtype, s.dtype) &&
+            allows(query.order, s.order),
+        ),
+    );
   return {
     title: "Findings",
-    intro: "One entry for each cause of failure, with a script that shows it. The unexpected come "
-      + "first, then wrong answers at ordinary inputs.",
+    intro:
+      "One entry for each cause of failure, with a script that shows it. The unexpected come " +
+      "first, then wrong answers at ordinary inputs.",
     body: filtered({
       noun: "finding",
       menus: [
         subjectMenu(),
         statusMenu(FAILING),
-        menu("kind", "Kind", offered("kind").map((kind) => [kind, KINDS[kind]])),
+        menu(
+          "kind",
+          "Kind",
+          offered("kind").map((kind) => [kind, KINDS[kind]]),
+        ),
         menu("dtype", "Dtype", offered("dtype")),
         menu("order", "Order", offered("order")),
       ],
@@ -59,48 +89,68 @@ function findingsPage() {
 }
 
 function contrast({ observed, expected, status }) {
-  return h("div.contrast",
+  return h(
+    "div.contrast",
     h(status === "noted" ? "div.noted" : "div.fail", h("span", "Observed"), h("code", observed)),
-    h("div.pass", h("span", "Expected"), h("code", expected)));
+    h("div.pass", h("span", "Expected"), h("code", expected)),
+  );
 }
 
 function scriptListing({ source, file, subject }) {
   const href = file ?? `data:text/x-python;charset=utf-8,${encodeURIComponent(source)}`;
-  const action = h("a.button", { href, download: file?.split("/").pop() ?? "finding.py" }, "Download");
+  const action = h(
+    "a.button",
+    { href, download: file?.split("/").pop() ?? "finding.py" },
+    "Download",
+  );
   const title = `Script for ${subjects[subject].label}`;
   return source && listing({ title, text: source, what: "script", python: true, action });
 }
 
 /** An unexpected finding in full, for the first page. */
-function findingCard(finding) {
+function findingCard(finding, open) {
   const { cause, lead, sightings } = finding;
   const failing = sightings.filter(({ status }) => status === "fail");
-  return h("article.card",
-    h("h3", link("finding", cause, prose(lead.summary || cause))),
-    hint(findingTraits(lead), " · on ",
-      joined(failing.map(({ subject }) => subjectLink(subjects[subject])), ", ")),
+  return h(
+    "article.card",
+    h("h3", link("finding", cause, findingName(finding))),
+    hint(
+      findingTraits(lead),
+      " · on ",
+      joined(
+        failing.map(({ subject }) => subjectLink(subjects[subject])),
+        ", ",
+      ),
+    ),
     contrast(lead),
     lead.advice && hint(prose(lead.advice)),
-    scriptListing(lead));
+    lead.source && h("details", { open }, h("summary", "Script"), scriptListing(lead)),
+  );
 }
 
 /** The first later release, in the same mode and on the same device, on which the check passes. */
 function laterPass(finding, subject) {
-  return subjects.find((other) =>
-    other.place > subject.place && finding.presence[other.place] === "pass"
-    && ["title", "mode", "device"].every((field) => other[field] === subject[field]));
+  return subjects.find(
+    (other) =>
+      other.place > subject.place &&
+      finding.presence[other.place] === "pass" &&
+      ["title", "mode", "device"].every((field) => other[field] === subject[field]),
+  );
 }
 
 function upstreamSection(finding, sighting) {
   const subject = subjects[sighting.subject];
   const fixed = laterPass(finding, subject);
   const [before, after] = sighting.issue;
-  const tracker = subject.tracker
-    && h("a.button", { href: subject.tracker, rel: "noreferrer" }, `${subject.title} tracker`);
+  const tracker =
+    subject.tracker &&
+    h("a.button", { href: subject.tracker, rel: "noreferrer" }, `${subject.title} tracker`);
   const text = before + sighting.source + after;
-  return section("Report it upstream",
+  return section(
+    "Report it upstream",
     fixed && hint("The same check passes on ", subjectLink(fixed), ", so try upgrading first."),
-    listing({ title: "Issue text, in Markdown", text, what: "issue", action: tracker }));
+    listing({ title: "Issue text, in Markdown", text, what: "issue", action: tracker }),
+  );
 }
 
 function findingPage(cause, query) {
@@ -119,21 +169,35 @@ function findingPage(cause, query) {
     ["Op", opLink(sighting.op)],
     ["Rule", ruleLink(sighting.rule)],
     ["Stored checks", joined([...shownBy, finding.checks.length > 3 && everyCheck], ", ")],
-    ["Cause", h("code", cause)]);
+    ["Cause", h("code", cause)],
+  );
   return {
     title: sighting.summary || cause,
     parent: "findings",
-    intro: [pill(sighting.status), tag(KINDS[sighting.kind]), tag(sighting.dtype),
-      tag(orderName(sighting.order))],
+    intro: [
+      pill(sighting.status),
+      tag(KINDS[sighting.kind]),
+      tag(sighting.dtype),
+      tag(orderName(sighting.order)),
+    ],
     body: [
-      section(`Seen on ${counted(sightings.length, "subject")}`,
-        tiles((other) => statusCell(presence[other.place]),
-          (other) => affected(other) && findingAddress(finding, other), subject)),
-      section(`On ${subject.label}`,
-        h("div.beside",
+      section(
+        `Seen on ${counted(sightings.length, "subject")}`,
+        tiles(
+          (other) => statusCell(presence[other.place]),
+          (other) => affected(other) && findingAddress(finding, other),
+          subject,
+        ),
+      ),
+      section(
+        `On ${subject.label}`,
+        h(
+          "div.beside",
           h("div", contrast(sighting), details),
-          sighting.curve !== null && plot(finding.curves[sighting.curve])),
-        scriptListing(sighting)),
+          sighting.curve !== null && plot(finding.curves[sighting.curve]),
+        ),
+        scriptListing(sighting),
+      ),
       sighting.source && sighting.kind !== "convention" && upstreamSection(finding, sighting),
     ],
   };

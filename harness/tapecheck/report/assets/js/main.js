@@ -1,33 +1,37 @@
 // Turning an address into a page, and the controls around every page.
 
 // A page is `{title, intro, body, parent}`, or null if its name is not in these results.
-const PAGES = new Map(Object.entries({
-  "": overviewPage,
-  rules: rulesPage,
-  rule: rulePage,
-  porting: portingPage,
-  ops: opsPage,
-  op: opPage,
-  findings: findingsPage,
-  finding: findingPage,
-  changes: changesPage,
-  checks: checksPage,
-  check: checkPage,
-  runs: runsPage,
-  subject: subjectPage,
-  search: searchPage,
-}));
+const PAGES = new Map(
+  Object.entries({
+    "": overviewPage,
+    rules: rulesPage,
+    rule: rulePage,
+    porting: portingPage,
+    ops: opsPage,
+    op: opPage,
+    findings: findingsPage,
+    finding: findingPage,
+    changes: changesPage,
+    checks: checksPage,
+    check: checkPage,
+    runs: runsPage,
+    subject: subjectPage,
+    search: searchPage,
+  }),
+);
 
-const SECTIONS = new Map([
-  ["", "Overview", true],
-  ["rules", "Rules", rules.size],
-  ["porting", "Porting", data.cases.some((spec) => spec.jax)],
-  ["ops", "Ops", ops.size],
-  ["findings", "Findings", true],
-  ["changes", "Changes", data.releases.length + data.variants.length],
-  ["checks", "Checks", checks.size],
-  ["runs", "Runs", true],
-].filter(([, , wanted]) => wanted));
+const SECTIONS = new Map(
+  [
+    ["", "Overview", true],
+    ["rules", "Rules", rules.size],
+    ["porting", "Porting", data.cases.some((spec) => spec.jax)],
+    ["ops", "Ops", ops.size],
+    ["findings", "Findings", true],
+    ["changes", "Changes", data.releases.length + data.variants.length],
+    ["checks", "Checks", checks.size],
+    ["runs", "Runs", true],
+  ].filter(([, , wanted]) => wanted),
+);
 
 const main = document.querySelector("main");
 const searchBox = document.querySelector("#search input");
@@ -36,8 +40,16 @@ function missingPage(page, name) {
   const words = name || page;
   return {
     title: "Not in these results",
-    body: h("p", "Nothing here is named ", h("code", words), ". ",
-      link("search", "", "Search for it", { q: words }), " or ", link("", "", "start again"), "."),
+    body: h(
+      "p",
+      "Nothing here is named ",
+      h("code", words),
+      ". ",
+      link("search", "", "Search for it", { q: words }),
+      " or ",
+      link("", "", "start again"),
+      ".",
+    ),
   };
 }
 
@@ -48,13 +60,16 @@ function show() {
   const entry = ([id, label]) =>
     h("a", { href: address(id), "aria-current": id === (parent ?? page) && "page" }, label);
   refill(document.querySelector(".masthead nav"), [...SECTIONS].map(entry));
-  if (document.activeElement !== searchBox) searchBox.value = page === "search" ? query.q ?? "" : "";
+  if (document.activeElement !== searchBox)
+    searchBox.value = page === "search" ? (query.q ?? "") : "";
   main.dataset.page = page;
-  refill(main,
+  refill(
+    main,
     SECTIONS.has(parent) && h("p.crumb", link(parent, "", SECTIONS.get(parent))),
     h("h1", prose(title)),
     intro && h("p.intro", intro),
-    body);
+    body,
+  );
 }
 
 function followLinks() {

@@ -43,7 +43,9 @@ function legend(statuses) {
 
 const present = (counts) => STATUSES.filter((status) => counts[status]);
 const inWords = (counts) =>
-  present(counts).map((status) => `${number(counts[status])} ${MARKS[status].word}`).join(", ");
+  present(counts)
+    .map((status) => `${number(counts[status])} ${MARKS[status].word}`)
+    .join(", ");
 
 function bar(counts) {
   const parts = present(counts).map((status) =>
@@ -67,7 +69,12 @@ function summaryCell(counts) {
   if (shows.length < 2) return { ...statusCell(status), words: inWords(counts) || "not run" };
   const share = h("small", `${number(counts[status])}/${number(total(counts))}`);
   const content = [MARKS[status].sign, share];
-  return { status: status === "pass" ? "mixed" : status, shows: [status], words: inWords(counts), content };
+  return {
+    status: status === "pass" ? "mixed" : status,
+    shows: [status],
+    words: inWords(counts),
+    content,
+  };
 }
 
 /** Passes over all checks, with a count for each other ending. */
@@ -84,6 +91,9 @@ function countsCell(counts) {
   const passes = [h("b", number(counts.pass ?? 0)), `/${number(total(counts))}`];
   const calm = counts.pass === total(counts) ? "pass" : "mixed";
   const status = ["fail", "known"].find((each) => counts[each]) ?? calm;
-  const content = [h("span.passes", passes), status !== "pass" && [bar(counts), h("span.others", others)]];
+  const content = [
+    h("span.passes", passes),
+    status !== "pass" && [bar(counts), h("span.others", others)],
+  ];
   return { status, shows: [], words, content };
 }

@@ -5,14 +5,31 @@ const subjectLink = (subject) => link("subject", subject.id, subject.label);
 function subjectHeads(corner, columns) {
   const libraries = [...groupBy(columns, (subject) => subject.title)];
   const release = (subject) =>
-    h("th", { scope: "col" },
-      h("a", { href: address("subject", subject.id), "aria-label": subject.label },
+    h(
+      "th",
+      { scope: "col" },
+      h(
+        "a",
+        { href: address("subject", subject.id), "aria-label": subject.label },
         subject.version || subject.name,
-        h("small", ran(subject) ? subject.variant.join(" ") || "eager" : "not run")));
-  return h("thead",
-    h("tr.libraries", h("td"), libraries.map(([title, { length }]) =>
-      h("th", { scope: "colgroup", colspan: length, style: `--span: ${length}` }, h("span", title)))),
-    h("tr", h("th.corner", { scope: "col" }, corner), columns.map(release)));
+        h("small", ran(subject) ? subject.variant.join(" ") || "eager" : "not run"),
+      ),
+    );
+  return h(
+    "thead",
+    h(
+      "tr.libraries",
+      h("td"),
+      libraries.map(([title, { length }]) =>
+        h(
+          "th",
+          { scope: "colgroup", colspan: length, style: `--span: ${length}` },
+          h("span", title),
+        ),
+      ),
+    ),
+    h("tr", h("th.corner", { scope: "col" }, corner), columns.map(release)),
+  );
 }
 
 /** Cells are not stops of the tab key, or a table would take thousands: arrows reach them. */
@@ -43,17 +60,31 @@ function matrix({ corner, rows, head, cell, href, columns = subjects, wide = fal
       shows.forEach((each) => shown.add(each));
       refill(key, legend(shown));
     }
-    const attributes = { href: href(row, subject), tabindex: -1, title: label, "aria-label": label };
+    const attributes = {
+      href: href(row, subject),
+      tabindex: -1,
+      title: label,
+      "aria-label": label,
+    };
     return h("td", h(`a.cell.${status}`, attributes, content));
   };
   const tr = (row) =>
-    h("tr", h("th", { scope: "row" }, head(row)), columns.map((subject) => td(row, subject)));
+    h(
+      "tr",
+      h("th", { scope: "row" }, head(row)),
+      columns.map((subject) => td(row, subject)),
+    );
   const body = h("tbody", { onkeydown: moveByArrows });
   const more = inPortions(body, rows, tr, size);
   const table = h(wide ? "table.counts" : "table.signs", subjectHeads(corner, columns), body);
   const crowded = columns.length > 11 ? ".crowded" : "";
-  return h(`div.matrix${crowded}`, { style: `--columns: ${columns.length}` },
-    key, h("div.frame", table), more);
+  return h(
+    `div.matrix${crowded}`,
+    { style: `--columns: ${columns.length}` },
+    key,
+    h("div.frame", table),
+    more,
+  );
 }
 
 /** A tile a subject, for one rule, check or finding. */
@@ -61,12 +92,18 @@ function tiles(cell, href, current = null) {
   const tile = (subject) => {
     const { status, shows, words } = cell(subject);
     const target = href?.(subject);
-    return h(`${target ? "a" : "div"}.tile.${status}`,
+    return h(
+      `${target ? "a" : "div"}.tile.${status}`,
       { href: target, "aria-current": subject === current && "true" },
       h("b", subject.version ? joined([subject.version, ...subject.variant], " ") : subject.name),
-      h("span", sign(shows[0]), words));
+      h("span", sign(shows[0]), words),
+    );
   };
   const libraries = [...groupBy(subjects, (subject) => subject.title)];
-  return h("div.tiles", libraries.map(([title, members]) =>
-    h("div", { role: "group", "aria-label": title }, h("h3", title), h("div", members.map(tile)))));
+  return h(
+    "div.tiles",
+    libraries.map(([title, members]) =>
+      h("div", { role: "group", "aria-label": title }, h("h3", title), h("div", members.map(tile))),
+    ),
+  );
 }

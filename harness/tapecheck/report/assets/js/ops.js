@@ -27,17 +27,25 @@ function opsPage() {
     const shows = (counts) => allows(query.status, total(counts) ? present(counts) : "absent");
     return [...ops]
       .map(([op, cells]) => [op, cells.filter(wanted)])
-      .filter(([op, cells]) =>
-        cells.length && matches(query.q, op)
-        && chosenSubjects(query).some((subject) => shows(opCounts(cells, subject))));
+      .filter(
+        ([op, cells]) =>
+          cells.length &&
+          matches(query.q, op) &&
+          chosenSubjects(query).some((subject) => shows(opCounts(cells, subject))),
+      );
   };
   return {
     title: "Ops",
-    intro: "Each op's derivative at its hardest points: probes that pass, out of all that were tried.",
+    intro:
+      "Each op's derivative at its hardest points: probes that pass, out of all that were tried.",
     body: filtered({
       noun: "op",
-      menus: [menu("dtype", "Dtype", offered("dtype")), menu("order", "Order", offered("order")),
-        subjectMenu(), statusMenu()],
+      menus: [
+        menu("dtype", "Dtype", offered("dtype")),
+        menu("order", "Order", offered("order")),
+        subjectMenu(),
+        statusMenu(),
+      ],
       select,
       render: (rows, query) => opsMatrix(rows, { columns: chosenSubjects(query) }),
     }),
@@ -45,26 +53,43 @@ function opsPage() {
 }
 
 function opPage(op) {
-  const related = findingsWith("op", op);
+  const short = op.split(".").pop();
+  // A spec case has no op, but one about an op calls it and is named for it.
+  const isCaseOfOp = (spec) => spec?.id.includes(short) && spec.tf.source.includes(`.${short}(`);
+  const related = distinct([
+    ...findingsWith("op", op),
+    ...[...findings.values()].filter(({ cause }) => isCaseOfOp(cases.get(cause))),
+  ]);
   const stored = data.checks.filter((check) => check.op === op);
   if (!ops.has(op) && !related.length && !stored.length) return null;
-  // A whole word, or `sin` would claim every rule that says "single".
-  const short = op.split(".").pop();
+  // A whole word of code, or `sin` would claim every rule that says "single".
   const mentions = [...rules.values()].filter((rule) =>
-    rule.cases.some(({ sentence }) => sentence.match(/`[^`]+`/g)?.join().split(/\W+/).includes(short)));
-  const byDtypeAndOrder = ops.has(op) && matrix({
-    corner: "Dtype and order",
-    rows: ops.get(op),
-    head: ({ dtype, order }) => joined([dtype ?? "any dtype", orderName(order)], ", "),
-    cell: (cell, subject) => countsCell(opCounts([cell], subject)),
-    href: (cell, subject) => address("findings", "", { q: op, subject: subject.id }),
-    wide: true,
-  });
+    rule.cases.some(({ sentence }) =>
+      sentence
+        .match(/`[^`]+`/g)
+        ?.join()
+        .split(/\W+/)
+        .includes(short),
+    ),
+  );
+  const byDtypeAndOrder =
+    ops.has(op) &&
+    matrix({
+      corner: "Dtype and order",
+      rows: ops.get(op),
+      head: ({ dtype, order }) => joined([dtype ?? "any dtype", orderName(order)], ", "),
+      cell: (cell, subject) => countsCell(opCounts([cell], subject)),
+      href: (cell, subject) => address("findings", "", { q: op, subject: subject.id }),
+      wide: true,
+    });
   return {
     title: op,
     parent: "ops",
     body: [
-      section("Findings", related.length ? findingsMatrix(related) : hint("None in these results.")),
+      section(
+        "Findings",
+        related.length ? findingsMatrix(related) : hint("None in these results."),
+      ),
       byDtypeAndOrder && section("Probes, by dtype and order", byDtypeAndOrder),
       mentions.length > 0 && section("Rules that name it", rulesMatrix(mentions)),
       stored.length > 0 && section("Stored checks", checksMatrix(stored, { size: 10 })),

@@ -23,8 +23,10 @@ function problems() {
 
 function verdict(unexpected, faults) {
   if (unexpected.length || faults.length) {
-    const parts = [[unexpected, "unexpected finding"], [faults, "problem"]]
-      .map(([{ length }, noun]) => length > 0 && counted(length, noun));
+    const parts = [
+      [unexpected, "unexpected finding"],
+      [faults, "problem"],
+    ].map(([{ length }, noun]) => length > 0 && counted(length, noun));
     return h("p.verdict.fail", sign("fail"), h("b", joined(parts, " and ")));
   }
   const accepted = ["known", "noted"].map((status) => {
@@ -32,77 +34,103 @@ function verdict(unexpected, faults) {
     const noun = status === "known" ? "known defect" : "noted difference";
     return length > 0 && link("findings", "", counted(length, noun), { status });
   });
-  return h("p.verdict.pass", sign("pass"), h("b", "Nothing unexpected"),
-    h("span", joined(accepted, " · ")));
+  return h(
+    "p.verdict.pass",
+    sign("pass"),
+    h("b", "Nothing unexpected"),
+    h("span", joined(accepted, " · ")),
+  );
 }
 
 function unexpectedSections(unexpected, faults) {
   const [list, cards] = [h("ul.problems"), h("div")];
+  const card = (finding) => findingCard(finding, unexpected.length <= 3);
   return [
-    faults.length > 0
-      && section("Problems", list, inPortions(list, faults, (fault) => h("li", fault), 10)),
-    unexpected.length > 0
-      && section("Unexpected findings", cards, inPortions(cards, unexpected, findingCard, 10)),
+    faults.length > 0 &&
+      section(
+        "Problems",
+        list,
+        inPortions(list, faults, (fault) => h("li", fault), 10),
+      ),
+    unexpected.length > 0 &&
+      section("Unexpected findings", cards, inPortions(cards, unexpected, card, 10)),
   ];
 }
 
 // A user's own families have no description.
-const FAMILIES = new Map(Object.entries({
-  watch: "what is tracked",
-  none: "None, zeros and errors",
-  int: "integers and other dtypes",
-  target: "targets, sources and seeds",
-  persist: "the life of a tape",
-  nest: "several tapes",
-  jac: "Jacobians",
-  custom: "custom gradients",
-  flow: "control flow",
-  mode: "tf.function and XLA",
-  kink: "ties, edges and NaN",
-  tutorial: "what the tutorials teach",
-  programs: "generated tape programs",
-  probes: "single ops at hard points",
-  found: "witnesses of known defects",
-}));
+const FAMILIES = new Map(
+  Object.entries({
+    watch: "what is tracked",
+    none: "None, zeros and errors",
+    int: "integers and other dtypes",
+    target: "targets, sources and seeds",
+    persist: "the life of a tape",
+    nest: "several tapes",
+    jac: "Jacobians",
+    custom: "custom gradients",
+    flow: "control flow",
+    mode: "tf.function and XLA",
+    kink: "ties, edges and NaN",
+    tutorial: "what the tutorials teach",
+    programs: "generated tape programs",
+    probes: "single ops at hard points",
+    found: "witnesses of known defects",
+  }),
+);
 
 function familiesMatrix() {
   const families = groupBy(data.checks, (check) => familyOf(check.id));
   const ofSpec = distinct(data.cases.map((spec) => familyOf(spec.id)));
   const names = distinct([...FAMILIES.keys(), ...families.keys()]);
-  const rows = names.filter((name) => families.has(name)).map((family) => ({
-    name: family,
-    about: FAMILIES.get(family),
-    page: ofSpec.includes(family) ? "rules" : "checks",
-    query: { family },
-    counts: (subject) => tally(families.get(family), subject),
-  }));
+  const rows = names
+    .filter((name) => families.has(name))
+    .map((family) => ({
+      name: family,
+      about: FAMILIES.get(family),
+      page: ofSpec.includes(family) ? "rules" : "checks",
+      query: { family },
+      counts: (subject) => tally(families.get(family), subject),
+    }));
   if (rows.length > 1) {
-    rows.unshift({ name: "All stored checks", page: "checks", counts: (s) => tally(data.checks, s) });
+    rows.unshift({
+      name: "All stored checks",
+      page: "checks",
+      counts: (s) => tally(data.checks, s),
+    });
   }
   if (subjects.some((subject) => total(subject.fuzzed))) {
     const counts = (subject) => (ran(subject) ? subject.fuzzed : {});
     rows.push({ name: "Fuzzing", about: "fresh programs", page: "findings", counts });
   }
-  return rows.length > 0 && matrix({
-    corner: "Family",
-    rows,
-    head: ({ name, about, page, query }) => [link(page, "", name, query), about && h("small", about)],
-    cell: (row, subject) => countsCell(row.counts(subject)),
-    href: ({ page, query }, { id }) =>
-      address(page === "rules" ? "checks" : page, "", { ...query, subject: id }),
-    wide: true,
-  });
+  return (
+    rows.length > 0 &&
+    matrix({
+      corner: "Family",
+      rows,
+      head: ({ name, about, page, query }) => [
+        link(page, "", name, query),
+        about && h("small", about),
+      ],
+      cell: (row, subject) => countsCell(row.counts(subject)),
+      href: ({ page, query }, { id }) =>
+        address(page === "rules" ? "checks" : page, "", { ...query, subject: id }),
+      wide: true,
+    })
+  );
 }
 
 function doors() {
   const door = (page, count, noun, about) =>
     count > 0 && h("a", { href: address(page) }, h("b", counted(count, noun)), h("span", about));
   const differing = data.cases.filter((spec) => spec.jax && spec.differs);
-  return h("nav.doors", { "aria-label": "Contents" },
+  return h(
+    "nav.doors",
+    { "aria-label": "Contents" },
     door("rules", rules.size, "rule", "How the tape behaves"),
     door("porting", differing.length, "difference", "From TensorFlow to JAX"),
     door("ops", ops.size, "op", "By dtype and order"),
-    door("findings", findings.size, "finding", "Each with a script to send"));
+    door("findings", findings.size, "finding", "Each with a script to send"),
+  );
 }
 
 function overviewPage() {
@@ -113,19 +141,26 @@ function overviewPage() {
   const judged = data.runs.reduce((count, run) => count + run.work.checks, 0);
   return {
     title: "Gradient compatibility",
-    intro: [`${counted(judged, "check")} of `,
+    intro: [
+      `${counted(judged, "check")} of `,
       subjects.length === 1 ? subjects[0].label : counted(subjects.length, "subject"),
-      ", against the rules of the tape and the true derivative. ", link("runs", "", "How to repeat them")],
+      ", against the rules of the tape and the true derivative. ",
+      link("runs", "", "How to repeat them"),
+    ],
     body: [
       verdict(unexpected, faults),
       unexpectedSections(unexpected, faults),
       doors(),
-      data.releases.length > 0
-        && section("What changed", h("ul.comparisons", data.releases.map(comparisonSummary))),
+      data.releases.length > 0 &&
+        section("What changed", h("ul.comparisons", data.releases.map(comparisonSummary))),
       families && section("Passes, by family", families),
-      accepted.length > 0 && section("Known and noted findings",
-        findingsMatrix(accepted.slice(0, 8)),
-        accepted.length > 8 && h("p", link("findings", "", `All ${counted(findings.size, "finding")}`))),
+      accepted.length > 0 &&
+        section(
+          "Known and noted findings",
+          findingsMatrix(accepted.slice(0, 8)),
+          accepted.length > 8 &&
+            h("p", link("findings", "", `All ${counted(findings.size, "finding")}`)),
+        ),
     ],
   };
 }

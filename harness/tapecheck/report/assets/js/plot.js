@@ -38,8 +38,12 @@ function plot({ at, xs, observed, true: truth }) {
   const point = (value, index) => {
     const cx = x.place(xs[index]);
     const main = xs[index] === at;
-    const title = svg("title", {}, `at ${xs[index]}: observed ${value ?? "no finite value"}, `
-      + `true ${truth[index] ?? "no finite value"}`);
+    const title = svg(
+      "title",
+      {},
+      `at ${xs[index]}: observed ${value ?? "no finite value"}, ` +
+        `true ${truth[index] ?? "no finite value"}`,
+    );
     if (value === null) {
       return svg("path", { class: "gap", d: `M${cx - 4} ${top - 4}l8 8m0 -8l-8 8` }, title);
     }
@@ -47,21 +51,31 @@ function plot({ at, xs, observed, true: truth }) {
     return svg("circle", attributes, title);
   };
   const label = `The observed and the true derivative around ${at}`;
-  const chart = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label },
+  const chart = svg(
+    "svg",
+    { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label },
     y.ticks.map((tick) => [
       svg("path", { class: "grid", d: `M${left} ${y.place(tick)}H${width - right + 8}` }),
       svg("text", { x: left - 8, y: y.place(tick) + 4, "text-anchor": "end" }, figure(tick)),
     ]),
     x.ticks.map((tick) =>
-      svg("text", { x: x.place(tick), y: floor + 18, "text-anchor": "middle" }, figure(tick))),
+      svg("text", { x: x.place(tick), y: floor + 18, "text-anchor": "middle" }, figure(tick)),
+    ),
     svg("path", { class: "axis", d: `M${left} ${floor}H${width - right + 8}` }),
     svg("path", { class: "at", d: `M${x.place(at)} ${top - 8}V${floor}` }),
-    svg("text", { x: x.place(at), y: top - 13, "text-anchor": "middle" }, `at ${figure(+at.toPrecision(6))}`),
+    svg(
+      "text",
+      { x: x.place(at), y: top - 13, "text-anchor": "middle" },
+      `at ${figure(+at.toPrecision(6))}`,
+    ),
     svg("path", { class: "true", d: line.join("") }),
-    observed.map(point));
-  const key = h("figcaption",
+    observed.map(point),
+  );
+  const key = h(
+    "figcaption",
     h("span", h("i.true"), "true derivative"),
     h("span", h("i.observed"), "observed"),
-    observed.includes(null) && h("span", h("b", "✕"), "no finite value observed"));
+    observed.includes(null) && h("span", h("b", "✕"), "no finite value observed"),
+  );
   return h("figure.plot", chart, key);
 }

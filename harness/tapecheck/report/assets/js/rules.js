@@ -1,12 +1,21 @@
 // The rules of the tape, each with its cases.
 
 const ruleMatches = (rule, search) =>
-  matches(search, rule.id, rule.cases.map((spec) =>
-    [spec.id, spec.sentence, spec.tf.source, spec.jax?.source, spec.jax?.remark]));
+  matches(
+    search,
+    rule.id,
+    rule.cases.map((spec) => [
+      spec.id,
+      spec.sentence,
+      spec.tf.source,
+      spec.jax?.source,
+      spec.jax?.remark,
+    ]),
+  );
 
-const ruleHeading = ({ id, sentence }) => link("rule", id, [h("b.id", id), " ", prose(sentence)]);
 const standingTag = ({ standing }) => tag(standing, STANDINGS[standing]);
-const familyMenu = () => menu("family", "Family", distinct([...rules.values()].map((r) => r.family)));
+const familyMenu = () =>
+  menu("family", "Family", distinct([...rules.values()].map((r) => r.family)));
 
 function rulesMatrix(rows, options = {}) {
   return matrix({
@@ -24,18 +33,27 @@ function rulesMatrix(rows, options = {}) {
 
 function rulesPage() {
   const select = (query) =>
-    [...rules.values()].filter((rule) =>
-      allows(query.family, rule.family) && allows(query.standing, rule.standing)
-      && ruleMatches(rule, query.q)
-      && chosenSubjects(query).some((s) => allows(query.status, present(tally(rule.checks, s)))));
+    [...rules.values()].filter(
+      (rule) =>
+        allows(query.family, rule.family) &&
+        allows(query.standing, rule.standing) &&
+        ruleMatches(rule, query.q) &&
+        chosenSubjects(query).some((s) => allows(query.status, present(tally(rule.checks, s)))),
+    );
   return {
     title: "Rules",
-    intro: prose("What `tf.GradientTape` does, a sentence at a time. JAX is judged by each case's "
-      + "twin, against JAX's own answer."),
+    intro: prose(
+      "What `tf.GradientTape` does, a sentence at a time. JAX is judged by each case's " +
+        "twin, against JAX's own answer.",
+    ),
     body: filtered({
       noun: "rule",
-      menus: [familyMenu(), menu("standing", "Standing", Object.keys(STANDINGS)), subjectMenu(),
-        statusMenu()],
+      menus: [
+        familyMenu(),
+        menu("standing", "Standing", Object.keys(STANDINGS)),
+        subjectMenu(),
+        statusMenu(),
+      ],
       select,
       render: (rows, query) => rulesMatrix(rows, { columns: chosenSubjects(query) }),
     }),
@@ -45,9 +63,12 @@ function rulesPage() {
 function neighbours(rule) {
   const ids = [...rules.keys()];
   const [previous, next] = [-1, 1].map((step) => ids[ids.indexOf(rule.id) + step]);
-  return h("nav.neighbours", { "aria-label": "Other rules" },
+  return h(
+    "nav.neighbours",
+    { "aria-label": "Other rules" },
     previous ? link("rule", previous, `← ${previous}`) : h("span"),
-    next && link("rule", next, `${next} →`));
+    next && link("rule", next, `${next} →`),
+  );
 }
 
 function rulePage(id) {
@@ -64,10 +85,12 @@ function rulePage(id) {
       const { status, problem } = outcomeOf(check, subject);
       return problem || !["pass", "absent", spec.jax ? "" : "unsupported"].includes(status);
     });
-    return section(check ? link("check", spec.id) : spec.id,
+    return section(
+      check ? link("check", spec.id) : spec.id,
       spec.sentence !== rule.sentence && h("p", prose(spec.sentence)),
       spellings(spec),
-      eventful && outcomeList(check));
+      eventful && outcomeList(check),
+    );
   };
   const related = findingsWith("rule", rule.id);
   return {

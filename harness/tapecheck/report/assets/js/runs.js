@@ -12,27 +12,60 @@ const duration = (seconds) =>
 function runCard(run) {
   const members = subjects.filter((subject) => subject.runs.includes(data.runs.indexOf(run)));
   const { programs, checks: judged, ops: forward } = run.work;
-  return h("article.card",
+  return h(
+    "article.card",
     h("h3", joined(members.map(subjectLink), ", ")),
     run.problems.map((problem) => h("p.notice.fail", prose(problem))),
     facts(
-      ["Work", [counted(programs, "program"), counted(judged, "check"),
-        counted(forward, "forward op")].join(", ")],
-      ["Started", joined([run.started, run.seconds > 0 && `took ${duration(run.seconds)}`], ", ")],
+      [
+        "Work",
+        joined(
+          [
+            counted(programs, "program"),
+            counted(judged, "check"),
+            forward > 0 && counted(forward, "forward op"),
+          ],
+          ", ",
+        ),
+      ],
+      [
+        "Started",
+        joined(
+          [
+            run.started.replace(/T(\d\d:\d\d):\d\d\+00:00$/, " $1 UTC"),
+            run.seconds > 0 && `took ${duration(run.seconds)}`,
+          ],
+          ", ",
+        ),
+      ],
       ["Seed", run.seed],
       ["Platform", run.platform],
-      ["tapecheck", run.tapecheck]),
-    run.command && listing({ title: "To repeat it", text: run.command, what: "command" }));
+      ["tapecheck", run.tapecheck],
+    ),
+    run.command && listing({ title: "To repeat it", text: run.command, what: "command" }),
+  );
 }
 
 function runsPage() {
   const row = (subject) =>
-    h("tr",
+    h(
+      "tr",
       h("th", { scope: "row" }, subjectLink(subject)),
-      h("td", ran(subject) ? joined([subject.device, subject.hardware], ": ") : `Not run: ${subject.notRun}`),
-      h("td", joined([subject.python && `Python ${subject.python}`,
-        subject.numpy && `NumPy ${subject.numpy}`], ", ")),
-      h("td", badge(subject)));
+      h(
+        "td",
+        ran(subject)
+          ? joined([subject.device, subject.hardware], ": ")
+          : `Not run: ${subject.notRun}`,
+      ),
+      h(
+        "td",
+        joined(
+          [subject.python && `Python ${subject.python}`, subject.numpy && `NumPy ${subject.numpy}`],
+          ", ",
+        ),
+      ),
+      h("td", badge(subject)),
+    );
   const heads = columnHeads("Subject", "Device", "Environment", "Badge");
   const meanings = Object.entries(MARKS).map(([status, { means }]) => [pill(status), means]);
   return {
@@ -49,18 +82,30 @@ function runsPage() {
 function coverage({ features, pairs }) {
   const entries = Object.entries(features).sort(([, a], [, b]) => b - a);
   const item = ([name, count]) =>
-    h("li", h("span", name), h("meter", { value: count, max: entries[0][1], "aria-label": name }),
-      h("b", number(count)));
-  return entries.length > 0 && section("What the generated programs covered",
-    hint(`Programs that had each feature. ${counted(pairs, "pair")} of features met in a program.`),
-    h("ul.coverage", entries.map(item)));
+    h(
+      "li",
+      h("span", name),
+      h("meter", { value: count, max: entries[0][1], "aria-label": name }),
+      h("b", number(count)),
+    );
+  return (
+    entries.length > 0 &&
+    section(
+      "What the generated programs covered",
+      hint(
+        `Programs that had each feature. ${counted(pairs, "pair")} of features met in a program.`,
+      ),
+      h("ul.coverage", entries.map(item)),
+    )
+  );
 }
 
 function subjectPage(id) {
   const subject = subjectNamed(id);
   if (!subject) return null;
   const stored = tally(data.checks, subject);
-  const counts = (each) => ran(subject) && total(each) > (each.absent ?? 0) && [inWords(each), bar(each)];
+  const counts = (each) =>
+    ran(subject) && total(each) > (each.absent ?? 0) && [inWords(each), bar(each)];
   const own = [...findings.values()].filter((f) => FAILING.includes(f.presence[subject.place]));
   const file = `badges/${subject.id}.svg`;
   return {
@@ -77,10 +122,23 @@ function subjectPage(id) {
         ["Stored checks", counts(stored)],
         ["Fresh programs", counts(subject.fuzzed)],
         ["Findings", own.length > 0 && link("findings", "", number(own.length), { subject: id })],
-        ["Seen, not confirmed", joined(subject.unconfirmed.map((cause) => h("code", cause)), ", ")],
-        ["Badge", [badge(subject), " ", h("a", { href: file }, file)]]),
+        [
+          "Seen, not confirmed",
+          joined(
+            subject.unconfirmed.map((cause) => h("code", cause)),
+            ", ",
+          ),
+        ],
+        ["Badge", [badge(subject), " ", h("a", { href: file }, file)]],
+      ),
       coverage(subject),
-      section("Runs", h("div.cards", subject.runs.map((index) => runCard(data.runs[index])))),
+      section(
+        "Runs",
+        h(
+          "div.cards",
+          subject.runs.map((index) => runCard(data.runs[index])),
+        ),
+      ),
     ],
   };
 }
