@@ -6,7 +6,7 @@
 Each function is a random smooth chain of ten ops on a 3x3 float32 input. It is checked as it is,
 and again with the gradient of one op, chosen at random, made 0.1% too large. `tf` compares with
 `tf.test.compute_gradient` at a tolerance of 1e-3, and `jax` with `check_grads` at its defaults.
-Half of the chains hold float32 matrices, which TensorFlow refuses to mix with float64.
+Half of the chains may hold float32 matrices, which TensorFlow refuses to mix with float64.
 """
 
 import sys
@@ -20,23 +20,15 @@ import tapecheck
 FAULT = 1.001
 
 
-def ops(xp):
-    """Each takes the value so far and a constant matrix. The last two use the matrix."""
+def ops(xp, matmul):
+    """Each takes the value so far, the input and a constant matrix. The last three use that."""
+    unary = [xp.sin, xp.cos, xp.tanh, xp.atan, xp.asinh]
+    binary = [xp.add, xp.multiply, matmul]
     return [
-        lambda x, w: xp.sin(x),
-        lambda x, w: xp.cos(x),
-        lambda x, w: xp.tanh(x),
-        lambda x, w: xp.atan(x),
-        lambda x, w: xp.asinh(x),
-        lambda x, w: xp.exp(-x * x),
-        lambda x, w: xp.log1p(x * x),
-        lambda x, w: xp.sqrt(1.0 + x * x),
-        lambda x, w: x / (1.0 + xp.exp(-x)),
-        lambda x, w: x / (2.0 + xp.cos(x)),
-        lambda x, w: 1.5 * x - 0.5,
-        lambda x, w: x @ xp.tanh(x),
-        lambda x, w: x @ w,
-        lambda x, w: x * w + 0.25,
+        *(lambda y, x, w, op=op: op(y) for op in unary * 2),
+        lambda y, x, w: xp.multiply(y, y),
+        *(lambda y, x, w, op=op: op(y, x) for op in binary),
+        *(lambda y, x, w, op=op: op(y, w) for op in binary),
     ]
 
 
@@ -51,7 +43,7 @@ def tensorflow():
         (analytic,), (numeric,) = tf.test.compute_gradient(fn, [x])
         np.testing.assert_allclose(analytic, numeric, rtol=1e-3, atol=1e-3)
 
-    return tf.math, tf.constant, fault, compute_gradient
+    return ops(tf.math, tf.matmul), tf.constant, fault, compute_gradient
 
 
 def jax():
@@ -65,16 +57,17 @@ def jax():
     def check_grads(fn, x):
         test_util.check_grads(fn, (x,), order=1, modes=["rev"])
 
-    return jnp, jnp.asarray, fault, check_grads
+    return ops(jnp, jnp.matmul), jnp.asarray, fault, check_grads
 
 
 def chain(steps, fault=None, place=None):
     def fn(x):
+        y = x
         for k, (op, w) in enumerate(steps):
-            x = op(x, w)
+            y = op(y, x, w)
             if k == place:
-                x = fault(x)
-        return x
+                y = fault(y)
+        return y
 
     return fn
 
@@ -90,7 +83,7 @@ def outcome(check, fn, x):
 
 
 def main(framework, count=300):
-    xp, tensor, fault, peer = {"tf": tensorflow, "jax": jax}[framework]()
+    every_op, tensor, fault, peer = {"tf": tensorflow, "jax": jax}[framework]()
     count, rng = int(count), np.random.default_rng(2026)
     checkers = [tapecheck.check_gradient, peer]
     tally, seconds = Counter(), Counter()
@@ -99,7 +92,7 @@ def main(framework, count=300):
         return tensor(rng.normal(size=(3, 3)).astype("float32"))
 
     for number in range(count):
-        choices = ops(xp) if number % 2 else ops(xp)[:-2]
+        choices = every_op if number % 2 else every_op[:-3]
         steps = [(choices[k], matrix()) for k in rng.integers(len(choices), size=10)]
         x = matrix()
         functions = {"sound": chain(steps), "faulty": chain(steps, fault, rng.integers(10))}
@@ -108,6 +101,7 @@ def main(framework, count=300):
                 start = time.process_time()
                 tally[check, kind, outcome(check, fn, x)] += 1
                 seconds[check] += time.process_time() - start
+        print(f"{number + 1} of {count}", end="\r", file=sys.stderr)
 
     print(f"{count} functions on {framework}")
     print(f"{'':18}{'false alarms':>14}{'decided':>10}{'faults caught':>15}{'CPU ms a call':>15}")

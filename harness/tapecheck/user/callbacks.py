@@ -1,4 +1,4 @@
-"""TensorFlow's op callbacks. They are private API, and this is the only module that uses them."""
+"""TensorFlow's op callbacks and gradient registry. They are private API, so they are checked."""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -6,13 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from types import FrameType
-from typing import Any
+from typing import Any, Literal
 
 import tensorflow as tf
 
 from tapecheck.errors import UsageError
-
-_MODULE = "tensorflow.python.framework.op_callbacks"
 
 
 @dataclass(frozen=True)
@@ -29,14 +27,8 @@ class Call:
 @contextmanager
 def listening(listen: Callable[[Call], None]) -> Iterator[None]:
     """Tell `listen` of every op that this thread runs or traces."""
-    try:
-        module = import_module(_MODULE)
-        add, remove = module.add_op_callback, module.remove_op_callback
-    except (ImportError, AttributeError) as error:
-        raise UsageError(
-            f"tapecheck follows TensorFlow's ops through {_MODULE}, a private API that "
-            f"TensorFlow {tf.__version__} does not offer ({error})."
-        ) from error
+    add = _private("op_callbacks", "add_op_callback")
+    remove = _private("op_callbacks", "remove_op_callback")
 
     def callback(
         op: str | bytes, inputs: Any, _attrs: Any, outputs: Any, *_: Any, **rest: Any
@@ -49,3 +41,33 @@ def listening(listen: Callable[[Call], None]) -> Iterator[None]:
         yield
     finally:
         remove(callback)
+
+
+def registered_gradient(op: str) -> Literal["function", "none", "missing"]:
+    """An op may be registered as having no gradient, which is silent, or not at all."""
+    try:
+        return "function" if _private("ops", "_gradient_registry").lookup(op) else "none"
+    except LookupError:
+        return "missing"
+
+
+def next_serial() -> int:
+    """Eager tensors carry a serial number, `_id`. Those made from now on have a larger one."""
+    serial = getattr(tf.constant([0, 0]), "_id", None)
+    if not isinstance(serial, int):
+        raise missing("EagerTensor._id")
+    return serial
+
+
+def missing(name: str) -> UsageError:
+    return UsageError(
+        f"tapecheck needs {name}, a private API that TensorFlow {tf.__version__} does not offer."
+    )
+
+
+def _private(module: str, name: str) -> Any:
+    path = f"tensorflow.python.framework.{module}"
+    try:
+        return getattr(import_module(path), name)
+    except (ImportError, AttributeError) as error:
+        raise missing(f"{path}.{name}") from error

@@ -149,7 +149,9 @@ def _output_shapes(function: Function, fn: Callable[..., Any]) -> list[tuple[int
 def _search(examiner: Examiner, examples: int, spread: float, seed: int) -> list[Check] | Mismatch:
     given = [leaf.value for leaf in examiner.function.leaves]
     found = examiner.examine(given, seed, given=True)
-    if isinstance(found, Mismatch) or not examples or not spread:
+    # Hypothesis refuses to nest, and a test that it drives is varying the inputs already.
+    is_varied = examples and spread and not hypothesis.currently_in_test_context()
+    if isinstance(found, Mismatch) or not is_varied:
         return found
     checks = found
     fixed = set(range(len(given))).difference(examiner.chosen)

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -23,6 +24,9 @@ def map_leaves(change: Callable[[str, Any], Any], nest: Any, path: str = "") -> 
         if _identical(parts, nest):
             return nest
         return type(nest)(*parts) if fields else type(nest)(parts)
+    if hasattr(nest, "with_flat_values"):  # A ragged tensor.
+        values = change(path, nest.flat_values)
+        return nest if values is nest.flat_values else nest.with_flat_values(values)
     if jax := sys.modules.get("jax"):
         # Flax and Equinox keep their parameters in classes that only JAX can open.
         pairs, tree = jax.tree_util.tree_flatten_with_path(nest)
@@ -66,6 +70,16 @@ def parameter_names(fn: Callable[..., Any], count: int) -> list[str]:
         parameters = []
     names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     return (names + [f"args[{i}]" for i in range(len(names), count)])[:count]
+
+
+def told_apart(names: Sequence[str]) -> list[str]:
+    """Namesakes get numbers: variables that were given no name are all called `Variable`."""
+    totals, seen = Counter(names), Counter[str]()
+    numbered = []
+    for name in names:
+        seen[name] += 1
+        numbered.append(f"{name}#{seen[name]}" if totals[name] > 1 else name)
+    return numbered
 
 
 def title_of(fn: Callable[..., Any]) -> str:

@@ -41,7 +41,7 @@ def _is_jax(fn: Callable[..., Any], args: Sequence[Any]) -> bool:
     snapshot, touched = Snapshot(), list[int]()
 
     def listen(call: Call) -> None:
-        touched.extend(map(id, call.inputs))
+        touched.extend(x._id for x in call.inputs)
         raise UsesTensorFlow
 
     try:

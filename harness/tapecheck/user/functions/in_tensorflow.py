@@ -1,7 +1,6 @@
 """A TensorFlow function. It starts every run from the state in which we found its variables."""
 
 import copy
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -24,7 +23,7 @@ from tapecheck.user.functions.base import (
 )
 from tapecheck.user.functions.variables import Snapshot, name_of, unwrapped
 from tapecheck.user.functions.wide_graph import WideGraph
-from tapecheck.user.nests import named_arguments, replace_leaves
+from tapecheck.user.nests import named_arguments, replace_leaves, told_apart
 
 _READS = ("ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape")
 
@@ -67,7 +66,8 @@ class TensorFlowFunction:
             self._add(named[position][0], unwrapped(argument), position)
         for variable in captured:
             self._add(name_of(variable), variable, None)
-        self._number_namesakes()
+        names = told_apart([leaf.name for leaf in self.leaves])
+        self.leaves = [replace(x, name=name) for x, name in zip(self.leaves, names, strict=True)]
         dtypes = [np.dtype(dtype.as_numpy_dtype) for dtype in self._dtypes]
         self.eps = eps_of(*dtypes, *(leaf.value.dtype for leaf in self.leaves))
 
@@ -103,7 +103,7 @@ class TensorFlowFunction:
         def listen(call: Call) -> None:
             self._dtypes.update(y.dtype for y in call.outputs if is_differentiable(y))
             if call.eager and call.op not in _READS:
-                self._written.update(id(x) for x in call.inputs if x.dtype == tf.resource)
+                self._written.update(x._id for x in call.inputs if x.dtype == tf.resource)
 
         try:
             with listening(listen), tf.GradientTape() as tape:
@@ -125,15 +125,6 @@ class TensorFlowFunction:
         if isinstance(source, tf.Variable):
             self._variables[len(self.leaves)] = source
         self.leaves.append(Leaf(name, np.asarray(source.numpy()), position))
-
-    def _number_namesakes(self) -> None:
-        """Variables that were given no name are all called `Variable`."""
-        totals = Counter(leaf.name for leaf in self.leaves)
-        seen: Counter[str] = Counter()
-        for i, leaf in enumerate(self.leaves):
-            if leaf.position is None and totals[leaf.name] > 1:
-                seen[leaf.name] += 1
-                self.leaves[i] = replace(leaf, name=f"{leaf.name}#{seen[leaf.name]}")
 
     def _call(self, arguments: Sequence[Any]) -> list[Any]:
         result = self._fn(*replace_leaves(self._args, arguments))

@@ -22,7 +22,7 @@ def name_of(variable: Any) -> str:
 
 
 def living_variables() -> dict[int, Any]:
-    """Every variable of this process, by the `id` of its handle.
+    """Every variable of this process, by the serial number of its handle.
 
     Nothing tells which variables a function will write until it has written them, and Keras's
     moving averages and seeds are reachable in too many ways to search for. So we ask the collector.
@@ -30,7 +30,7 @@ def living_variables() -> dict[int, Any]:
     classes = {cls for cls in _subclasses(tf.Variable) if cls.__name__ != "_UnreadVariable"}
     found = (item for item in gc.get_referrers(*classes) if type(item) in classes)
     handles = ((vars(variable).get("_handle"), variable) for variable in found)
-    return {id(handle): variable for handle, variable in handles if hasattr(handle, "numpy")}
+    return {handle._id: variable for handle, variable in handles if hasattr(handle, "numpy")}
 
 
 class Snapshot:
@@ -62,7 +62,7 @@ class Snapshot:
                 variable.assign(value, read_value=False)
 
 
-def _subclasses(cls: type) -> Iterator[type]:
+def _subclasses(cls: type[object]) -> Iterator[type]:
     for subclass in cls.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)

@@ -73,7 +73,7 @@ class Examiner:
         except Exception as error:
             everywhere = {i: draw_like(x, rng) * sizes(x) for i, x in enumerate(point.values)}
             line = point.line(everywhere)
-            if not given and (line.best() is None or is_kink(line) or not point.is_accurate()):
+            if not given and (line.best() is None or is_kink(line) or not point.narrowed()):
                 return self._doubts(_NO_DERIVATIVE, order, given)
             names = ", ".join(self.function.leaves[i].name for i in self.chosen)
             return mismatch(min(self.chosen), "raises", describe(error), "a gradient", names)
@@ -83,7 +83,7 @@ class Examiner:
                 observed = f"{_form(gradient)}: {show(gradient)}"
                 return mismatch(i, "wrong", observed, _form(value), hint=_FORM_HINT)
         if given and order == 1:
-            self.symmetric = {i for i in self.chosen if _is_taken_as_symmetric(point, i)}
+            self.symmetric = {i for i in self.chosen if is_taken_as_symmetric(point, i)}
         checks = []
         for i, outcome in self._outcomes(point, rng, given):
             if isinstance(outcome, Gap):
@@ -214,7 +214,7 @@ def _form(array: Array) -> str:
     return f"{array.dtype.name} of shape {array.shape}"
 
 
-def _is_taken_as_symmetric(point: Point, i: int) -> bool:
+def is_taken_as_symmetric(point: Point, i: int) -> bool:
     value = point.values[i]
     symmetric = is_symmetric(value, 4 * eps_of(value.dtype))
     return symmetric and is_symmetric(point.gradient[i], band(point.function.eps))

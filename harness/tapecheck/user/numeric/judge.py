@@ -75,6 +75,23 @@ def is_kink(line: Line) -> bool:
     return left is not None and right is not None and left.contradicts(right)
 
 
+def is_subgradient(point: Point, leaf: int, change: Array) -> bool:
+    """Whether the gradient lies between the two slopes of a kink. NaN is a convention too."""
+    line, claimed = point.line({leaf: change}), along(point.gradient[leaf], change)
+    left, right = line.best(LEFT), line.best(RIGHT)
+    if left is None or right is None or np.isnan(claimed):
+        return True
+    both = np.stack([left.parts, right.parts])
+    slack = left.error + right.error + band(point.function.eps) * norm(both)
+    return bool(both.min(axis=0).sum() - slack <= claimed <= both.max(axis=0).sum() + slack)
+
+
+def apart(these: Array, those: Array, eps: float) -> Array:
+    """The entries of two gradients that differ by more than the rounding of sound ones."""
+    largest = np.abs(these[np.isfinite(these)]).max(initial=0.0)
+    return np.asarray(~np.isclose(these, those, band(eps), 16 * eps * largest, equal_nan=True))
+
+
 class Probe:
     def __init__(self, point: Point, leaf: int, change: Array) -> None:
         self.point, self.leaf, self.change = point, leaf, change
@@ -92,7 +109,7 @@ class Probe:
         slopes = []
         for slope in self.line.ladder():
             slopes.append(slope)
-            if self._is_zero(slope):
+            if slope.flat and self.observed == 0 and self._is_zero(slope):
                 return Match(band(self._eps))
             if slope.error <= self._allowance(slope) and self.fits(self.observed, slope):
                 return self._match(slope)
@@ -114,28 +131,26 @@ class Probe:
         size = max(self._own, norm(slope.parts))
         return band(self._eps) * size + 16 * self._eps * self._neighbours
 
-    def _is_zero(self, slope: Slope) -> bool:
-        """Both are zero but for rounding, as for a bias that a normalisation takes out again."""
-        return (
-            abs(slope.value) <= slope.error <= 16 * eps_of(np.dtype("float32")) * self._ambient
-            and abs(self.observed) <= 16 * self._eps * self._ambient
-            and (slope.flat or abs(self.observed) > slope.error)
-        )
+    def _is_zero(self, slope: Slope, noise: float = 0.0) -> bool:
+        """Zero but for rounding, as for a bias that a normalisation takes out again."""
+        negligible = 16 * eps_of(np.dtype("float32")) * self._ambient
+        is_small = abs(self.observed) + noise <= 64 * self._eps * self._ambient
+        return is_small and abs(slope.value) <= slope.error <= negligible
 
     def _match(self, slope: Slope, noise: float = 0.0) -> Match | Doubt:
         size = max(self._own, self._neighbours, abs(slope.value) - slope.error)
         slack = slope.error + self._allowance(slope) + noise
-        if size == 0 or slack > size * max(_COARSEST, 3 * band(self._eps)):
-            return Doubt(ROUNDING if noise > slope.error else WIDE)
-        return Match(slack / size)
+        if size and slack <= size * max(_COARSEST, 3 * band(self._eps)):
+            return Match(slack / size)
+        if self._is_zero(slope, noise):
+            return Match(band(self._eps))
+        return Doubt(ROUNDING if noise > slope.error else WIDE)
 
     def _after_rounding(self, true: Slope) -> Match | Doubt | Gap:
         point, miss = self.point, abs(self.observed - true.value)
         wide = point.wide_gradient
         second = None if wide is None else along(wide[self.leaf], self.change)
         right_when_wide = second is not None and self.fits(second, true)
-        if right_when_wide and not point.is_accurate():
-            return Doubt(ROUNDING)
         if np.isfinite(self.observed):
             scatter = [
                 abs(along(gradient[self.leaf], self.change) - self.observed)
@@ -149,6 +164,13 @@ class Probe:
             if right_when_wide and miss <= np.sqrt(self._eps) * self._ambient:
                 return Doubt(ROUNDING)
             if miss <= 16 * (self._eps if second is None else eps_of()) * self._ambient:
+                return Doubt(ROUNDING)
+        if right_when_wide:
+            # In its own dtype it may be another function: 1 - 1e-7 is not the same number there.
+            narrow = point.narrowed()
+            if narrow is None or not isinstance(
+                Probe(narrow, self.leaf, self.change).measure(), Gap
+            ):
                 return Doubt(ROUNDING)
         return Gap(self.change, self.observed, true, right_when_wide)
 
@@ -211,7 +233,7 @@ def _worst_entry(probe: Probe, step: float) -> Array:
         suspects = max(np.array_split(suspects, 2), key=lambda half: blame(only(half)))
     entry = only(suspects)
     if entry.dtype.kind == "c" and entry.real.any() and entry.imag.any():
-        return max(entry.real + 0j, 1j * entry.imag, key=blame)
+        entry = np.asarray(max(entry.real + 0j, 1j * entry.imag, key=blame))
     return entry
 
 

@@ -38,7 +38,10 @@ def _moved(value: Array, amounts: Array) -> Array:
     others = np.abs(parts[np.isfinite(parts) & (parts != 0)])
     typical = np.median(others) if others.size else 1.0
     # Below a spread of 1 no entry changes sign, and zeros go up: domains tend to end at zero.
-    parts = np.where(parts == 0, np.abs(amounts) * typical, parts * (1 + amounts))
+    are_probabilities = ((parts > 0) & (parts < 1)).all()
+    room = np.where(are_probabilities & (amounts > 0), np.minimum(parts, 1 - parts), parts)
+    moved_parts = np.where(np.isfinite(parts), parts + amounts * room, parts)
+    parts = np.where(parts == 0, np.abs(amounts) * typical, moved_parts)
     moved = parts.view(widen(value).dtype).reshape(value.shape)
     if is_symmetric(value, 4 * eps_of(value.dtype)):
         moved = symmetrised(moved)

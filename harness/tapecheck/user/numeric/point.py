@@ -95,10 +95,13 @@ class Point:
         changes = [norm(np.where(np.isfinite(g), g, 0) * sizes(x)) for g, x in pairs]
         return max(norm(self._centre), *changes)
 
-    def is_accurate(self) -> bool:
-        """Whether the function in its own dtype gives what the yardstick does."""
-        native = evaluate(self.function.run, self.values, self.seeds[:-1])
-        return agree(native, self.outputs, np.sqrt(self.function.eps))
+    def narrowed(self) -> "Point | None":
+        """This point, differenced in the function's own dtype, unless its values are off there."""
+        native = Yardstick(self.function, None)
+        outputs = native(self.values, self.seeds[:-1])
+        if outputs is None or not agree(outputs, self.outputs, np.sqrt(self.function.eps)):
+            return None
+        return Point(self.function, native, self.values, self.seeds, outputs)
 
     def is_repeatable(self) -> bool:
         return is_repeatable(self.function, self.values, _REPEATS)

@@ -2,6 +2,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import tapecheck
 from tapecheck import Undecided, WrongGradient
@@ -75,6 +77,12 @@ def test_a_cast_to_float32_between_float64_values():
 
 def test_a_backward_pass_of_the_wrong_shape():
     assert caught(with_gradient(jnp.sin, lambda g, x: g.sum()), X).kind == "raises"
+
+
+@settings(max_examples=2, deadline=None, database=None, derandomize=True)
+@given(st.floats(1, 2))
+def test_inside_a_test_that_hypothesis_drives(x):
+    assert check(sine(1.0), jnp.asarray(x)).status == "pass"
 
 
 def test_a_kink_is_not_a_pass():

@@ -199,6 +199,13 @@ SOUND = {
     ),
     "branches in Python": (lambda x: x * x if tf.reduce_sum(x) > 0 else -x, X),
     "a shape that varies": (lambda x: x[x > 0.45], X),
+    "ragged": (lambda x: x * x, tf.ragged.constant([[1.0], [2.0, 3.0]])),
+    "zero but for rounding": (lambda x: (x - x[0]) / tf.math.reduce_std(x), X[0, :2]),
+    "a constant that depends on the dtype": (
+        lambda x, p: x * tf.math.log(1 - tf.minimum(p, 1 - 1e-7)),
+        tf.constant(0.0),
+        tf.constant(2.0),
+    ),
     "plain numbers": (lambda a, b: tf.sin(a) * b, 1.0, 2.0),
 }
 

@@ -1,0 +1,84 @@
+"""What `compare` returns."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from tapecheck.user.display import Displayed, Section
+
+Agreement = Literal["same", "rounding", "convention", "different"]
+BEST_FIRST: tuple[Agreement, ...] = ("same", "rounding", "convention", "different")
+
+Side = Literal["tf", "jax", "both", "neither"]
+
+_RIGHT = {
+    "tf": "TensorFlow",
+    "jax": "JAX",
+    "both": "each, for its own function",
+    "neither": "neither",
+    None: "cannot be decided",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Difference:
+    """How the two gradients for one argument, or one array of a nest, relate."""
+
+    kind: Agreement
+    name: str = ""
+    why: str = ""
+    rule: str | None = None
+    right: Side | None = None
+    """For `different`: whose gradient is the derivative of its own function, if that is known."""
+    entry: str = ""
+    tf: str = ""
+    jax: str = ""
+    true: str = ""
+
+    @property
+    def rank(self) -> int:
+        return BEST_FIRST.index(self.kind)
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Displayed):
+    """Iterate for the differences, or index by an argument's name or by position among them."""
+
+    differences: Sequence[Difference]
+    values: str = ""
+    """How the functions' own values differ, if by more than rounding."""
+
+    @property
+    def kind(self) -> Agreement:
+        """The worst of all. Functions whose values differ are different, whatever their slopes."""
+        return "different" if self.values else BEST_FIRST[max(d.rank for d in self)]
+
+    def __iter__(self) -> Iterator[Difference]:
+        return iter(self.differences)
+
+    def __len__(self) -> int:
+        return len(self.differences)
+
+    def __getitem__(self, argument: str | int) -> Difference:
+        if isinstance(argument, int):
+            return self.differences[argument]
+        return {difference.name: difference for difference in self}[argument]
+
+    def _headline(self) -> str:
+        return f"TensorFlow against JAX: {self.kind}."
+
+    def _sections(self) -> Sequence[Section]:
+        sections = [Section("values: different", [("why", self.values)])] if self.values else []
+        for d in self:
+            details = [
+                ("why", d.why),
+                ("rule", d.rule),
+                ("at", d.entry),
+                ("TensorFlow", d.tf),
+                ("JAX", d.jax),
+                ("true", d.true),
+                ("right", _RIGHT[d.right] if d.kind == "different" else None),
+            ]
+            shown = [(label, text) for label, text in details if text]
+            sections.append(Section(f"{d.name}: {d.kind}", shown))
+        return sections

@@ -1,0 +1,435 @@
+"""A comment that ends a line, such as `# here`, marks the place that must be named."""
+
+import sys
+
+import numpy as np
+import pytest
+
+import tapecheck
+from tapecheck import UsageError
+
+tf = pytest.importorskip("tensorflow")
+keras = pytest.importorskip("keras")
+
+X = np.array([[0.3, -1.2], [1.7, 0.5]], "float32")
+
+
+def assert_cause(found, cause, rule):
+    assert (found.cause, found.rule) == (cause, rule)
+    assert found.file == __file__
+    assert found.code.endswith("# here"), found
+
+
+class Middle(keras.layers.Layer):
+    """Each subclass loses the gradient of `self.w` in its own way."""
+
+    tape = None
+    options = {}  # noqa: RUF012
+
+    def build(self, _):
+        self.w = self.add_weight(shape=(2,), initializer="ones", name="w", **self.options)
+
+    def compute_output_shape(self, shape):
+        return shape
+
+    def source(self):
+        return self.weights[0]
+
+
+class NeverWatched(Middle):
+    def build(self, _):
+        self.gain = tf.constant([1.0, 2.0])
+
+    def call(self, x):
+        return x * self.gain  # here
+
+    def source(self):
+        return self.gain
+
+
+class Late(NeverWatched):
+    def call(self, x):
+        gain = tf.exp(self.gain)  # here
+        self.tape.watch(self.gain)
+        return x * gain
+
+
+class Frozen(Middle):
+    options = {"trainable": False}  # noqa: RUF012
+
+    def call(self, x):
+        return x * self.w  # here
+
+
+class Outside(Middle):
+    def build(self, shape):
+        super().build(shape)
+        self.doubled = self.w * 2
+
+    def call(self, x):
+        return x * self.doubled  # here
+
+
+class Paused(Middle):
+    def call(self, x):
+        with self.tape.stop_recording():
+            w = tf.exp(self.w)  # here
+        return x * w
+
+
+class IntegerSource(Middle):
+    options = {"dtype": "int32", "trainable": False}  # noqa: RUF012
+
+    def call(self, x):
+        return x * tf.cast(self.w, "float32")  # here
+
+
+class IntegerDetour(Middle):
+    def call(self, x):
+        whole = tf.cast(x * self.w, "int32")  # here
+        return tf.cast(whole, "float32")
+
+
+class Stopped(Middle):
+    def call(self, x):
+        y = tf.stop_gradient(x * self.w)  # here
+        return y + 1
+
+
+class Rounded(Middle):
+    def call(self, x):
+        y = tf.round(x * self.w)  # here
+        return y + 1
+
+
+class ThroughNumpy(Middle):
+    def call(self, x):
+        y = np.tanh((x * self.w).numpy())
+        return tf.exp(y)  # here
+
+
+class Assigned(Middle):
+    def build(self, shape):
+        super().build(shape)
+        self.store = self.add_weight(shape=(2,), trainable=False)
+
+    def call(self, x):
+        self.store.assign(self.w * 2)  # here
+        return x * self.store
+
+
+class Replaced(Middle):
+    def build(self, _):
+        self.v = self.add_weight(shape=(2,), name="v")
+
+    def call(self, x):
+        self.v = self.v * 2  # here
+        return x * self.v
+
+
+class Unused(Middle):
+    def call(self, x):  # here
+        return x * 2
+
+
+LAYERS = [
+    (NeverWatched, "never watched", "WATCH-02"),
+    (Late, "watched too late", "WATCH-07"),
+    (Paused, "computed in a pause", "PERSIST-10"),
+    (IntegerSource, "integer source", "INT-01"),
+    (Frozen, "frozen", "WATCH-02"),
+    (Outside, "computed outside the block", "WATCH-25"),
+    (IntegerDetour, "integer detour", "INT-06"),
+    (Stopped, "stop_gradient", "NONE-04"),
+    (Rounded, "op without a gradient", "NONE-08"),
+    (ThroughNumpy, "trip through NumPy", "NONE-06"),
+    (Assigned, "assignment", "WATCH-16"),
+    (Replaced, "variable replaced by a tensor", "NONE-07"),
+    (Unused, "unused", "NONE-01"),
+]
+
+
+def model_around(kind):
+    middle = kind(name="middle")
+    dense = keras.layers.Dense
+    model = keras.Sequential([keras.Input([2]), dense(2), middle, dense(1)])
+    if kind is Replaced:
+        model(X)  # The first call still reads the variable.
+    return model, middle
+
+
+@pytest.mark.parametrize(("kind", "cause", "rule"), LAYERS)
+def test_the_tape_finds_each_cause_in_a_custom_layer(kind, cause, rule):
+    model, middle = model_around(kind)
+    with tapecheck.GradientTape() as middle.tape:
+        loss = tf.reduce_sum(model(X))
+    sources = [middle.source(), model.layers[-1].kernel]
+    before = middle.tape.why_none(loss, sources)
+    assert [g is None for g in middle.tape.gradient(loss, sources)] == [True, False]
+    (found,) = middle.tape.why_none(loss, sources)
+    assert list(before) == [found]
+    assert_cause(found, cause, rule)
+    assert found.layer == f"middle ({kind.__name__})"
+
+
+@pytest.mark.parametrize(("kind", "cause", "rule"), LAYERS[4:])
+def test_the_function_finds_each_cause_in_a_custom_layer(kind, cause, rule):
+    model, middle = model_around(kind)
+    before = [v.numpy() for v in model.variables]
+    explanation = tapecheck.why_none(lambda x: tf.reduce_sum(model(x)), X)
+    assert_cause(explanation[middle.source().path], cause, rule)
+    assert model.layers[-1].kernel.path in explanation.connected
+    assert all(np.array_equal(v, old) for v, old in zip(model.variables, before, strict=True))
+
+
+def never_watched(tape, x, v):
+    return x * x, x  # here
+
+
+def not_automatic(tape, x, v):
+    return x * v, v  # here
+
+
+def late(tape, x, v):
+    y = x * x  # here
+    tape.watch(x)
+    return y + 1, x
+
+
+def frozen(tape, x, v):
+    n = tf.Variable(3.0, trainable=False)
+    y = v * tf.sin(n)  # here
+    return y + 1, n
+
+
+def paused(tape, x, v):
+    with tape.stop_recording():
+        y = v * v  # here
+    return y + 1, v
+
+
+def reset(tape, x, v):
+    y = v * v
+    tape.reset()  # here
+    return y + 1, v
+
+
+def integer_source(tape, x, v):
+    n = tf.Variable(3)
+    return tf.cast(n, "float32"), n  # here
+
+
+def integer_target(tape, x, v):
+    return tf.argmax([v, x]), v  # here
+
+
+def comparison(tape, x, v):
+    mask = v > 0  # here
+    return tf.where(mask, x, 0.0), v
+
+
+def stopped(tape, x, v):
+    y = tf.stop_gradient(v)  # here
+    return y * tf.ones_like(v), v
+
+
+def floored(tape, x, v):
+    return tf.floor(v), v  # here
+
+
+def python_float(tape, x, v):
+    number = float(v * v)
+    return x * number, v  # here
+
+
+def assigned(tape, x, v):
+    other = tf.Variable(0.0)
+    other.assign_add(v)  # here
+    return other * other, v
+
+
+def initial_value(tape, x, v):
+    other = tf.Variable(v * 2)  # here
+    return other * other, v
+
+
+def dead_end(tape, x, v):
+    _ = tf.sin(v * 2)  # here
+    return x * 2, v
+
+
+def custom_none(tape, x, v):
+    op = tf.custom_gradient(lambda a, b: (a * b, lambda g: (g * b, None)))
+    return op(x, v), v  # here
+
+
+def custom_closure(tape, x, v):
+    tape.watch(x)
+    op = tf.custom_gradient(lambda a: (a * x, lambda g: g))
+    return op(v * 1), x  # here
+
+
+def traced(tape, x, v):
+    op = tf.function(lambda a, b: a * tf.stop_gradient(b), autograph=False)
+    return op(x, v), v  # here
+
+
+@pytest.mark.parametrize(
+    ("block", "cause", "rule"),
+    [
+        (never_watched, "never watched", "WATCH-02"),
+        (not_automatic, "never watched", "WATCH-11"),
+        (late, "watched too late", "WATCH-07"),
+        (frozen, "frozen", "WATCH-02"),
+        (paused, "computed in a pause", "PERSIST-10"),
+        (reset, "forgotten by a reset", "PERSIST-09"),
+        (integer_source, "integer source", "INT-01"),
+        (integer_target, "integer detour", "INT-05"),
+        (comparison, "integer detour", "INT-06"),
+        (stopped, "stop_gradient", "NONE-04"),
+        (floored, "op without a gradient", "NONE-08"),
+        (python_float, "trip through NumPy", "NONE-06"),
+        (assigned, "assignment", "WATCH-16"),
+        (initial_value, "assignment", "WATCH-15"),
+        (dead_end, "unused", "NONE-01"),
+        (custom_none, "custom gradient", "CUSTOM-02"),
+        (custom_closure, "custom gradient", "CUSTOM-08"),
+        (traced, "inside a traced function", "MODE-01"),
+    ],
+)
+def test_each_cause_in_plain_code(block, cause, rule):
+    x, v = tf.constant(2.0), tf.Variable(3.0)
+    with tapecheck.GradientTape(watch_accessed_variables=block is not not_automatic) as tape:
+        target, source = block(tape, x, v)
+    assert tape.gradient(target, source) is None
+    (found,) = tape.why_none(target, source)
+    assert_cause(found, cause, rule)
+
+
+def test_a_target_computed_after_the_block():
+    v = tf.Variable(3.0)
+    with tapecheck.GradientTape() as tape:  # here
+        y = v * v
+    assert_cause(tape.why_none(y * 2, v)["v"], "computed outside the block", "WATCH-25")
+
+
+def test_a_value_computed_before_the_block():
+    v = tf.Variable(3.0)
+    early = v * v
+    with tapecheck.GradientTape() as tape:
+        y = early * 2  # here
+    assert_cause(tape.why_none(y, v)["v"], "computed outside the block", "WATCH-25")
+
+
+def test_an_update_that_replaces_the_variable():
+    weight = tf.Variable(3.0)
+    for _ in range(2):
+        with tapecheck.GradientTape() as tape:
+            loss = weight * weight
+        if explanation := tape.why_none(loss, weight):
+            break
+        weight = weight - 0.1 * tape.gradient(loss, weight)  # here
+    assert_cause(explanation["weight"], "variable replaced by a tensor", "NONE-07")
+
+
+def test_an_op_with_no_registered_gradient():
+    def fn(x):
+        return tf.unique(x)[0]  # here
+
+    assert_cause(tapecheck.why_none(fn, X[0])["x"], "op without a gradient", "NONE-11")
+
+
+def test_an_experiment_tells_numpy_from_unused():
+    def fn(x, y):
+        table = np.cos(X)
+        hidden = np.sin(x)
+        z = tf.exp(table)
+        return z * hidden  # here
+
+    explanation = tapecheck.why_none(fn, X, X)
+    assert_cause(explanation["x"], "trip through NumPy", "NONE-06")
+    assert explanation["x"].certain
+    assert explanation["y"].cause == "unused"
+
+
+def test_when_the_cause_is_not_known_it_says_so():
+    x, elsewhere = tf.constant(X), np.sin
+    with tapecheck.GradientTape() as tape:
+        tape.watch(x)
+        y = tf.exp(elsewhere(x))  # here
+    assert_cause(tape.why_none(y, x)["x"], "unknown", None)
+
+
+def test_a_break_in_a_built_in_layer_names_the_layer():
+    layer = keras.layers.Discretization([0.0], name="bins")
+
+    def fn(x):
+        return tf.cast(layer(x), "float32")  # here
+
+    found = tapecheck.why_none(fn, X)["x"]
+    assert_cause(found, "integer detour", "INT-06")
+    assert found.layer == "bins (Discretization)"
+
+
+def test_later_breaks_are_listed_too():
+    (found,) = tapecheck.why_none(lambda x: tf.round(tf.stop_gradient(x)), X)
+    assert found.cause == "stop_gradient"
+    assert [text.split(" at ")[0] for text in found.further] == ["op without a gradient"]
+
+
+def derivatives(tape_class):
+    v = tf.Variable([1.0, 2.0])
+    traced = tf.function(lambda a: a * a * tf.stop_gradient(a), autograph=False)
+    with tape_class(persistent=True) as outer:
+        with tape_class() as inner:
+            y = traced(tf.sin(v))
+        first = inner.gradient(y, {"v": v})["v"]
+    return first, outer.gradient(first, v), outer.jacobian(y, v)
+
+
+def test_the_tape_changes_no_gradient():
+    pairs = zip(derivatives(tapecheck.GradientTape), derivatives(tf.GradientTape), strict=True)
+    assert all(np.array_equal(ours, theirs) for ours, theirs in pairs)
+
+
+def test_the_tape_works_inside_a_traced_function(caplog):
+    @tf.function
+    def slope(x):
+        with tapecheck.GradientTape() as tape:
+            tape.watch(x)
+            y = x * x
+        return tape.gradient(y, x)
+
+    assert slope(tf.constant(3.0)) == 6
+    assert "AutoGraph" not in caplog.text
+
+
+def test_nothing_stays_patched_even_after_an_error():
+    from tensorflow.python.eager import context, execute
+
+    with pytest.raises(ZeroDivisionError), tapecheck.GradientTape():
+        _ = 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        tapecheck.why_none(lambda x: 1 / 0, X)
+    assert not context.context().op_callbacks
+    assert execute.execute is execute.quick_execute
+
+
+def test_a_release_without_op_callbacks_is_refused_clearly(monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorflow.python.framework.op_callbacks", None)
+    with pytest.raises(UsageError, match="private API"):
+        tapecheck.why_none(tf.sin, X)
+
+
+def test_bad_usage():
+    v = tf.Variable(1.0)
+    with pytest.raises(UsageError, match="takes a function"):
+        tapecheck.why_none(v * v, v)
+    with pytest.raises(UsageError, match="no source"):
+        tapecheck.why_none(lambda: tf.constant(1.0))
+    with pytest.raises(UsageError, match="recorded nothing"):
+        tapecheck.GradientTape().why_none(v, v)
+    with tapecheck.GradientTape() as tape:
+        y = v * v
+    with pytest.raises(UsageError, match="not a tensor or a variable"):
+        tape.why_none(y, X)

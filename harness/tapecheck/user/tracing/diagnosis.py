@@ -1,0 +1,232 @@
+"""From the log of a block to the cause of one None."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import tensorflow as tf
+
+from tapecheck.user.functions.variables import unwrapped
+from tapecheck.user.nests import named_leaves
+from tapecheck.user.tracing.causes import Break, Reason
+from tapecheck.user.tracing.log import Log, Node, Stranger, nodes_of
+from tapecheck.user.tracing.paths import Path, Paths
+from tapecheck.user.tracing.places import Place
+from tapecheck.user.tracing.reading import attribute_holding, numpy_line, rebinding
+
+_KERAS_LISTS = ("_trainable_variables", "_non_trainable_variables")
+
+Experiment: TypeAlias = Callable[[Any], Collection[int] | None]
+"""Runs the block again with a source changed, and tells which strangers changed too, if it can."""
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    value: Any
+    """A tensor or a `tf.Variable`."""
+
+    @property
+    def node(self) -> Node:
+        return nodes_of([self.value])[0]
+
+
+class Diagnosis:
+    def __init__(
+        self,
+        log: Log,
+        automatic: Collection[int],
+        targets: Sequence[Node],
+        asked_at: Place,
+        experiment: Experiment | None = None,
+    ) -> None:
+        self._log, self._targets, self._asked_at = log, targets, asked_at
+        self._experiment = experiment
+        self._paths = Paths(log, automatic)
+        self._behind = log.ancestors(node.key for node in targets)
+
+    def breaks(self, source: Source, is_none: bool | None) -> list[Break]:
+        """None of them if the source is connected. `is_none` is the tape's word, if it gave one."""
+        key = source.node.key
+        if is_none is False or (is_none is None and any(t.key == key for t in self._targets)):
+            return []
+        reached = self._paths.leaving(key)
+        arrivals = [reached[target.key] for target in self._targets if target.key in reached]
+        path = min(arrivals, key=lambda path: path.cost, default=None)
+        dtype = source.value.dtype
+        if not (dtype.is_floating or dtype.is_complex):
+            first = next((p.first.place for p in reached.values() if p.first), self._asked_at)
+            return [Break(Reason.INTEGER_SOURCE, first, f"Its dtype is {dtype.name}.")]
+        if path is None:
+            return [self._off_the_log(source, reached) or self._unused(source, reached)]
+        if path.shape_only and (hidden := self._off_the_log(source, reached)):
+            return [hidden]
+        return self._along(source, path, is_none)
+
+    def _along(self, source: Source, path: Path, is_none: bool | None) -> list[Break]:
+        breaks = list(path.breaks)
+        if breaks and not any(target.carries_gradients for target in self._targets):
+            breaks[-1] = replace(breaks[-1], reason=Reason.INTEGER_TARGET)
+        first = path.first.place if path.first else self._asked_at
+        if self._is_unwatched(source, path):
+            breaks.insert(0, self._unwatched(source, first))
+        if breaks:
+            return breaks
+        if not path.suspects:
+            detail = "Every op from here to the target was recorded, and has a gradient."
+            return [Break(Reason.UNKNOWN, first, detail, certain=False)] if is_none else []
+        if is_none is None:
+            detail = (
+                "It may not be None: the path goes through a traced function or a custom gradient, "
+                "and asking would use up the tape. Call tape.gradient first."
+            )
+            return [Break(Reason.UNKNOWN, path.suspects[0].place, detail, certain=False)]
+        return [replace(suspect, certain=len(path.suspects) == 1) for suspect in path.suspects]
+
+    def _is_unwatched(self, source: Source, path: Path) -> bool:
+        if path.unrecorded:
+            return True
+        if source.node.key in self._paths.tracked or self._log.reset:
+            return False
+        # A trainable variable is watched when it is used, except in a pause or by stop_gradient.
+        return not (path.breaks and getattr(source.value, "trainable", False))
+
+    def _unwatched(self, source: Source, use: Place) -> Break:
+        if watch := self._log.watches.get(source.node.key):
+            if not watch.effective:
+                detail = "The tape was not recording, so it ignored this call."
+                return Break(Reason.WATCHED_IN_VAIN, watch.place, detail)
+            return Break(Reason.LATE, use, f"It is used here, and watched only at {watch.place}.")
+        if not isinstance(source.value, tf.Variable):
+            detail = "It is a tensor, and a tape watches only trainable variables by itself."
+            return self._replaced(source, use) or Break(Reason.NEVER_WATCHED, use, detail)
+        if source.value.trainable:
+            detail = "The tape was made with watch_accessed_variables=False."
+            return Break(Reason.NOT_AUTOMATIC, use, detail)
+        return Break(Reason.FROZEN, use, "It is a variable with trainable=False.")
+
+    def _replaced(self, source: Source, use: Place) -> Break | None:
+        if isinstance(source.value, tf.Variable):
+            return None
+        held = attribute_holding(use.owner, source.value)
+        for name, near in [(held, use), (source.name, self._asked_at)]:
+            if name and (place := rebinding(name, near)):
+                detail = f"{name} began as a variable, but this line makes it a tensor."
+                return Break(Reason.REPLACED, place, detail)
+        return None
+
+    def _off_the_log(self, source: Source, reached: dict[int, Path]) -> Break | None:
+        """The ops show no path. Look for a value that the source became where we could not see."""
+        log, key = self._log, source.node.key
+        if not self._targets:
+            detail = "The target is no tensor: it has left TensorFlow."
+            return Break(Reason.NUMPY, self._asked_at, detail)
+        if not isinstance(source.value, tf.Variable) and key > max(t.key for t in self._targets):
+            detail = "This source was made after the target, as a slice or a copy would be."
+            later = Break(Reason.LATER_SOURCE, self._asked_at, detail)
+            return self._replaced(source, self._asked_at) or later
+        if all(log.edges_before(target.key) % 2 == 0 for target in self._targets):
+            if any(target.is_variable for target in self._targets):
+                return None
+            count = log.edges_before(self._targets[0].key)
+            when = "after the block that begins here" if count else "before this block began"
+            place = log.edges[max(count - 2, 0)][1]
+            return Break(Reason.OUTSIDE, place, f"The target was computed {when}.")
+        # What is older than the source, or was met before the source was used, is not made of it.
+        uses = (t for t, step in enumerate(log.steps) if any(n.key == key for n in step.inputs))
+        first_use = next(uses, None)
+        strangers = {k: s for k, s in log.strangers.items() if k in self._behind and k > key}
+        inside = {k: s for k, s in strangers.items() if log.edges_before(k) % 2}
+        outside = [s for k, s in strangers.items() if k not in inside and k not in log.watches]
+        if isinstance(source.value, tf.Variable):
+            # Even `.numpy()` reads a variable with an op.
+            after = len(log.steps) if first_use is None else first_use
+            inside = {k: s for k, s in inside.items() if s.time > after}
+        return self._through_numpy(source, inside) or self._beforehand(source, outside, reached)
+
+    def _through_numpy(self, source: Source, strangers: dict[int, Stranger]) -> Break | None:
+        if not strangers:
+            return None
+        start = self._log.edges[0][1]
+        first_use = "This is the first use of a value that"
+        changed = self._experiment(source.value) if self._experiment else None
+        for key, stranger in strangers.items():
+            line = numpy_line(stranger.place, start)
+            where = f" It seems to leave at line {line.line}: {line.text}" if line else ""
+            if changed is not None and key in changed:
+                detail = f"{first_use} changes with it, though no op connects them.{where}"
+                return Break(Reason.NUMPY, stranger.place, detail)
+            if changed is None and line:
+                detail = f"{first_use} came from outside TensorFlow.{where}"
+                return Break(Reason.NUMPY, stranger.place, detail, certain=False)
+        array = next((s for s in strangers.values() if s.tensor.shape.rank), None)
+        if changed is None and array:
+            detail = (
+                f"No op connects it to the target. {first_use} no op made: if that was computed "
+                "from it in NumPy, the path broke there (NONE-06). If not, it is unused (NONE-01)."
+            )
+            return Break(Reason.UNKNOWN, array.place, detail, certain=False)
+        return None
+
+    def _beforehand(
+        self, source: Source, strangers: Sequence[Stranger], reached: dict[int, Path]
+    ) -> Break | None:
+        for stranger in strangers:
+            place = stranger.place
+            if _owns(place.owner, source.value):
+                if name := attribute_holding(place.owner, stranger.tensor):
+                    detail = f"This is the first use of {name}, a tensor made before the block."
+                    return Break(Reason.OUTSIDE, place, detail, certain=False)
+            elif _once_owned(place.owner, source.value):
+                heirs = self._paths.leaving(stranger.tensor._id)
+                for attribute, held in vars(place.owner).items():
+                    if isinstance(held, tf.Tensor) and any(
+                        n.key in heirs for n in nodes_of([held])
+                    ):
+                        name = f"self.{attribute}"
+                        detail = f"{name} is now a tensor, and no attribute holds the variable."
+                        return Break(Reason.REPLACED, rebinding(name, place) or place, detail)
+        # A tensor made between two blocks of one tape, or a target that nothing tracked leads to.
+        for stranger in strangers:
+            in_a_gap = self._log.edges_before(stranger.tensor._id) > 0
+            if in_a_gap or (len(reached) == 1 and not self._behind & self._paths.tracked):
+                detail = "This is the first use of a tensor that was made outside the block."
+                return Break(Reason.OUTSIDE, stranger.place, detail, certain=False)
+        return None
+
+    def _unused(self, source: Source, reached: dict[int, Path]) -> Break:
+        log, key = self._log, source.node.key
+        if replaced := self._replaced(source, self._asked_at):
+            return replaced
+        if last := reached[max(reached)].last:
+            detail = "It is used, but what comes of it ends here and never reaches the target."
+            return Break(Reason.UNUSED, last.place, detail)
+        detail = "No op in the block uses it."
+        older = (
+            stranger
+            for k, stranger in log.strangers.items()
+            if k in self._behind and k > key and not log.edges_before(k) and k not in log.watches
+        )
+        if stranger := next(older, None):
+            detail += (
+                f" If the tensor first used at {stranger.place} was computed from it before the "
+                "block, move that computation inside (WATCH-25)."
+            )
+        methods = {id(step.place.owner): step.place for step in log.steps}
+        if home := next((p for p in methods.values() if _owns(p.owner, source.value)), None):
+            return Break(Reason.UNUSED, replace(home, line=home.code.co_firstlineno), detail)
+        targets = {target.key for target in self._targets}
+        ends = (step.place for step in log.steps if any(n.key in targets for n in step.outputs))
+        return Break(Reason.UNUSED, next(ends, self._asked_at), detail)
+
+
+def _owns(owner: Any, variable: Any) -> bool:
+    attributes = getattr(owner, "__dict__", {})
+    held = [value for name, value in attributes.items() if name not in _KERAS_LISTS]
+    return any(unwrapped(leaf) is variable for _, leaf in named_leaves(held))
+
+
+def _once_owned(owner: Any, variable: Any) -> bool:
+    """Keras keeps a layer's own weights in lists, even after their attribute is overwritten."""
+    weights = (weight for name in _KERAS_LISTS for weight in getattr(owner, name, ()))
+    return any(unwrapped(weight) is variable for weight in weights)
