@@ -46,7 +46,7 @@ def entries(array: Array) -> str:
         real, imag = entries(array.real), entries(array.imag)
         return f"complex({real}, {imag})"
     if array.dtype.kind == "f" and array.dtype.name != "bfloat16":
-        return repr(float(np.format_float_scientific(array[()])))
+        return repr(float(np.format_float_scientific(array.flat[0])))
     return repr(array.item())
 
 

@@ -1,6 +1,7 @@
 """The files under `--out`: writing them, and reading results back."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -30,10 +31,23 @@ def write_results(results: Results, out: Path) -> None:
 
 
 def write_all(results: Results, out: Path) -> None:
+    if results.checks:
+        _remove_stale_scripts(results, out)
     write_results(results, out)
     write_atomically(out / "junit.xml", junit.render(results))
     write_atomically(out / "summary.md", markdown.render(results))
     write_site([results], out)  # With the findings' scripts.
+
+
+def _remove_stale_scripts(results: Results, out: Path) -> None:
+    """Those of the last `check` in this folder. A fuzzing run's may not be found again."""
+    if (out / "journal.json").exists():
+        return
+    with suppress(UsageError):
+        stale = {f.id for f in read_results(out).findings} - {f.id for f in results.findings}
+        for script in out.glob("findings/*.py"):
+            if script.stem in stale:
+                script.unlink()
 
 
 def read_results(path: Path) -> Results:

@@ -40,7 +40,9 @@ def update(path: Path, results: Results, reason: str | None) -> None:
 
 def entry_text(name: str, fields: dict[str, Any]) -> str:
     if isinstance(cases := fields.get("cases"), list):
-        fields = fields | {"cases": tomlkit.item(cases).multiline(True)}
+        listed = tomlkit.array().multiline(True)
+        listed.extend(cases)
+        fields = fields | {"cases": listed}
     return f"[[{name}]]\n{tomlkit.dumps(fields)}"
 
 

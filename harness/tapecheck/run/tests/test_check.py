@@ -67,14 +67,16 @@ def test_a_failure_gives_the_contracts_files_and_a_script_that_fails(gate, tmp_p
     assert (out / "index.html").exists()
     assert "cos" in (out / "summary.md").read_text()
 
+    script = out / done.results["findings"][0]["script"]
+
     def run_script():
-        script = out / done.results["findings"][0]["script"]
         return subprocess.run([sys.executable, "-B", script], cwd=tmp_path, capture_output=True)
 
     assert b"AssertionError" in run_script().stderr
-    assert gate(factor=1.0).status == 0
+    assert gate("--out", "mended", factor=1.0).status == 0
     assert run_script().returncode == 0
     assert gate("--fail-on", "accidental", factor=1.0).status == 1
+    assert not script.exists()
 
 
 def test_expectations_are_strict_and_one_option_keeps_them_current(gate, tmp_path):

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import importlib
 import os
+import platform
+import re
 import shutil
 import subprocess
 import sys
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import reduce
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,10 +37,10 @@ class Library:
         self.index = int(index or 0)
 
     def start(self) -> str:
-        """Claim the device, and describe it if it is no CPU."""
+        """Claim the device, and describe it."""
         if self.device != "cpu":
             raise NoSuchDevice(self.device, ["cpu"])
-        return ""
+        return _processor()
 
     @property
     def version(self) -> str:
@@ -86,7 +89,7 @@ class TensorFlow(Library):
         if self.device == "cpu":
             if accelerators:
                 config.set_visible_devices(config.list_physical_devices("CPU"))
-            return ""
+            return _processor()
         if self.device == "cpu:1" and len(config.list_physical_devices("CPU")) == 1:
             halves = [config.LogicalDeviceConfiguration()] * 2
             config.set_logical_device_configuration(config.list_physical_devices("CPU")[0], halves)
@@ -96,7 +99,7 @@ class TensorFlow(Library):
         if f"{self.kind}:{self.index}" not in present:
             raise NoSuchDevice(self.device, present)
         if self.kind == "cpu":
-            return ""
+            return _processor()
         card = config.list_physical_devices(self.kind.upper())[self.index]
         details = config.experimental.get_device_details(card)
         return _with_driver(details.get("device_name", card.device_type))
@@ -137,7 +140,7 @@ class Jax(Library):
             present = [f"{device.platform}:{device.id}" for device in jax.devices()]
             raise NoSuchDevice(self.device, present) from None
         jax.config.update("jax_default_device", self._chosen)
-        return "" if self.kind == "cpu" else _with_driver(self._chosen.device_kind)
+        return _processor() if self.kind == "cpu" else _with_driver(self._chosen.device_kind)
 
     @property
     def bfloat16(self) -> Any:
@@ -181,6 +184,13 @@ def _prepare_environment(device: str) -> None:
     flags = os.environ.get("XLA_FLAGS", "")
     if device == "cpu:1" and "host_platform_device_count" not in flags:
         os.environ["XLA_FLAGS"] = f"{flags} --xla_force_host_platform_device_count=2"
+
+
+def _processor() -> str:
+    with suppress(OSError):
+        if match := re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()):
+            return match[1]
+    return platform.processor() or platform.machine()
 
 
 def _with_driver(card: str) -> str:

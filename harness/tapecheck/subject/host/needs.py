@@ -42,8 +42,16 @@ def _find(library: Library, path: str) -> Any:
         if isinstance(found, ModuleType) and not hasattr(found, name):
             found = importlib.import_module(f"{found.__name__}.{name}")  # Such as `jax.scipy`.
         else:
-            found = getattr(found, name)
+            owner, found = found, getattr(found, name)
+            if _is_mere_default(owner, name):
+                raise AttributeError(name)
     return found
+
+
+def _is_mere_default(owner: Any, name: str) -> bool:
+    """Every object inherits `__lt__` and its like, whether or not it can be compared."""
+    cls = owner if isinstance(owner, type) else type(owner)
+    return name in vars(object) and getattr(cls, name) is getattr(object, name)
 
 
 def _accepts(function: Any, keyword: str) -> bool:

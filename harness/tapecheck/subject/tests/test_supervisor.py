@@ -60,6 +60,7 @@ def test_needs_are_probed(host_of):
     present = ["math.sin", "GradientTape(persistent)", "Tensor.__pow__", "dtype:bfloat16"]
     absent = ["GradientTape(colour)", "Tensor.colour", "function", "math.colour"]
     assert host_of("reference").lacks(present + absent) == absent
+    assert host_of("reference").lacks(["Tensor.__lt__", "Module.__lt__"]) == ["Module.__lt__"]
 
 
 @pytest.mark.parametrize(
