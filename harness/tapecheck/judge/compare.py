@@ -93,9 +93,10 @@ def _compare_arrays(expected: Array, observed: Value, place: str) -> Difference 
 
 _CHECK = """\
 def check(found, true, rtol):
+    found = found.numpy() if hasattr(found, "numpy") else found
     if type(found) is not float or not rtol:
-        found = np.asarray(found.numpy() if hasattr(found, "numpy") else found)
-        assert found.dtype == true.dtype, f"expected {true.dtype}, found {found!r}"
+        assert hasattr(found, "__array__"), f"expected a dense tensor, found {found!r}"
+        assert np.asarray(found).dtype == true.dtype, f"expected {true.dtype}, found {found!r}"
     assert np.shape(found) == true.shape, f"expected shape {true.shape}, found {found!r}"
     np.testing.assert_allclose(np.asarray(found, complex), true.astype(complex), rtol)
 """

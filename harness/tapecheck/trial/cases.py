@@ -24,9 +24,11 @@ _BASES = {
 def try_case(case: Case, host: Host) -> Verdict:
     """Run a case, or its twin on JAX, in the subject's mode. A failure's cause is the case's id."""
     subject = host.subject
-    example = case.tf if subject.dialect == "tf" else case.jax and case.jax.example
-    if example is None:
-        return _unsupported("has no counterpart in JAX")
+    example = case.tf
+    if subject.dialect == "jax":
+        if case.jax is None:
+            return _unsupported("has no JAX twin")
+        example = case.jax.example
     if case.native and subject.dialect == "tf" and subject.library != "tf":
         return _unsupported("is about TensorFlow's own runtime")
     source = example.source(subject.mode)
