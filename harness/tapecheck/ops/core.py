@@ -115,6 +115,8 @@ ROWS = [
         _power,
         "jnp.power(x, y)",
         dtypes=ANY,
+        # A third plain base would be negative, where few powers are real.
+        calls=call((), ()) + call((2,), (2,)) + call((2,), ()) + call((2, 1), (1, 2)),
         disputed=lambda x, y: bool(np.any(x == 0)),
     ),
     elementwise("square", [X], lambda x: x * x, "jnp.square(x)", dtypes=ANY),

@@ -143,7 +143,7 @@ ROWS = [
         "clip_by_norm",
         [X, Operand("limit", low=0)],
         _clip_by_norm,
-        call((2,), ()) + grid((2, 2), (), axes=[[-1], [0]]) + call((2, 2), (2, 1), axes=[1]),
+        call((2,), ()) + grid((2, 2), (), axes=[[-1], [0]]) + call((0,), ()),
     ),
     Op(
         "clip_by_global_norm",

@@ -94,8 +94,6 @@ def _try(probes: list[Probe], host: Host, shrinker: Shrinker, ledger: Ledger) ->
     if last.verdict.status == "unsupported" or last.symptom.startswith("raises"):
         has_first_order = len(results[0]) == 2
         rest = [probe.but(way=last.way.inner) for probe in rest] if has_first_order else []
-    if ledger.spent:
-        rest = []
     if rest:
         results += examine(rest, host)
 
@@ -111,4 +109,6 @@ def _try(probes: list[Probe], host: Host, shrinker: Shrinker, ledger: Ledger) ->
         return replace(judged, verdict=replace(judged.verdict, failure=failure))
 
     for probe, verdicts in zip([pilot, *rest], results, strict=True):
+        if ledger.spent:
+            return
         ledger.record(probe, [settled(probe, judged).verdict for judged in verdicts])

@@ -117,7 +117,12 @@ def survey(op: Op, dtypes: Sequence[str]) -> list[Batch]:
     complex_dtype = [d for d in _first(dtypes, *COMPLEX) if d != main]
     narrow = [dtype for dtype in _first(dtypes, "float32") if dtype != main]
     remaining = [dtype for dtype in dtypes if dtype not in (main, *complex_dtype, *narrow)]
-    single = [(name,) for name in _names(op)] if len(op.operands) > 1 else []
+    # An optional operand is empty in the calls that leave it out.
+    single = [
+        replace(start, call=calls[0], sources=(name,), points="special", effort=16)
+        for i, name in enumerate(_names(op))
+        if len(op.operands) > 1 and (calls := [c for c in op.calls if math.prod(c.shapes[i])])
+    ]
     few = replace(start, points="special", effort=4)
 
     def each_call(calls: Iterable[Call], way: WayName, dtype: str, effort: int) -> list[Batch]:
@@ -129,7 +134,7 @@ def survey(op: Op, dtypes: Sequence[str]) -> list[Batch]:
         *(replace(start, dtype=dtype, points="extreme", effort=20) for dtype in narrow),
         replace(start, points="extreme", effort=20),
         *each_call(others, "second", main, 4),
-        *(replace(start, sources=sources, points="special", effort=16) for sources in single),
+        *single,
         replace(few, way="forward", effort=10),
         replace(few, way="jacobian", effort=0),
         *each_call(others, "forward", main, 1),
@@ -150,14 +155,16 @@ def survey(op: Op, dtypes: Sequence[str]) -> list[Batch]:
 
 def draw_batch(op: Op, dtypes: Sequence[str], rng: random.Random) -> Batch:
     names = _names(op)
-    sources = names if rng.random() < 0.5 else (rng.choice(names),)
+    call = rng.choice([op.calls[0], *op.calls])
+    filled = [name for name, shape in zip(names, call.shapes, strict=True) if math.prod(shape)]
+    sources = (rng.choice(filled),) if filled and rng.random() < 0.5 else names
     exact = [dtype for dtype in dtypes if dtype in ("float32", "float64")]
     if op.large and exact and rng.random() < 0.1:
         return Batch(op, rng.choice(op.large), rng.choice(exact), "gradient", sources, "drawn", 0)
     way = rng.choices(list(_WEIGHTS_OF_WAYS), list(_WEIGHTS_OF_WAYS.values()))[0]
     dtype = rng.choice([*dtypes, *exact])
     effort = 1 if WAYS[way].gives == "pairs" else 24
-    return Batch(op, rng.choice([op.calls[0], *op.calls]), dtype, way, sources, "drawn", effort)
+    return Batch(op, call, dtype, way, sources, "drawn", effort)
 
 
 def sample(op: str, count: int, seed: int) -> list[Probe]:

@@ -1,0 +1,153 @@
+"""The referee's rulings on derivatives that are handed to it."""
+
+import math
+
+import mpmath
+import numpy as np
+import pytest
+
+from tapecheck.judge.referee import Referee
+from tapecheck.judge.referee.ruling import (
+    NO_DERIVATIVE,
+    Agrees,
+    Convention,
+    Differs,
+    OutsideSlopes,
+    Unbalanced,
+    Undecided,
+)
+from tapecheck.judge.referee.tests.making import probe, referee
+from tapecheck.ops.table import OPS
+from tapecheck.program.probe import Probe
+from tapecheck.program.probe.inputs import arrays_of
+from tapecheck.program.probe.ways import WAYS
+
+
+def rule(probe, *found):
+    parts = [None if x is None else np.array(x, probe.dtype) for x in found]
+    return referee(probe).judge(WAYS[probe.way], parts)
+
+
+def symptom(ruling):
+    return ruling.symptom if isinstance(ruling, Differs) else type(ruling)
+
+
+@pytest.mark.parametrize(
+    ("found", "expected"),
+    [
+        (math.cos(1), Agrees),
+        (math.cos(1) * (1 + 1e-15), Agrees),
+        (math.cos(1) * (1 + 1e-11), "accuracy"),
+        (math.cos(1) * (1 + 1e-6), "wrong"),
+        (math.nan, "nonfinite"),
+        (None, "none"),
+        ([math.cos(1)], "shape"),
+    ],
+)
+def test_errors_are_graded(found, expected):
+    assert symptom(rule(probe("sin", 1), found)) == expected
+
+
+def test_a_gradient_in_another_dtype_is_wrong():
+    ruling = referee(probe("sin", 1)).judge(WAYS["gradient"], [np.array(math.cos(1), "float32")])
+    assert symptom(ruling) == "dtype"
+
+
+def test_none_may_stand_for_zero():
+    assert rule(probe("floor", 0.75), None) == Agrees()
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        probe("sqrt", 0),
+        probe("floor", 1),
+        probe("sqrt", -1, dtype="complex128"),
+        probe("atan2", 0, -1),
+    ],
+)
+def test_poles_jumps_and_cuts_get_no_verdict(check):
+    assert rule(check, *[7] * len(check.sources)) == NO_DERIVATIVE
+
+
+@pytest.mark.parametrize(
+    ("check", "found"),
+    [
+        (probe("relu", 0), [0]),
+        (probe("relu", 0), [1]),
+        (probe("abs", 0), [math.nan]),
+        (probe("maximum", 1, 1), [0.5, 0.5]),
+        (probe("maximum", 1, 1), [1, 0]),
+        (probe("reduce_max", [2, 2, 1]), [[0.5, 0.5, 0]]),
+        (probe("sort", [1, 1, 1]), [[1, 1, 1]]),
+        (probe("elu", 0, way="second"), [1]),
+        (probe("pow", 0, 1, sources="x"), [math.nan]),
+        (probe("clip_by_value", 1, 1, 1, sources="x"), [1]),
+    ],
+)
+def test_subgradients_and_disputed_points_are_conventions(check, found):
+    assert isinstance(rule(check, *found), Convention)
+
+
+@pytest.mark.parametrize(
+    ("check", "found"),
+    [
+        (probe("relu", 0), [1.5]),
+        (probe("maximum", 1, 1), [1, 1]),
+        (probe("maximum", 1, 1), [0, 0]),
+        (probe("reduce_max", [2, 2, 1]), [[0.5, 0.25, 0.25]]),
+    ],
+)
+def test_a_value_outside_the_subdifferential_is_wrong(check, found):
+    assert isinstance(rule(check, *found), OutsideSlopes)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        probe("sin", 1e20, dtype="float32"),
+        probe("sinc", 1e20),  # Every float near it is an even integer.
+        probe("fresnel_sin", 1e20, dtype="float32"),
+        probe("reciprocal", 1e-20, dtype="float32"),
+        probe("exp", -100, dtype="float32"),
+    ],
+)
+def test_ill_conditioned_overflowing_and_subnormal_results_are_not_blamed(check):
+    assert isinstance(rule(check, math.nan), Undecided)
+
+
+def test_a_wrong_forward_value_is_not_blamed_on_the_derivative():
+    ruling = Referee(probe("sin", 1), [np.array(0.5)]).judge(WAYS["gradient"], [np.array(0.1)])
+    assert ruling == Undecided("the forward value is off")
+
+
+def test_one_bad_entry_shows_in_a_large_gradient():
+    check = Probe("matmul", OPS["matmul"].large[0].key, "float32", "gradient", ("a", "b"), (), 1)
+    (a, b), (cotangent,) = arrays_of(check).operands, arrays_of(check).cotangents
+    gradients = [cotangent @ b.T, a.T @ cotangent]
+    judge = Referee(check, [a @ b]).judge
+    assert judge(WAYS["gradient"], gradients) == Agrees()
+    gradients[1][5, 7] += 1
+    assert isinstance(judge(WAYS["gradient"], gradients), Unbalanced)
+
+
+MPMATH = {
+    "bessel_i0e": lambda x: mpmath.besseli(0, x) * mpmath.exp(-x),
+    "bessel_i1e": lambda x: mpmath.besseli(1, x) * mpmath.exp(-x),
+    "bessel_k1e": lambda x: mpmath.besselk(1, x) * mpmath.exp(x),
+    "bessel_y1": lambda x: mpmath.bessely(1, x),
+    "dawsn": lambda x: mpmath.sqrt(mpmath.pi) / 2 * mpmath.exp(-x * x) * mpmath.erfi(x),
+    "digamma": mpmath.digamma,
+    "fresnel_cos": mpmath.fresnelc,
+    "spence": lambda x: mpmath.re(mpmath.polylog(2, 1 - x)),
+}
+
+
+@pytest.mark.parametrize("name", MPMATH)
+@pytest.mark.parametrize("x", [1e-9, 0.75, 12.25])
+def test_special_functions_agree_with_mpmath(name, x):
+    for way in (WAYS["gradient"], WAYS["second"]):
+        (found,) = referee(probe(name, x)).truth(way)
+        with mpmath.workdps(50):
+            expected = mpmath.diff(MPMATH[name], x, way.order, h=mpmath.mpf(x) / 10**10)
+        assert found == pytest.approx(float(expected), rel=1e-12, abs=1e-30)

@@ -1,0 +1,70 @@
+"""The search finds planted faults, names each once, and raises no alarm on the reference."""
+
+import pytest
+
+from tapecheck.search.ledger import Ledger, Scope
+from tapecheck.search.probes import survey_visits, visit
+from tapecheck.trial.probes import try_probe
+from tapecheck.trial.reproducer import reproduces
+from tapecheck.verdict import MILD_KINDS
+
+PLANTED = "tapecheck.search.tests.planted_ops:tf"
+REAL = Scope(dtypes=frozenset({"float32", "float64"}))
+
+
+def search(host, op, *, visits=range(2), seed=0, seen=(), scope=REAL, programs=None):
+    ledger = Ledger(seconds=600, grace=60, seen=seen, programs=programs)
+    for number in visits:
+        visit(host, op, number, seed, scope, ledger)
+    return ledger
+
+
+def grave(ledger):
+    return {f.cause: (witness, f) for witness, f in ledger.found if f.kind not in MILD_KINDS}
+
+
+def test_a_known_defect_does_not_hide_another_in_the_same_op(host_of):
+    host = host_of(PLANTED)
+    at_zero, at_one = "sin/wrong/gradient/zero", "sin/wrong/gradient/point"
+    assert set(grave(search(host, "sin"))) == {at_zero, at_one}
+    assert set(grave(search(host, "sin", seen=[at_zero]))) == {at_one}
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_defect_that_shows_everywhere_has_one_cause_and_a_plain_witness(seed, host_of):
+    host = host_of(PLANTED)
+    ledger = search(host, "exp", visits=range(20, 23), seed=seed)
+    ((witness, failure),) = grave(ledger).values()
+    assert failure.cause == "exp/wrong/gradient"
+    assert (witness.dtype, witness.way, witness.seed) == ("float64", "gradient", 0)
+    assert [x.values for x in witness.operands] == [(0.75,)]
+    counted = {cell.cause for cell in ledger.tally.checks} - {None}
+    assert counted == {failure.cause for _, failure in ledger.found}
+
+
+def test_a_witness_replays_with_its_cause_script_and_curve(host_of):
+    host = host_of(PLANTED)
+    witness, failure = grave(search(host, "sin"))["sin/wrong/gradient/zero"]
+    assert try_probe(witness, host).failure == failure
+    assert reproduces(failure, host)
+    curve = failure.curve
+    middle = curve.xs.index(curve.at)
+    assert (curve.at, curve.observed[middle], curve.true[middle]) == (0, 0.5, 1)
+
+
+@pytest.mark.parametrize("op", ["divide", "maximum", "nn.softmax"])
+def test_the_reference_is_clean(op, host_of):
+    host = host_of("reference")
+    visits = range(survey_visits(op, host.subject, Scope()))
+    ledger = search(host, op, visits=visits, scope=Scope())
+    assert ledger.tally.programs > 100
+    assert not grave(ledger)
+
+
+def test_the_scope_and_the_budget_are_kept(host_of):
+    host = host_of(PLANTED)
+    ledger = search(host, "exp", scope=Scope(dtypes=frozenset({"float16"})))
+    assert {cell.dtype for cell in ledger.tally.checks} == {"float16"}
+    assert {witness.dtype for witness, _ in ledger.found} == {"float16"}
+    assert search(host, "exp", scope=Scope(ops=frozenset({"sin"}))).tally.programs == 0
+    assert search(host, "sin", programs=5).tally.programs == 5

@@ -1,0 +1,65 @@
+"""Probes on real subjects."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+from tapecheck.judge.referee.tests.making import probe
+from tapecheck.ops.table import OPS
+from tapecheck.program.probe.plan import survey
+from tapecheck.program.probe.ways import WAYS
+from tapecheck.trial.probes import try_probe
+from tapecheck.trial.reproducer import reproduces
+
+FAMILIES = ("Core", "Elementwise", "Complex", "Special functions")
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("subject", ["reference", "tf", "tf,mode=xla", "jax", "jax,mode=jit"])
+def test_every_way_agrees_on_a_complex_product(subject, way, host_of):
+    check = probe("multiply", [1 + 2j, 3 - 1j], 0.5 + 1j, dtype="complex128", way=way).but(seed=3)
+    lacking = subject.startswith("jax") and way == "jacobian_loop"
+    assert try_probe(check, host_of(subject)).status == ("unsupported" if lacking else "pass")
+
+
+@pytest.mark.parametrize("name", [name for name, op in OPS.items() if op.family in FAMILIES])
+def test_each_call_of_a_row_has_the_gradient_that_tensorflow_gives(name, host_of):
+    op = OPS[name]
+    first = replace(survey(op, op.dtypes)[0], way="gradient", effort=0)
+    # TensorFlow has no gradient for these functions' other operands.
+    sources = {"math.betainc": ("x",), "math.zeta": ("q",)}.get(name, first.sources)
+    for call in (*op.calls, *op.large):
+        (check,) = replace(first, call=call, sources=sources).probes(random.Random(0))
+        verdict = try_probe(check, host_of("tf"))
+        if verdict.status != "pass":
+            assert verdict.failure, (call.key, verdict.reason)
+            is_negative_perm = "perm=[-1" in call.key and verdict.failure.kind == "raises"
+            assert verdict.failure.kind == "accuracy" or is_negative_perm, verdict.failure.summary
+
+
+def test_a_function_that_jax_lacks_is_unsupported(host_of):
+    assert try_probe(probe("xdivy", 1, 2), host_of("jax")).status == "unsupported"
+
+
+def test_a_rejected_forward_call_is_unsupported(host_of):
+    verdict = try_probe(probe("bessel_j0", 1, dtype="bfloat16", way="second"), host_of("tf"))
+    assert verdict.status == "unsupported"
+    assert "forward pass raises" in verdict.reason
+
+
+def test_a_reproducer_passes_where_the_defect_is_absent(host_of):
+    check = probe("sqrt", 1 + 1j, dtype="complex128")
+    failure = try_probe(check, host_of("tf,mode=xla")).failure
+    if failure is None:
+        pytest.skip("this release has the conjugate")
+    source = failure.reproducer.source.replace("jit_compile=True", "jit_compile=False")
+    cured = replace(failure, reproducer=replace(failure.reproducer, source=source))
+    assert not reproduces(cured, host_of("tf"))
+
+
+def test_a_convention_is_pinned_by_its_script(host_of):
+    host = host_of("reference")
+    failure = try_probe(probe("relu", 0), host).failure
+    assert (failure.kind, failure.cause) == ("convention", "nn.relu/convention")
+    assert reproduces(failure, host)
