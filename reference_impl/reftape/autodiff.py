@@ -48,10 +48,10 @@ class ForwardAccumulator:
         with setting(recorders=thread.recorders[: thread.recorders.index(self)]):
             tangents = self._push_forward(op, needed)
         for output, tangent in zip(op.outputs, tangents, strict=True):
-            if tangent is None:
-                self.tangents.pop(output, None)
-            else:
-                self.tangents[output] = convert_to_tensor(tangent)
+            # An output keeps its first tangent. So, unlike a tape, an accumulator differentiates
+            # the body of a custom gradient, and uses `grad_fn` only where that gave nothing.
+            if tangent is not None:
+                self.tangents.setdefault(output, convert_to_tensor(tangent))
 
     def _push_forward(self, op: Op, needed: Sequence[bool]) -> list[Gradient]:
         """The backward function is linear in its cotangents, and its transpose is the JVP."""

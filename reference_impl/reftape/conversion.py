@@ -74,21 +74,19 @@ def constant(
 
 def matching(*values: TensorLike) -> Sequence[Tensor]:
     """An op's operands. Those that are not tensors take the first tensor's dtype, if they can."""
-    if all(isinstance(value, Tensor) for value in values):
-        return values
-    hint = next((value.dtype for value in values if is_tensor(value)), None)
-    tensors = []
+    tensors: list[Tensor] = []
     for value in values:
-        tensors.append(convert_to_tensor(value, dtype_hint=hint))
-        hint = hint or tensors[0].dtype
+        if not isinstance(value, Tensor):
+            model = next(filter(is_tensor, (*values, *tensors)), None)
+            value = convert_to_tensor(value, dtype_hint=None if model is None else model.dtype)
+        tensors.append(value)
     return tensors
 
 
 def integers(value: Any) -> tuple[int, ...]:
     """A static argument, such as a shape or axes: one integer or several, perhaps in tensors."""
-    if isinstance(value, list | tuple | range):
-        return tuple(int(item) for item in value)
-    return tuple(int(item) for item in np.ravel(np.asarray(value)))
+    items = value if isinstance(value, list | tuple | range) else np.asarray(value).ravel()
+    return tuple(map(int, items))
 
 
 def _holds_tensor(value: Any) -> bool:
@@ -114,6 +112,8 @@ def _to_array(value: Any, dtype: DType | None) -> Array:
 
 def _natural_dtype(value: Any) -> DType:
     """The dtype of nested Python lists: that of the first leaf of the most general kind."""
+    if not isinstance(value, list | tuple):
+        return _leaf_dtype(value)
     found = [_leaf_dtype(leaf) for leaf in nest.flatten(value)]
     kinds = {dtype.kind for dtype in found}
     if len(kinds) > 1 and kinds & {"b", "s"}:

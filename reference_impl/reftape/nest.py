@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+_CONTAINERS = (list, tuple, dict, Mapping)
+
 
 def is_nested(seq: Any) -> bool:
-    return isinstance(seq, list | tuple | Mapping)
+    return isinstance(seq, _CONTAINERS)
 
 
 def flatten(structure: Any) -> list[Any]:

@@ -92,8 +92,9 @@ class Recording:
 
         def total(tensor: int) -> Gradient:
             # The sum is kept, since the tensor may be a source as well (TARGET-07).
-            contributions[tensor] = [_add(contributions[tensor])]
-            return contributions[tensor][0]
+            if len(parts := contributions[tensor]) > 1:
+                parts[:] = [_add(parts)]
+            return parts[0]
 
         # In reverse order, all uses of an op's outputs come before the op.
         for op in reversed(ops):
@@ -137,8 +138,6 @@ class Recording:
 
 def _add(gradients: Sequence[Gradient]) -> Gradient:
     """A sum of contributions, which stays sparse only if they all are (WATCH-21)."""
-    if len(gradients) == 1:
-        return gradients[0]
     if all(isinstance(gradient, IndexedSlices) for gradient in gradients):
         values = concat([gradient.values for gradient in gradients], 0)
         indices = concat([gradient.indices for gradient in gradients], 0)

@@ -115,7 +115,7 @@ class Operand:
         return tf.matmul(self, other)
 
     def __rmatmul__(self, other: TensorLike) -> Tensor:
-        return tf.matmul(other, self)
+        return tf.matmul(tf.convert_to_tensor(other, dtype_hint=self.dtype), self)
 
     def __neg__(self) -> Tensor:
         return tf.negative(self)

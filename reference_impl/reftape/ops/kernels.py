@@ -90,10 +90,8 @@ def unbroadcast(g: Tensor, x: Tensor, *others: Tensor) -> Tensor:
 
     The axes follow from the operands alone, so a seed of a wrong shape can get through (TARGET-12).
     """
-    shape = x.value.shape
-    if all(other.value.shape in (shape, ()) for other in others):
-        return g
-    return sum_to(g, shape, np.broadcast_shapes(shape, *(other.value.shape for other in others)))
+    stretched = np.broadcast(x.value, *[other.value for other in others])
+    return sum_to(g, x.value.shape, stretched.shape)
 
 
 def sum_to(g: Tensor, shape: tuple[int, ...], stretched: tuple[int, ...]) -> Tensor:

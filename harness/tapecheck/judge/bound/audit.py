@@ -182,11 +182,13 @@ class Audit:
         for lane, value in found.items():
             if value is None or (isinstance(value, Opaque) and self._is_lenient(path)):
                 continue
-            if not (self._is_lenient(path) and isinstance(value, np.ndarray | Sparse)):
+            is_dense = isinstance(value, np.ndarray)
+            has_numbers = is_dense or (isinstance(value, Sparse) and _is_sound(value))
+            if not (self._is_lenient(path) and has_numbers):
                 self._differs(lane, "none", "None", value, "{} is None", path=path)
                 continue
             numbers = _dense(value)
-            if not np.isfinite(numbers).all() and self._strained[lane]:
+            if not np.isfinite(numbers).all() and self._is_excused(lane, is_finite=False):
                 self._reasons[lane].add("range")
             elif numbers.any():
                 condition = f"{{}} is None or not {_as_array(value)}.any()"
@@ -213,6 +215,13 @@ class Audit:
                     self._differs(
                         lane, "structure", wanted, value, "hasattr({}, 'dtype')", path=path
                     )
+            elif isinstance(value, Sparse) and not _is_sound(value):
+                condition = (
+                    "{}.values.shape[:1] == {}.indices.shape "
+                    f"and tuple({{}}.values.shape[1:]) == {tensor.shape[1:]} "
+                    f"and set(np.ravel({{}}.indices)) <= set(range({sum(tensor.shape[:1])}))"
+                )
+                self._differs(lane, "structure", "slices that fit", value, condition, path=path)
             elif minds_sparsity and isinstance(value, Sparse) != is_sparse:
                 wanted = "IndexedSlices" if is_sparse else "a dense tensor"
                 condition = f"{'' if is_sparse else 'not '}hasattr({{}}, 'indices')"
@@ -267,7 +276,7 @@ class Audit:
                 wrong = wrong & np.isfinite(entries)
             at = tuple(np.argwhere(wrong)[0].tolist())
             is_finite = bool(np.isfinite(entries[at]))
-            if (not is_finite or self._formulas_differ) and self._strained[lane]:
+            if self._is_excused(lane, is_finite=is_finite):
                 self._reasons[lane].add("range")
                 continue
             value = entries.astype(dtype.as_numpy_dtype) if found is None else found[lane]
@@ -285,14 +294,14 @@ class Audit:
             )
             self._fail(lane, mismatch)
 
-    @property
-    def _formulas_differ(self) -> bool:
-        """Whether the subject may form powers and products that the radius has not followed."""
-        return self._is_compiled or (self._carrier.is_nested and not self._is_eager_tape)
-
-    @property
-    def _strained(self) -> Array:
-        return self._carrier.strained()
+    def _is_excused(self, lane: int, *, is_finite: bool) -> bool:
+        """Whether a number outside its tolerance may come of a limit that the radius cannot see."""
+        carrier = self._carrier
+        if not is_finite:
+            return bool(carrier.strained()[lane] or carrier.on_edge()[lane])
+        # These subjects form powers and products that the dialect's formulas do not follow.
+        regroups = self._is_compiled or (carrier.is_nested and not self._is_eager_tape)
+        return regroups and bool(carrier.strained()[lane])
 
     def _weigh(self, leaves: Sequence[tuple[Ball, DType, Array]]) -> None:
         """Find the lanes in which the leaves of one answer were not really checked."""
@@ -324,6 +333,15 @@ def _lane(array: Array, lane: int) -> Array:
 
 def _shown(ball: Ball, lane: int, dtype: DType) -> str:
     return show(_lane(ball.value, lane).astype(dtype.as_numpy_dtype))
+
+
+def _is_sound(slices: Sparse) -> bool:
+    """Whether they can be added up at all."""
+    indices, shape = slices.indices, slices.shape
+    fits = bool(shape) and slices.values.shape == (*indices.shape, *shape[1:])
+    return (
+        fits and indices.dtype.kind in "iu" and bool(((indices >= 0) & (indices < shape[0])).all())
+    )
 
 
 def _dense(value: Array | Sparse) -> Array:

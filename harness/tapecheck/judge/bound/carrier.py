@@ -70,7 +70,8 @@ class StandIn(NDArrayOperatorsMixin):
         self.dtype = tensor.value.dtype
 
     def __tf_tensor__(self, dtype: Any = None, name: str | None = None) -> Tensor:
-        copy = tf.stop_gradient(self.tensor)
+        x = self.tensor
+        copy = Bounded(x.value, x.dtype, x.ball, x.carrier)
         return copy if dtype is None else tf.cast(copy, dtype)
 
     def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
@@ -91,6 +92,13 @@ def _layout(
     return _PLAIN.evaluate(primitive, samples, dict(params))
 
 
+@lru_cache(maxsize=1024)
+def _constant(data: bytes, shape: tuple[int, ...], dtype: DType) -> Ball:
+    """The same few numbers recur in every program's derivatives. No rule changes an operand."""
+    value = np.frombuffer(data, dtype.as_numpy_dtype).astype(np.float64)
+    return exact(value.reshape((*shape, 1)), FORMATS[dtype])
+
+
 class Carrier(Interceptor):
     def __init__(self, lanes: int, dialect: Dialect, *, compiled: bool, stands_in: bool) -> None:
         self.stands_in = stands_in
@@ -106,25 +114,24 @@ class Carrier(Interceptor):
         self._rules = COMPILED_RULES if compiled else RULES
         self._derivatives = DERIVATIVES[dialect]
         self._depth = 0
-        self._made: list[Bounded] = []
+        self._made: list[tuple[Ball, DType]] = []
         self._steep: list[Ball] = []
-        self._constants: dict[int, tuple[Ball, DType]] = {}
 
     def carry(self, arrays: list[Array]) -> StandIn:
         """One input of the script, given its value in each lane."""
         dtype = tf.as_dtype(arrays[0].dtype)
         if dtype not in FORMATS:
             raise NeedsNumbers
-        self._made.append(Bounded(arrays[0], dtype, exact(lanes_of(arrays), FORMATS[dtype]), self))
-        return StandIn(self._made[-1])
+        ball = exact(lanes_of(arrays), FORMATS[dtype])
+        self._made.append((ball, dtype))
+        return StandIn(Bounded(arrays[0], dtype, ball, self))
 
     def ball_of(self, x: Tensor) -> Ball:
         if isinstance(x, Bounded):
             return x.ball
-        if x.id not in self._constants:
-            value = x.value.astype(np.float64)[..., np.newaxis]
-            self._constants[x.id] = exact(value, FORMATS[x.dtype]), x.dtype
-        return self._constants[x.id][0]
+        ball = _constant(x.value.tobytes(), x.value.shape, x.dtype)
+        self._made.append((ball, x.dtype))
+        return ball
 
     def first_lane(self, ball: Ball) -> Array:
         entries = tuple(range(ball.value.ndim - 1))
@@ -166,8 +173,8 @@ class Carrier(Interceptor):
             raise RuleFailed(name) from error
         if name in _STEEP:
             self._steep.append(balls[0])
-        self._made.append(Bounded(like.value, like.dtype, ball, self))
-        return self._made[-1]
+        self._made.append((ball, like.dtype))
+        return Bounded(like.value, like.dtype, ball, self)
 
     def _without_rule(
         self, primitive: Primitive, inputs: Sequence[Tensor], params: Params
@@ -207,18 +214,22 @@ class Carrier(Interceptor):
     def strained(self) -> Array:
         """For each lane, whether some value is so extreme that its fourth power is out of range.
 
-        That is as far as a third derivative, or a compiler's regrouping, takes one. A root or power
-        at the edge of its domain counts too.
+        That is as far as a third derivative, or a compiler's regrouping, takes one.
         """
         strained = np.zeros(len(self.parted), bool)
-        for (value, radius), dtype in [
-            *((tensor.ball, tensor.dtype) for tensor in self._made),
-            *self._constants.values(),
-        ]:
+        for (value, radius), dtype in self._made:
             if dtype.is_floating:
                 size, limit = np.abs(value), FORMATS[dtype].max ** 0.25
                 extreme = ~(size + radius < limit) | ((size > radius) & (size < 1 / limit))
                 strained |= extreme.any(tuple(range(value.ndim - 1)))
-        for value, radius in self._steep:
-            strained |= (value <= radius).any(tuple(range(value.ndim - 1)))
         return strained
+
+    def on_edge(self) -> Array:
+        """For each lane, whether a root or power had a base at or below 0.
+
+        A subject that feeds zeros where the reference has nothing gets NaN from the slope there.
+        """
+        on_edge = np.zeros(len(self.parted), bool)
+        for value, radius in self._steep:
+            on_edge |= (value <= radius).any(tuple(range(value.ndim - 1)))
+        return on_edge

@@ -1,0 +1,164 @@
+"""The same text on the reference and on TensorFlow: corners that no spec case visits."""
+
+import pytest
+
+from tapecheck.judge.compare import compare
+from tapecheck.script import Raised, Returned, Script, show_outcome
+from tapecheck.subject.naming import Subject
+from tapecheck.subject.supervisor import Host
+
+PRELUDE = """
+C, V = tf.constant, tf.Variable
+M = [[0.5, 2.0, 1.5], [3.0, 0.25, 1.0]]
+Z = np.array([1 + 2j, -0.5 + 1j])
+
+def uneven(y):
+    count = int(np.prod(y.shape))
+    return tf.cast(tf.reshape(C(np.arange(count) % 4 + 0.5), y.shape), y.dtype)
+
+def G(f, *values, seeded=True):
+    xs = [x if tf.is_tensor(x) else C(x) for x in values]
+    with tf.GradientTape() as tape:
+        tape.watch(xs)
+        y = f(*xs)
+    if y is None:
+        return [None]
+    if isinstance(y, tf.IndexedSlices):
+        return tape.gradient(y.values, xs)
+    return tape.gradient(y, xs, uneven(y) if seeded else None)
+
+def orders(f, x):
+    first = lambda x: G(f, x)[0]
+    second = lambda x: G(first, x)[0]
+    found = first(x), second(x), G(second, x)[0]
+    # Rounded to float32, they no longer show how each formula rounds.
+    return [None if g is None else tf.cast(tf.convert_to_tensor(g), tf.float32) for g in found]
+
+def forward(f, x):
+    x = C(x)
+    with tf.autodiff.ForwardAccumulator(x, uneven(x)) as accumulator:
+        y = f(x)
+    return accumulator.jvp(y)
+
+def is_tracked(f):
+    x = C([1.5, 2.0])
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        made = f(x)
+        y = made * made
+    return tape.gradient(y, made) is not None
+
+def watched_late(f):
+    x, v = C([[1.0, 2.0], [3.0, 4.0]]), V([[0.5, 3.0], [2.0, 1.0]])
+    with tf.GradientTape() as tape:
+        y = f(x, v)
+        tape.watch(x)
+    return tape.gradient(y, x)
+
+def rows(f):
+    return G(lambda a, b: tf.gather(f(a, b), [1, 1]), M, M)
+
+def closed_over(x, c):
+    return tf.custom_gradient(lambda x: (x * c, lambda dy: dy * 10.0))(x)
+"""
+
+UNARY = """
+-x; x * x; x / 2.0; 2.0 / x; x ** 2; 2.0 ** x; x ** x; abs(x); tf.square(x); tf.sqrt(x); tf.exp(x)
+tf.sin(x); tf.cos(x); tf.tanh(x); tf.sign(x); tf.floor(x); tf.math.log(x); tf.math.rsqrt(x)
+tf.math.reciprocal(x); tf.maximum(x, 1.0); tf.minimum(1.0, x); tf.where(x > 1.0, x, -x); x % 0.4
+tf.clip_by_value(x, 0.5, 2.0); tf.cast(x, tf.float32); tf.atan2(x, 2.0); tf.math.expm1(x)
+tf.nn.relu(x - 1.0); tf.nn.relu6(3.0 * x); tf.nn.leaky_relu(x - 1.0); tf.nn.selu(x - 1.25)
+tf.nn.sigmoid(x); tf.nn.softplus(x); tf.nn.softmax(x); tf.nn.softmax(x, axis=0); tf.reduce_sum(x, 1)
+tf.reduce_mean(x, [0], keepdims=True); tf.reduce_max(x, -1); tf.reduce_min(x); tf.reduce_prod(x, 1)
+tf.math.reduce_std(x, 1); tf.norm(x); tf.norm(x, 1, axis=1)
+tf.cumsum(x, 1, exclusive=True, reverse=True); tf.math.cumprod(x, 1); tf.math.top_k(x, 2).values
+tf.matmul(x, x, transpose_a=True); tf.matmul(x, x, adjoint_b=True); x @ np.ones([4, 3, 2])
+tf.transpose(x); tf.reshape(x, [-1]); tf.concat([x, x * x], -1); tf.stack([x, x], 1)
+x[::-1, None, 1:]; tf.gather(x, [[2, 0], [2, 2]], axis=1)
+tf.gather(x, [[2, 0], [1, 1]], batch_dims=1); x[x > 1.0]; tf.unstack(x)[0]
+tf.split(x, [1, -1], 1)[1]; tf.broadcast_to(x, [2, 2, 3]); tf.add_n([x, x])
+tf.linspace(x[0, 0], x[1, 0], 4); tf.squeeze(tf.expand_dims(x, -1)); tf.fill([2], x[0, 0])
+"""
+
+HOLOMORPHIC_OR_NOT = """
+x * x; 1.0 / x; x ** x; tf.exp(x); tf.sqrt(x); tf.math.log(x); tf.tanh(x); tf.sigmoid(x); tf.cos(x)
+abs(x); tf.math.real(x); tf.math.imag(x); tf.math.conj(x)
+tf.matmul(x[None], x[None], adjoint_a=True)
+"""
+
+EXPRESSIONS = """
+is_tracked(tf.zeros_like); is_tracked(lambda x: tf.range(x[0], 5.0)); is_tracked(lambda x: x // 2.0)
+is_tracked(lambda x: tf.numpy_function(np.sin, [x], tf.float32))
+is_tracked(lambda x: tf.bitcast(x, tf.float32))
+watched_late(lambda x, v: tf.matmul(x, v, transpose_a=True)); watched_late(lambda x, v: x / v)
+watched_late(lambda x, v: tf.where(v > 1.0, x, v)); watched_late(lambda x, v: tf.concat([v, x], 1))
+watched_late(lambda x, v: tf.clip_by_value(x, v, 5.0)); watched_late(lambda x, v: v ** x)
+rows(lambda a, b: a + b); rows(lambda a, b: a - 1.0); rows(lambda a, b: 1.0 + a)
+rows(lambda a, b: -a); rows(lambda a, b: tf.cast(a, tf.float64))
+rows(lambda a, b: tf.add_n([a, b])); rows(lambda a, b: a + b[0, 0])
+rows(lambda a, b: tf.concat([a, b], 0)); rows(lambda a, b: tf.concat([a, b], 1))
+rows(lambda a, b: a * 1.0); G(lambda x: tf.gather(x, [0], axis=-2), M)
+G(lambda x: tf.gather(x, 1), V(M)); G(lambda c: closed_over(C(3.0), c), 2.0)
+G(closed_over, 3.0, 2.0); orders(tf.recompute_grad(lambda x: x * x * x), C(2.0))
+orders(tf.grad_pass_through(tf.square), C(2.0)); forward(lambda x: G(lambda x: x ** 3, x)[0], M)
+G(lambda x: forward(tf.sin, x), M); forward(lambda x: closed_over(x, 2.0), M)
+forward(tf.grad_pass_through(tf.round), M); forward(tf.recompute_grad(tf.sin), M)
+forward(tf.floor, M); forward(tf.sign, M)
+forward(lambda x: forward(tf.exp, x), M); C(1) * np.array([2.5]); C(1.0) * True; C(1.0) / C(1)
+C(1) / 2; C(1) / 2.0; tf.divide(1, 2); tf.pow(C(2), -1); tf.add(1, 2.0); tf.add(1.0, 2)
+tf.add(1.0, C(1.0, tf.float64)); tf.multiply(2.0, C(1.0, tf.float64))
+tf.subtract(np.ones(1), C(1.0)); tf.maximum(0, C(1.0)); tf.pow(2.0, C(1.0, tf.float64)); tf.sin(1)
+tf.matmul(np.ones((1, 1)), C([[1.0]])); tf.matmul([[1.0]], C([[1.0]], tf.float64)); [[1, 2]] @ C(M)
+tf.where(C(True), 0.0, C(1.0, tf.float64)); tf.concat([[1], C([2.0])], 0); tf.stack([1, C(2.0)])
+C(1.5, tf.int32); C(np.array(1.5), tf.int32); C(1, tf.bool); C(2 ** 40); C([1, 2.5]); C([]); C(1j)
+C(None); C([np.float64(1), 2.0]); C([[1], [1, 2]]); C(1.0, shape=[2]); C([1, 2, 3], shape=[2])
+C([True, 1]); C(C(1.0), tf.float64); tf.convert_to_tensor(C(1.0), tf.float64); C([C(1.0), C(2.0)])
+C(V(1.0), tf.float64); tf.linspace(0, 1, 3); tf.range(3.0); tf.range(1, 7, 2)
+tf.cast(0.1, tf.float64); tf.zeros(2); tf.eye(2); C(M)[2]; C(M)[0, 0, 0]; C(M)[C(1)]; C(M)[1.0]
+C(M)[..., -1]; tf.gather(M, [-1]); bool(C([1, 2])); len(C(1.0)); hash(C(1.0))
+C([1.0, 2.0]) == C([1.0, 2.0, 3.0]); C(1.0) == C(1); f"{C(1.5):.2f}"; str(C([1.0])); repr(V([1.0]))
+C(M).shape == [2, 3]; C(M).shape[1:].as_list(); C(1.0).dtype == "float32"; list(C(M))
+V(1.0).assign([1.0, 2.0]); V(1.0).assign(C(1)); V(1.0).assign_add([1.0, 2.0])
+V(C(1.0), dtype=tf.float64); V(1.0).assign_add(C(1)); G(lambda v: v[1] * v[0], V([1.0, 2.0]))
+tf.reduce_sum([1.0], 1); tf.reduce_sum(M, [0, 0]); tf.reduce_mean([1, 2])
+tf.reduce_max(tf.zeros([0])); tf.matmul([1.0], [1.0]); tf.concat([C(1.0), C(1.0)], 0)
+tf.stack([C(1.0), C([1.0])]); tf.stack([C(1.0)], 2); tf.reshape([1.0], [2]); tf.transpose(M, [0, 0])
+tf.nn.softmax(1.0); tf.add_n([C(1.0), C([1.0, 2.0])]); C(1e-39) * 1e10; C(1e-39) > 0
+tf.argmax(M, 1); tf.unique([2.0, 1.0, 2.0]); tf.linalg.lu([[1.0, 2.0], [3.0, 4.0]])
+tf.while_loop(lambda i: i < 2, lambda i: i + 1, [C(0)])
+tf.while_loop(lambda i, j: i < 2, lambda i, j: (i + 1, j), [0, 1.0])
+tf.while_loop(lambda i: i < 5, lambda i: [i + 1], [C(0)], maximum_iterations=1)
+tf.while_loop(lambda i: i < 5, lambda i: (i + 1,), (C(0),), maximum_iterations=2)
+tf.while_loop(lambda i, j: i < 5, lambda i, j: [i + 1, j], [C(0), C(1.0)], maximum_iterations=2)
+"""
+
+
+def each(text):
+    return [part.strip() for line in text.split("\n") for part in line.split(";") if part]
+
+
+@pytest.fixture(scope="module")
+def hosts():
+    with Host(Subject.parse("tf")) as real, Host(Subject.parse("reference")) as reference:
+        yield real, reference
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        *(f"orders(lambda x: {one}, C(M, tf.float64))" for one in each(UNARY)),
+        *(f"forward(lambda x: {one}, M)" for one in each(UNARY)[::4]),
+        *(f"G(lambda x: {one}, Z)" for one in each(HOLOMORPHIC_OR_NOT)),
+        *each(EXPRESSIONS),
+    ],
+)
+def test_the_reference_does_as_tensorflow_does(hosts, expression):
+    script = Script(f"{PRELUDE}\ndef program(tf):\n    return {expression}\n")
+    real, ours = (host.run(script, [()])[0] for host in hosts)
+    shown = f"TensorFlow: {show_outcome(real)}; the reference: {show_outcome(ours)}"
+    assert type(real) is type(ours), shown
+    if isinstance(real, Raised):
+        assert real.types[0] == ours.types[0] != "NameError", shown
+    else:
+        assert isinstance(real, Returned)
+        assert compare(real.value, ours.value) is None, shown
