@@ -134,6 +134,8 @@ ROWS = [
         [X, Operand("low", high=1), Operand("high", low=0)],
         _clip,
         "jnp.clip(x, low, high)",
+        # Frameworks extend it differently to crossed bounds, so equal ones are a kink to them.
+        disputed=lambda x, low, high: bool(np.any(low == high)),
         calls=call((), (), ())
         + call((3,), (), ())
         + call((2, 2), (2,), (2, 1))

@@ -44,10 +44,15 @@ class Shrinker:
     def settle(self, witness: Witness) -> str:
         """Report the defects that a failing probe shows, if they are news. Gives one's cause."""
         if witness.failure.kind in MILD_KINDS:
-            # Its cause is the op alone, so a simpler call or dtype is not worth compiling.
-            witness = self._first(witness, [witness.probe.but(way=witness.judged.way.name)])
+            # Its cause is the op alone, so nothing is worth compiling, unless a failure of the
+            # second order would take its place when the witness is replayed.
+            if self._is_open(witness) and not self._again(witness, witness.probe):
+                witness = self._first(witness, [witness.probe.but(way=witness.judged.way.name)])
             return self._report(self._tidied(self._plainer(witness)))
         witness = self._after(self._plainer(witness), self._simpler_way)
+        if where(witness.probe) in ("tiny", "huge") and witness.judged.symptom in _BAD_NUMBERS:
+            # Nor does such a cause name a source or a dtype.
+            return self._report(self._after(witness, self._simpler_call, self._tidied))
         rest = (self._simpler_way, self._simpler_call, self._simpler_dtype, self._tidied)
         narrowed = list(self._single_sources(witness)) or [witness]
         return min(self._report(self._after(alone, *rest)) for alone in narrowed)
@@ -220,11 +225,12 @@ def _in_call(probe: Probe, call: Call) -> Iterator[Probe]:
     """The probe's numbers carried over to another call."""
     op, values = probe.row, _values(probe)
     base = plain(op, call, probe.dtype)
-    choices = [base]
-    if values and where(probe) and all(x.size for x in values):
+    # Even numbers that look ordinary may matter: a rule can be wrong on a whole interval.
+    choices = [] if where(probe) else [base]
+    if values and all(x.size for x in values):
         if op.elementwise:
             spread = [np.ravel(x) for x in np.broadcast_arrays(*values)]
-            choices = [
+            choices += [
                 [np.resize(np.roll(x, -i), y.shape) for x, y in zip(spread, base, strict=True)]
                 for i in range(len(spread[0]))
             ]
@@ -234,7 +240,7 @@ def _in_call(probe: Probe, call: Call) -> Iterator[Probe]:
             for x, ordinary, y in zip(values, usual, packed, strict=True):
                 unusual = x[x != ordinary][: y.size]
                 y.flat[: len(unusual)] = unusual
-            choices = [packed, [np.resize(x, y.shape) for x, y in zip(values, base, strict=True)]]
+            choices += [packed, [np.resize(x, y.shape) for x, y in zip(values, base, strict=True)]]
     for operands in choices:
         yield probe.but(call=call.key, operands=freeze(op, probe.dtype, operands))
 
@@ -242,6 +248,7 @@ def _in_call(probe: Probe, call: Call) -> Iterator[Probe]:
 def _in_dtype(probe: Probe, dtype: str) -> Iterator[Probe]:
     values = _values(probe)
     if dtype != probe.dtype and not where(probe):
-        values = plain(probe.row, probe.form, dtype)
+        base = plain(probe.row, probe.form, dtype)
+        yield probe.but(dtype=dtype, operands=freeze(probe.row, dtype, base))
     if _fit(probe, values, dtype):
         yield probe.but(dtype=dtype, operands=freeze(probe.row, dtype, values))

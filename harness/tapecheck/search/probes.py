@@ -18,7 +18,7 @@ from tapecheck.trial.probes import Judged, examine
 
 # Rough CPU milliseconds. They only decide how batches are dealt to visits, which must not depend
 # on a clock: any worker can be given any visit.
-_VISIT, _PROBE, _TRACE, _COMPILE = 250, 5, 50, 120
+_VISIT, _PROBE, _TRACE, _COMPILE = 300, 4, 50, 120
 
 
 def visit(host: Host, op: str, number: int, seed: int, scope: Scope, ledger: Ledger) -> None:
@@ -48,11 +48,15 @@ def _dtypes(op: Op, scope: Scope) -> list[str]:
     return [dtype for dtype in op.dtypes if not scope.dtypes or dtype in scope.dtypes]
 
 
+def _compiles(subject: Subject) -> bool:
+    return subject.dialect == "jax" or subject.mode == "xla"
+
+
 def _cost(batch: Batch, subject: Subject) -> float:
     if expression(batch.op, batch.call, subject.dialect) is None:
         return _PROBE
     cost = batch.size * _PROBE * min(batch.work, 16)
-    if subject.dialect == "jax" or subject.mode == "xla":
+    if _compiles(subject):
         cost += _COMPILE
     elif subject.mode == "function":
         cost += _TRACE
@@ -64,7 +68,7 @@ def _cost(batch: Batch, subject: Subject) -> float:
 def _dealt(op: Op, dtypes: Sequence[str], subject: Subject) -> list[list[Batch]]:
     visits: list[list[Batch]] = []
     spent = float(_VISIT)
-    for batch in survey(op, dtypes):
+    for batch in survey(op, dtypes, frugal=_compiles(subject)):
         cost = _cost(batch, subject)
         if spent + cost / 2 > _VISIT:
             visits.append([])

@@ -35,6 +35,8 @@ _WEIGHTS_OF_WAYS: dict[WayName, int] = {
 # The referee's work grows with the number of real coordinates. Up to this many cost little more
 # than one, and a batch with more has fewer probes.
 _CHEAP_COORDINATES = 6
+# Of a sample's threes. A second derivative triples what JAX has to compile.
+_SHARE_OF_SECOND_ORDER = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -109,8 +111,11 @@ def _first(dtypes: Sequence[str], *preferred: str) -> list[str]:
     return [dtype for dtype in preferred if dtype in dtypes][:1]
 
 
-def survey(op: Op, dtypes: Sequence[str]) -> list[Batch]:
-    """Each call, dtype, source and way, at the listed points. The most telling batches lead."""
+def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch]:
+    """Each call, dtype, source and way, at the listed points. The most telling batches lead.
+
+    For a subject that compiles, `frugal` puts off most second derivatives, which cost it most.
+    """
     main = _first(dtypes, "float64", "float32", "complex128", *dtypes)[0]
     first, *others = op.calls
     start = Batch(op, first, main, "second", _names(op), "listed", 12)
@@ -128,15 +133,18 @@ def survey(op: Op, dtypes: Sequence[str]) -> list[Batch]:
     def each_call(calls: Iterable[Call], way: WayName, dtype: str, effort: int) -> list[Batch]:
         return [replace(few, call=call, way=way, dtype=dtype, effort=effort) for call in calls]
 
-    return [
-        replace(start, points="special", effort=30),
+    variants = [
         *(replace(start, dtype=dtype, points="special", effort=10) for dtype in complex_dtype),
         *(replace(start, dtype=dtype, points="extreme", effort=20) for dtype in narrow),
-        replace(start, points="extreme", effort=20),
-        *each_call(others, "second", main, 4),
         *single,
+        *each_call(others, "second", main, 4),
+    ]
+    return [
+        replace(start, effort=56),
+        *(replace(batch, way="gradient") if frugal else batch for batch in variants),
         replace(few, way="forward", effort=10),
         replace(few, way="jacobian", effort=0),
+        *(variants if frugal else []),
         *each_call(others, "forward", main, 1),
         *each_call(others, "jacobian", main, 0),
         *(
@@ -170,23 +178,21 @@ def draw_batch(op: Op, dtypes: Sequence[str], rng: random.Random) -> Batch:
 def sample(op: str, count: int, seed: int) -> list[Probe]:
     """A few probes of an op for a fixed corpus.
 
-    They take turns: a second derivative at a plain point, a gradient at a special point of the
-    same call, which JAX has mostly compiled by then, and a gradient in another call and dtype.
+    They come in threes that share a call and a dtype, so that JAX compiles little: gradients at a
+    plain and at a special point, then a second derivative or a gradient at an extreme point.
     """
     row = resolve(op)
     rng = random.Random(f"{row.name}/{seed}")
-    main = survey(row, row.dtypes)[0]
-    others = [dtype for dtype in ("float32", "complex128") if dtype in row.dtypes] or [main.dtype]
-    filled = [call for call in row.calls if all(map(math.prod, call.shapes))]
+    dtypes = [dtype for dtype in ("float64", "float32", "complex128") if dtype in row.dtypes]
+    calls = [call for call in row.calls if any(map(math.prod, call.shapes))]
     probes: dict[Probe, None] = {}
     while len(probes) < count:
-        turn = len(probes) % 3
-        if turn == 0:
-            probe = replace(main, effort=0).probes(rng)[0]
-        elif turn == 1:
-            probe = rng.choice(replace(main, way="gradient", effort=6).probes(rng)[1:])
+        call = rng.choice(calls) if probes else row.calls[0]
+        batch = Batch(row, call, rng.choice(dtypes), "gradient", _names(row), "special", 6)
+        ordinary, *special = batch.probes(rng)
+        if rng.random() < _SHARE_OF_SECOND_ORDER:
+            third = ordinary.but(way="second")
         else:
-            call, dtype = rng.choice(filled), rng.choice(others)
-            probe = replace(main, call=call, dtype=dtype, way="gradient", effort=0).probes(rng)[0]
-        probes[probe] = None
-    return list(probes)
+            third = replace(batch, points="extreme").probes(rng)[-1]
+        probes |= dict.fromkeys([ordinary, rng.choice(special or [ordinary]), third])
+    return list(probes)[:count]

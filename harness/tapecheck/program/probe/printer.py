@@ -90,6 +90,14 @@ return outputs, first, tangents(outer, first)
     "jacobian_loop": _TF_JACOBIAN.replace("PFOR", "False"),
 }
 
+# What a script needs beyond the functions that it calls, by the text that uses it.
+_TF_NEEDS = {
+    ".gradient(": "GradientTape.gradient(output_gradients)",
+    ".jacobian(": "GradientTape.jacobian(experimental_use_pfor)",
+    "persistent=": "GradientTape(persistent)",
+    ".dtype": "Tensor.dtype",
+}
+
 _JAX_GRADIENT = """\
 def gradient(f, sources, seeds):
     outputs, pullback = jax.vjp(f, *sources)
@@ -187,8 +195,8 @@ def _script(
         ]
     )
     needs = _paths(source) | {f"dtype:{dtype}"}
-    if "tape.jacobian" in source:
-        needs.add("GradientTape.jacobian")
+    if dialect == "tf":
+        needs.update(need for use, need in _TF_NEEDS.items() if use in source)
     return Script(source, frozenset(needs))
 
 
