@@ -2,7 +2,7 @@
 
     tapecheck check -s tiny_tape:tf
 
-It has no variables, seeds, pauses or Jacobians. tapecheck sees that, and does not ask for them.
+It has no variables, pauses or Jacobians. tapecheck sees that, and does not ask for them.
 """
 
 from types import SimpleNamespace
@@ -13,6 +13,7 @@ recording = []  # The tapes that are recording now.
 
 
 class Tensor:
+    dtype = np.float32
     __array_ufunc__ = None  # Makes NumPy leave `array * tensor` to us.
 
     def __init__(self, value):
@@ -25,9 +26,15 @@ class Tensor:
 def constant(value):
     if isinstance(value, Tensor):
         return value
-    if any(isinstance(leaf, Tensor) for leaf in flatten(value)):
-        raise ValueError("A constant cannot be made of tensors.")
+    if any(leaf is None or isinstance(leaf, Tensor) for leaf in flatten(value)):
+        raise ValueError("A constant is made of numbers.")
     return Tensor(value)
+
+
+def cast(x, dtype):
+    if dtype is not Tensor.dtype:
+        raise TypeError("There is only float32.")
+    return constant(x)
 
 
 def flushed(value):
@@ -55,7 +62,7 @@ def op(kernel, *vjps):
 def sum_like(g, x):
     """Undo broadcasting: sum `g` down to the shape of `x`."""
     shape, wide = x.value.shape, g.value.shape
-    if shape == wide:
+    if shape == wide or len(wide) < len(shape):  # TARGET-12: a seed may be too small.
         return g
     padded = (1,) * (len(wide) - len(shape)) + shape
     axes = tuple(axis for axis, size in enumerate(padded) if size == 1)
@@ -142,21 +149,24 @@ class GradientTape:
             self.ops.append((inputs, output, vjps))
             self.tracked.add(output)
 
-    def gradient(self, target, sources):
+    def gradient(self, target, sources, output_gradients=None):
         if self.ops is None:
             raise RuntimeError("This tape was never entered, or is used up.")
         if not self.persistent:
             self.__exit__()
         if any(leaf is None for leaf in flatten([target, sources])):
             raise TypeError("None cannot be a target or a source.")
-        shapes = {leaf: leaf.value.shape for leaf in flatten([target, sources])}
+        if not all(isinstance(leaf, Tensor) for leaf in flatten([target, sources])):
+            raise AttributeError("Targets and sources must be tensors.")  # NONE-15
+        if output_gradients is None:
+            output_gradients = [np.ones_like(y.value) for y in flatten(target)]
         gradients = {}
 
         def give(x, g):
             gradients[x] = gradients[x] + g if x in gradients else g
 
-        for y in flatten(target):
-            give(y, Tensor(np.ones(shapes[y])))
+        for y, seed in zip(flatten(target), flatten(output_gradients), strict=True):
+            give(y, constant(seed))
         for inputs, output, vjps in self.ops[::-1]:
             if output in gradients:
                 for x, vjp in zip(inputs, vjps, strict=True):
@@ -172,6 +182,8 @@ class GradientTape:
 tf = SimpleNamespace(
     __version__="1.0",
     constant=constant,
+    convert_to_tensor=constant,
+    cast=cast,
     GradientTape=GradientTape,
     add=add,
     subtract=subtract,

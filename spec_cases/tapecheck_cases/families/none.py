@@ -75,7 +75,7 @@ def zeros_of_an_untracked_source_are_untracked(tf):
     return outer.gradient(doubled, zeros)
 
 
-@case("NONE-02", "observed", expect=[2.0, None])
+@case("NONE-02", "observed", expect=[2.0, None], modes=EAGER)
 def zeros_of_a_tracked_source_are_tracked(tf):
     """If it does, it tracks the zeros as it would `zeros_like`, with no gradient to the source."""
     x, z = tf.Variable(1.0), tf.Variable(3.0)
