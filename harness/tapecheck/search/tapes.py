@@ -8,7 +8,7 @@ from tapecheck.arrays import Frozen
 from tapecheck.program.tape import syntax as s
 from tapecheck.program.tape.features import features_of
 from tapecheck.program.tape.palette import Palette
-from tapecheck.program.tape.printer import Inexpressible
+from tapecheck.program.tape.printer import Inexpressible, keeps_its_trace, placement
 from tapecheck.program.tape.rehearsal import Rehearsal
 from tapecheck.program.tape.strategies import jittered, stream
 from tapecheck.script import Inputs
@@ -21,7 +21,7 @@ from tapecheck.trial.tapes import verdict_on
 from tapecheck.verdict import Failure, Verdict
 
 # More inputs spread the cost of drawing and judging, but only a new program finds a tape's fault.
-_INPUTS = 6
+_INPUTS = 3
 
 
 def explore(host: Host, seed: int, scope: Scope, ledger: Ledger) -> None:
@@ -48,7 +48,9 @@ def inputs_for(program: Staged, rng: np.random.Generator) -> list[Inputs]:
     """The program's own inputs and some near them, unless each run would trace anew."""
     run, subject = program.run, program.host.subject
     traces = any(isinstance(call, s.Jacobian) and call.pfor for call in run.calls.values())
-    if subject.dialect == "tf" and (traces if subject.mode == "eager" else run.has_roles):
+    if subject.mode != "eager" and subject.dialect == "tf":
+        traces = not keeps_its_trace(run) or (traces and placement(run) == "around")
+    if traces and subject.dialect == "tf":
         return [run.inputs]
     return [run.inputs, *(jittered(run, rng) for _ in range(_INPUTS - 1))]
 

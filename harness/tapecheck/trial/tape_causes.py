@@ -4,9 +4,9 @@ A cause has to be narrow, since a known divergence silences every failure that s
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from tapecheck.program.tape import printer
 from tapecheck.program.tape import syntax as s
@@ -51,13 +51,14 @@ def culprit(failed: Staged, attempt: Attempt) -> Culprit:
         return reused
     step = run.results[index]
     found = _by_result(failed, step)
+    if "/" in (attempt.symptom or "") and not found.op:
+        # One exception reaches a program by many calls, and its own words tell it apart.
+        found = replace(found, place="tape")
     prefix = staged(through(run, index), failed.host)
     rules = accidents(prefix.run if prefix else run)
     if rules and not found.op:
-        place = found.place.replace("tape/", f"tape/{rules[-1]}/", 1)
-        return Culprit(
-            place=place, subject=found.subject, rule=rules[-1], order=found.order, is_accident=True
-        )
+        place = f"tape/{rules[-1]}{found.place.removeprefix('tape')}"
+        return replace(found, place=place, rule=rules[-1], is_accident=True)
     return found
 
 
@@ -78,7 +79,7 @@ def _reused_trace(failed: Staged, cast: int) -> Culprit | None:
     run = failed.run
     statements = run.program.statements
     fresh = [
-        replace(one, variables=(one.variables[cast % len(one.variables)],))
+        structs.replace(one, variables=(one.variables[cast % len(one.variables)],))
         if isinstance(one, s.Role)
         else one
         for one in statements

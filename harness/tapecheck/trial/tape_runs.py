@@ -1,5 +1,6 @@
 """Running a tape program on a subject and judging the run, without asking why it failed."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,11 +8,15 @@ from functools import cached_property
 from tapecheck.judge.bound import Mismatch, Ruling, judge_runs
 from tapecheck.program.tape import jax_printer, printer
 from tapecheck.program.tape import syntax as s
+from tapecheck.program.tape.admission import InvalidProgram
 from tapecheck.program.tape.edits import rebuilt
 from tapecheck.program.tape.printer import Inexpressible
-from tapecheck.program.tape.rehearsal import InvalidProgram, Rehearsal, rehearse
+from tapecheck.program.tape.rehearsal import Rehearsal, rehearse
 from tapecheck.script import Crashed, Inputs, Outcome, Raised, Returned, Script, TimedOut
 from tapecheck.subject.supervisor import Host
+
+_PREAMBLE = r"\s|in user code|Graph execution error|Detected at node|<stack"
+_GIST_WORDS = 10
 
 
 @dataclass(frozen=True)
@@ -35,13 +40,22 @@ class Attempt:
                 return "timeout"
             case _, None:
                 return None
-            case Raised(types), _:
-                return "raises-" + "".join(
-                    filter(str.isalnum, types[0].encode("ascii", "ignore").decode())
-                )
+            case Raised(types, message), _:
+                name = re.sub("[^A-Za-z0-9_]", "", types[0])
+                return f"raises-{name}/{'-'.join(_gist(message))}".rstrip("/")
             case _, mismatch:
                 assert mismatch is not None
                 return "nonfinite" if mismatch.kind == "nonfinite" else mismatch.what
+
+
+def _gist(message: str) -> list[str]:
+    """The first plain words of an exception, past any account of where it was raised."""
+    lines = [line for line in message.splitlines() if line.strip()]
+    wrapped = [line.partition(": ")[2] for line in lines if re.match(r"\s+\w+Error: ", line)]
+    own = [line for line in lines if not re.match(_PREAMBLE, line)]
+    words = next(iter(wrapped[::-1] + own), "").lower().split()
+    plain = (word.rstrip(".,:;") for word in words)
+    return [word for word in plain if re.fullmatch("[a-z]{2,20}", word)][:_GIST_WORDS]
 
 
 class Staged:

@@ -1,6 +1,7 @@
 """One tape program on one subject."""
 
 from dataclasses import replace
+from textwrap import shorten
 
 from tapecheck.program.tape import syntax as s
 from tapecheck.program.tape.edits import rebuilt
@@ -68,7 +69,8 @@ def _failure(program: Staged, attempt: Attempt, blamed: Culprit) -> Failure:
         source = Staged(rehearse(showing), program.host).plain.source
         assertion = mismatch.assertion("result[-1]")
     if isinstance(attempt.outcome, Raised):
-        complaint = observed = show_outcome(attempt.outcome)
+        observed = show_outcome(attempt.outcome)
+        complaint = f"{observed} ({shorten(attempt.outcome.message, 240)})"
     else:
         complaint = _COMPLAINTS.get(attempt.symptom or "", "is wrong")
         observed = mismatch.observed

@@ -12,13 +12,14 @@ from tapecheck.program.tape.misuses import MISUSES
 from tapecheck.program.tape.palette import Palette
 from tapecheck.program.tape.questions import Questioner
 from tapecheck.program.tape.rehearsal import Rehearsal
-from tapecheck.program.tape.spelling import ACCUMULATOR, BRANCH_NEEDS
+from tapecheck.program.tape.spelling import BRANCH_NEEDS
 from tapecheck.program.tape.stock import Stock
 
 Move = Callable[[str], None]
 
 # No optional move is made once a program is this long.
-_ROOM = 30
+_ROOM = 24
+_ROOM_WHEN_SHORT = 12
 _MOST_TAPES = 4
 
 
@@ -36,6 +37,7 @@ class Composer:
         # A graph records several ops as one, so its tapes must not look between them.
         self._is_coarse = palette.is_traced and (run.placement == "around" or has_flow)
         self._questioner = Questioner(self.stock, keeps_to_tracked=self._is_coarse)
+        self._is_short = palette.compiles or self.stock.is_forward
         self._moves = self._choose_moves()
 
     def _choose_moves(self) -> dict[Move, float]:
@@ -68,7 +70,8 @@ class Composer:
         self._leaves()
         while dice.chance(0.15):
             self.stock.apply()
-        order = 1 if self._has_roles else dice.weighted({1: 66, 2: 26, 3: 8})
+        orders = {1: 45.0, 2: 50, 3: 5} if self.stock.is_forward else {1: 68, 2: 25, 3: 7}
+        order = 1 if self._has_roles else dice.weighted(orders)
         self._episode(order)
         if self._has_room and dice.chance(0.12):
             self._episode(1)
@@ -78,13 +81,15 @@ class Composer:
 
     @property
     def _has_room(self) -> bool:
-        return len(self.run.steps) < _ROOM
+        return len(self.run.steps) < (_ROOM_WHEN_SHORT if self._is_short else _ROOM)
 
     def _leaves(self) -> None:
         dice, stock, palette = self.dice, self.stock, self.palette
         if self._has_roles:
             self._roles()
-        for _ in range(dice.weighted({1: 3, 2: 4, 3: 2, 4: 0.7}) - self._has_roles):
+        elif stock.is_forward and dice.chance(0.7):
+            stock.leaf("constant")
+        for _ in range(dice.weighted({1: 3, 2: 4, 3: 2, 4: 0.7}) - bool(self.run.leaves)):
             stock.leaf()
         if self._list_variables in self._moves and palette.has("Variable"):
             for _ in range(dice.randint(1, 2)):
@@ -137,11 +142,12 @@ class Composer:
 
     def _new_accumulator(self) -> str | None:
         run, dice, stock = self.run, self.dice, self.stock
-        is_liked = dice.likes("forward", 0.09) and self.palette.has(f"{ACCUMULATOR}.jvp")
         leaves = [leaf.name for leaf in run.leaves if leaf.name not in stock.private]
         leaves = [name for name in leaves if run.is_float(name)]
-        if not is_liked or self._has_roles or not leaves or dice.chance(0.3):
+        if not stock.is_forward or self._has_roles or not leaves or dice.chance(0.25):
             return None
+        if dice.chance(0.7):
+            leaves = [name for name in leaves if not run.is_variable(name)] or leaves
         primals = stock.nest(leaves[: dice.choice((1, 2, 3))])
         tangents = [stock.constant_like(primal) for primal in s.members(primals)]
         made = s.NewAccumulator(stock.name("t"), primals, s.refilled(primals, tangents))
@@ -158,7 +164,8 @@ class Composer:
             self._play(tape, dice.choice((0, 0, 1, 2)))
         else:
             self.stock.apply()
-            self._play(tape, dice.choice((1, 2, 3, 4, 5, 6, 8)))
+            lengths = (1, 2, 3, 4) if self._is_short else (1, 2, 3, 4, 5, 6, 8)
+            self._play(tape, dice.choice(lengths))
         if run.blocks[tape] == "open":
             is_tape = isinstance(run.tapes[tape], s.NewTape)
             run.add(
@@ -202,7 +209,7 @@ class Composer:
             self.stock.apply()
         if dice.chance(0.5):
             self._sometimes(tape, self._assign, self._misuse, self._list_variables)
-        counts = (1, 1, 2) if run.live() else (1, 2, 3, 3, 4, 5)
+        counts = (1, 1, 2) if run.live() else (1, 2, 3) if self._is_short else (1, 2, 3, 3, 4, 5)
         for _ in range(dice.choice(counts) if run.is_persistent(tape) else 1):
             if run.state(tape) != "spent":
                 self._questioner.ask(tape)

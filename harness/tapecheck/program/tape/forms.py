@@ -7,8 +7,8 @@ from functools import cache, cached_property
 from typing import Any, Literal
 
 import numpy as np
-import reftape
 
+import reftape
 from tapecheck.arrays import Array, numpy_dtype
 
 Shape = tuple[int, ...]
@@ -29,6 +29,8 @@ def _nonzero(x: Array) -> bool:
 def _small(x: Array) -> bool:
     return bool(np.all(np.abs(x) <= 3))
 
+
+CUSTOM_OPS = ("custom_gradient", "grad_pass_through", "recompute_grad")
 
 _OPERATORS = {
     r"\} \+ ": "add",
@@ -88,7 +90,7 @@ class Form:
 
     @property
     def is_custom(self) -> bool:
-        return self.op in ("custom_gradient", "grad_pass_through", "recompute_grad")
+        return self.op in CUSTOM_OPS
 
     @property
     def is_plain(self) -> bool:
@@ -137,7 +139,10 @@ def _reductions(op: str, jax: str) -> list[Form]:
 
 
 def _custom(name: str, parameters: str, value: str, backward: str, forward: str) -> Form:
-    """A function whose stated derivative is not its own. JAX is told it in forward mode."""
+    """A function whose stated derivative is not its own. JAX is told it in forward mode.
+
+    A cotangent may be sparse, and then has no operators of its own.
+    """
     operands = ", ".join(f"{{{i}}}" for i in range(len(parameters.split(","))))
     head = f"def {name}({parameters}):\n    return {value}"
     return Form(
@@ -152,16 +157,16 @@ def _custom(name: str, parameters: str, value: str, backward: str, forward: str)
 
 
 _CUSTOM = [
-    _custom("steep", "x", "x * x", "dy * 7.0", "lambda t, y, x: t * 7.0"),
-    _custom("curved", "x", "x * 2.0", "dy * x * x", "lambda t, y, x: t * x * x"),
+    _custom("steep", "x", "x * x", "tf.multiply(dy, 7.0)", "lambda t, y, x: t * 7.0"),
+    _custom("curved", "x", "x * 2.0", "x * x * dy", "lambda t, y, x: t * x * x"),
     _custom(
-        "one_sided", "x, w", "x * w", "(dy * w * 3.0, None)", "lambda t, y, x, w: t * w * 3.0, None"
+        "one_sided", "x, w", "x * w", "(3.0 * w * dy, None)", "lambda t, y, x, w: t * w * 3.0, None"
     ),
     _custom(
         "uneven",
         "x, w",
         "x * w",
-        "(dy * 2.0, dy * x * 5.0)",
+        "(tf.multiply(dy, 2.0), 5.0 * x * dy)",
         "lambda t, y, x, w: t * 2.0, lambda t, y, x, w: t * x * 5.0",
     ),
     Form(
@@ -170,7 +175,8 @@ _CUSTOM = [
         "forked({0})",
         takes=("tensor",),
         tf_definition="@tf.custom_gradient\ndef forked(x):\n"
-        "    return (x * 2.0, x * x), lambda first, second: first * 3.0 + second * 5.0",
+        "    return (x * 2.0, x * x), "
+        "lambda first, second: tf.multiply(first, 3.0) + tf.multiply(second, 5.0)",
         jax_definition="@jax.custom_jvp\ndef forked(x):\n    return x * x\n"
         "forked.defjvps(lambda t, y, x: t * 5.0)",
         also_needs=("Tensor.__mul__", "Tensor.__add__"),
@@ -181,7 +187,8 @@ _CUSTOM = [
         "weighted({0}, {1})",
         takes=("tensor", "trainable"),
         tf_definition="def weighted(v):\n    return tf.custom_gradient("
-        "lambda x: (x * v, lambda dy, variables: (dy * 3.0, [dy * 5.0])))",
+        "lambda x: (x * v, lambda dy, variables: "
+        "(tf.multiply(dy, 3.0), [tf.multiply(dy, 5.0)])))",
         jax_definition="@jax.custom_jvp\ndef weighted(x, v):\n    return x * v\n"
         "weighted.defjvps(lambda t, y, x, v: t * 3.0, lambda t, y, x, v: t * 5.0)",
         also_needs=("Tensor.__mul__",),
@@ -302,7 +309,7 @@ def definitions() -> dict[str, Any]:
 
 @cache
 def _definitions() -> dict[str, Any]:
-    names: dict[str, Any] = {"tf": reftape}
+    names: dict[str, Any] = {"tf": reftape, "np": np}
     for form in _ROWS:
         exec(form.tf_definition, names)
     return names

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from tapecheck.program.tape import syntax as s
+from tapecheck.program.tape.forms import FORMS, Form
 
 Block = Literal["closed", "open", "paused"]
 
@@ -66,6 +67,10 @@ class Step:
         """The steps that a call differentiates, directly or through other calls."""
         found = {inner: None for step in self.behind for inner in (*step.within(), step)}
         return list(found)
+
+
+def forms_of(steps: Iterable[Step]) -> list[Form]:
+    return [FORMS[one.form] for step in steps for one in s.expressions(step.statement)]
 
 
 def ancestry(makers: Mapping[str, Step], targets: Iterable[str], page: Page) -> list[Step]:

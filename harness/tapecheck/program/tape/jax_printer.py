@@ -13,7 +13,7 @@ from typing import assert_never
 from tapecheck.program.tape import syntax as s
 from tapecheck.program.tape.features import accidents
 from tapecheck.program.tape.forms import FORMS
-from tapecheck.program.tape.history import Page, Step
+from tapecheck.program.tape.history import Page, Step, forms_of
 from tapecheck.program.tape.printer import Inexpressible, function, result_names
 from tapecheck.program.tape.rehearsal import Rehearsal
 from tapecheck.program.tape.spelling import condition_text, nest_text, subscripts
@@ -32,8 +32,7 @@ def script(run: Rehearsal, mode: Mode, *, notes: bool) -> Script:
     if run.calls and not printer.differentiates:
         raise Inexpressible("no tape of this program tracks a source, so JAX has nothing to do")
     names = [leaf.name for leaf in run.leaves]
-    forms = [FORMS[e.form] for step in run.steps for e in s.expressions(step.statement)]
-    parts = [form.jax_definition for form in dict.fromkeys(forms) if form.jax_definition]
+    parts = list(dict.fromkeys(filter(None, (form.jax_definition for form in forms_of(run.steps)))))
     if mode == "jit" and run.placement == "inside":
         parts.append(function("traced", names, body, "@jax.jit"))
         body = [f"return traced({', '.join(names)})"]

@@ -69,6 +69,11 @@ class Palette:
         return self.dialect == "jax" or self.is_shared
 
     @property
+    def compiles(self) -> bool:
+        """Whether each op of a program costs milliseconds, so that short ones find more."""
+        return self.is_frugal or self.is_traced
+
+    @property
     def families(self) -> tuple[tuple[Shape, ...], ...]:
         return _FEW_FAMILIES if self.is_frugal else _FAMILIES
 
@@ -85,7 +90,7 @@ class Palette:
     def dtypes(self) -> dict[str, float]:
         """The main dtypes of programs, and how often each is drawn."""
         names = [name for name in _SHARES if self.allows_dtype(name)]
-        if not self.only_dtypes and (self.is_frugal or self.is_traced):
+        if not self.only_dtypes and self.compiles:
             names = [name for name in names if name in ("float32", "float64")]
         return {name: _SHARES[name] for name in names}
 

@@ -6,8 +6,7 @@ from textwrap import indent
 
 from tapecheck.program.tape import syntax as s
 from tapecheck.program.tape.features import accidents
-from tapecheck.program.tape.forms import FORMS
-from tapecheck.program.tape.history import Step
+from tapecheck.program.tape.history import Step, forms_of
 from tapecheck.program.tape.misuses import REFUSAL
 from tapecheck.program.tape.rehearsal import Rehearsal
 from tapecheck.program.tape.spelling import (
@@ -34,7 +33,7 @@ def compiled(run: Rehearsal, mode: Mode) -> tuple[Script, Script]:
     if accident := accidents(run):
         raise Inexpressible(f"{accident[0]} is a rule of eager mode")
     statements = [step.statement for step in run.steps]
-    if any(FORMS[e.form].eager_only for one in statements for e in s.expressions(one)):
+    if any(form.eager_only for form in forms_of(run.steps)):
         raise Inexpressible("traced code cannot leave through NumPy")
     if placement(run) == "around":
         return _around(run, mode), eager(run, notes=False)
@@ -96,6 +95,11 @@ def _inside(run: Rehearsal, decorator: str | None) -> Script:
     return _script(run, [*leaves, traced, f"return {' + '.join(calls)}"], [], needs)
 
 
+def keeps_its_trace(run: Rehearsal) -> bool:
+    """Whether the compiled script is traced once for all its inputs."""
+    return not (run.variables if placement(run) == "around" else run.has_roles)
+
+
 def casts(run: Rehearsal) -> list[tuple[str, ...]]:
     """The variables that take the roles, at each call of the traced function."""
     roles = [step.statement for step in run.steps if isinstance(step.statement, s.Role)]
@@ -121,6 +125,9 @@ def _around(run: Rehearsal, mode: Mode) -> Script:
     if not functions:
         raise Inexpressible("none of its ops can be traced under a tape")
     body = [*map(leaf_text, run.leaves), *_blocks(run, lines), _return(run)]
+    if run.variables:
+        # A trace's derivatives refer to the variables that it first met, which die with the run.
+        return _script(run, [*functions, *body], [], ["function"])
     return _script(run, body, functions, ["function"])
 
 
@@ -221,7 +228,7 @@ def _script(
     run: Rehearsal, body: list[str], functions: Sequence[str] = (), needs: Iterable[str] = ()
 ) -> Script:
     statements = [step.statement for step in run.steps]
-    helpers = [FORMS[e.form].tf_definition for one in statements for e in s.expressions(one)]
+    helpers = [form.tf_definition for form in forms_of(run.steps)]
     if any(isinstance(one, s.Refused) for one in statements):
         helpers.append(REFUSAL)
     program = function("program", ["tf", *(leaf.name for leaf in run.leaves)], body)

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from tapecheck.program.tape import syntax as s
 from tapecheck.program.tape.history import Page
-from tapecheck.program.tape.rehearsal import HIGHEST_ORDER
+from tapecheck.program.tape.scene import HIGHEST_ORDER
 from tapecheck.program.tape.spelling import statement_needs
 from tapecheck.program.tape.stock import Stock
 
@@ -152,11 +152,15 @@ class Questioner:
             return None
         whole = s.Jacobian(self.stock.name("g"), page.tape, target, self.stock.nest(sources))
         batched = replace(whole, sources=dice.choice(sources), batch=True)
+        # A vectorised Jacobian is traced, which costs as much as fifty gradients.
+        traced = sum(isinstance(x, s.Jacobian) and x.pfor for x in run.calls.values())
         choices = {
             call: (2 if call.batch else 1) * (1 if call.pfor else 1.5)
             for kind in (whole, batched)
             for call in (kind, replace(kind, pfor=False))
-            if run.suits_jacobian(call) and self._is_possible(call)
+            if run.suits_jacobian(call)
+            and self._is_possible(call)
+            and not (call.pfor and traced > 1)
         }
         return dice.weighted(choices) if choices else None
 

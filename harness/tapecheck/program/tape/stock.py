@@ -8,10 +8,10 @@ import numpy as np
 from tapecheck.arrays import Array, numpy_dtype
 from tapecheck.program.tape import syntax as s
 from tapecheck.program.tape.dice import Dice
-from tapecheck.program.tape.forms import DTYPES, Form, Shape
+from tapecheck.program.tape.forms import CUSTOM_OPS, DTYPES, Form, Shape
 from tapecheck.program.tape.palette import EMPTY_FAMILY, Palette
 from tapecheck.program.tape.rehearsal import Rehearsal
-from tapecheck.program.tape.spelling import expression_needs
+from tapecheck.program.tape.spelling import ACCUMULATOR, expression_needs
 
 _NUMBERS = (2.0, 0.5, 3.0, -1.5)
 _LARGEST_OPERAND = 50
@@ -34,7 +34,6 @@ _WEIGHTS = {
     "grad_pass_through": 1.5,
     "recompute_grad": 1.5,
 }
-_CUSTOM_OPS = ("custom_gradient", "grad_pass_through", "recompute_grad")
 # Ops that can be repeated without leaving their domain or overflowing.
 _TAME_OPS = ("add", "subtract", "sin", "cos", "tanh", "negative", "maximum", "minimum", "identity")
 
@@ -45,14 +44,23 @@ class Stock:
         self.dtype = dice.weighted(palette.dtypes)
         is_empty = not palette.is_frugal and dice.chance(0.02)
         self.family = EMPTY_FAMILY if is_empty else dice.choice(palette.families)
+        if palette.is_shared:
+            # JAX compiles for each dtype as well, so a corpus ties the two choices together.
+            self.family = palette.families[dice.choice((0, 1 + (self.dtype == "float32")))]
+        usual = [op for op in palette.forms if op not in CUSTOM_OPS]
+        can_push = bool(usual) and palette.has(f"{ACCUMULATOR}.jvp")
+        self.is_forward = dice.likes("forward", 0.06) and can_push
+        if self.is_forward:
+            # TensorFlow traces a function for each op and shape that an accumulator meets.
+            self.family = dice.choice((((),), ((),), ((2,),)))
         self.private: set[str] = set()
         """Seeds and tangents, which ops leave alone."""
         self._count = 0
         self._is_tame: dict[str, bool] = {}
-        has_custom = dice.likes("custom", 0.14)
-        self._ops = {
-            op: _WEIGHTS.get(op, 1.0) for op in palette.forms if has_custom or op not in _CUSTOM_OPS
-        } or dict.fromkeys(palette.forms, 1.0)
+        has_custom = not usual or (dice.likes("custom", 0.14) and not self.is_forward)
+        self._ops = {op: _WEIGHTS.get(op, 1.0) for op in (palette.forms if has_custom else usual)}
+        if self.is_forward and "multiply" in self._ops:
+            self._ops["multiply"] += 25  # Products are where the terms of a jvp meet.
         if dice.likes("favourite op", 0.4):
             self._ops[dice.choice(list(self._ops))] += 12
 

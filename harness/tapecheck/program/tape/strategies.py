@@ -15,7 +15,11 @@ from tapecheck.program.tape.rehearsal import Rehearsal, rehearsing
 from tapecheck.program.tape.syntax import Program, TapeCheck
 
 _ROLLS = st.integers(0, 2**24 - 1)
-_BATCH = 25
+
+# After ten examples, or at once if it has no health to check, Hypothesis starts to mutate them.
+# A third of the mutants are abandoned half drawn, and the rest begin as their parents do.
+_BATCH = 9
+_UNCHECKED = [x for x in hypothesis.HealthCheck if x is not hypothesis.HealthCheck.filter_too_much]
 
 # Fresh draws would leave the ops' domains far more often.
 _JITTER = 0.25
@@ -48,7 +52,7 @@ def _batch(palette: Palette, seed: int) -> list[Rehearsal]:
         phases=[hypothesis.Phase.generate],
         database=None,
         deadline=None,
-        suppress_health_check=list(hypothesis.HealthCheck),
+        suppress_health_check=_UNCHECKED,
         verbosity=hypothesis.Verbosity.quiet,
     )
     @hypothesis.given(rehearsals(palette, seed))

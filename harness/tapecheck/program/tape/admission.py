@@ -1,0 +1,149 @@
+"""What makes a statement valid: it is well formed, and the rules settle what it gives."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from tapecheck.errors import UsageError
+from tapecheck.program.tape import syntax as s
+from tapecheck.program.tape.forms import FORMS
+from tapecheck.program.tape.history import Block, Step
+from tapecheck.program.tape.scene import Scene
+
+_MOST_ENTRIES = 256
+
+BLOCK_CHANGES: dict[type, tuple[Block, Block]] = {
+    s.Enter: ("closed", "open"),
+    s.Exit: ("open", "closed"),
+    s.Pause: ("open", "paused"),
+    s.Resume: ("paused", "open"),
+}
+
+
+class InvalidProgram(UsageError):
+    """A program that is malformed, or whose answer the rules leave open."""
+
+
+def require(condition: object, problem: str) -> None:
+    if not condition:
+        raise InvalidProgram(f"invalid tape program: {problem}.")
+
+
+def admit(scene: Scene, step: Step) -> None:
+    """Check a statement before it runs, and note what it reads."""
+    statement = step.statement
+    match statement:
+        case s.Apply() | s.Branch() | s.Loop():
+            step.reads = _admit_computation(scene, statement)
+        case s.Gradient() | s.Jacobian() | s.Jvp():
+            _admit_call(scene, step, statement)
+        case s.Pick(_, call, index):
+            require(index < len(scene.answers.get(call, ())), f"{call} has no item {index}")
+            require(scene.is_reusable(call, index), f"item {index} of {call} may be None")
+            step.reads = (call,)
+        case s.Enter(tape) | s.Exit(tape) | s.Pause(tape) | s.Resume(tape):
+            before, _ = BLOCK_CHANGES[type(statement)]
+            require(scene.blocks[tape] == before, f"the block of {tape} is not {before}")
+            is_again = isinstance(statement, s.Enter) and tape in scene.witnesses
+            require(not is_again, f"{tape} is an accumulator that was entered before")
+        case s.Watch(_, watched):
+            names = _operands(scene, s.members(watched))
+            require(scene.derived.isdisjoint(names), "a derivative is watched")
+        case s.NewAccumulator(_, primals, tangents):
+            _admit_accumulator(scene, s.members(primals), s.members(tangents))
+        case s.Role(_, variables):
+            require(scene.variables.keys() >= set(variables), "a role is for variables")
+            kinds = {(scene.dtype(v), scene.shape(v), scene.variables[v]) for v in variables}
+            is_first = all(isinstance(other.statement, s.Role) for other in scene.steps)
+            require(len(kinds) == 1 and is_first, "roles come first, and take like variables")
+        case s.Assign(variable, _, value):
+            _operands(scene, [variable, value])
+            # Two parameters that are one variable are not ordered against each other.
+            require(scene.is_variable(variable) and not scene.has_roles, "it cannot be assigned")
+        case s.NewVariable(_, name) | s.Show(name):
+            _operands(scene, [name])
+        case s.Refused(_, name, tape, tensor):
+            _operands(scene, [tensor])
+            require(name in scene.misuses(tape), f"{name!r} is no misuse of {tape}")
+            require(scene.is_float(tensor) and scene.is_leaf(tensor), "a misuse takes a leaf")
+        case _:
+            pass
+
+
+def _operands(scene: Scene, names: Iterable[str]) -> tuple[str, ...]:
+    names = list(names)
+    for name in names:
+        require(name in scene.values and name not in scene.tangents, f"{name} is no operand")
+    return tuple(map(scene.root, names))
+
+
+def _admit_computation(scene: Scene, statement: s.Computation) -> tuple[str, ...]:
+    _operands(scene, s.used(statement))
+    ran, *_ = s.expressions(statement)
+    types = {scene.type_of(expression) for expression in s.expressions(statement)}
+    require(None not in types and len(types) == 1, f"{ran.form!r} does not fit its operands")
+    require(all(t and np.prod(t[1]) <= _MOST_ENTRIES for t in types), "a tensor is too large")
+    if not isinstance(statement, s.Apply):
+        forms = [FORMS[expression.form] for expression in s.expressions(statement)]
+        require(all(form.is_plain for form in forms), "control flow takes plain ops")
+    if isinstance(statement, s.Branch):
+        name = statement.condition
+        is_input = scene.is_leaf(name) and not scene.is_variable(name)
+        require(is_input and scene.values[name].size, "a condition is on a constant input")
+        require(scene.is_float(name), "a condition is on floats")
+        ran = statement.then if scene.is_taken(statement) else statement.otherwise
+    if isinstance(statement, s.Loop):
+        start = ran.operands[0]
+        is_kept = isinstance(start, str) and types == {(scene.dtype(start), scene.shape(start))}
+        require(is_kept and not scene.is_variable(str(start)), "a loop carries one tensor")
+    scene.in_domain &= scene.is_in_domain(ran)
+    return tuple(scene.root(x) for x in ran.operands if isinstance(x, str))
+
+
+def _admit_accumulator(scene: Scene, primals: list[str], tangents: list[str]) -> None:
+    roots = _operands(scene, [*primals, *tangents])
+    require(len(set(roots)) == len(roots) == 2 * len(primals), "a primal has its own tangent")
+    require(all(scene.is_leaf(x) and scene.is_float(x) for x in roots), "they are float leaves")
+    require(_are_alike(scene, primals, tangents), "a tangent is like its primal")
+    spoken_for = {name for step in scene.steps for name in s.used(step.statement)}
+    require(not spoken_for.union(scene.variables) & set(tangents), "a tangent has no other use")
+    scene.tangents.update(tangents)
+
+
+def _are_alike(scene: Scene, these: Sequence[str], those: Sequence[str]) -> bool:
+    return [(scene.dtype(x), scene.shape(x)) for x in these] == [
+        (scene.dtype(x), scene.shape(x)) for x in those
+    ]
+
+
+def _admit_call(scene: Scene, step: Step, call: s.Call) -> None:
+    page, made = step.page, scene.tapes[call.tape]
+    if page is None:
+        raise InvalidProgram(f"invalid tape program: {call.tape} is spent.")
+    require(isinstance(call, s.Jvp) == isinstance(made, s.NewAccumulator), "no such method")
+    step.targets = _operands(scene, s.members(call.targets))
+    if isinstance(made, s.NewAccumulator):
+        step.sources = _operands(scene, s.members(made.primals))
+        step.seeds = tuple(s.members(made.tangents))
+        # It was computed op by op, under the eyes of those that were there before it.
+        require(call.tape in scene.witnesses, f"{call.tape} was never entered")
+        step.live = tuple(p for p in scene.witnesses[call.tape] if p in step.live)
+        require(step.live == scene.witnesses[call.tape], "a jvp is read too late")
+        require(not any(map(scene.is_variable, step.targets)), "a jvp is of tensors")
+    else:
+        step.sources = _operands(scene, s.members(s.mirrored(call)))
+    if isinstance(call, s.Gradient) and call.seeds is not None:
+        step.seeds = _operands(scene, s.members(call.seeds))
+        require(_are_alike(scene, step.targets, step.seeds), "a seed is like its target")
+        is_input = (scene.is_leaf(x) and not scene.is_variable(x) for x in step.seeds)
+        require(all(is_input) and all(map(scene.is_float, step.seeds)), "a seed is an input")
+    if isinstance(call, s.Jacobian):
+        require(scene.suits_jacobian(call), f"{call.out} is outside the rules for Jacobians")
+    fair = scene.fair_sources(page, step.targets)
+    require(set(step.sources) <= set(fair), f"{call.out} depends on the backward formulas")
+    step.behind = page.behind(step.targets)
+    step.tracked = frozenset(name for name in step.sources if scene.tracks(page, name))
+    step.order = scene.order(page, step.targets)
+    step.exact = scene.derived.isdisjoint(step.targets) and not isinstance(call, s.Jvp)
+    touched = [(*inner.reads, str(s.defined(inner.statement))) for inner in step.behind]
+    step.reads = tuple(dict.fromkeys(sum(touched, step.seeds)))
