@@ -10,8 +10,13 @@ import pytest
 @dataclass
 class Done:
     status: int
-    text: str
+    printed: str
+    complaints: str
     folder: Path
+
+    @property
+    def text(self):
+        return self.printed + self.complaints
 
     @property
     def results(self):
@@ -24,9 +29,7 @@ def tapecheck(tmp_path):
 
     def run(*arguments):
         command = [sys.executable, "-m", "tapecheck", *map(str, arguments)]
-        done = subprocess.run(
-            command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        )
-        return Done(done.returncode, done.stdout, tmp_path)
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        return Done(done.returncode, done.stdout, done.stderr, tmp_path)
 
     return run

@@ -139,8 +139,9 @@ def test_a_malformed_file_is_not_overwritten(gate, tmp_path):
 def test_a_run_that_cannot_be_made_gets_one_line(tapecheck, arguments, words):
     done = tapecheck("check", *arguments)
     assert done.status == 2
-    [line] = done.text.splitlines()
+    [line] = done.complaints.splitlines()
     assert words in line
+    assert "Report" not in done.printed
 
 
 def test_a_subject_that_ran_nothing_is_not_a_pass(tapecheck):
