@@ -30,10 +30,6 @@ _SYSTEMS = (
     + call((2, 2), (2, 0))
 )
 
-# The subjects' default is ten times the larger dimension times the dtype's epsilon. In float32 it
-# lies above this one, and a singular value between the two shows as a different forward value.
-_DEFAULT_CUTOFF = 10 * 2.0**-52
-
 
 def _solve(a: Balls, rhs: Balls, **args: bool) -> Balls:
     return matrices.solve(adjoint(a) if args.get("adjoint") else a, rhs)
@@ -57,7 +53,10 @@ def _lstsq(a: Balls, rhs: Balls, l2_regularizer: Balls, given: str = "") -> Ball
 
 
 def _pinv(a: Balls, rcond: float | None = None) -> Balls:
-    return spectral.pseudo_inverse(a, cutoff=rcond or _DEFAULT_CUTOFF * max(a.shape[-2:]))
+    """The default cutoff only absorbs rounding, so without `rcond` a loss of rank is a pole."""
+    if rcond is None:
+        return matrices.least_squares(a, np.identity(a.shape[-2], object))
+    return spectral.pseudo_inverse(a, cutoff=rcond)
 
 
 def _svd(a: Balls, compute_uv: bool = True, full_matrices: bool = False) -> Balls:
@@ -172,7 +171,7 @@ ROWS = [
         "linalg.pinv",
         [_A],
         _pinv,
-        _RECTANGULAR + grid((2, 2), rcond=[2.0**-10, 0.25]) + call((4, 5)),
+        _RECTANGULAR + call((2, 2), rcond=0.25) + call((3, 2), rcond=2.0**-10) + call((4, 5)),
         jax=lambda args: "jnp.linalg.pinv(a, rtol=rcond)" if args else "jnp.linalg.pinv(a)",
         dtypes=FULL,
     ),
@@ -196,6 +195,7 @@ ROWS = [
         tf="tf.math.real(tf.linalg.eigvalsh(a))",
         jax="jnp.linalg.eigvalsh(a)",
         dtypes=FULL,
+        slowness=2,
     ),
     Op(
         "linalg.eigh",
@@ -207,6 +207,7 @@ ROWS = [
         jax="(lambda w, v: (w, (v * jnp.arange(1, v.shape[-1] + 1, dtype=v.dtype)) @ v.mT.conj()))"
         "(*jnp.linalg.eigh(a))",
         dtypes=FULL,
+        slowness=2,
     ),
     Op(
         "linalg.svd",
@@ -219,6 +220,7 @@ ROWS = [
         tf=_tf_svd,
         jax=_jax_svd,
         dtypes=FULL,
+        slowness=2,
     ),
     Op(
         "linalg.expm",
@@ -227,6 +229,7 @@ ROWS = [
         _SQUARE,
         jax="jax.scipy.linalg.expm(a)",
         dtypes=FULL,
+        slowness=2,
     ),
     # Few random matrices of size 3 or more have a principal root, so those are shifted.
     Op(
@@ -241,5 +244,6 @@ ROWS = [
         + call((5, 5), shift=4),
         tf=_shifted("tf.linalg.sqrtm", "tf.eye(a.shape[-1], dtype=a.dtype)"),
         dtypes=FULL,
+        slowness=3,
     ),
 ]

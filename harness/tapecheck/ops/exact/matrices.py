@@ -102,7 +102,7 @@ def cholesky(a: Array) -> Array:
 @batched
 def logdet(a: Array) -> Any:
     """The logarithm of the determinant of a Hermitian positive definite matrix."""
-    return 2 * sum((pivot.real.log() for pivot in cholesky(a).diagonal()), arb(0))
+    return 2 * cholesky(a).diagonal().prod().real.log()
 
 
 def qr(a: Array) -> tuple[Array, Array]:
