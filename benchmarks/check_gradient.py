@@ -7,6 +7,7 @@ Each function is a random smooth chain of ten ops on a 3x3 float32 input. It is 
 and again with the gradient of one op, chosen at random, made 0.1% too large. `tf` compares with
 `tf.test.compute_gradient` at a tolerance of 1e-3, and `jax` with `check_grads` at its defaults.
 Half of the chains may hold float32 matrices, which TensorFlow refuses to mix with float64.
+The totals so far are printed after every 25 functions.
 """
 
 import sys
@@ -91,25 +92,31 @@ def main(framework, count=300):
     def matrix():
         return tensor(rng.normal(size=(3, 3)).astype("float32"))
 
-    for number in range(count):
-        choices = every_op if number % 2 else every_op[:-3]
+    def measure(choices):
         steps = [(choices[k], matrix()) for k in rng.integers(len(choices), size=10)]
         x = matrix()
         functions = {"sound": chain(steps), "faulty": chain(steps, fault, rng.integers(10))}
         for check in checkers:
             for kind, fn in functions.items():
                 start = time.process_time()
-                tally[check, kind, outcome(check, fn, x)] += 1
+                yield check, kind, outcome(check, fn, x)
                 seconds[check] += time.process_time() - start
-        print(f"{number + 1} of {count}", end="\r", file=sys.stderr)
 
+    for done in range(1, count + 1):
+        tally.update(measure(every_op if done % 2 == 0 else every_op[:-3]))
+        if done % 25 == 0 or done == count:
+            report(framework, done, checkers, tally, seconds)
+
+
+def report(framework, count, checkers, tally, seconds):
     print(f"{count} functions on {framework}")
     print(f"{'':18}{'false alarms':>14}{'decided':>10}{'faults caught':>15}{'CPU ms a call':>15}")
     for check in checkers:
         print(
             f"{check.__name__:18}{tally[check, 'sound', 'alarm']:14}"
             f"{count - tally[check, 'sound', 'undecided']:10}{tally[check, 'faulty', 'alarm']:15}"
-            f"{500 * seconds[check] / count:15.0f}"
+            f"{500 * seconds[check] / count:15.0f}",
+            flush=True,
         )
 
 

@@ -28,17 +28,10 @@ class Displayed(ABC):
     def __repr__(self) -> str:
         lines = [self._headline()]
         for section in self._sections():
-            lines.append(f"  {section.heading}")
+            lines += _wrapped(section.heading, "  ")
             column = max((len(label) for label, _ in section.details), default=0) + 2
             for label, text in section.details:
-                lines += textwrap.wrap(
-                    text,
-                    _WIDTH,
-                    initial_indent=f"    {label:<{column}}",
-                    subsequent_indent=" " * (4 + column),
-                    break_long_words=False,
-                    break_on_hyphens=False,
-                )
+                lines += _wrapped(text, f"    {label:<{column}}")
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
@@ -55,6 +48,18 @@ class Displayed(ABC):
             '<div class="tex2jax_ignore mathjax_ignore">'
             f"<p><strong>{escape(self._headline())}</strong></p><table>{''.join(rows)}</table></div>"
         )
+
+
+def _wrapped(text: str, lead: str) -> list[str]:
+    """Paths are kept whole, so that a terminal can link them."""
+    return textwrap.wrap(
+        text,
+        _WIDTH,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def counted(count: int, noun: str) -> str:

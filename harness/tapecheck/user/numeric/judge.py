@@ -30,6 +30,9 @@ RANDOM = (
 # A check that would let a larger error through has decided nothing.
 _COARSEST = 0.01
 
+# A slope is known to be zero only to this share of the function, which takes float64.
+_NEGLIGIBLE = 1e-9
+
 
 @dataclass(frozen=True)
 class Match:
@@ -133,9 +136,8 @@ class Probe:
 
     def _is_zero(self, slope: Slope, noise: float = 0.0) -> bool:
         """Zero but for rounding, as for a bias that a normalisation takes out again."""
-        negligible = 16 * eps_of(np.dtype("float32")) * self._ambient
         is_small = abs(self.observed) + noise <= 64 * self._eps * self._ambient
-        return is_small and abs(slope.value) <= slope.error <= negligible
+        return is_small and abs(slope.value) <= slope.error <= _NEGLIGIBLE * self._ambient
 
     def _match(self, slope: Slope, noise: float = 0.0) -> Match | Doubt:
         size = max(self._own, self._neighbours, abs(slope.value) - slope.error)
@@ -168,10 +170,9 @@ class Probe:
         if right_when_wide:
             # In its own dtype it may be another function: 1 - 1e-7 is not the same number there.
             narrow = point.narrowed()
-            if narrow is None or not isinstance(
-                Probe(narrow, self.leaf, self.change).measure(), Gap
-            ):
-                return Doubt(ROUNDING)
+            outcome = Probe(narrow, self.leaf, self.change).measure() if narrow else None
+            if not isinstance(outcome, Gap):
+                return outcome if isinstance(outcome, Match) else Doubt(ROUNDING)
         return Gap(self.change, self.observed, true, right_when_wide)
 
 

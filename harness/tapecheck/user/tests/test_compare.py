@@ -57,7 +57,7 @@ CONVENTIONS = {
     "KINK-03": (lambda x: tf.maximum(x, 1.0), lambda x: jnp.maximum(x, 1.0), ZERO),
     "KINK-04": (lambda x: tf.math.top_k(x).values[0], jnp.max, np.ones(3, "float32")),
     "KINK-05": (lambda x: tf.clip_by_value(x, 0, 2), lambda x: jnp.clip(x, 0, 2), ZERO),
-    "KINK-13": (lambda x: tf.sqrt(tf.reduce_sum(x * x)), lambda x: jnp.abs(x).sum(), ZERO[:1]),
+    "KINK-13": (tf.norm, jnp.linalg.norm, ZERO[:1]),
     "INT-10": (tf.square, jnp.square, np.array([1 + 2j], "complex64")),
     "NONE-01": (tf.floor, jnp.floor, X),
 }

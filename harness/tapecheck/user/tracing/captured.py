@@ -19,9 +19,7 @@ def variables_within_reach(name: str, thing: Any, depth: int = 0) -> Iterator[tu
     """Each with the name that the code has for it. A model's weights keep their own names."""
     if isinstance(variable := unwrapped(thing), tf.Variable):
         yield name, variable
-    elif isinstance(thing, tf.Module) or (
-        not isinstance(thing, type) and hasattr(type(thing), "add_weight")
-    ):
+    elif hasattr(type(thing), "trainable_variables"):
         yield from ((name_of(v), v) for v in map(unwrapped, thing.trainable_variables))
     elif depth < _DEEPEST:
         for inner_name, inner in _parts(name, thing):

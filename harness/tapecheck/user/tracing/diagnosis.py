@@ -15,6 +15,7 @@ from tapecheck.user.tracing.places import Place
 from tapecheck.user.tracing.reading import attribute_holding, numpy_line, rebinding
 
 _KERAS_LISTS = ("_trainable_variables", "_non_trainable_variables")
+_BOOKKEEPING = (*_KERAS_LISTS, "_self_")
 
 Experiment: TypeAlias = Callable[[Any], Collection[int] | None]
 """Runs the block again with a source changed, and tells which strangers changed too, if it can."""
@@ -222,7 +223,7 @@ class Diagnosis:
 
 def _owns(owner: Any, variable: Any) -> bool:
     attributes = getattr(owner, "__dict__", {})
-    held = [value for name, value in attributes.items() if name not in _KERAS_LISTS]
+    held = [value for name, value in attributes.items() if not name.startswith(_BOOKKEEPING)]
     return any(unwrapped(leaf) is variable for _, leaf in named_leaves(held))
 
 

@@ -56,11 +56,15 @@ def _kinks(function: Function, values: Values) -> Counter[str]:
     found: Counter[str] = Counter()
 
     def listen(call: Call) -> None:
-        if call.eager and call.op in _KINKS and is_differentiable(call.inputs[0]):
-            rule, count = _KINKS[call.op]
-            if any(frame.f_code.co_name == "clip_by_value" for frame in stack(call.frame)):
-                rule = "KINK-05"
-            found[rule] += count(*(widen(np.asarray(x)) for x in call.inputs))
+        if not (call.eager and call.inputs and is_differentiable(call.inputs[0])):
+            return
+        callers = {frame.f_code.co_name for frame in stack(call.frame)}
+        # tf.norm masks its square root, so its kink shows only in the sum beneath.
+        op = "EuclideanNorm" if call.op == "Sum" and "norm" in callers else call.op
+        if op in _KINKS:
+            rule, count = _KINKS[op]
+            kinks = count(*(widen(np.asarray(x)) for x in call.inputs))
+            found["KINK-05" if "clip_by_value" in callers else rule] += kinks
 
     # Only names are at stake here, so we may open traced functions.
     was_eager = tf.config.functions_run_eagerly()

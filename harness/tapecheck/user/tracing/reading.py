@@ -11,7 +11,7 @@ from typing import Any
 from tapecheck.user.tracing.places import Place
 
 _LEAVES_TENSORFLOW = re.compile(
-    r"\.numpy\(|\bfloat\(|\bnumpy_function\(|\bconvert_to_numpy\("
+    r"\.numpy\(|\bfloat\(|\bnumpy_function\(|\bconvert_to_numpy\(|\.predict\("
     r"|(?<![\w.])(np|numpy|scipy|math)\.(?!random|ones|zeros|eye|arange|linspace|full)[\w.]+\((?![\[\d])"
 )
 
