@@ -180,6 +180,12 @@ def _variance(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
     return reduce_mean(_squared_modulus(x - reduce_mean(x, axis, keepdims=True)), axis, keepdims)
 
 
+def _std(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
+    """NaN where several entries are equal (KINK-13). A single entry's is 0 whatever its value."""
+    variance = _variance(x, axis=axis, keepdims=keepdims)
+    return variance if _count(x.shape, axis) == 1 else tf.sqrt(variance)
+
+
 def _euclidean_norm(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
     """At the origin, where there is no slope, the gradient is 0 (KINK-13)."""
     squares = reduce_sum(_squared_modulus(x), axis, keepdims)
@@ -189,5 +195,5 @@ def _euclidean_norm(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
 
 reduce_prod = _reduction(_prod)
 reduce_variance = _reduction(lambda x, **how: widened(lambda x: _variance(x, **how), x))
-reduce_std = _reduction(lambda x, **how: widened(lambda x: tf.sqrt(_variance(x, **how)), x))
+reduce_std = _reduction(lambda x, **how: widened(lambda x: _std(x, **how), x))
 reduce_euclidean_norm = _reduction(lambda x, **how: widened(lambda x: _euclidean_norm(x, **how), x))

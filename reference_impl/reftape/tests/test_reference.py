@@ -93,6 +93,7 @@ def test_accumulators_nest():
         (lambda x: x**1e-20, 1e-20, 2, -1e20),
         (lambda x: tf.norm([x, x]), 1e20, 1, math.sqrt(2)),
         (lambda x: tf.nn.selu(x), -1e-20, 2, 1.7580993),
+        (tf.math.reduce_std, 0.75, 1, 0),
         (tf.tanh, np.float64(0), 3, -2),
     ],
 )
