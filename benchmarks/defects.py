@@ -46,7 +46,7 @@ DEFECTS = [
     Defect("tf", "sigmoid's tail", "sigmoid/accuracy"),
     Defect("jax", "tanh's tail", "tanh/accuracy"),
     Defect("jax", "expm1's tail", "expm1/accuracy"),
-    Defect("tf", "complex silu", "silu/wrong/gradient/d_x/complex"),
+    Defect("tf", "complex silu", "silu/wrong/gradient/d_x/complex.*"),
     Defect("tf", "complex xlogy", "xlogy/wrong/gradient/d_x/complex"),
     Defect("tf", "complex cumprod", "cumprod/wrong/gradient/complex"),
     Defect("tf,mode=xla", "complex sqrt", "sqrt/wrong/gradient/complex"),

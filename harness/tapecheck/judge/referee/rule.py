@@ -196,7 +196,7 @@ class Referee:
 
         # Sound kernels built on exp and log lose hundreds of roundings, and a zero that comes of
         # cancellation is as noisy as the terms that cancelled. Half the digits is the limit.
-        scale = view.scale(terms, self._differences.stencil.value, _largest(first_terms))
+        scale = view.scale(terms, self._differences.stencil.value, first.table)
         band = tolerance + math.sqrt(self._eps) * scale + self._tiny / self._eps
         if np.any(error > band):
             # A backward-stable kernel is exact for an input that is off by eps times its norm.

@@ -23,6 +23,10 @@ _TRIES = 4
 # Quotients are compared as float64: this is equality but for their rounding.
 _SAME = 2.0**-44
 
+# Makes an offset longer than a float. Every float near 1e20 is even, and so would leave a function
+# of period 2 where it was.
+_NEARLY_ONE = arb((2**128 * 30 // 31, -128))
+
 _balls, _radii = each(arb), each(arb.rad)
 
 
@@ -40,7 +44,7 @@ class Stencil:
     def __init__(
         self, function: Function, v: Array, extra_bits: int = 0, offset: Array | None = None
     ) -> None:
-        """The point is the function's, plus `offset` without rounding."""
+        """The point is the function's, plus about `offset`, without rounding."""
         self._function, self._v = function, v
         point = function.point
         span = math.ceil(np.max(np.abs(np.log2(np.abs(point[point != 0]))), initial=0))
@@ -50,7 +54,7 @@ class Stencil:
         with ctx.workprec(self.bits):
             self._centre = _balls(point.astype(object))
             if offset is not None:
-                self._centre += offset.astype(object)
+                self._centre += offset.astype(object) * _NEARLY_ONE
             self._middle = function(self._centre, self._centre)
         self.value = self._middle.astype(np.float64)
         self.constant = np.isinf(self.value) & ~each(arb.is_finite)(self._middle).astype(bool)

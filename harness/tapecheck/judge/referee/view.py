@@ -75,11 +75,12 @@ class View:
         pieces = np.split(joined, np.cumsum([math.prod(shape) for shape in shapes])[:-1])
         return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
 
-    def scale(self, terms: Array, value: Array, first_order: float) -> Array:
+    def scale(self, terms: Array, value: Array, first: Array) -> Array:
         """For each entry, the size of the numbers that a formula for it may pass through.
 
         That is the largest term of its part, and the value and the first derivative, each divided
-        by the input as often as it takes to make a derivative of this order of them.
+        by the input as often as it takes to make a derivative of this order of them. `first` is
+        the table of first derivatives.
         """
         function = self.function
         sources = function.sources.unpack(function.point[function.free])
@@ -89,12 +90,18 @@ class View:
             total, length = np.abs(self._weights * value).sum(), self.join(lengths)
         else:
             total, length = np.abs(value).sum(), np.full(len(terms), shortest)
-        scale = self.join([np.full(p.shape, np.max(p, initial=0)) for p in self.split(terms)])
+        scale = self._largest_in_part(terms)
         if self.way.order == 1:
             scale += total / length
-        else:
-            scale += total / (length * shortest) + first_order / length
-            # A Hessian can vanish by cancellation alone, as for the deviation of two numbers.
-            if total and not terms.any():
-                scale += first_order * first_order / total
+            return scale
+        scale += total / (length * shortest)
+        scale += np.max(self.first_order().terms(first), initial=0) / length
+        # A second derivative can vanish by cancellation alone, as for the norm of one number or
+        # the deviation of two. What cancels is as large as the slope squared over the value.
+        sizes = function.outputs.moduli(value)
+        rates = np.abs(first).sum(1) / np.where(sizes, sizes, np.inf)
+        scale += self._largest_in_part(self.terms(first * rates[:, None])) * (terms == 0)
         return scale
+
+    def _largest_in_part(self, joined: Array) -> Array:
+        return self.join([np.full(p.shape, np.max(p, initial=0)) for p in self.split(joined)])

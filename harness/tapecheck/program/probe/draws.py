@@ -113,7 +113,7 @@ def extreme(op: Op, call: Call, dtype: str) -> Iterator[Operands]:
     base = plain(op, call, dtype)
 
     def scaled(operand: Operand, x: Array, scale: float) -> Array:
-        moved = np.full_like(x, scale) if x.size == 1 else structured(operand, x * scale)
+        moved = structured(operand, np.full_like(x, scale) if x.size == 1 else x * scale)
         return moved if _fits(operand, moved) else x
 
     def candidates() -> Iterator[Operands]:

@@ -45,16 +45,18 @@ def arrays_of(probe: Probe) -> Arrays:
         return _large(probe, [shape for shape, _ in outputs], rng)
 
     def weights(shape: Shape, dtype: str, *, signed: bool) -> Array:
-        """Eighths from 0.5 to 2, which every dtype holds exactly."""
+        """Eighths from 0.5 to 2, which every dtype holds exactly.
+
+        They repeat as late as possible: softmax, for one, is blind to an even direction.
+        """
         if not probe.seed:
             return np.ones(shape, numpy_dtype(dtype))
-        parts = _uniform(rng, (2, *shape)) if dtype in COMPLEX else _uniform(rng, (1, *shape))
-        sizes = (4 + np.floor(parts * 26) // 2) / 8
+        parts = (2 if dtype in COMPLEX else 1, *shape)
+        sizes = (4 + _ranks(rng, (max(13, math.prod(parts)),)) % 13)[: math.prod(parts)] / 8
         if signed:
-            sizes = np.where(np.floor(parts * 26) % 2, -sizes, sizes)
-        return np.asarray(sizes[0] + 1j * sizes[1] if len(sizes) == 2 else sizes[0]).astype(
-            numpy_dtype(dtype)
-        )
+            sizes = np.where(_uniform(rng, sizes.shape) < 0.5, -sizes, sizes)
+        real, *imag = sizes.reshape(parts)
+        return np.asarray(real + 1j * imag[0] if imag else real).astype(numpy_dtype(dtype))
 
     wide = probe.dtype in ("float64", "complex128")
     dtypes = ("float64", "complex128") if wide else ("float32", "complex64")
@@ -71,6 +73,10 @@ def _uniform(rng: random.Random, shape: Shape) -> Array:
     return np.array([rng.random() for _ in range(math.prod(shape))]).reshape(shape)
 
 
+def _ranks(rng: random.Random, shape: Shape) -> Array:
+    return np.argsort(_uniform(rng, shape), None).reshape(shape)
+
+
 def _large(probe: Probe, outputs: list[Shape], rng: random.Random) -> Arrays:
     """Small integers, so that sums of their products are exact in any order."""
 
@@ -79,7 +85,7 @@ def _large(probe: Probe, outputs: list[Shape], rng: random.Random) -> Arrays:
         return np.asarray(drawn + (drawn >= 0), probe.dtype)
 
     def distinct(shape: Shape) -> Array:
-        return np.argsort(_uniform(rng, shape), None).reshape(shape).astype(probe.dtype)
+        return _ranks(rng, shape).astype(probe.dtype)
 
     shapes = probe.form.shapes
     operands = [(distinct if probe.row.selects else integers)(shape) for shape in shapes]

@@ -32,6 +32,8 @@ _WEIGHTS_OF_WAYS: dict[WayName, int] = {
     "jacobian": 2,
     "jacobian_loop": 1,
 }
+# Each with its effort. A Jacobian is traced anew for every input.
+_OTHER_MACHINERY: list[tuple[WayName, int]] = [("forward", 1), ("jacobian", 0)]
 # The referee's work grows with the number of real coordinates. Up to this many cost little more
 # than one, and a batch with more has fewer probes.
 _CHEAP_COORDINATES = 6
@@ -145,8 +147,11 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
         replace(few, way="forward", effort=10),
         replace(few, way="jacobian", effort=0),
         *(variants if frugal else []),
-        *each_call(others, "forward", main, 1),
-        *each_call(others, "jacobian", main, 0),
+        *(
+            replace(few, call=call, way=way, effort=effort)
+            for call in others
+            for way, effort in _OTHER_MACHINERY
+        ),
         *(
             replace(few, call=call, way="gradient", dtype=dtype)
             for call in op.large

@@ -58,7 +58,8 @@ def call_traits(op: Op, call: Call) -> frozenset[str]:
     }
     if call in op.large:
         traits.add("large")
-    elif not all(map(math.prod, call.shapes)):
+    elif 0 in call.shapes[0] or any(0 in shape and shape != (0,) for shape in call.shapes):
+        # A later operand of shape (0,) is one that the call leaves out.
         traits.add("empty")
     elif op.elementwise and len(set(call.shapes)) > 1:
         traits.add("broadcast")

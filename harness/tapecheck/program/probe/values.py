@@ -83,9 +83,12 @@ def plain_numbers(operand: Operand, used: set[float]) -> Iterator[float]:
 
 
 def structured(operand: Operand, x: Array) -> Array:
-    """The array made to meet the operand's precondition, keeping its scale."""
+    """The array made to meet the operand's precondition, with as little change as it takes."""
     if operand.structure == "distribution":
-        return np.abs(x)
+        # The program divides by the sum, and an extreme one would test that division, not the op.
+        largest = np.max(np.abs(x), -1, keepdims=True, initial=0)
+        is_extreme = (largest > 0) & ((largest < TINY) | (largest >= HUGE))
+        return np.asarray(np.abs(x) / np.where(is_extreme, largest, 1))
     if operand.structure not in ("hermitian", "positive_definite") or not x.size:
         return x
     strict = np.tril(x, -1)

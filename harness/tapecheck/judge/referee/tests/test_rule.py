@@ -107,6 +107,7 @@ def test_a_value_outside_the_subdifferential_is_wrong(check, found):
     [
         probe("sin", 1e20, dtype="float32"),
         probe("sinc", 1e20),  # Every float near it is an even integer.
+        probe("sinc", 1e20, dtype="bfloat16"),
         probe("fresnel_sin", 1e20, dtype="float32"),
         probe("reciprocal", 1e-20, dtype="float32"),
         probe("exp", -100, dtype="float32"),
@@ -114,6 +115,11 @@ def test_a_value_outside_the_subdifferential_is_wrong(check, found):
 )
 def test_ill_conditioned_overflowing_and_subnormal_results_are_not_blamed(check):
     assert isinstance(rule(check, math.nan), Undecided)
+
+
+def test_noise_where_a_second_derivative_cancels_is_only_inaccurate():
+    check = probe("reduce_euclidean_norm", [[-1e-20], [1]], dtype="float32", way="second")
+    assert symptom(rule(check, [[-65536], [0]])) == "accuracy"
 
 
 def test_a_wrong_forward_value_is_not_blamed_on_the_derivative():
