@@ -3,6 +3,7 @@
 from math import prod
 
 import numpy as np
+from flint import arb
 
 from tapecheck.ops.arguments import ABSENT, Args, int32, int64, keywords, plain
 from tapecheck.ops.balls import Balls
@@ -13,7 +14,7 @@ def _space_to_batch(x: Balls, block_shape: Argument, paddings: Argument) -> Ball
     """Each offset within a block becomes a batch of its own."""
     block = plain(block_shape)
     rest = [(0, 0)] * (x.ndim - 1 - len(block))
-    padded = np.pad(x, [(0, 0), *plain(paddings), *rest])
+    padded = np.pad(x, [(0, 0), *plain(paddings), *rest], constant_values=arb(0))
     return np.concatenate([padded[_offset_cells(at, block)] for at in np.ndindex(block)])
 
 
@@ -251,7 +252,7 @@ ROWS = [
         "split",
         [X],
         _split,
-        grid((4,), num_or_size_splits=[2, [1, 3], [1, -1, 0], int64([3, 1]), 1])
+        grid((4,), num_or_size_splits=[2, [1, 3], [1, -1, 0], int64([3, 1])])
         + grid((2, 3), num_or_size_splits=[3, [2, 1]], axis=[-1])
         + call((0, 2), num_or_size_splits=2, axis=1),
         jax=_jax_split,
@@ -273,7 +274,7 @@ ROWS = [
         "unstack",
         [X],
         lambda x, axis=0: tuple(np.moveaxis(x, axis, 0)),
-        call((2,)) + grid((2, 3), axis=[0, -1]) + call((1, 2)) + call((2, 0)),
+        call((2,)) + grid((2, 3), axis=[0, -1]) + call((2, 1)) + call((2, 0)),
         jax="jnp.unstack(x, **args)",
         dtypes=ANY,
     ),

@@ -97,6 +97,8 @@ def assert_agreement(op, calls, host, dtype, on_balls=True):
             expected = op.exact(*operands, **call.args)
         for value, exact in zip(outputs(found), outputs(expected), strict=True):
             assert value.shape == np.shape(exact), call.key
+            # NumPy's own integers, which `np.pad` slips in, cannot be made into balls.
+            assert all(isinstance(z, arb | acb | int | float) for z in np.ravel(exact).tolist())
             exact = np.array(exact).astype(complex)
             # An infinite entry stands for a constant that each framework chooses for itself.
             kept = ~np.isinf(exact)
