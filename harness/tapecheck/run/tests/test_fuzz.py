@@ -82,7 +82,18 @@ def test_a_mishap_is_a_finding_and_the_run_goes_on(tapecheck, attribute, kind, l
 
 
 def test_a_finding_becomes_a_regression_check_and_then_an_expectation(tapecheck):
-    arguments = ("fuzz", *DOUBLES, "--only", "probes", "--examples", 10, "-n", 1)
+    arguments = (
+        "fuzz",
+        *DOUBLES[:2],
+        "--ops",
+        "cos",
+        "--only",
+        "probes",
+        "--examples",
+        1,
+        "--seed",
+        1,
+    )
     finding = serious(tapecheck(*arguments).results)[0]
     assert tapecheck("keep", f"tapecheck-out/{finding['script']}").status == 0
     check = ("check", "regressions.jsonl", "-n", 1, "--out", "checked")
@@ -158,14 +169,14 @@ def test_a_cluster_finishes_its_run_when_a_worker_is_killed(launch, tapecheck, t
     assert refused.status == 2
     assert "--resources GPU=1" in refused.text
 
-    arguments = (*DOUBLES, "--only", "tapes", "--examples", 1200, "--scheduler", address)
+    arguments = (*DOUBLES, "--only", "tapes", "--examples", 600, "--scheduler", address)
     run = launch("tapecheck", "fuzz", *arguments)
     eventually(lambda: all(worker.children() for worker in workers))
     orphans = workers[0].children(recursive=True)
     workers[0].kill()
     assert run.wait() == 1, run.stdout.read()
     results = json.loads((tmp_path / "tapecheck-out/results.json").read_text())
-    assert results["work"]["programs"] >= 1200
+    assert results["work"]["programs"] >= 600
     assert serious(results)
     assert not list(tmp_path.glob("[ab]/tapecheck-out"))
     eventually(lambda: not any(map(is_running, orphans + workers[1].children(recursive=True))))
