@@ -8,7 +8,8 @@ cotangent. Of its inputs 70% are moderate, 20% are made of 0, 1, -1, 2 and 0.5 (
 and 10% span the dtype's range. One op in ten is drawn without regard to its domain.
 
 A fault is planted in one op of the real subject. It counts only where it reaches the gradient:
-where the same fault changes a finite entry of the reference's gradient in float64.
+where it changes a finite entry of the reference's float64 gradient by more than reordering a sum
+could. For the scaling faults that is decided by reversing the same op's gradient.
 """
 
 import argparse
@@ -173,16 +174,16 @@ def redrawn(rng: np.random.Generator, run: Rehearsal) -> Inputs:
     return [one(rng, x.dtype.name, x.shape) for one, x in zip(draw, run.inputs, strict=True)]
 
 
-def faults(rng: np.random.Generator, run: Rehearsal, dtype: str) -> Iterator[Fault]:
+def faults(rng: np.random.Generator, run: Rehearsal, dtype: str) -> Iterator[list[Fault]]:
+    """In groups that share a place, the largest first."""
     ops = [FORMS[e.form].op for one in run.program.statements for e in s.expressions(one)]
     op = str(rng.choice(ops))
-    for size in SCALES[dtype]:
-        yield Fault(f"{size:g}", op, f"scaled(tf, op(*a, **k), {1 + size!r})")
-    yield Fault("sign", op, "scaled(tf, op(*a, **k), -1.0)")
+    factors = {"sign": -1.0} | {f"{size:g}": 1 + size for size in SCALES[dtype]}
+    yield [Fault(name, op, f"scaled(tf, op(*a, **k), {k!r})") for name, k in factors.items()]
     for op in sorted(set(ops).intersection(BROADCASTING))[:1]:
-        yield Fault("broadcast", op, "op(averaged(tf, *a), averaged(tf, *a[::-1]))")
+        yield [Fault("broadcast", op, "op(averaged(tf, *a), averaged(tf, *a[::-1]))")]
     for op in sorted(set(ops).intersection(TIES)):
-        yield Fault("tie", op, TIES[op])
+        yield [Fault("tie", op, TIES[op])]
 
 
 def exact_gradient(source: str, inputs: Inputs) -> Array:
@@ -191,6 +192,15 @@ def exact_gradient(source: str, inputs: Inputs) -> Array:
     (gradients,) = scope["program"](reftape, *(x.astype(np.float64) for x in inputs))
     found = [np.ravel(reftape.convert_to_tensor(g)) for g in gradients if g is not None]
     return np.concatenate([np.zeros(0), *found])
+
+
+def reaching(groups: Iterator[list[Fault]], run: Rehearsal) -> Iterator[Fault]:
+    source = printer.eager(run, notes=False).source
+    sound = exact_gradient(source, run.inputs)
+    for group in groups:
+        spoilt = exact_gradient(group[0].planted_in(source), run.inputs)
+        if (np.isfinite(sound) & ~np.isclose(spoilt, sound, rtol=1e-12, atol=0)).any():
+            yield from group
 
 
 def count_alarms(host: Host, runs: list[Rehearsal], inputs: int, rng: np.random.Generator) -> str:
@@ -217,12 +227,7 @@ def count_kills(host: Host, runs: list[Rehearsal], dtype: str, rng: np.random.Ge
     killed: Counter[str] = Counter()
     named: Counter[bool] = Counter()
     for run in runs:
-        source = printer.eager(run, notes=False).source
-        sound = exact_gradient(source, run.inputs)
-        for fault in faults(rng, run, dtype):
-            spoilt = exact_gradient(fault.planted_in(source), run.inputs)
-            if not (np.isfinite(sound) & (spoilt != sound)).any():
-                continue
+        for fault in reaching(faults(rng, run, dtype), run):
             program = Staged(run, FaultyHost(host, fault))
             attempt = program.attempt()
             reached[fault.name] += 1
