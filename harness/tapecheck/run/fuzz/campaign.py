@@ -1,5 +1,6 @@
 """`tapecheck fuzz`: hand out shards until time or examples are spent, and keep the finds."""
 
+import dataclasses
 import hashlib
 import math
 import time
@@ -28,6 +29,8 @@ Only = Literal["tapes", "probes"]
 _SECONDS_BETWEEN_REPORTS = 60.0
 _SECONDS_WITHOUT_WORKERS = 60.0
 _TICK = 0.25
+_TWIN_WEIGHT = 1 / 3
+"""The time that a compiled mode gets beside its eager subject, whose derivative rules it shares."""
 _MOST_SETBACKS = 10
 """Shards in a row that may be lost or broken before the run gives up."""
 
@@ -61,6 +64,7 @@ class _Lane:
     account: Account
     plan: Plan
     earlier: dict[str, Finding]
+    weight: float
     shards: int = 0
 
 
@@ -103,7 +107,9 @@ class Campaign:
             examples=self._extent.examples,
             seed=self._seed(name, "ops"),
         )
-        return _Lane(account, plan, self._journal.findings(name))
+        eager = dataclasses.replace(account.subject, mode="eager")
+        is_twin = eager != account.subject and eager in self._terms.subjects
+        return _Lane(account, plan, self._journal.findings(name), _TWIN_WEIGHT if is_twin else 1)
 
     def run(self, pool: Pool) -> Results:
         self._journal.save()  # From here on, this run's seeds are taken.
@@ -148,7 +154,7 @@ class Campaign:
 
     def _launch(self, worker: Worker) -> None:
         seconds = self._timetable.shard_seconds(len(self._lanes))
-        for lane in sorted(self._lanes, key=lambda lane: lane.plan.effort):
+        for lane in sorted(self._lanes, key=lambda lane: lane.plan.effort / lane.weight):
             subject = lane.account.subject
             if worker.can_run(subject) and (assignment := lane.plan.next(seconds)):
                 lane.shards += 1

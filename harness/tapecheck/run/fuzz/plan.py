@@ -11,9 +11,10 @@ from tapecheck.run.corpus import Witness
 from tapecheck.run.fuzz.shard import Explore, Harvest, Replay, Task, Visits
 
 # A fault of the tape shows soon or not at all, while each of the ops has its own worst points.
-# So tape programs get half of a subject's first minute, and then this share.
+# So tape programs get half of a subject's first minute, then a small share for as long as some op
+# has special points left, and then half again.
 _EVEN_SECONDS = 30.0
-_TAPE_SHARE = 0.2
+_TAPE_SHARE_DURING_SURVEYS = 0.08
 
 _OPS_A_SHARD = 40
 _REPLAYS_A_SHARD = 50
@@ -84,9 +85,9 @@ class Plan:
 
     def _choose(self) -> Explore | Visits | None:
         free = [op for op in self._ops if op not in self._busy]
-        due = max(min(self._probe_effort, _EVEN_SECONDS), _TAPE_SHARE * self.effort)
-        if self._examples is not None:
-            due = self._probe_effort
+        due = self._probe_effort
+        if self._examples is None and not all(self._familiarity(op)[0] for op in self._ops):
+            due = max(min(due, _EVEN_SECONDS), _TAPE_SHARE_DURING_SURVEYS * self.effort)
         if self._draws_tapes and (not free or self._tape_effort <= due):
             return Explore()
         # Half at most, so that another worker finds some when there are few.
