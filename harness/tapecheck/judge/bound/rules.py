@@ -369,4 +369,4 @@ RULES: dict[str, Rule] = {
 }
 
 # A compiler may regroup a chain of additions, so there each is bounded by its terms, not its sum.
-COMPILED_RULES: dict[str, Rule] = {**RULES, "add": _add_n, "subtract": _subtract_terms}
+COMPILED_RULES: dict[str, Rule] = dict(RULES, add=_add_n, subtract=_subtract_terms)
