@@ -15,7 +15,7 @@ from tapecheck.script import Inputs
 from tapecheck.search.ledger import Ledger, Scope
 from tapecheck.search.tape_shrinker import shrink
 from tapecheck.subject.supervisor import Host
-from tapecheck.trial.tape_causes import culprit
+from tapecheck.trial.tape_causes import culprit, earliest
 from tapecheck.trial.tape_runs import Attempt, Staged, staged
 from tapecheck.trial.tapes import verdict_on
 from tapecheck.verdict import Failure, Verdict
@@ -80,6 +80,7 @@ class _Search:
         failed = staged(check, self._host)
         if not failed:
             return Verdict(status="inconclusive", reason="branch")
+        failed, attempt = earliest(failed, attempt)
         blamed = culprit(failed, attempt)
         verdict = verdict_on(failed, attempt, blamed)
         if not (failure := verdict.failure):
@@ -87,7 +88,7 @@ class _Search:
         if failure.cause not in self._outcomes and self._ledger.is_news(failure.cause):
             if alone := blamed.smaller and staged(blamed.smaller, self._host):
                 failed, attempt = alone, alone.attempt()
-            witness, last = shrink(failed, attempt, self._ledger)
+            witness, last = earliest(*shrink(failed, attempt, self._ledger))
             shrunk = verdict_on(witness, last).failure
             self._ledger.report(witness.run.check if shrunk else check, shrunk or failure)
             self._outcomes[failure.cause] = shrunk or failure

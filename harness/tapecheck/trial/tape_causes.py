@@ -18,10 +18,11 @@ from tapecheck.program.tape.history import Step
 from tapecheck.program.tape.misuses import MISUSES
 from tapecheck.program.tape.rehearsal import Rehearsal
 from tapecheck.program.tape.spelling import method_of
+from tapecheck.script import Crashed, Raised
 from tapecheck.trial.tape_runs import Attempt, Staged, staged
 
 # If these fail on the same operand too, the fault is not in any one op.
-_CONTROLS = ("{0} * {1}", "tf.multiply({0}, {1})", "tf.sin({0})", "tf.tanh({0})", "{0} + {1}")
+_CONTROLS = ("{0} * {1}", "tf.sin({0})", "tf.divide({0}, {1})", "tf.cumsum({0})", "tf.square({0})")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,16 +37,19 @@ class Culprit:
     is_accident: bool = False
     smaller: s.TapeCheck | None = None
     """The guilty op by itself."""
+    refused: int | None = None
+    """Which result is that of an illegal call, if the failure is there."""
 
 
 def culprit(failed: Staged, attempt: Attempt) -> Culprit:
+    """For a program that is already its own `earliest`."""
     run, mismatch = failed.run, attempt.mismatch
     if attempt.symptom == "timeout":  # Each experiment would cost as much again.
         return Culprit(place="tape", subject="A tape program")
     if mismatch and mismatch.note:
         step = run.makers[mismatch.note[0]]
         return _guilty_op(failed, [step], [()]) or Culprit(place="tape/forward", subject="A value")
-    position = _failing_result(failed, attempt)
+    position = mismatch.path[0] if mismatch and mismatch.path else len(run.results) - 1
     cast, index = divmod(position, len(run.results))
     if cast and (reused := _reused_trace(failed, cast)):
         return reused
@@ -62,16 +66,17 @@ def culprit(failed: Staged, attempt: Attempt) -> Culprit:
     return found
 
 
-def _failing_result(failed: Staged, attempt: Attempt) -> int:
-    """An exception does not say where it came from, so ever longer parts of the program run."""
-    if attempt.mismatch and attempt.mismatch.path:
-        return int(attempt.mismatch.path[0])
-    last = len(failed.run.results) - 1
-    for index in range(last):
-        prefix = staged(through(failed.run, index), failed.host)
-        if prefix and prefix.attempt().symptom == attempt.symptom:
-            return index
-    return last
+def earliest(failed: Staged, attempt: Attempt) -> tuple[Staged, Attempt]:
+    """The shortest start of a program that fails, if the whole gave no results to look at.
+
+    An exception does not say where it came from, and may only follow from an earlier wrong None.
+    """
+    if isinstance(attempt.outcome, Raised | Crashed):
+        for index in range(len(failed.run.results) - 1):
+            prefix = staged(through(failed.run, index), failed.host)
+            if prefix and (again := prefix.attempt()).symptom:
+                return prefix, again
+    return failed, attempt
 
 
 def _reused_trace(failed: Staged, cast: int) -> Culprit | None:
@@ -87,16 +92,14 @@ def _reused_trace(failed: Staged, cast: int) -> Culprit | None:
     first = staged(rebuilt(run, fresh), failed.host)
     if not first or first.attempt().symptom:
         return None
-    traced_with = printer.casts(run)[0]
+    both = [printer.casts(run)[k] for k in (0, cast)]
     captured = {name for one in statements if not isinstance(one, s.Role) for name in s.used(one)}
-    if captured.intersection(traced_with):
+    if any(captured.intersection(variables) for variables in both):
         how = "argument-also-captured"
+    elif any(len(set(variables)) < len(variables) for variables in both):
+        how = "argument-repeated"
     else:
-        how = (
-            "argument-repeated"
-            if len(set(traced_with)) < len(traced_with)
-            else "arguments-distinct"
-        )
+        how = "arguments-distinct"
     subject = "A second call of one trace, with its variables in other roles,"
     return Culprit(place=f"tape/reused-trace/{how}", subject=subject, order=1)
 
@@ -105,7 +108,12 @@ def _by_result(failed: Staged, step: Step) -> Culprit:
     match statement := step.statement:
         case s.Refused(misuse=name):
             subject = f"An illegal call ({name.replace('-', ' ')})"
-            return Culprit(place=f"tape/{name}", subject=subject, rule=MISUSES[name].rule)
+            return Culprit(
+                place=f"tape/{name}",
+                subject=subject,
+                rule=MISUSES[name].rule,
+                refused=failed.run.results.index(step),
+            )
         case s.Watched():
             return Culprit(place="tape/watched_variables", subject="watched_variables()")
         case s.Show():
@@ -151,7 +159,7 @@ def _guilty_op(
                 continue
             op = FORMS[expression.form].op
             controls = (alone(run, control, methods) for control in _controls(run, expression))
-            if not any(_passes(failed, control) for control in controls):
+            if {_passes(failed, control) for control in controls} - {None} != {True}:
                 return None
             what = "-of-".join(methods) or "forward"
             subject = f"The {' of a '.join(methods) or 'value'} of {op}"
@@ -163,13 +171,12 @@ def _guilty_op(
 
 
 def _controls(run: Rehearsal, suspect: s.Expression) -> Iterator[s.Expression]:
-    """Other ops, on as many of the same operands."""
+    """Other ops, on the same operands."""
     names = [x for x in suspect.operands if isinstance(x, str)]
     for key in _CONTROLS:
         control = s.Expression(key, (names[0], names[-1])[: FORMS[key].arity])
         is_other = FORMS[key].op != FORMS[suspect.form].op
-        fits = run.type_of(s.Expression("{0} + {1}", (names[0], names[-1])))
-        if is_other and run.type_of(control) and (FORMS[key].arity >= len(set(names)) or not fits):
+        if is_other and run.type_of(control) and run.is_in_domain(control):
             yield control
 
 

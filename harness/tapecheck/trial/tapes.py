@@ -4,13 +4,13 @@ from dataclasses import replace
 from textwrap import shorten
 
 from tapecheck.program.tape import syntax as s
-from tapecheck.program.tape.edits import rebuilt
-from tapecheck.program.tape.printer import Inexpressible
+from tapecheck.program.tape.edits import rebuilt, through
+from tapecheck.program.tape.printer import Inexpressible, ending_in_misuse
 from tapecheck.program.tape.rehearsal import rehearse
 from tapecheck.script import Raised, show_outcome
 from tapecheck.subject.supervisor import Host
 from tapecheck.trial.mishaps import mishap
-from tapecheck.trial.tape_causes import Culprit, culprit
+from tapecheck.trial.tape_causes import Culprit, culprit, earliest
 from tapecheck.trial.tape_runs import Attempt, Staged
 from tapecheck.verdict import Failure, Reproducer, Verdict
 
@@ -32,7 +32,7 @@ def try_tape(check: s.TapeCheck, host: Host) -> Verdict:
         program = Staged(rehearse(check), host)
     except Inexpressible as reason:
         return Verdict(status="unsupported", reason=str(reason))
-    return verdict_on(program, program.attempt())
+    return verdict_on(*earliest(program, program.attempt()))
 
 
 def verdict_on(program: Staged, attempt: Attempt, blamed: Culprit | None = None) -> Verdict:
@@ -68,7 +68,13 @@ def _failure(program: Staged, attempt: Attempt, blamed: Culprit) -> Failure:
         showing = rebuilt(run, [*run.program.statements, s.Show(mismatch.note[0])])
         source = Staged(rehearse(showing), program.host).plain.source
         assertion = mismatch.assertion("result[-1]")
-    if isinstance(attempt.outcome, Raised):
+    reproducer = Reproducer(source, run.inputs, assertion)
+    if blamed.refused is not None and not isinstance(attempt.outcome, Raised):
+        start = rehearse(through(run, blamed.refused))
+        source, error = ending_in_misuse(start)
+        reproducer = Reproducer(source, start.inputs, raises=error)
+        complaint, observed = f"does not raise {error}", mismatch.observed
+    elif isinstance(attempt.outcome, Raised):
         observed = show_outcome(attempt.outcome)
         complaint = f"{observed} ({shorten(attempt.outcome.message, 240)})"
     else:
@@ -81,5 +87,5 @@ def _failure(program: Staged, attempt: Attempt, blamed: Culprit) -> Failure:
         expected=mismatch.expected,
         observed=observed,
         basis=_BASIS,
-        reproducer=Reproducer(source, run.inputs, assertion),
+        reproducer=reproducer,
     )

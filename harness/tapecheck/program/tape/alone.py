@@ -30,7 +30,7 @@ def alone(run: Rehearsal, expression: s.Expression, methods: Sequence[str]) -> s
     nest = s.Group("list", tuple(sources)) if len(sources) > 1 else sources[0]
 
     def uneven(dtype: str, shape: tuple[int, ...]) -> str:
-        values = 0.5 + (3 * np.arange(np.prod(shape, dtype=int)) + len(leaves)) % 7 / 4
+        values = 0.5 + (3 * np.arange(np.prod(shape, dtype=int)) + len(leaves)) % 7 / 4.1
         name = f"x{len(leaves)}"
         leaves[s.Leaf(name, "constant")] = values.reshape(shape).astype(numpy_dtype(dtype))
         return name

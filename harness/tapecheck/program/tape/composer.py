@@ -26,10 +26,10 @@ _MOST_TAPES = 4
 class Composer:
     def __init__(self, run: Rehearsal, dice: Dice, palette: Palette) -> None:
         self.run, self.dice, self.palette = run, dice, palette
-        self.stock = Stock(run, dice, palette)
         run.placement = dice.choice(("inside", "around"))
         is_for_graphs = palette.is_traced or palette.is_shared
         self._has_roles = dice.likes("roles", 0.12 * is_for_graphs * palette.has("Variable"))
+        self.stock = Stock(run, dice, palette, is_positive=self._has_roles)
         if self._has_roles:
             run.placement = "inside"
         share = 0.35 if palette.is_traced else 0.15
@@ -52,8 +52,8 @@ class Composer:
             (lambda _: self.stock.branch(), 5, likes("branch", 0) and palette.has(*BRANCH_NEEDS)),
             (lambda _: self.stock.loop(), 4, likes("loop", 0)),
             (self._watch_more, 4, likes("late watch", 0.25) and palette.has("GradientTape.watch")),
-            (self._pause, 3, likes("pause", 0.2) and palette.has("GradientTape.stop_recording")),
-            (self._reset, 2.5, likes("reset", 0.14) and palette.has("GradientTape.reset")),
+            (self._pause, 4, likes("pause", 0.2) and palette.has("GradientTape.stop_recording")),
+            (self._reset, 4, likes("reset", 0.17) and palette.has("GradientTape.reset")),
             (self._assign, 4, likes("assign", 0.2) and can_assign),
             (self._new_variable, 2, likes("new variable", 0.07) and can_create),
             (self._gap, 3, likes("gap", 0.14)),
@@ -108,7 +108,7 @@ class Composer:
         variables = [
             stock.leaf("variable", shape=stock.family[0]) for _ in range(dice.randint(2, 3))
         ]
-        if dice.chance(0.3):
+        if dice.chance(0.5):
             stock.private.update(variables)  # They are used only through their roles.
         for _ in range(dice.randint(1, 2)):
             self.run.add(s.Role(stock.name("v"), tuple(dice.sample(variables, len(variables)))))
@@ -279,18 +279,29 @@ class Composer:
             self.run.add(s.Pause(tape))
             self._interlude(tape)
             self.run.add(s.Resume(tape))
+            self._take_up(list(self.run.values))
 
     def _gap(self, tape: str) -> None:
         if self._is_recording(tape):
             self.run.add(s.Exit(tape))
             self._interlude(tape)
             self.run.add(s.Enter(tape))
+            self._take_up(list(self.run.values))
 
     def _reset(self, tape: str) -> None:
         if self._is_recording(tape):
+            page = self.run.page(tape)
+            forgotten = [name for name in self.run.values if page and self.run.tracks(page, name)]
             self.run.add(s.Reset(tape))
-            if self.dice.chance(0.6):
+            if self.dice.chance(0.4):
                 self._watch_leaves(tape)
+            self.dice.shuffle(forgotten)
+            self._take_up(sorted(forgotten, key=self.run.is_leaf))
+
+    def _take_up(self, names: list[str]) -> None:
+        """Usually, use the last of some values that a tape did not see or has forgotten."""
+        if names and self.dice.chance(0.75):
+            self.stock.join(self.dice.recent(names))
 
     def _overlap(self, tape: str) -> None:
         """Leave an outer tape's block before this one's."""

@@ -215,6 +215,9 @@ def _simpler_calls(call: s.Call, run: Rehearsal) -> Iterator[s.Call]:
         yield from (replace(call, sources=nest) for nest in _smaller(call.sources))
         # A call that only has to be counted can be about anything.
         first = run.leaves[0].name
+        variables = [name for name in s.members(call.targets) if run.is_variable(name)]
+        for name in run.makers if variables else ():
+            yield replace(call, targets=s.renamed(call.targets, dict.fromkeys(variables, name)))
         yield s.Gradient(call.out, call.tape, next(iter(run.makers), first), first)
 
 

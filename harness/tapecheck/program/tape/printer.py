@@ -7,7 +7,7 @@ from textwrap import indent
 from tapecheck.program.tape import syntax as s
 from tapecheck.program.tape.features import accidents
 from tapecheck.program.tape.history import Step, forms_of
-from tapecheck.program.tape.misuses import REFUSAL
+from tapecheck.program.tape.misuses import MISUSES, REFUSAL
 from tapecheck.program.tape.rehearsal import Rehearsal
 from tapecheck.program.tape.spelling import (
     LEAF_NEEDS,
@@ -26,6 +26,16 @@ class Inexpressible(Exception):
 def eager(run: Rehearsal, *, notes: bool) -> Script:
     body = [*map(leaf_text, run.leaves), *_blocks(run, _lines(run, notes=notes)), _return(run)]
     return _script(run, body)
+
+
+def ending_in_misuse(run: Rehearsal) -> tuple[str, str]:
+    """A script that does not catch its last result, an illegal call, and what it must raise."""
+    last = run.results[-1]
+    assert isinstance(last.statement, s.Refused)
+    misuse = MISUSES[last.statement.misuse]
+    call = misuse.call.format(t=last.statement.tape, x=last.statement.tensor)
+    body = [*map(leaf_text, run.leaves), *_blocks(run, _lines(run) | {last: [call]})]
+    return _script(run, body).source, misuse.error
 
 
 def compiled(run: Rehearsal, mode: Mode) -> tuple[Script, Script]:
@@ -229,7 +239,7 @@ def _script(
 ) -> Script:
     statements = [step.statement for step in run.steps]
     helpers = [form.tf_definition for form in forms_of(run.steps)]
-    if any(isinstance(one, s.Refused) for one in statements):
+    if any(" = refusal(" in line for line in body):
         helpers.append(REFUSAL)
     program = function("program", ["tf", *(leaf.name for leaf in run.leaves)], body)
     parts = filter(None, [*dict.fromkeys(helpers), *functions, program])

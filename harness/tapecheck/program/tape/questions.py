@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from tapecheck.program.tape import syntax as s
-from tapecheck.program.tape.history import Page
+from tapecheck.program.tape.history import Page, ancestry
 from tapecheck.program.tape.scene import HIGHEST_ORDER
 from tapecheck.program.tape.spelling import statement_needs
 from tapecheck.program.tape.stock import Stock
@@ -68,6 +68,8 @@ class Questioner:
             return []
         higher = [name for name in recorded if name in run.derived]
         targets = [dice.recent(higher if higher and dice.chance(0.9) else recorded or plain)]
+        if plain and not higher and dice.chance(0.15):
+            targets = [plain[-1]]  # The tape may have missed it.
         odd = [*plain, *run.variables] if self.palette.allows_accidents else plain
         if dice.chance(0.03) and odd:
             targets = [dice.choice(odd)]
@@ -92,8 +94,10 @@ class Questioner:
             return []
         connected = [x for x in fair if x in tracked and run.root(x) in touched and run.is_float(x)]
         leaves = [name for name in connected if run.is_leaf(name)]
-        # What a tape saw and did not track is where a faulty one most often differs.
-        near = [name for name in fair if name not in connected and run.root(name) in touched]
+        # What feeds a target unbeknown to the tape is where a faulty one most often differs.
+        upstream = ancestry(run.makers, map(run.root, targets), page)
+        used = {name for step in upstream for name in step.reads}
+        near = [name for name in fair if name not in connected and run.root(name) in used]
         both = [name for name in targets if name in fair]
         sources = [dice.choice(leaves if leaves and dice.chance(0.85) else connected or fair)]
         if not is_reused and dice.chance(0.06):
@@ -104,7 +108,7 @@ class Questioner:
         while len(sources) < 6 and dice.chance(0.25 if is_reused else 0.55):
             unasked = [name for name in connected if name not in sources]
             pools = (unasked, near, fair, sources, both)
-            if pool := dice.choices(pools, (10, 3, 2, 1.5, 1))[0]:
+            if pool := dice.choices(pools, (10, 6, 1, 1.5, 1))[0]:
                 sources.insert(dice.randint(0, len(sources)), dice.choice(pool))
         return sources
 

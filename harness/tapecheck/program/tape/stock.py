@@ -34,12 +34,15 @@ _WEIGHTS = {
     "grad_pass_through": 1.5,
     "recompute_grad": 1.5,
 }
+_KINKED_OPS = ("abs", "nn.relu", "maximum", "minimum", "reduce_max")
 # Ops that can be repeated without leaving their domain or overflowing.
 _TAME_OPS = ("add", "subtract", "sin", "cos", "tanh", "negative", "maximum", "minimum", "identity")
 
 
 class Stock:
-    def __init__(self, run: Rehearsal, dice: Dice, palette: Palette) -> None:
+    def __init__(self, run: Rehearsal, dice: Dice, palette: Palette, *, is_positive: bool) -> None:
+        """If `is_positive`, so is every leaf, and one can stand in for another in any op."""
+        self.is_positive = is_positive
         self.run, self.dice, self.palette = run, dice, palette
         self.dtype = dice.weighted(palette.dtypes)
         is_empty = not palette.is_frugal and dice.chance(0.02)
@@ -61,6 +64,9 @@ class Stock:
         self._ops = {op: _WEIGHTS.get(op, 1.0) for op in (palette.forms if has_custom else usual)}
         if self.is_forward and "multiply" in self._ops:
             self._ops["multiply"] += 25  # Products are where the terms of a jvp meet.
+        self._has_ties = not self.is_positive and dice.chance(0.15)
+        for op in self._ops.keys() & _KINKED_OPS if self._has_ties else ():
+            self._ops[op] += 4
         if dice.likes("favourite op", 0.4):
             self._ops[dice.choice(list(self._ops))] += 12
 
@@ -88,11 +94,11 @@ class Stock:
         entries: Sequence[float]
         if DTYPES[dtype] in "ib":
             entries = [dice.randint(1, 4) for _ in range(size)]
-        elif dice.likes("ties and zeros", 0.15) and not self.run.has_roles:
-            entries = [dice.choice((0, 1, 1, 2, -1)) for _ in range(size)]
+        elif self._has_ties:
+            entries = [dice.choice((0, 0, 1, 1, 2, -1)) for _ in range(size)]
         else:
-            signs = (1,) if dice.likes("roles", 0) or dice.chance(0.5) else (1, -1)
-            entries = [dice.choice(signs) * dice.randint(20, 140) / 64 for _ in range(size)]
+            signs = (1,) if self.is_positive or dice.chance(0.5) else (1, -1)
+            entries = [dice.choice(signs) * dice.randint(30, 220) / 100 for _ in range(size)]
         return np.array(entries, numpy_dtype(dtype)).reshape(shape)
 
     def operands(self) -> list[str]:
@@ -183,6 +189,16 @@ class Stock:
     def apply(self, first: str | None = None) -> None:
         if expression := self.expression(first=first):
             self.run.add(s.Apply(self.name("a"), expression))
+
+    def join(self, name: str) -> None:
+        """Combine a value with what the tapes are following, so that its fate shows."""
+        pool = self.operands()
+        forms = [form for op in ("multiply", "add") for form in self.palette.forms.get(op, ())]
+        if forms and name in pool:
+            form = self.dice.choice(forms[: self.dice.choice((2, 2, 4))])
+            expression = s.Expression(form.tf, (self.lead(pool), name))
+            if self._fits(expression, None):
+                self.run.add(s.Apply(self.name("a"), expression))
 
     def branch(self) -> None:
         run = self.run
