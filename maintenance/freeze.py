@@ -1,11 +1,13 @@
 """Fill the shipped corpus: `python maintenance/freeze.py [FUZZ_RESULTS...]`.
 
-It tops up the frozen programs and probes, and adds a witness for each serious finding in the
-results given. Expectations name these checks, so none that is there is ever changed.
+It tops up the frozen programs and probes, and adds a witness for each finding in the results
+given that `reasons.toml` explains. Expectations name these checks, so none is ever changed.
 """
 
 import sys
 from pathlib import Path
+
+from reasons import defect_of
 
 from tapecheck.ops.table import OPS
 from tapecheck.program import probe, tape
@@ -15,7 +17,6 @@ from tapecheck.run.output import read_results
 from tapecheck.run.suite import SHIPPED
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host
-from tapecheck.verdict import MILD_KINDS
 
 PROGRAMS = 200
 PROBES_AN_OP = 3
@@ -38,15 +39,19 @@ def add_witnesses(results: Results, found: list[Stored]) -> None:
     for record in results.subjects:
         with Host(Subject.parse(record.name)) as host:
             for finding in results.findings:
-                if finding.subject != record.name or finding.kind in MILD_KINDS:
+                defect = defect_of(record.library, finding.cause)
+                if finding.subject != record.name or defect is None or defect.unstable:
                     continue
                 name = f"found/{finding.cause}"
                 twins = [check for check in found if check.id.partition("/alt-")[0] == name]
                 failures = (try_witness(twin.check, host).failure for twin in twins)
                 is_shown = any(failure and failure.cause == finding.cause for failure in failures)
                 if finding.witness and not is_shown:
-                    name += f"/alt-{len(twins)}" if twins else ""
-                    found.append(Stored(name, witness_from(finding.witness, finding.id)))
+                    witness = witness_from(finding.witness, finding.id)
+                    if all(witness != twin.check for twin in twins):
+                        found.append(
+                            Stored(name + (f"/alt-{len(twins)}" if twins else ""), witness)
+                        )
 
 
 def main(paths: list[str]) -> None:

@@ -1,18 +1,17 @@
 """Write the shipped list of divergences: `python maintenance/known.py CHECK_RESULTS...`.
 
 Give it a whole `tapecheck check --no-known` of every subject that the list is to cover. It accepts
-a failure only if `reasons.toml` explains its cause, so nothing is listed that nobody has read.
+a failure only if `reasons.toml` explains its cause, so nothing is listed unread.
 """
 
 import sys
-import tomllib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from packaging.version import Version
+from reasons import DEFECTS, defect_of
 
 from tapecheck.files import write_atomically
 from tapecheck.observation import same_observation
@@ -21,7 +20,6 @@ from tapecheck.run.output import read_results
 from tapecheck.run.updating import entry_text
 from tapecheck.subject.naming import Subject
 
-REASONS = tomllib.loads(Path(__file__).with_name("reasons.toml").read_text())["defect"]
 HEADER = f"""\
 # Real divergences of the releases that tapecheck knows. Their triage is model-labelled.
 # maintenance/known.py writes this file.
@@ -70,36 +68,49 @@ def spans(case: str, history: History) -> Iterator[tuple[str, Seen]]:
             yield f">={first.major}.{first.minor},<{last.major}.{last.minor + 1}", seen
 
 
-def reason_for(library: str, cause: str) -> str | None:
-    for defect in REASONS:
-        if library in defect["in"] and any(fnmatchcase(cause, c) for c in defect["causes"]):
-            return str(defect["reason"])
-    return None
+def unstable_entries(subjects: dict[Subject, History]) -> Iterator[dict[str, object]]:
+    """These are known to `fuzz` by their causes alone, on the newest release."""
+    for defect in filter(lambda defect: defect.unstable, DEFECTS):
+        affected = [subject for subject in subjects if subject.library in defect.libraries]
+        newest = max(release for subject in affected for release in subjects[subject])
+        for cause in defect.causes:
+            yield {
+                "cause": cause,
+                "subject": sorted(subject.name for subject in affected),
+                "versions": f"=={newest.major}.{newest.minor}.*",
+                "reason": defect.reason,
+            }
 
 
 def main(paths: list[str]) -> None:
-    entries: dict[tuple[str, str, str, Seen], list[str]] = defaultdict(list)
-    for subject, history in histories(paths).items():
+    subjects = histories(paths)
+    groups: dict[tuple[str, str, str, Seen], list[str]] = defaultdict(list)
+    for subject, history in subjects.items():
         for case in {case for failures in history.values() for case in failures}:
             for versions, seen in spans(case, history):
-                entries[case, subject.library, versions, seen].append(subject.name)
+                groups[case, subject.library, versions, seen].append(subject.name)
 
-    unread = {f"{lib} {s.cause}" for _, lib, _, s in entries if not reason_for(lib, s.cause)}
+    entries, unread = list(unstable_entries(subjects)), set()
+    for (case, library, versions, seen), names in sorted(groups.items(), key=str):
+        if (defect := defect_of(library, seen.cause)) is None:
+            unread.add(f"{library} {seen.cause}")
+            continue
+        entries.append(
+            {
+                "case": case,
+                "cause": seen.cause,
+                "subject": names[0] if len(names) == 1 else sorted(names),
+                "versions": versions,
+                "observed": seen.observed,
+                "reason": defect.reason,
+            }
+        )
+    write_atomically(KNOWN, "\n".join([HEADER, *(entry_text("divergence", e) for e in entries)]))
+    print(f"{len(entries)} entries")
     if unread:
-        sys.exit("reasons.toml does not explain:\n" + "\n".join(sorted(unread)))
-    tables = []
-    for (case, library, versions, seen), names in sorted(entries.items(), key=str):
-        fields = {
-            "case": case,
-            "cause": seen.cause,
-            "subject": names[0] if len(names) == 1 else sorted(names),
-            "versions": versions,
-            "observed": seen.observed,
-            "reason": reason_for(library, seen.cause),
-        }
-        tables.append(entry_text("divergence", fields))
-    write_atomically(KNOWN, "\n".join([HEADER, *tables]))
-    print(f"{len(tables)} entries")
+        sys.exit(
+            "Left out, since reasons.toml does not explain them:\n" + "\n".join(sorted(unread))
+        )
 
 
 if __name__ == "__main__":

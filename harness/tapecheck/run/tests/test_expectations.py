@@ -91,12 +91,11 @@ def test_an_unknown_case_is_refused(tmp_path):
         read(tmp_path, SAMPLE).require_cases(["mine/cosh"])
 
 
-def test_every_shipped_entry_has_a_witness_a_range_and_a_reviewed_reason():
+def test_every_shipped_entry_has_a_range_and_a_reviewed_reason():
     known = read_expectations(KNOWN)
     known.require_cases([check.id for check in shipped_checks()])
     assert known.divergences
     for placed in known.divergences:
-        assert placed.entry.case
         assert placed.entry.versions != "*"
         assert "Unreviewed" not in placed.entry.reason
 
