@@ -1,1 +1,1 @@
-"""Generated programs as frozen data, with the strategies that draw and the printers that spell them."""
+"""Generated programs as frozen data, with their strategies and their printers."""

@@ -3,10 +3,9 @@
 import io
 import os
 import tempfile
-from collections.abc import Callable
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from unittest.mock import patch
 
 import msgspec
 import pytest
@@ -56,12 +55,23 @@ class CheckRun:
         return self._gatherer.results(Terms(replace(self._settings, expect=str(path))))
 
 
+@contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    before = os.environ.copy()
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
 def _pytest(settings: CheckSettings, plugins: list[object], workers: int) -> tuple[int, str]:
     """The exit status, and the end of what pytest printed."""
     alone = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
     with (
         tempfile.TemporaryDirectory(prefix="tapecheck-") as empty,
-        patch.dict(os.environ, alone),
+        _environment(alone),
         redirect_stdout(io.StringIO()) as printed,
     ):
         arguments = [

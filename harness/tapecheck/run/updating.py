@@ -7,7 +7,7 @@ from typing import Any
 
 import tomlkit
 from packaging.version import InvalidVersion, Version
-from tomlkit.items import Array
+from tomlkit.items import Array, Whitespace
 
 from tapecheck.files import read_text, write_atomically
 from tapecheck.observation import same_observation
@@ -92,14 +92,11 @@ class _Block:
     def text(self) -> str:
         if not self.is_removed:
             return self.header + tomlkit.dumps(self.body)
+        items = [item for _, item in self.body.body]
         comments = [self.header.partition("]]")[2].strip()]
-        comments += [item.trivia.comment for _, item in self.body.body if _has_trivia(item)]
+        comments += [item.trivia.comment for item in items if not isinstance(item, Whitespace)]
         kept = "".join(f"{comment}\n" for comment in comments if comment)
         return f"{kept}\n" if kept else ""
-
-
-def _has_trivia(item: object) -> bool:
-    return not isinstance(item, tomlkit.items.Whitespace)
 
 
 class _File:

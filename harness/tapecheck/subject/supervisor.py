@@ -104,19 +104,19 @@ class Host:
         if self._is_used:
             self._meter.kill()
             while "ended" not in (self._process.receive(_SECONDS_TO_START) or {"ended": 0}):
-                pass
-            self._await_worker()
+                pass  # Its last replies are of no use.
+            self._replace_worker()
+
+    def _replace_worker(self) -> None:
+        """A host that forks sends a new worker by itself. One that cannot is started again."""
+        if self._process.is_gone:
+            self._process.kill()
+            self._process = Process(self.subject)
+        self._await_worker()
 
     def _await_worker(self) -> None:
-        """A host that forks sends a new worker by itself. One that cannot is started again."""
         try:
-            message = (
-                self._process.receive(_SECONDS_TO_START) if not self._process.is_gone else None
-            )
-            if self._process.is_gone and hasattr(self, "about"):
-                self._process.kill()
-                self._process = Process(self.subject)
-                message = self._process.receive(_SECONDS_TO_START)
+            message = self._process.receive(_SECONDS_TO_START)
             if message is None or "ready" not in message:
                 raise UsageError(f"{self.subject.name} did not start: {self._excuse(message)}")
         except BaseException:
@@ -147,7 +147,7 @@ class Host:
         if now > self.deadline:
             raise OutOfTime
         if self._process.receive(0):  # It died while idle, which is no script's doing.
-            self._await_worker()
+            self._replace_worker()
         if now - self._last_look > _SECONDS_BETWEEN_LOOKS:
             self._last_look = now
             self._process.clear_log()
@@ -179,6 +179,6 @@ class Host:
             raise RuntimeError(f"the host of {self.subject.name} failed:\n{reply['bug']}")
         if "ended" in reply:
             crash = Crashed(self._obituary(reply["ended"]))
-            self._await_worker()
+            self._replace_worker()
             return crash
         return reply
