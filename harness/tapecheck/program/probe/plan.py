@@ -18,6 +18,7 @@ from tapecheck.ops.table import resolve
 from tapecheck.program.probe import draws
 from tapecheck.program.probe.data import Probe
 from tapecheck.program.probe.definition import OutsideDomainError, approximate
+from tapecheck.program.probe.traits import call_traits
 from tapecheck.program.probe.values import cast, freeze, limits, plain
 from tapecheck.program.probe.ways import WAYS, WayName
 
@@ -189,7 +190,8 @@ def sample(op: str, count: int, seed: int) -> list[Probe]:
     row = resolve(op)
     rng = random.Random(f"{row.name}/{seed}")
     dtypes = [dtype for dtype in ("float64", "float32", "complex128") if dtype in row.dtypes]
-    calls = [call for call in row.calls if any(map(math.prod, call.shapes))]
+    # Some kernels leave the gradient of an empty call uninitialised, and a corpus must repeat.
+    calls = [call for call in row.calls if "empty" not in call_traits(row, call)]
     probes: dict[Probe, None] = {}
     while len(probes) < count:
         call = rng.choice(calls) if probes else row.calls[0]
