@@ -57,7 +57,8 @@ def culprit(failed: Staged, attempt: Attempt) -> Culprit:
     found = _by_result(failed, step)
     if "/" in (attempt.symptom or "") and not found.op:
         # One exception reaches a program by many calls, and its own words tell it apart.
-        found = replace(found, place="tape")
+        # Those of a failed vectorisation do not, so graph control flow stays in the cause.
+        found = replace(found, place="/".join(["tape", *_graph_flow(failed, step)]))
     prefix = staged(through(run, index), failed.host)
     rules = accidents(prefix.run if prefix else run)
     if rules and not found.op:
@@ -126,7 +127,9 @@ def _by_result(failed: Staged, step: Step) -> Culprit:
     ways += [("gradient",) * order for order in range(2, methods.count("gradient") + 1)]
     if guilty := _guilty_op(failed, step.within(), ways):
         return guilty
-    place = "/".join(["tape", "-of-".join(methods[:2]), *_context(failed, step)])
+    place = "/".join(
+        ["tape", "-of-".join(methods[:2]), *_placement(failed), *_graph_flow(failed, step)]
+    )
     return Culprit(place=place, subject=f"The {' of a '.join(methods)}", order=step.order)
 
 
@@ -137,14 +140,18 @@ def _methods(step: Step) -> list[str]:
     return [method_of(step.statement), *(_methods(inner) if inner and inner.order else [])]
 
 
-def _context(failed: Staged, step: Step) -> Iterator[str]:
-    statements = [inner.statement for inner in step.within()]
+def _placement(failed: Staged) -> Iterator[str]:
     subject = failed.host.subject
     if subject.mode != "eager":
         yield printer.placement(failed.run) if subject.dialect == "tf" else failed.run.placement
+
+
+def _graph_flow(failed: Staged, step: Step) -> Iterator[str]:
+    if failed.host.subject.mode != "eager":
+        statements = [inner.statement for inner in step.within()]
         if any(isinstance(one, s.Branch) for one in statements):
             yield "cond"
-        if any(isinstance(one, s.Loop) and one.graph for one in statements):
+        elif any(isinstance(one, s.Loop) and one.graph for one in statements):
             yield "while_loop"
 
 

@@ -1,0 +1,117 @@
+"""The tape search catches, explains and shrinks faults, and leaves sound subjects alone."""
+
+import numpy as np
+import pytest
+
+from tapecheck.arrays import Frozen
+from tapecheck.program.tape import TapeCheck, sample
+from tapecheck.program.tape import syntax as s
+from tapecheck.program.tape.rehearsal import rehearse
+from tapecheck.search.ledger import Ledger, Scope
+from tapecheck.search.tape_shrinker import lines_of
+from tapecheck.search.tapes import explore
+from tapecheck.subject.naming import Subject
+from tapecheck.subject.supervisor import Host
+from tapecheck.trial.reproducer import reproduces
+from tapecheck.trial.tapes import try_tape
+
+
+class UntilFound(Ledger):
+    @property
+    def spent(self):
+        return any(failure.kind != "convention" for _, failure in self.found) or super().spent
+
+
+@pytest.mark.parametrize(
+    ("subject", "ops", "cause"),
+    [
+        ("faulty_tapes:tuple_of_sources_gives_a_list", (), "tape/gradient/structure"),
+        ("faulty_tapes:tanh_is_off_by_a_thousandth", ("tanh", "add"), "tape/tanh/gradient/value"),
+        ("faulty_tapes:used_tape_answers_none", (), "tape/gradient-when-spent/value"),
+        ("unruly:aborts", ("cos", "add"), "/crash"),
+    ],
+)
+def test_a_fault_is_caught_and_shrunk(subject, ops, cause):
+    ledger = UntilFound(seconds=600, grace=600, programs=400)
+    with Host(Subject.parse(f"tapecheck.tests.{subject}")) as host:
+        explore(host, 0, Scope(ops=frozenset(ops)), ledger)
+        witness, failure = ledger.found[-1]
+        assert failure.cause.endswith(cause)
+        assert lines_of(failure.reproducer.source) <= 12
+        assert try_tape(witness, host).failure.cause == failure.cause
+        assert reproduces(failure, host)
+    recorded = {cell.cause for cell in ledger.tally.checks} - {None}
+    assert recorded == {failure.cause for _, failure in ledger.found}
+
+
+def test_the_reference_raises_no_alarm(host_of):
+    ledger = Ledger(seconds=600, grace=60, programs=60)
+    explore(host_of("reference"), 0, Scope(), ledger)
+    assert ledger.found == []
+    assert ledger.tally.programs == 60
+
+
+def test_an_empty_scope_draws_nothing(host_of):
+    ledger = Ledger(seconds=600, grace=60)
+    explore(host_of("reference"), 0, Scope(ops=frozenset({"linalg.svd"})), ledger)
+    assert ledger.tally.programs == 0
+
+
+@pytest.mark.parametrize("subject", ["tf", "tf,mode=function", "jax"])
+def test_sampled_programs_pass(host_of, subject):
+    statuses = [try_tape(check, host_of(subject)).status for check in sample(5, 0)]
+    assert "fail" not in statuses
+    assert statuses.count("pass") >= 3
+
+
+def times(out, a, b):
+    return s.Apply(out, s.Expression("{0} * {1}", (a, b)))
+
+
+def check_of(leaves, *statements):
+    kinds = tuple(s.Leaf(name, "variable" if name[0] == "v" else "constant") for name in leaves)
+    inputs = tuple(Frozen.of(np.float64(value)) for value in leaves.values())
+    return TapeCheck(s.Program(kinds, statements), inputs)
+
+
+NESTED_FORWARD = check_of(
+    {"x0": 1, "x1": 1, "x2": 1},
+    *(s.NewAccumulator("t0", "x0", "x1"), s.Enter("t0")),
+    *(s.NewAccumulator("t1", "x0", "x2"), s.Enter("t1")),
+    s.Apply("a0", s.Expression("tf.sin({0})", ("x0",))),
+    *(times("a1", "a0", "a0"), times("a2", "a1", "a0")),
+    *(s.Exit("t1"), s.Jvp("g0", "t1", "a2", "zero"), s.Exit("t0"), s.Jvp("g1", "t0", "g0")),
+)
+JACOBIAN_UNDER_COND = check_of(
+    {"x0": 1},
+    *(s.NewTape("t0"), s.Enter("t0"), s.Watch("t0", "x0")),
+    *(s.NewTape("t1"), s.Enter("t1"), s.Watch("t1", "x0")),
+    s.Branch(
+        "a0", "x0", times("a0", "x0", "x0").expression, s.Expression("{0} ** 3", ("x0",)), True
+    ),
+    *(s.Exit("t1"), s.Gradient("g0", "t1", "a0", "x0")),
+    *(s.Exit("t0"), s.Jacobian("g1", "t0", "g0", "x0")),
+)
+ONE_TRACE_TWICE = check_of(
+    {"v0": 2, "v1": 3},
+    s.Role("v2", ("v0", "v1")),
+    *(s.NewTape("t0"), s.Enter("t0"), times("a0", "v0", "v1"), s.Exit("t0")),
+    s.Gradient("g1", "t0", "a0", "v2"),
+)
+
+
+@pytest.mark.parametrize(
+    ("check", "right", "subject", "cause"),
+    [
+        (NESTED_FORWARD, -0.313583, "tf", "tape/jvp-of-jvp/value"),
+        (JACOBIAN_UNDER_COND, 2, "tf,mode=function", "tape/cond/raises-ValueError/encountered"),
+        (ONE_TRACE_TWICE, 3, "tf,mode=function", "tape/reused-trace/argument-also-captured/value"),
+    ],
+)
+def test_defects_of_the_machinery_have_their_own_causes(host_of, check, right, subject, cause):
+    assert rehearse(check).answers["g1"][0] == pytest.approx(right, abs=1e-6)
+    assert try_tape(check, host_of("reference")).status == "pass"
+    host = host_of(subject)
+    if not host.about.version.startswith("2.22."):
+        pytest.skip("these are defects of TensorFlow 2.22")
+    assert try_tape(check, host).failure.cause.startswith(cause)
