@@ -18,7 +18,8 @@ NAN: Ball = arb.nan()
 
 def each(function: Callable[..., Ball], operands: int = 1) -> Callable[..., Balls]:
     """`function` applied to every entry, with broadcasting."""
-    return np.frompyfunc(function, operands, 1)
+    spread: Callable[..., Balls] = np.frompyfunc(function, operands, 1)
+    return spread
 
 
 def is_complex(z: Ball) -> bool:

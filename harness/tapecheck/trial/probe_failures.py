@@ -99,7 +99,7 @@ class Complaint:
         )
 
     def reproducer(self, assertion: str = "") -> Reproducer:
-        inputs = inputs_for(self.probe, self.ran and self.ran.name)
+        inputs = inputs_for(self.probe, self.ran.name if self.ran else None)
         return Reproducer(self.script.source, inputs, assertion)
 
     def raises(self, raised: Raised, truth: list[Array] | None) -> Failure:

@@ -73,7 +73,7 @@ def examine(probes: Sequence[Probe], host: Host) -> list[list[Judged]]:
 
 def _script(probe: Probe, way: Way | None, host: Host) -> Script | str:
     """The script, or why the subject cannot run it."""
-    script = script_for(probe, way and way.name, host.subject.dialect, host.subject.mode)
+    script = script_for(probe, way.name if way else None, host.subject.dialect, host.subject.mode)
     if script is None:
         return "JAX has no such function"
     lacking = host.lacks(script.needs)

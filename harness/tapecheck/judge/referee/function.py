@@ -38,7 +38,7 @@ class Layout:
 
     @property
     def size(self) -> int:
-        return self.slices[-1].stop
+        return int(self.slices[-1].stop)
 
     def pack(self, arrays: Sequence[Array]) -> Array:
         return np.concatenate(

@@ -17,6 +17,7 @@ from tapecheck.judge.referee.ruling import (
     Convention,
     Differs,
     Ruling,
+    Symptom,
     Undecided,
 )
 from tapecheck.judge.referee.slopes import Differences
@@ -115,7 +116,7 @@ class Referee:
         forms = view.forms(sources, self._outputs)
         for part, (array, (shape, dtype)) in enumerate(zip(found, forms, strict=True)):
             if array is not None and (array.shape, array.dtype.name) != (shape, dtype):
-                symptom = "shape" if array.shape != shape else "dtype"
+                symptom: Symptom = "shape" if array.shape != shape else "dtype"
                 return Differs(symptom, part, np.zeros(shape), np.full(shape, np.inf), dtype)
         parts = [
             np.zeros(shape) if array is None else widened(array)
@@ -154,7 +155,7 @@ class Referee:
         return Differs(symptom, part, expected, view.split(band)[part], forms[part][1])
 
     def _rounding(self, terms: Array) -> Array:
-        return _ROUNDINGS * (self._eps * terms + self._tiny)
+        return np.asarray(_ROUNDINGS * (self._eps * terms + self._tiny))
 
     def _at_kink(self, way: Way, parts: list[Array]) -> Ruling:
         # Equal eigenvalues are no tie between entries, so moving entries says nothing of them.
@@ -198,6 +199,9 @@ class Referee:
         # cancellation is as noisy as the terms that cancelled. Half the digits is the limit.
         scale = view.scale(terms, self._differences.stencil.value, first.table)
         band = tolerance + math.sqrt(self._eps) * scale + self._tiny / self._eps
+        # A saturated value can be a small difference of large terms. Then it has lost digits
+        # itself, and its derivative cannot be asked to keep them.
+        band += _ROUNDINGS * self._forward_error() * _largest(terms)
         if np.any(error > band):
             # A backward-stable kernel is exact for an input that is off by eps times its norm.
             norms = np.zeros_like(function.point)
@@ -206,14 +210,19 @@ class Referee:
             band += _ROUNDINGS * self._jitter(view, true, norms)[1]
         return tolerance, band
 
+    def _forward_error(self) -> float:
+        """Of the subject's outputs, relative to the largest true one."""
+        stencil = self._differences.stencil
+        error = (self._function.outputs.pack(self._outputs) - stencil.value)[~stencil.constant]
+        return 0.0 if stencil.is_exactly_zero else _largest(error) / _largest(stencil.value)
+
     def _jitter(self, view: View, true: Array, sizes: Array) -> tuple[Array, Array]:
         """How far the value and the derivative move when each input moves by eps times its size."""
         rng = random.Random(0)
 
         def noise(count: int) -> Array:
-            return self._eps * np.array(
-                [rng.choice((-1, 1)) * rng.uniform(0.6, 1) for _ in range(count)]
-            )
+            signed = [rng.choice((-1, 1)) * rng.uniform(0.6, 1) for _ in range(count)]
+            return np.array([self._eps * size for size in signed])
 
         value = self._differences.stencil.value
         value_change, change = np.zeros(len(value)), np.zeros(len(true))

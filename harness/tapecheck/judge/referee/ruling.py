@@ -5,6 +5,8 @@ from typing import Literal, TypeAlias
 
 from tapecheck.arrays import Array
 
+Symptom = Literal["wrong", "nonfinite", "accuracy", "none", "shape", "dtype"]
+
 
 @dataclass(frozen=True)
 class Agrees:
@@ -20,7 +22,7 @@ class Undecided:
 class Differs:
     """One array of the result, the `part`-th, is further than `allowed` from `expected`."""
 
-    symptom: Literal["wrong", "nonfinite", "accuracy", "none", "shape", "dtype"]
+    symptom: Symptom
     part: int
     expected: Array
     allowed: Array

@@ -122,6 +122,14 @@ def test_noise_where_a_second_derivative_cancels_is_only_inaccurate():
     assert symptom(rule(check, [[-65536], [0]])) == "accuracy"
 
 
+def test_a_derivative_may_lose_the_digits_that_its_saturated_value_lost():
+    check = probe("softplus", -9, dtype="float32")
+    value = np.log(np.float32(1) + np.exp(np.float32(-9)))
+    found = [np.array(1.001 / (1 + math.exp(9)), "float32")]
+    assert symptom(Referee(check, [np.array(value)]).judge(WAYS["gradient"], found)) == "accuracy"
+    assert symptom(rule(check, *found)) == "wrong"
+
+
 def test_a_wrong_forward_value_is_not_blamed_on_the_derivative():
     ruling = Referee(probe("sin", 1), [np.array(0.5)]).judge(WAYS["gradient"], [np.array(0.1)])
     assert ruling == Undecided("the forward value is off")
