@@ -104,6 +104,7 @@ class Campaign:
             visits=self._journal.visits(name),
             replays=self._journal.witnesses(name),
             draws_tapes=only != "probes",
+            compiles=account.subject.dialect == "jax" or account.subject.mode != "eager",
             examples=self._extent.examples,
             seed=self._seed(name, "ops"),
         )

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import assert_never
 
+from tapecheck.ops.table import OPS
 from tapecheck.run.corpus import Witness
-from tapecheck.run.fuzz.shard import Explore, Harvest, Replay, Task, Visits
+from tapecheck.run.fuzz.shard import Explore, Harvest, Replay, Spent, Task, Visits
 
 # A fault of the tape shows soon or not at all, while each of the ops has its own worst points.
 # So tape programs get half of a subject's first minute, then a small share for as long as some op
@@ -16,6 +17,8 @@ from tapecheck.run.fuzz.shard import Explore, Harvest, Replay, Task, Visits
 _EVEN_SECONDS = 30.0
 _TAPE_SHARE_DURING_SURVEYS = 0.08
 
+_HEAD_START = 1.0
+"""Seconds for which elementwise ops, the cheapest to compile, go before the others."""
 _OPS_A_SHARD = 40
 _REPLAYS_A_SHARD = 50
 _BARREN_VISITS = 3
@@ -38,6 +41,7 @@ class Plan:
         visits: Counter[str],
         replays: dict[str, Witness],
         draws_tapes: bool,
+        compiles: bool,
         examples: int | None,
         seed: int,
     ) -> None:
@@ -54,6 +58,9 @@ class Plan:
         self._examples = examples
         self._programs_left = examples or 0
         self._tape_effort = self._probe_effort = 0.0
+        self._op_effort = {
+            op: _HEAD_START if compiles and not OPS[op].elementwise else 0.0 for op in surveys
+        }
         self._barren: Counter[str] = Counter()
         self._busy: set[str] = set()
 
@@ -96,9 +103,12 @@ class Plan:
         self._busy.update(chosen)
         return Visits(tuple((op, self._visits[op]) for op in chosen)) if chosen else None
 
-    def _familiarity(self, op: str) -> tuple[bool, int]:
-        """No op gets a random visit while another has special points left."""
-        return self._visits[op] >= self._surveys[op], self._visits[op]
+    def _familiarity(self, op: str) -> tuple[bool, float, int]:
+        """No op gets a random visit while another has special points left.
+
+        Ops share the effort, not the visits, or a few costly ones would take it all.
+        """
+        return self._visits[op] >= self._surveys[op], self._op_effort[op], self._visits[op]
 
     def settle(self, assignment: Assignment, harvest: Harvest | None) -> None:
         """Take a shard back. Its harvest is None if it was lost."""
@@ -125,10 +135,11 @@ class Plan:
         self._charge(assignment.task, spent - assignment.estimate)
         self._programs_left += (assignment.programs or 0) - done.tally.programs
 
-    def _count_visits(self, judged: dict[str, bool]) -> None:
-        for op, was_judged in judged.items():
+    def _count_visits(self, finished: dict[str, Spent]) -> None:
+        for op, spent in finished.items():
             self._visits[op] += 1
-            self._barren[op] = 0 if was_judged else self._barren[op] + 1
+            self._op_effort[op] += spent.seconds if self._examples is None else spent.programs
+            self._barren[op] = 0 if spent.programs else self._barren[op] + 1
             if self._barren[op] >= _BARREN_VISITS:
                 self._ops.remove(op)
 

@@ -3,9 +3,10 @@
 import threading
 import time
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import TypeAlias, assert_never
+from typing import NamedTuple, TypeAlias, assert_never
 
 from tapecheck.errors import UsageError
 from tapecheck.results import Finding
@@ -64,6 +65,11 @@ class Shard:
     seen: frozenset[str]
 
 
+class Spent(NamedTuple):
+    seconds: float
+    programs: int
+
+
 @dataclass
 class Harvest:
     about: About | None = None
@@ -75,8 +81,8 @@ class Harvest:
     """Whether it stopped for its budget, and not for lack of anything to do."""
     tally: Tally = field(default_factory=Tally)
     findings: list[Finding] = field(default_factory=list)
-    finished: dict[str, bool] = field(default_factory=dict)
-    """For each op visited, whether anything was judged; for each cause replayed, whether it ran."""
+    finished: dict[str, Spent] = field(default_factory=dict)
+    """By op visited, or by cause replayed."""
 
 
 class _Hosts:
@@ -151,7 +157,13 @@ def _work(shard: Shard, host: Host, began: float) -> Harvest:
     return harvest
 
 
-def _search(shard: Shard, host: Host, ledger: Ledger, finished: dict[str, bool]) -> None:
+def _search(shard: Shard, host: Host, ledger: Ledger, finished: dict[str, Spent]) -> None:
+    @contextmanager
+    def step(name: str) -> Iterator[None]:
+        began, before = time.monotonic(), ledger.tally.programs
+        yield
+        finished[name] = Spent(time.monotonic() - began, ledger.tally.programs - before)
+
     match shard.task:
         case Explore():
             tapes.explore(host, shard.seed, shard.scope, ledger)
@@ -159,17 +171,16 @@ def _search(shard: Shard, host: Host, ledger: Ledger, finished: dict[str, bool])
             for op, number in ops:
                 if ledger.spent:
                     break
-                before = ledger.tally.programs
-                probes.visit(host, op, number, shard.seed, shard.scope, ledger)
-                finished[op] = ledger.tally.programs > before
+                with step(op):
+                    probes.visit(host, op, number, shard.seed, shard.scope, ledger)
         case Replay(witnesses):
             for cause, witness in witnesses:
                 if ledger.spent:
                     break
-                verdict = try_witness(witness, host)
-                ledger.record(witness, [verdict])
+                with step(cause):
+                    verdict = try_witness(witness, host)
+                    ledger.record(witness, [verdict])
                 if verdict.failure:
                     ledger.report(witness, verdict.failure)
-                finished[cause] = verdict.status != "unsupported"
         case _:
             assert_never(shard.task)
