@@ -92,6 +92,10 @@ def _cuts(run: Rehearsal) -> Iterator[s.TapeCheck]:
     for result in range(len(run.results) - 1):
         yield through(run, result)
     statements = run.program.statements
+    # A crash or a hang may need no tape at all.
+    ops = [statement for statement in statements if isinstance(statement, s.Computation)]
+    if ops:
+        yield rebuilt(run, [*ops, s.Show(ops[-1].out)])
     for is_spared in (s.Result, ()):
         needed: set[str | None] = {s.defined(run.results[-1].statement), None}
         alive: list[s.Statement] = []
@@ -190,6 +194,8 @@ def _simpler(statement: s.Statement, run: Rehearsal) -> Iterator[s.Statement]:
         case s.NewAccumulator(out, primals, tangents):
             for pair in zip(s.members(primals), s.members(tangents), strict=True):
                 yield s.NewAccumulator(out, *pair)
+        case s.Show():
+            yield from map(s.Show, run.values)
         case s.Exit():
             yield replace(statement, abrupt=False)
         case s.Watch(tape, watched):

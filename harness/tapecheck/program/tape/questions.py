@@ -3,12 +3,13 @@
 from msgspec.structs import replace
 
 from tapecheck.program.tape import syntax as s
-from tapecheck.program.tape.history import Page, ancestry
+from tapecheck.program.tape.history import Page, ancestry, forms_of
 from tapecheck.program.tape.scene import HIGHEST_ORDER
 from tapecheck.program.tape.spelling import statement_needs
 from tapecheck.program.tape.stock import Stock
 
 _LARGEST_JACOBIAN = 150
+_FLAT_OPS = ("stop_gradient", "floor", "sign", "zeros_like")
 
 
 class Questioner:
@@ -66,9 +67,13 @@ class Questioner:
         plain = [name for name in tensors if name not in run.derived]
         if not recorded and not plain:
             return []
+        # What comes after a cut has only None and zeros to tell.
+        recorded = [
+            name for name in recorded if not self._is_cut(name) or dice.chance(0.4)
+        ] or recorded
         higher = [name for name in recorded if name in run.derived]
         targets = [dice.recent(higher if higher and dice.chance(0.9) else recorded or plain)]
-        if plain and not higher and dice.chance(0.15):
+        if plain and not higher and dice.chance(0.08):
             targets = [plain[-1]]  # The tape may have missed it.
         odd = [*plain, *run.variables] if self.palette.allows_accidents else plain
         if dice.chance(0.03) and odd:
@@ -77,6 +82,9 @@ class Questioner:
             pool = dice.choices((recorded, targets, odd), (6, 2, 2))[0] or targets
             targets.insert(dice.randint(0, len(targets)), dice.choice(pool))
         return targets
+
+    def _is_cut(self, name: str) -> bool:
+        return any(form.op in _FLAT_OPS for form in forms_of([self.run.makers[name]]))
 
     def _sources(self, page: Page, targets: list[str], *, is_reused: bool) -> list[str]:
         run, dice = self.run, self.dice
@@ -103,12 +111,12 @@ class Questioner:
         if not is_reused and dice.chance(0.06):
             sources = [dice.choice(near or fair)]
         if not is_reused and dice.likes("all sources", 0.25):
-            sources = dice.sample(fair, min(len(fair), dice.randint(3, 8)))
-            sources += [name for name in leaves[:2] if name not in sources]
+            every = [*connected, dice.choice(near or fair)]
+            sources = dice.sample(every, min(len(every), dice.randint(3, 8)))
         while len(sources) < 6 and dice.chance(0.25 if is_reused else 0.55):
             unasked = [name for name in connected if name not in sources]
             pools = (unasked, near, fair, sources, both)
-            if pool := dice.choices(pools, (10, 6, 1, 1.5, 1))[0]:
+            if pool := dice.choices(pools, (12, 5, 1, 1.5, 1))[0]:
                 sources.insert(dice.randint(0, len(sources)), dice.choice(pool))
         return sources
 
