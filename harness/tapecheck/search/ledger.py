@@ -71,8 +71,14 @@ class Ledger:
 
     @property
     def spent(self) -> bool:
+        """Whether to begin nothing new."""
+        return self.overdrawn or time.monotonic() >= self._drawing_ends
+
+    @property
+    def overdrawn(self) -> bool:
+        """Whether to leave even what was begun."""
         enough = self._most_programs is not None and self.tally.programs >= self._most_programs
-        return enough or time.monotonic() >= self._drawing_ends
+        return enough or not self.seconds_left
 
     @property
     def seconds_left(self) -> float:

@@ -25,12 +25,12 @@ def visit(host: Host, op: str, number: int, seed: int, scope: Scope, ledger: Led
     """Visits count from 0. The first work through the op's survey; later ones draw at random."""
     row = resolve(op)
     dtypes = _dtypes(row, scope)
-    if not dtypes:
+    if not dtypes or ledger.spent:
         return
     rng = random.Random(f"{seed}/{row.name}/{number}")
     shrinker = Shrinker(host, scope, ledger)
     for batch in _batches(row, dtypes, number, host.subject, rng):
-        if ledger.spent:
+        if ledger.overdrawn:
             return
         _try(batch.probes(rng), host, shrinker, ledger)
 
@@ -113,6 +113,6 @@ def _try(probes: list[Probe], host: Host, shrinker: Shrinker, ledger: Ledger) ->
         return replace(judged, verdict=replace(judged.verdict, failure=failure))
 
     for probe, verdicts in zip([pilot, *rest], results, strict=True):
-        if ledger.spent:
+        if ledger.overdrawn:
             return
         ledger.record(probe, [settled(probe, judged).verdict for judged in verdicts])
