@@ -19,10 +19,9 @@ from tapecheck.script import Outcome, Raised, Returned, Script, Value, show
 from tapecheck.subject.supervisor import Host
 from tapecheck.trial.mishaps import mishap
 from tapecheck.trial.probe_failures import Complaint, cause_of
+from tapecheck.trial.refusals import is_refusal
 from tapecheck.verdict import MILD_KINDS, Curve, Failure, Verdict
 
-# A framework that raises one of these has said that it does not do this.
-_REFUSALS = {"NotImplementedError", "UnimplementedError"}
 _POINTS_EACH_SIDE = 12
 
 
@@ -164,8 +163,9 @@ def _judge_raised(complaint: Complaint, raised: Raised, host: Host) -> list[Judg
         return [*below, _without_failure(probe, way, "unsupported", reason)]
     if not isinstance(forward, Returned):
         return [*below, _mishap(replace(complaint, script=script, ran=None), forward)]
-    if _REFUSALS.intersection(raised.types):
-        return [*below, _without_failure(probe, way, "unsupported", f"raises {raised.types[0]}")]
+    if is_refusal(raised):
+        reason = f"declines to differentiate it, with {raised.types[0]}"
+        return [*below, _without_failure(probe, way, "unsupported", reason)]
     referee = _referee(probe, forward)
     truth = Undecided(referee) if isinstance(referee, str) else referee.truth(way)
     if isinstance(truth, Undecided):

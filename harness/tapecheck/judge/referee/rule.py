@@ -32,6 +32,8 @@ from tapecheck.program.probe.ways import Way
 # Roundings that a sound kernel may add up. 4 or 64 would change no verdict on a known defect.
 _ROUNDINGS = 16
 _JITTERS = 3
+# From here on, 1/x changes by at most half of itself a unit, and exp(-x) by all of itself.
+_FAR_OUT = 2
 
 
 def _largest(array: Array) -> float:
@@ -199,9 +201,11 @@ class Referee:
         # cancellation is as noisy as the terms that cancelled. Half the digits is the limit.
         scale = view.scale(terms, self._differences.stencil.value, first.table)
         band = tolerance + math.sqrt(self._eps) * scale + self._tiny / self._eps
-        # A saturated value can be a small difference of large terms. Then it has lost digits
-        # itself, and its derivative cannot be asked to keep them.
+        # A rule that reads the value cannot keep digits which the value has lost.
         band += _ROUNDINGS * self._forward_error() * _largest(terms)
+        if self._is_saturated(first.table):
+            # A tail is what is left of terms of size 1, as in softmax - 1, and has their noise.
+            band += self._rounding(view.terms(np.ones_like(table)))
         if np.any(error > band):
             # A backward-stable kernel is exact for an input that is off by eps times its norm.
             norms = np.zeros_like(function.point)
@@ -209,6 +213,16 @@ class Referee:
                 norms[place] = _largest(function.point[place])
             band += _ROUNDINGS * self._jitter(view, true, norms)[1]
         return tolerance, band
+
+    def _is_saturated(self, first: Array) -> bool:
+        """Whether every output is in an exponential tail: far out, and as steep as it is high.
+
+        A power of a large input is small too, but flatter still, and must keep its digits.
+        """
+        function, stencil = self._function, self._differences.stencil
+        steepness = np.abs(first) @ (np.abs(function.point[function.free]) >= _FAR_OUT)
+        size = function.outputs.moduli(stencil.value)
+        return bool(np.all((size > 0) & (steepness > size / 2)))
 
     def _forward_error(self) -> float:
         """Of the subject's outputs, relative to the largest true one."""

@@ -3,13 +3,16 @@
 import random
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from tapecheck.judge.referee.tests.making import probe
 from tapecheck.ops.table import OPS
 from tapecheck.program.probe.plan import survey
 from tapecheck.program.probe.ways import WAYS
+from tapecheck.script import Raised
 from tapecheck.trial.probes import try_probe
+from tapecheck.trial.refusals import is_refusal
 from tapecheck.trial.reproducer import reproduces
 
 FAMILIES = ("Core", "Elementwise", "Complex", "Special functions")
@@ -46,6 +49,27 @@ def test_a_rejected_forward_call_is_unsupported(host_of):
     verdict = try_probe(probe("bessel_j0", 1, dtype="bfloat16", way="second"), host_of("tf"))
     assert verdict.status == "unsupported"
     assert "forward pass raises" in verdict.reason
+
+
+def test_a_derivative_that_is_declined_in_words_is_unsupported(host_of):
+    dilated = probe("conv1d", np.ones((1, 5, 1)), np.ones((2, 1, 2)), call="dilations")
+    assert try_probe(dilated, host_of("tf")).failure is None
+    assert try_probe(probe("betainc", 1, 2, 0.5), host_of("jax")).status == "unsupported"
+
+
+@pytest.mark.parametrize(
+    ("kind", "message", "expected"),
+    [
+        ("NotImplementedError", "", True),
+        ("ValueError", "Gradient with respect to a not supported.", True),
+        ("InvalidArgumentError", "CPU kernels do not yet support dilation.", True),
+        ("InvalidArgumentError", "Incompatible shapes: [2] vs. [3]", False),
+        ("LookupError", "gradient registry has no entry for: LRNGrad", False),
+        ("TypeError", "'IndexedSlices' object does not support item assignment", False),
+    ],
+)
+def test_a_refusal_is_told_from_a_fault(kind, message, expected):
+    assert is_refusal(Raised((kind, "Exception"), message)) == expected
 
 
 def test_a_reproducer_passes_where_the_defect_is_absent(host_of):

@@ -122,12 +122,25 @@ def test_noise_where_a_second_derivative_cancels_is_only_inaccurate():
     assert symptom(rule(check, [[-65536], [0]])) == "accuracy"
 
 
-def test_a_derivative_may_lose_the_digits_that_its_saturated_value_lost():
-    check = probe("softplus", -9, dtype="float32")
-    value = np.log(np.float32(1) + np.exp(np.float32(-9)))
-    found = [np.array(1.001 / (1 + math.exp(9)), "float32")]
+def test_a_derivative_may_lose_the_digits_that_its_value_lost():
+    check = probe("log1p", 1e-4, dtype="float32")
+    value = np.log(np.float32(1) + np.float32(1e-4))
+    found = [np.array(1.001 / (1 + 1e-4), "float32")]
     assert symptom(Referee(check, [np.array(value)]).judge(WAYS["gradient"], found)) == "accuracy"
     assert symptom(rule(check, *found)) == "wrong"
+
+
+@pytest.mark.parametrize(("error", "expected"), [(2e-7, "accuracy"), (1e-5, "wrong")])
+def test_a_saturated_tail_may_have_the_noise_of_terms_of_size_one(error, expected):
+    logits = np.array([9, 18, -1.25])
+    check = probe("sparse_softmax_cross_entropy_with_logits", [logits], dtype="float32")
+    gradient = np.exp(logits) / np.exp(logits).sum() - [0, 1, 0]
+    assert symptom(rule(check, [gradient + error])) == expected
+
+
+@pytest.mark.parametrize("name", ["asinh", "rsqrt"])
+def test_a_power_of_a_large_input_is_no_saturated_tail(name):
+    assert symptom(rule(probe(name, 1e20, dtype="float32"), 0)) == "wrong"
 
 
 def test_a_wrong_forward_value_is_not_blamed_on_the_derivative():
