@@ -1,7 +1,7 @@
 """Write the shipped list of divergences: `python maintenance/known.py CHECK_RESULTS...`.
 
-Give it a whole `tapecheck check --no-known` of every subject that the list is to cover. It accepts
-a failure only if `reasons.toml` explains its cause, so nothing is listed unread.
+Give it `tapecheck check --no-known` of every subject that the list is to cover, whole or in parts.
+It accepts a failure only if `reasons.toml` explains its cause, so nothing is listed unread.
 """
 
 import sys
@@ -45,7 +45,9 @@ def histories(paths: list[str]) -> dict[Subject, History]:
     for results in map(read_results, map(Path, paths)):
         causes = {finding.id: finding.cause for finding in results.findings}
         for record in results.subjects:
-            by_subject[Subject(record.library, mode=record.mode)][Version(record.version)] = {
+            history = by_subject[Subject(record.library, mode=record.mode)]
+            failures = history.setdefault(Version(record.version), {})
+            failures |= {
                 check.case: Seen(causes[check.finding], check.observed)
                 for check in results.checks
                 if check.subject == record.name and check.finding and check.status != "noted"

@@ -34,6 +34,7 @@ _ROUNDINGS = 16
 _JITTERS = 3
 # From here on, 1/x changes by at most half of itself a unit, and exp(-x) by all of itself.
 _FAR_OUT = 2
+_NOT_FINITE = Undecided("the forward value is not finite")
 
 
 def _largest(array: Array) -> float:
@@ -109,7 +110,7 @@ class Referee:
         stencil = self._differences.stencil
         observed = self._function.outputs.pack(self._outputs)[~stencil.constant]
         if not (np.isfinite(stencil.value).all() and np.isfinite(observed).all()):
-            return Undecided("the forward value is not finite")
+            return _NOT_FINITE
         return None
 
     def _judge(self, way: Way, found: Sequence[Array | None]) -> Ruling:
@@ -145,6 +146,9 @@ class Referee:
         tolerance, band = allowed
         error = np.abs(observed - view.apply(slopes.table))
         if not np.isfinite(observed).all():
+            # An infinite constant among the outputs spares the others, but has no agreed slope.
+            if not np.isfinite(self._function.outputs.pack(self._outputs)).all():
+                return _NOT_FINITE
             symptom, bad = "nonfinite", ~np.isfinite(observed)
         elif np.any(error > band):
             symptom, bad = "wrong", error > band
@@ -201,8 +205,6 @@ class Referee:
         # cancellation is as noisy as the terms that cancelled. Half the digits is the limit.
         scale = view.scale(terms, self._differences.stencil.value, first.table)
         band = tolerance + math.sqrt(self._eps) * scale + self._tiny / self._eps
-        # A rule that reads the value cannot keep digits which the value has lost.
-        band += _ROUNDINGS * self._forward_error() * _largest(terms)
         if self._is_saturated(first.table):
             # A tail is what is left of terms of size 1, as in softmax - 1, and has their noise.
             band += self._rounding(view.terms(np.ones_like(table)))
@@ -223,12 +225,6 @@ class Referee:
         steepness = np.abs(first) @ (np.abs(function.point[function.free]) >= _FAR_OUT)
         size = function.outputs.moduli(stencil.value)
         return bool(np.all((size > 0) & (steepness > size / 2)))
-
-    def _forward_error(self) -> float:
-        """Of the subject's outputs, relative to the largest true one."""
-        stencil = self._differences.stencil
-        error = (self._function.outputs.pack(self._outputs) - stencil.value)[~stencil.constant]
-        return 0.0 if stencil.is_exactly_zero else _largest(error) / _largest(stencil.value)
 
     def _jitter(self, view: View, true: Array, sizes: Array) -> tuple[Array, Array]:
         """How far the value and the derivative move when each input moves by eps times its size."""

@@ -122,12 +122,10 @@ def test_noise_where_a_second_derivative_cancels_is_only_inaccurate():
     assert symptom(rule(check, [[-65536], [0]])) == "accuracy"
 
 
-def test_a_derivative_may_lose_the_digits_that_its_value_lost():
-    check = probe("log1p", 1e-4, dtype="float32")
-    value = np.log(np.float32(1) + np.float32(1e-4))
-    found = [np.array(1.001 / (1 + 1e-4), "float32")]
-    assert symptom(Referee(check, [np.array(value)]).judge(WAYS["gradient"], found)) == "accuracy"
-    assert symptom(rule(check, *found)) == "wrong"
+def test_a_value_that_cancelled_to_zero_excuses_no_derivative():
+    check = probe("elu", -1e-20, way="second")
+    ruling = Referee(check, [np.array(0.0)]).judge(WAYS["second"], [np.array(0.0)])
+    assert symptom(ruling) == "wrong"
 
 
 @pytest.mark.parametrize(("error", "expected"), [(2e-7, "accuracy"), (1e-5, "wrong")])
@@ -141,6 +139,19 @@ def test_a_saturated_tail_may_have_the_noise_of_terms_of_size_one(error, expecte
 @pytest.mark.parametrize("name", ["asinh", "rsqrt"])
 def test_a_power_of_a_large_input_is_no_saturated_tail(name):
     assert symptom(rule(probe(name, 1e20, dtype="float32"), 0)) == "wrong"
+
+
+def test_an_infinite_output_may_have_any_tangent_and_the_others_are_still_judged():
+    check = probe(
+        "cumulative_logsumexp", [1, 2, 3], way="forward", call="exclusive=True, reverse=F"
+    )
+    assert isinstance(rule(check, [math.nan, 1, 1]), Undecided)
+    assert symptom(rule(check, [0, 1, 2])) == "wrong"
+
+
+def test_a_limit_of_zero_breaks_the_precondition_of_clipping():
+    check = probe("clip_by_global_norm", [1, 2], 2, 0, sources="limit")
+    assert isinstance(rule(check, math.nan), Undecided)
 
 
 def test_a_wrong_forward_value_is_not_blamed_on_the_derivative():
