@@ -49,7 +49,9 @@ def _squared_difference(x: Ball, y: Ball) -> Ball:
 
 
 def _shrinkage(squares: Balls, limit: Balls) -> Balls:
-    """The factor that brings a vector with this squared norm within the limit."""
+    """The factor that brings a vector with this squared norm within a positive limit."""
+    if not np.all(limit > 0):
+        return squares * arb.nan()
     return np.frompyfunc(lambda s, c: c / s.sqrt() if s > c * c else arb(1), 2, 1)(squares, limit)
 
 
