@@ -1,6 +1,6 @@
 """Make `reports/` again: `tox -e reports`, or `python maintenance/publish.py [NAME...]`.
 
-With names, only those subjects are run again. Any other results in `reports/results/`, such as a
+With names, only those runs are made again. Any other results in `reports/results/`, such as a
 GPU's, are kept and shown.
 """
 
@@ -11,16 +11,10 @@ import tempfile
 from pathlib import Path
 
 REPORTS = Path(__file__).resolve().parent.parent / "reports"
-SUBJECTS = {
-    "tf-2.12": "tf==2.12.1",
-    "tf-2.15": "tf==2.15.1",
-    "tf-2.18": "tf==2.18.1",
-    "tf-2.20": "tf==2.20.0",
-    "tf-2.22": "tf==2.22.0",
-    "tf-2.22-function": "tf==2.22.0,mode=function",
-    "tf-2.22-xla": "tf==2.22.0,mode=xla",
-    "jax-0.10": "jax==0.10.2",
-    "jax-0.10-jit": "jax==0.10.2,mode=jit",
+RUNS = {
+    "tensorflow": ["tf==2.22.0", "tf==2.22.0,mode=function", "tf==2.22.0,mode=xla"],
+    "tensorflow-earlier": ["tf==2.12.1", "tf==2.15.1", "tf==2.18.1", "tf==2.20.0"],
+    "jax": ["jax==0.10.2", "jax==0.10.2,mode=jit"],
 }
 
 
@@ -34,9 +28,10 @@ def tapecheck(*arguments: object, cwd: Path) -> None:
 def main(names: list[str]) -> None:
     results = REPORTS / "results"
     results.mkdir(parents=True, exist_ok=True)
-    for name in names or SUBJECTS:
+    for name in names or RUNS:
+        subjects = [word for subject in RUNS[name] for word in ("-s", subject)]
         with tempfile.TemporaryDirectory() as folder:
-            tapecheck("check", "-s", SUBJECTS[name], cwd=Path(folder))
+            tapecheck("check", *subjects, cwd=Path(folder))
             shutil.copy(Path(folder, "tapecheck-out", "results.json"), results / f"{name}.json")
     for generated in ("scripts", "badges"):
         shutil.rmtree(REPORTS / generated, ignore_errors=True)

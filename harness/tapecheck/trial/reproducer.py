@@ -79,8 +79,15 @@ def _import_as_tf(library: str) -> str:
     return f"{find}from {module} import {attribute}" + ("" if attribute == "tf" else " as tf")
 
 
+def _input_names(reproducer: Reproducer) -> list[str]:
+    """Those of the program's parameters, where it spells them out."""
+    if signature := re.search(r"^def program\(\w+((?:, \w+)*)\):", reproducer.source, re.MULTILINE):
+        return signature[1].split(", ")[1:]
+    return [f"x{number}" for number in range(len(reproducer.inputs))]
+
+
 def _call(reproducer: Reproducer, subject: Subject) -> str:
-    names = [f"x{number}" for number in range(len(reproducer.inputs))]
+    names = _input_names(reproducer)
     lines = [f"{name} = {literal(x)}" for name, x in zip(names, reproducer.inputs, strict=True)]
     call = f"program({', '.join([subject.dialect, *names])})"
     if reproducer.raises is None:
