@@ -1,5 +1,6 @@
 """A ruling against a probe, as a failure: its cause, its words and its reproducer."""
 
+import re
 from dataclasses import dataclass
 from typing import assert_never
 
@@ -14,6 +15,7 @@ from tapecheck.program.probe.printer import inputs_for
 from tapecheck.program.probe.traits import call_traits, dtype_trait, oddness, where
 from tapecheck.program.probe.ways import Way
 from tapecheck.script import Raised, Script, show, show_outcome
+from tapecheck.trial.exceptions import headline
 from tapecheck.verdict import Failure, Kind, Reproducer
 
 _LIMITS = (
@@ -103,7 +105,8 @@ class Complaint:
         return Reproducer(self.script.source, inputs, assertion)
 
     def raises(self, raised: Raised, truth: list[Array] | None) -> Failure:
-        message = " ".join(raised.message.split())[:200].rstrip(".")
+        words = re.sub(r"\{\{function_node .*?\}\}", "", headline(raised.message)).split()
+        message = " ".join(words)[:200].rstrip(".")
         return self.failure(
             "raises",
             f"raises-{raised.types[0]}",

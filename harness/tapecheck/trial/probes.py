@@ -19,7 +19,7 @@ from tapecheck.script import Outcome, Raised, Returned, Script, Value, show
 from tapecheck.subject.supervisor import Host
 from tapecheck.trial.mishaps import mishap
 from tapecheck.trial.probe_failures import Complaint, cause_of
-from tapecheck.trial.refusals import is_refusal
+from tapecheck.trial.exceptions import is_refusal
 from tapecheck.verdict import MILD_KINDS, Curve, Failure, Verdict
 
 _POINTS_EACH_SIDE = 12

@@ -14,8 +14,8 @@ from tapecheck.program.tape.printer import Inexpressible
 from tapecheck.program.tape.rehearsal import Rehearsal, rehearse
 from tapecheck.script import Crashed, Inputs, Outcome, Raised, Returned, Script, TimedOut
 from tapecheck.subject.supervisor import Host
+from tapecheck.trial.exceptions import headline
 
-_PREAMBLE = r"\s|in user code|Graph execution error|Detected at node|<stack"
 _GIST_WORDS = 10
 
 
@@ -49,11 +49,8 @@ class Attempt:
 
 
 def _gist(message: str) -> list[str]:
-    """The first plain words of an exception, past any account of where it was raised."""
-    lines = [line for line in message.splitlines() if line.strip()]
-    wrapped = [line.partition(": ")[2] for line in lines if re.match(r"\s+\w+Error: ", line)]
-    own = [line for line in lines if not re.match(_PREAMBLE, line)]
-    words = next(iter(wrapped[::-1] + own), "").lower().split()
+    """The first plain words of an exception."""
+    words = headline(message).lower().split()
     plain = (word.rstrip(".,:;") for word in words)
     return [word for word in plain if re.fullmatch("[a-z]{2,20}", word)][:_GIST_WORDS]
 

@@ -12,7 +12,7 @@ from tapecheck.program.probe.plan import survey
 from tapecheck.program.probe.ways import WAYS
 from tapecheck.script import Raised
 from tapecheck.trial.probes import try_probe
-from tapecheck.trial.refusals import is_refusal
+from tapecheck.trial.exceptions import headline, is_refusal
 from tapecheck.trial.reproducer import reproduces
 
 FAMILIES = ("Core", "Elementwise", "Complex", "Special functions")
@@ -70,6 +70,18 @@ def test_a_derivative_that_is_declined_in_words_is_unsupported(host_of):
 )
 def test_a_refusal_is_told_from_a_fault(kind, message, expected):
     assert is_refusal(Raised((kind, "Exception"), message)) == expected
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Bad shape.\nSee the manual.",
+        "in user code:\n\n    ValueError: Bad shape.\n",
+        'Graph execution error:\n\nDetected at node a\n  File "b.py", line 1\n\nBad shape.\n\t [[a]]',
+    ],
+)
+def test_the_headline_of_an_exception_skips_where_it_was_raised(message):
+    assert headline(message) == "Bad shape."
 
 
 def test_a_reproducer_passes_where_the_defect_is_absent(host_of):

@@ -1,4 +1,4 @@
-"""Telling a subject that declines to differentiate something from one that fails at it."""
+"""Reading a subject's exception: what it says, and whether it is a refusal or a fault."""
 
 import re
 
@@ -8,6 +8,15 @@ _REFUSALS = {"NotImplementedError", "UnimplementedError"}
 # Frameworks also decline with these. Python's own "does not support" is a TypeError, and a bug.
 _OBJECTIONS = {"ValueError", "InvalidArgumentError"}
 _DECLINING = re.compile(r"\bnot (yet |currently )?(support|implemented)")
+_PREAMBLE = r"\s|in user code|Graph execution error|Detected at node|<stack"
+
+
+def headline(message: str) -> str:
+    """The line that says what went wrong, past any account of where it was raised."""
+    lines = [line for line in message.splitlines() if line.strip()]
+    wrapped = [line.partition(": ")[2] for line in lines if re.match(r"\s+\w+Error: ", line)]
+    own = [line for line in lines if not re.match(_PREAMBLE, line)]
+    return next(iter(wrapped[::-1] + own), "")
 
 
 def is_refusal(raised: Raised) -> bool:
