@@ -17,9 +17,9 @@ from tapecheck.program.probe.values import HUGE, TINY, freeze
 from tapecheck.program.probe.ways import WAYS, Way
 from tapecheck.script import Outcome, Raised, Returned, Script, Value, show
 from tapecheck.subject.supervisor import Host
+from tapecheck.trial.exceptions import is_refusal
 from tapecheck.trial.mishaps import mishap
 from tapecheck.trial.probe_failures import Complaint, cause_of
-from tapecheck.trial.exceptions import is_refusal
 from tapecheck.verdict import MILD_KINDS, Curve, Failure, Verdict
 
 _POINTS_EACH_SIDE = 12

@@ -11,8 +11,8 @@ from tapecheck.ops.table import OPS
 from tapecheck.program.probe.plan import survey
 from tapecheck.program.probe.ways import WAYS
 from tapecheck.script import Raised
-from tapecheck.trial.probes import try_probe
 from tapecheck.trial.exceptions import headline, is_refusal
+from tapecheck.trial.probes import try_probe
 from tapecheck.trial.reproducer import reproduces
 
 FAMILIES = ("Core", "Elementwise", "Complex", "Special functions")
@@ -77,7 +77,7 @@ def test_a_refusal_is_told_from_a_fault(kind, message, expected):
     [
         "Bad shape.\nSee the manual.",
         "in user code:\n\n    ValueError: Bad shape.\n",
-        'Graph execution error:\n\nDetected at node a\n  File "b.py", line 1\n\nBad shape.\n\t [[a]]',
+        'Graph execution error:\n\nDetected at node a\n  File "b.py"\n\nBad shape.\n\t [[a]]',
     ],
 )
 def test_the_headline_of_an_exception_skips_where_it_was_raised(message):
