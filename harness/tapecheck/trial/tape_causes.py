@@ -190,4 +190,6 @@ def _controls(run: Rehearsal, suspect: s.Expression) -> Iterator[s.Expression]:
 def _passes(failed: Staged, check: s.TapeCheck) -> bool | None:
     """None if it cannot be tried."""
     experiment = staged(check, failed.host)
-    return experiment.attempt().symptom is None if experiment else None
+    if experiment is None or (attempt := experiment.attempt()).is_declined:
+        return None
+    return attempt.symptom is None

@@ -14,7 +14,7 @@ from tapecheck.program.tape.printer import Inexpressible
 from tapecheck.program.tape.rehearsal import Rehearsal, rehearse
 from tapecheck.script import Crashed, Inputs, Outcome, Raised, Returned, Script, TimedOut
 from tapecheck.subject.supervisor import Host
-from tapecheck.trial.exceptions import headline
+from tapecheck.trial.exceptions import headline, is_refusal
 
 _GIST_WORDS = 10
 
@@ -31,8 +31,15 @@ class Attempt:
         return self.ruling.mismatch if self.ruling else None
 
     @property
+    def is_declined(self) -> bool:
+        """Whether the subject said that it does not do what the reference did."""
+        return bool(self.mismatch) and isinstance(self.outcome, Raised) and is_refusal(self.outcome)
+
+    @property
     def symptom(self) -> str | None:
         """In what way it failed, if it did."""
+        if self.is_declined:
+            return None
         match self.outcome, self.mismatch:
             case Crashed(), _:
                 return "crash"

@@ -37,6 +37,9 @@ def try_tape(check: s.TapeCheck, host: Host) -> Verdict:
 
 def verdict_on(program: Staged, attempt: Attempt, blamed: Culprit | None = None) -> Verdict:
     """A failure must have been on the program's own inputs. It takes experiments to explain."""
+    if attempt.is_declined:
+        reason = f"declines to run it: {show_outcome(attempt.outcome)}"
+        return Verdict(status="unsupported", reason=reason)
     ruling = attempt.ruling
     if ruling and not attempt.symptom:
         return Verdict(status=ruling.status, reason=ruling.reason or "", ops_run=ruling.ops_run)

@@ -6,7 +6,7 @@ from textwrap import indent
 
 from tapecheck.program.tape import syntax as s
 from tapecheck.program.tape.features import accidents
-from tapecheck.program.tape.history import Step, forms_of
+from tapecheck.program.tape.history import Step, ancestry, forms_of
 from tapecheck.program.tape.misuses import MISUSES, REFUSAL
 from tapecheck.program.tape.rehearsal import Rehearsal
 from tapecheck.program.tape.spelling import (
@@ -58,7 +58,8 @@ def placement(run: Rehearsal) -> str:
     has_flow = any(isinstance(one, s.Branch | s.Loop) for one in statements)
     possible = {
         "inside": (is_coarse or not has_flow)
-        and not any(isinstance(one, s.NewVariable) for one in statements),
+        and not any(isinstance(one, s.NewVariable) for one in statements)
+        and not _asks_about_folded(run),
         "around": is_coarse and not run.has_roles and bool(run.makers.keys() - run.calls.keys()),
     }
     for choice in (run.placement, *possible):
@@ -79,6 +80,16 @@ def _allows_coarse_ops(run: Rehearsal) -> bool:
         elif not all(run.is_leaf(name) or name in step.tracked for name in step.sources):
             return False
     return True
+
+
+def _asks_about_folded(run: Rehearsal) -> bool:
+    """Whether a source comes of `zeros_like`, which a trace turns into an untracked constant."""
+    return any(
+        form.op == "zeros_like"
+        for step in run.steps
+        if step.page
+        for form in forms_of(ancestry(run.makers, step.sources, step.page))
+    )
 
 
 def _decorator(mode: Mode, branches: Iterable[s.Statement]) -> str:

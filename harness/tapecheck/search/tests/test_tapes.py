@@ -115,3 +115,26 @@ def test_defects_of_the_machinery_have_their_own_causes(host_of, check, right, s
     if not host.about.version.startswith("2.22."):
         pytest.skip("these are defects of TensorFlow 2.22")
     assert try_tape(check, host).failure.cause.startswith(cause)
+
+
+def test_a_trace_is_not_blamed_for_folding_zeros_like_into_a_constant(host_of):
+    check = check_of(
+        {"v0": 2},
+        *(s.NewTape("t0"), s.Enter("t0")),
+        s.Apply("a0", s.Expression("tf.zeros_like({0})", ("v0",))),
+        s.Apply("a1", s.Expression("tf.exp({0})", ("a0",))),
+        *(s.Exit("t0"), s.Gradient("g0", "t0", "a1", "a0")),
+    )
+    assert try_tape(check, host_of("tf")).status == "pass"
+    assert try_tape(check, host_of("tf,mode=function")).status == "pass"
+
+
+def test_a_program_that_is_declined_is_unsupported(host_of):
+    """XLA says that it does not implement a variable that is both passed and captured."""
+    check = check_of(
+        {"v0": 2, "v1": 3},
+        s.Role("v2", ("v1", "v0")),
+        *(s.NewTape("t0"), s.Enter("t0"), times("a0", "v2", "v0"), s.Exit("t0")),
+        s.Gradient("g0", "t0", "a0", "v0"),
+    )
+    assert try_tape(check, host_of("tf,mode=xla")).status == "unsupported"
