@@ -137,4 +137,6 @@ def test_a_program_that_is_declined_is_unsupported(host_of):
         *(s.NewTape("t0"), s.Enter("t0"), times("a0", "v2", "v0"), s.Exit("t0")),
         s.Gradient("g0", "t0", "a0", "v0"),
     )
-    assert try_tape(check, host_of("tf,mode=xla")).status == "unsupported"
+    verdict = try_tape(check, host_of("tf,mode=xla"))
+    assert verdict.status == "unsupported"
+    assert "UnimplementedError" in verdict.reason
