@@ -32,8 +32,14 @@ class Seen:
     cause: str
     observed: str
 
+    @property
+    def is_noise(self) -> bool:
+        """A bad number that needs an extreme input is what cancellation or overflow left."""
+        return self.cause.endswith(("/tiny", "/huge"))
+
     def is_like(self, other: "Seen") -> bool:
-        return self.cause == other.cause and same_observation(self.observed, other.observed)
+        is_same = self.is_noise or same_observation(self.observed, other.observed)
+        return is_same and self.cause == other.cause
 
 
 # The failures of one subject by check, for each release.
@@ -104,6 +110,7 @@ def main(paths: list[str]) -> None:
                 "subject": names[0] if len(names) == 1 else sorted(names),
                 "versions": versions,
                 "observed": seen.observed,
+                **({"noisy": True} if seen.is_noise else {}),
                 "reason": defect.reason,
             }
         )

@@ -14,6 +14,7 @@ from packaging.version import InvalidVersion, Version
 
 from tapecheck.errors import UsageError
 from tapecheck.files import read_text
+from tapecheck.observation import same_observation
 from tapecheck.records import convert, fold_case, require_format, unknown
 from tapecheck.run.suite import SHIPPED
 from tapecheck.subject.naming import Subject
@@ -61,6 +62,12 @@ class Divergence(Entry, kw_only=True, forbid_unknown_fields=True):
     case: str | None = None
     observed: str | None = None
     cause: str | None = None
+    noisy: bool = False
+    """What is observed is rounding noise: another processor may give other numbers, or pass."""
+
+    def accepts(self, observed: str, cause: str) -> bool:
+        is_same_noise = self.noisy and cause.lower() == (self.cause or "").lower()
+        return is_same_noise or same_observation(self.observed or "", observed)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -68,6 +75,8 @@ class Divergence(Entry, kw_only=True, forbid_unknown_fields=True):
             raise ValueError("a divergence needs a `case`, a `cause`, or both")
         if self.case is not None and self.observed is None:
             raise ValueError(f"say what is `observed` for `{self.case}`")
+        if self.noisy and self.cause is None:
+            raise ValueError("a `noisy` divergence is known by its `cause`: give it")
         if not self.reason.strip():
             raise ValueError("give a `reason`")
 

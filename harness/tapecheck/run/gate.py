@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from tapecheck.errors import UsageError
-from tapecheck.observation import same_observation
 from tapecheck.results import CheckRecord, Finding, Results
 from tapecheck.run.expectations import KNOWN, Divergence, Expected, Placed
 from tapecheck.run.suite import Check
@@ -65,7 +64,7 @@ class Gate:
                 observed=finding.observed,
                 finding=finding.id,
             )
-        elif placed := self.expected.by_case.get(check.id.lower()):
+        elif (placed := self.expected.by_case.get(check.id.lower())) and not placed.entry.noisy:
             now = "passes" if verdict.status == "pass" else f"is {verdict.status}"
             problem = f"it {now}, but {placed.place} expects a failure. {_remedy(placed, 'Remove')}"
         return replace(record, problem=problem or self._support(check, verdict)), finding
@@ -74,9 +73,9 @@ class Gate:
         key = check.id.lower()
         own = self.expected.by_case.get(key)
         placed = own or self.expected.borrowed.get(key)
-        if placed and same_observation(placed.entry.observed or "", finding.observed):
+        if placed and placed.entry.accepts(finding.observed, finding.cause):
             return _known(finding, placed), ""
-        if own:
+        if own and not own.entry.noisy:
             return finding, (
                 f"it now gives {finding.observed}, but {own.place} expects {own.entry.observed}. "
                 + _remedy(own, "Correct")

@@ -215,3 +215,12 @@ def test_results_are_compared_and_merged_however_they_were_saved(gate, tapecheck
 def test_help_imports_nothing_heavy():
     probe = "import sys, tapecheck.cli; print({'numpy', 'pytest', 'hypothesis'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "set()\n"
+
+
+def test_a_noisy_entry_holds_its_case_to_the_cause_alone(gate, tmp_path):
+    (tmp_path / "list.toml").write_text(
+        'format = 1\n[[divergence]]\ncase = "mine/cos_falls"\ncause = "mine/cos_falls"\n'
+        'subject = "tape:tf"\nobserved = "float32(-7.0)"\nnoisy = true\nreason = "Noise."\n'
+    )
+    assert gate("--expect", "list.toml").results["findings"][0]["known"]
+    assert gate("--expect", "list.toml", factor=1.0).status == 0
