@@ -24,7 +24,7 @@ _LOG_TAIL = 2000
 
 class Process:
     def __init__(self, subject: Subject) -> None:
-        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed by `kill`)
+        self._log = tempfile.TemporaryFile("w+b")  # noqa: SIM115 (closed by `kill`)
         # OpenBLAS starts threads on import, which would keep the host from forking.
         environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONHASHSEED": "0"}
         try:
@@ -77,7 +77,8 @@ class Process:
         return tail.decode(errors="replace").strip().rpartition("\n")[2]
 
     def clear_log(self) -> None:
-        self._log.truncate(0)
+        os.ftruncate(self._log.fileno(), 0)
+        os.lseek(self._log.fileno(), 0, os.SEEK_SET)  # The subject shares this position.
 
     def kill(self) -> None:
         if not self.is_gone:

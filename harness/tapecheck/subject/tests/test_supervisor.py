@@ -81,6 +81,15 @@ def test_a_mishap_costs_only_its_own_input(attribute, kind, words):
     assert words in str(during)
 
 
+def test_a_crash_quotes_the_last_words_and_no_earlier_ones():
+    say = "import os\ndef program(tf):\n    os.write(2, {!r})\n    {}"
+    with start("reference") as host:
+        host.run(Script(say.format(b"earlier", "pass")))
+        time.sleep(0.2)
+        outcomes = host.run(Script(say.format(b"farewell", "os._exit(3)")))
+    assert outcomes == [Crashed("the process exited with status 3: farewell")]
+
+
 def test_a_subject_with_threads_is_started_again_whole(tmp_path, monkeypatch):
     (tmp_path / "threaded.py").write_text(
         "import threading, time\n"
