@@ -1,6 +1,7 @@
 """Faults in what `gradient`, the Jacobians and custom gradients answer."""
 
 import functools
+import inspect
 from contextlib import contextmanager
 
 import reftape as tf
@@ -194,6 +195,8 @@ def with_altered_rule(f, alter):
     @functools.wraps(f)
     def altered(*args):
         result, grad_fn = f(*args)
+        if "variables" in inspect.signature(grad_fn).parameters:
+            return result, grad_fn  # Hiding that parameter would be a second fault.
         return result, lambda *cotangents: alter(nest.flatten(grad_fn(*cotangents)), args)
 
     return tf.custom_gradient(altered)
