@@ -123,7 +123,7 @@ def _by_result(failed: Staged, step: Step) -> Culprit:
         case _:
             assert isinstance(statement, s.Call)
     methods = _methods(step)
-    ways = [(method,) for method in dict.fromkeys(methods)]
+    ways: list[tuple[str, ...]] = [(method,) for method in dict.fromkeys(methods)]
     ways += [("gradient",) * order for order in range(2, methods.count("gradient") + 1)]
     if guilty := _guilty_op(failed, step.within(), ways):
         return guilty

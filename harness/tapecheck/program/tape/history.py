@@ -77,7 +77,7 @@ def ancestry(makers: Mapping[str, Step], targets: Iterable[str], page: Page) -> 
     """Every step whose value reaches the targets, recorded or not, in order."""
     wanted = set(targets)
     found = []
-    for name, step in reversed(makers.items()):
+    for name, step in reversed(list(makers.items())):
         if name in wanted:
             found.append(step)
             is_opaque = isinstance(step.statement, s.Call) and page not in step.live

@@ -195,9 +195,9 @@ def statement_needs(statement: s.Statement) -> Iterator[str]:
             yield "GradientTape.watch"
         case s.Gradient() | s.Jacobian() | s.Jvp():
             owner = ACCUMULATOR if isinstance(statement, s.Jvp) else "GradientTape"
-            method = f"{owner}.{method_of(statement)}"
-            yield method
-            yield from (f"{method}({keyword})" for keyword in _options(statement))
+            call = f"{owner}.{method_of(statement)}"
+            yield call
+            yield from (f"{call}({keyword})" for keyword in _options(statement))
             if statement.unconnected.isupper():
                 yield "UnconnectedGradients"
         case s.Pick():
