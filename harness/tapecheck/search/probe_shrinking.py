@@ -90,7 +90,8 @@ class Shrinker:
                 where(probe) in ("", where(witness.probe))
             )
         else:
-            loosely = False
+            # A rule that fails raises one type of exception when run, and another when traced.
+            loosely &= now.symptom.startswith("raises") and then.symptom.startswith("raises")
         alike = loosely or now.symptom == then.symptom
         return Witness(probe, now) if alike and now.way.order == then.way.order else None
 

@@ -12,6 +12,7 @@ from tapecheck.judge.referee import Referee
 from tapecheck.judge.referee.ruling import Agrees, Convention, Differs, Undecided
 from tapecheck.ops.row import COMPLEX
 from tapecheck.program.probe.data import Probe
+from tapecheck.program.probe.inputs import arrays_of
 from tapecheck.program.probe.printer import inputs_for, script_for
 from tapecheck.program.probe.values import HUGE, TINY, freeze
 from tapecheck.program.probe.ways import WAYS, Way
@@ -166,12 +167,22 @@ def _judge_raised(complaint: Complaint, raised: Raised, host: Host) -> list[Judg
     if is_refusal(raised):
         reason = f"declines to differentiate it, with {raised.types[0]}"
         return [*below, _without_failure(probe, way, "unsupported", reason)]
+    if way.name == "jacobian_loop" and not _suits_the_loop(probe, forward):
+        reason = "the loop takes no empty target and no mixed dtypes, whatever the op (JAC-07)"
+        return [_without_failure(probe, way, "unsupported", reason)]
     referee = _referee(probe, forward)
     truth = Undecided(referee) if isinstance(referee, str) else referee.truth(way)
     if isinstance(truth, Undecided):
         return [*below, _without_failure(probe, way, "inconclusive", truth.reason)]
     failure = complaint.raises(raised, truth)
     return [*below, _failed(probe, way, f"raises-{raised.types[0]}", failure)]
+
+
+def _suits_the_loop(probe: Probe, forward: Returned) -> bool:
+    outputs = [np.asarray(y) for y in forward.value[0]]
+    operands = arrays_of(probe).operands
+    dtypes = {x.dtype for x in (*outputs, *(operands[i] for i in probe.positions))}
+    return len(dtypes) == 1 and all(y.size for y in outputs)
 
 
 def with_curve(failure: Failure, probe: Probe, way: Way, host: Host) -> Failure:

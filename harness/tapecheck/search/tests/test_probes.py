@@ -2,9 +2,11 @@
 
 import pytest
 
+from tapecheck.judge.referee.tests.making import probe
 from tapecheck.search.ledger import Ledger, Scope
+from tapecheck.search.probe_shrinking import Shrinker, Witness
 from tapecheck.search.probes import survey_visits, visit
-from tapecheck.trial.probes import try_probe
+from tapecheck.trial.probes import examine, try_probe, worst
 from tapecheck.trial.reproducer import reproduces
 from tapecheck.verdict import MILD_KINDS
 
@@ -40,6 +42,17 @@ def test_a_defect_that_shows_everywhere_has_one_cause_and_a_plain_witness(seed, 
     assert [x.values for x in witness.operands] == [(0.75,)]
     counted = {cell.cause for cell in ledger.tally.checks} - {None}
     assert counted == {failure.cause for _, failure in ledger.found}
+
+
+@pytest.mark.parametrize("way", ["forward", "jacobian"])
+def test_a_rule_that_raises_has_one_cause_whatever_the_way_and_the_exception(way, host_of):
+    host = host_of("tf")
+    check = probe("top_k", [1, 3, 2], way=way, call="index_type=tf.int64")
+    judged = worst(examine([check], host)[0])
+    if judged.verdict.failure is None:
+        pytest.skip("this release has no such defect")
+    cause = Shrinker(host, Scope(), Ledger(seconds=600, grace=60)).settle(Witness(check, judged))
+    assert cause == "math.top_k/raises-InvalidArgumentError/gradient/index_type-int64"
 
 
 def test_a_witness_replays_with_its_cause_script_and_curve(host_of):

@@ -58,6 +58,13 @@ def test_a_derivative_that_is_declined_in_words_is_unsupported(host_of):
 
 
 @pytest.mark.parametrize(
+    "check", [probe("space_to_depth", np.zeros((0, 2, 2, 1))), probe("complex", 1, 2)]
+)
+def test_no_op_is_blamed_for_the_limits_of_the_jacobian_loop(check, host_of):
+    assert try_probe(check.but(way="jacobian_loop"), host_of("tf")).failure is None
+
+
+@pytest.mark.parametrize(
     ("kind", "message", "expected"),
     [
         ("NotImplementedError", "", True),
