@@ -46,8 +46,8 @@ def visit(tab, sample_site):
 
     def visit(route="", site=sample_site):
         url = (site / "index.html").as_uri()
-        if url not in opened and tab.url.startswith(url):
-            tab.goto(url)  # Loads it afresh, as a change of the hash would not.
+        if url not in opened:
+            tab.goto("about:blank")  # A mere change of the hash would keep state, and move focus.
         opened.add(url)
         tab.goto(f"{url}#/{route}")
         tab.wait_for_selector("main > h1")
