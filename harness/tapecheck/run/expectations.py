@@ -19,6 +19,7 @@ from tapecheck.records import convert, fold_case, require_format, unknown
 from tapecheck.run.suite import SHIPPED
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import About
+from tapecheck.verdict import Kind
 
 FORMAT = 1
 MOST_MEGABYTES = 5
@@ -63,11 +64,11 @@ class Divergence(Entry, kw_only=True, forbid_unknown_fields=True):
     observed: str | None = None
     cause: str | None = None
     noisy: bool = False
-    """What is observed is rounding noise: another processor may give other numbers, or pass."""
+    """What is observed is rounding noise: another run may give other numbers, or pass."""
 
-    def accepts(self, observed: str, cause: str) -> bool:
-        is_same_noise = self.noisy and cause.lower() == (self.cause or "").lower()
-        return is_same_noise or same_observation(self.observed or "", observed)
+    def accepts(self, observed: str, kind: Kind | None) -> bool:
+        is_noise = self.noisy and kind in ("wrong", "nonfinite", "accuracy")
+        return is_noise or same_observation(self.observed or "", observed)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -75,8 +76,6 @@ class Divergence(Entry, kw_only=True, forbid_unknown_fields=True):
             raise ValueError("a divergence needs a `case`, a `cause`, or both")
         if self.case is not None and self.observed is None:
             raise ValueError(f"say what is `observed` for `{self.case}`")
-        if self.noisy and self.cause is None:
-            raise ValueError("a `noisy` divergence is known by its `cause`: give it")
         if not self.reason.strip():
             raise ValueError("give a `reason`")
 

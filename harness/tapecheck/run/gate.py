@@ -73,9 +73,9 @@ class Gate:
         key = check.id.lower()
         own = self.expected.by_case.get(key)
         placed = own or self.expected.borrowed.get(key)
-        if placed and placed.entry.accepts(finding.observed, finding.cause):
+        if placed and placed.entry.accepts(finding.observed, finding.kind):
             return _known(finding, placed), ""
-        if own and not own.entry.noisy:
+        if own:
             return finding, (
                 f"it now gives {finding.observed}, but {own.place} expects {own.entry.observed}. "
                 + _remedy(own, "Correct")

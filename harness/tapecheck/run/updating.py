@@ -22,12 +22,11 @@ def update(path: Path, results: Results, reason: str | None) -> None:
     """Only entries about the checks and subjects that ran are touched."""
     file = _File(read_text(path, most_megabytes=MOST_MEGABYTES) if path.exists() else _INTRODUCTION)
     findings = {finding.id: finding for finding in results.findings}
-    causes = {finding.id: finding.cause for finding in results.findings}
     for record in results.subjects:
         if not (checks := [check for check in results.checks if check.subject == record.name]):
             continue
         ran = _Ran(record)
-        for check in file.settle_divergences(ran, checks, causes):
+        for check in file.settle_divergences(ran, checks):
             finding = findings[check.finding or ""]
             summary = finding.summary if finding.case == check.case else f"as {finding.case}."
             cause = {} if finding.cause == check.case else {"cause": finding.cause}
@@ -118,9 +117,7 @@ class _File:
     def _named(self, name: str) -> list[_Block]:
         return [b for b in self._blocks + self._added if b.name == name and not b.is_removed]
 
-    def settle_divergences(
-        self, ran: _Ran, checks: list[CheckRecord], causes: dict[str, str]
-    ) -> list[CheckRecord]:
+    def settle_divergences(self, ran: _Ran, checks: list[CheckRecord]) -> list[CheckRecord]:
         """Correct or withdraw the entries that no longer hold, and give the failures with none."""
         by_case = {check.case.lower(): check for check in checks}
         covered = set()
@@ -129,9 +126,9 @@ class _File:
             check = by_case.get((entry.case or "").strip().lower())
             if check is None or not ran.is_named_by(entry):
                 continue
-            if check.finding and entry.accepts(check.observed, causes[check.finding]):
+            if check.finding and entry.accepts(check.observed, check.kind):
                 covered.add(check.case)
-            elif entry.noisy and check.status != "fail":
+            elif entry.noisy and not check.finding:
                 continue
             elif check.finding and ran.is_all_of(entry):
                 block.body[block.key("observed")] = check.observed

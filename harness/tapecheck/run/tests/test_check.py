@@ -217,10 +217,11 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "set()\n"
 
 
-def test_a_noisy_entry_holds_its_case_to_the_cause_alone(gate, tmp_path):
+def test_a_noisy_entry_accepts_any_number_but_no_exception(gate, tmp_path):
     (tmp_path / "list.toml").write_text(
-        'format = 1\n[[divergence]]\ncase = "mine/cos_falls"\ncause = "mine/cos_falls"\n'
+        'format = 1\n[[divergence]]\ncase = "mine/cos_falls"\n'
         'subject = "tape:tf"\nobserved = "float32(-7.0)"\nnoisy = true\nreason = "Noise."\n'
     )
     assert gate("--expect", "list.toml").results["findings"][0]["known"]
     assert gate("--expect", "list.toml", factor=1.0).status == 0
+    assert "it now gives raises" in gate("--expect", "list.toml", factor="1 / 0").text
