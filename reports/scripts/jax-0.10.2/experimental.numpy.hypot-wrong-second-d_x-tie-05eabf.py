@@ -1,0 +1,38 @@
+# experimental.numpy.hypot(x=0.75, y=0.75) in float64: the second derivative for x is
+# 1.3877787807814457e-17, expected 0.4714045207910317. Seen on jax==0.10.2 0.10.2.
+import numpy as np
+import jax
+import jax.numpy as jnp
+
+jax.config.update("jax_enable_x64", True)
+
+
+def op(x, y):
+    return [jnp.hypot(x, y)]
+
+
+def gradient(f, sources, seeds):
+    outputs, pullback = jax.vjp(f, *sources)
+    return outputs, list(pullback([c.astype(y.dtype) for y, c in zip(outputs, seeds)]))
+
+
+def differentiate(x, y, cotangent0, d_x):
+    sources = [x]
+    first, second = gradient(lambda *at: gradient(lambda x: op(x, y), at, [cotangent0])[1], sources, [d_x])
+    return op(x, y), first, second
+
+
+def program(jax, *inputs):
+    return differentiate(*map(jnp.asarray, inputs))
+
+
+x0 = np.array(0.75, "float64")
+x1 = np.array(0.75, "float64")
+x2 = np.array(1.0, "float64")
+x3 = np.array(1.0, "float64")
+result = program(jax, x0, x1, x2, x3)
+found = result[2][0]
+expected = np.array(0.4714045207910317, "float64")
+allowed = np.array(3.2e-08, "float64")
+error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)
+assert np.all(error <= allowed), f"found {found}, expected {expected}"

@@ -1,0 +1,37 @@
+# experimental.numpy.sinc(x=1e-20) in float64: the second derivative is -1.8989762368181692e+24,
+# expected -3.289868133696453. Seen on jax==0.10.2 0.10.2.
+import numpy as np
+import jax
+import jax.numpy as jnp
+
+jax.config.update("jax_enable_x64", True)
+
+
+def op(x):
+    return [jnp.sinc(x)]
+
+
+def gradient(f, sources, seeds):
+    outputs, pullback = jax.vjp(f, *sources)
+    return outputs, list(pullback([c.astype(y.dtype) for y, c in zip(outputs, seeds)]))
+
+
+def differentiate(x, cotangent0, d_x):
+    sources = [x]
+    first, second = gradient(lambda *at: gradient(op, at, [cotangent0])[1], sources, [d_x])
+    return op(x), first, second
+
+
+def program(jax, *inputs):
+    return differentiate(*map(jnp.asarray, inputs))
+
+
+x0 = np.array(1e-20, "float64")
+x1 = np.array(1.0, "float64")
+x2 = np.array(1.0, "float64")
+result = program(jax, x0, x1, x2)
+found = result[2][0]
+expected = np.array(-3.289868133696453, "float64")
+allowed = np.array(6.1e-08, "float64")
+error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)
+assert np.all(error <= allowed), f"found {found}, expected {expected}"

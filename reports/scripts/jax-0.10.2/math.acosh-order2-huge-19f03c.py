@@ -1,0 +1,37 @@
+# math.acosh(x=1000000000000000.0) in float32: the second derivative is -0.0, expected
+# -1.0000000260177925e-30. Seen on jax==0.10.2 0.10.2.
+import numpy as np
+import jax
+import jax.numpy as jnp
+
+jax.config.update("jax_enable_x64", True)
+
+
+def op(x):
+    return [jnp.arccosh(x)]
+
+
+def gradient(f, sources, seeds):
+    outputs, pullback = jax.vjp(f, *sources)
+    return outputs, list(pullback([c.astype(y.dtype) for y, c in zip(outputs, seeds)]))
+
+
+def differentiate(x, cotangent0, d_x):
+    sources = [x]
+    first, second = gradient(lambda *at: gradient(op, at, [cotangent0])[1], sources, [d_x])
+    return op(x), first, second
+
+
+def program(jax, *inputs):
+    return differentiate(*map(jnp.asarray, inputs))
+
+
+x0 = np.array(1000000000000000.0, "float32")
+x1 = np.array(1.0, "float32")
+x2 = np.array(1.0, "float32")
+result = program(jax, x0, x1, x2)
+found = result[2][0]
+expected = np.array(-1.0000000260177925e-30, "float64")
+allowed = np.array(1.1e-31, "float64")
+error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)
+assert np.all(error <= allowed), f"found {found}, expected {expected}"

@@ -1,0 +1,36 @@
+# math.atan2(y=1e-20, x=1e-20) in float32: the gradient for y is inf, expected
+# 5.000000158672392e+19. Seen on jax==0.10.2 0.10.2.
+import numpy as np
+import jax
+import jax.numpy as jnp
+
+jax.config.update("jax_enable_x64", True)
+
+
+def op(y, x):
+    return [jnp.arctan2(y, x)]
+
+
+def gradient(f, sources, seeds):
+    outputs, pullback = jax.vjp(f, *sources)
+    return outputs, list(pullback([c.astype(y.dtype) for y, c in zip(outputs, seeds)]))
+
+
+def differentiate(y, x, cotangent0):
+    sources = [y, x]
+    return gradient(op, sources, [cotangent0])
+
+
+def program(jax, *inputs):
+    return differentiate(*map(jnp.asarray, inputs))
+
+
+x0 = np.array(1e-20, "float32")
+x1 = np.array(1e-20, "float32")
+x2 = np.array(1.0, "float32")
+result = program(jax, x0, x1, x2)
+found = result[1][0]
+expected = np.array(5.000000158672392e+19, "float64")
+allowed = np.array(1.7e+16, "float64")
+error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)
+assert np.all(error <= allowed), f"found {found}, expected {expected}"

@@ -1,0 +1,37 @@
+# math.bessel_i0(x=0.0) in float64: the second derivative is 0.0, expected 0.5. Seen on jax==0.10.2
+# 0.10.2.
+import numpy as np
+import jax
+import jax.numpy as jnp
+
+jax.config.update("jax_enable_x64", True)
+
+
+def op(x):
+    return [jnp.i0(x)]
+
+
+def gradient(f, sources, seeds):
+    outputs, pullback = jax.vjp(f, *sources)
+    return outputs, list(pullback([c.astype(y.dtype) for y, c in zip(outputs, seeds)]))
+
+
+def differentiate(x, cotangent0, d_x):
+    sources = [x]
+    first, second = gradient(lambda *at: gradient(op, at, [cotangent0])[1], sources, [d_x])
+    return op(x), first, second
+
+
+def program(jax, *inputs):
+    return differentiate(*map(jnp.asarray, inputs))
+
+
+x0 = np.array(0.0, "float64")
+x1 = np.array(1.0, "float64")
+x2 = np.array(1.0, "float64")
+result = program(jax, x0, x1, x2)
+found = result[2][0]
+expected = np.array(0.5, "float64")
+allowed = np.array(2.1e-08, "float64")
+error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)
+assert np.all(error <= allowed), f"found {found}, expected {expected}"

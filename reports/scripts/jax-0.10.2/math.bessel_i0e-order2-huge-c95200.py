@@ -1,0 +1,37 @@
+# math.bessel_i0e(x=10000.0) in float64: the second derivative with the script's weights is
+# -2.2441905105086146e-11, expected -2.2441905988151902e-11. Seen on jax==0.10.2 0.10.2.
+import numpy as np
+import jax
+import jax.numpy as jnp
+
+jax.config.update("jax_enable_x64", True)
+
+
+def op(x):
+    return [jax.scipy.special.i0e(x)]
+
+
+def gradient(f, sources, seeds):
+    outputs, pullback = jax.vjp(f, *sources)
+    return outputs, list(pullback([c.astype(y.dtype) for y, c in zip(outputs, seeds)]))
+
+
+def differentiate(x, cotangent0, d_x):
+    sources = [x]
+    first, second = gradient(lambda *at: gradient(op, at, [cotangent0])[1], sources, [d_x])
+    return op(x), first, second
+
+
+def program(jax, *inputs):
+    return differentiate(*map(jnp.asarray, inputs))
+
+
+x0 = np.array(10000.0, "float64")
+x1 = np.array(-0.5, "float64")
+x2 = np.array(1.5, "float64")
+result = program(jax, x0, x1, x2)
+found = result[2][0]
+expected = np.array(-2.2441905988151902e-11, "float64")
+allowed = np.array(7.4e-19, "float64")
+error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)
+assert np.all(error <= allowed), f"found {found}, expected {expected}"

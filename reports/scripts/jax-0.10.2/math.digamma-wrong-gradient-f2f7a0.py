@@ -1,0 +1,35 @@
+# math.digamma(x=-7.478284217054668) in float64: the gradient is 9.79050050609617, expected
+# 9.790505992622808. Seen on jax==0.10.2 0.10.2.
+import numpy as np
+import jax
+import jax.numpy as jnp
+
+jax.config.update("jax_enable_x64", True)
+
+
+def op(x):
+    return [jax.scipy.special.digamma(x)]
+
+
+def gradient(f, sources, seeds):
+    outputs, pullback = jax.vjp(f, *sources)
+    return outputs, list(pullback([c.astype(y.dtype) for y, c in zip(outputs, seeds)]))
+
+
+def differentiate(x, cotangent0):
+    sources = [x]
+    return gradient(op, sources, [cotangent0])
+
+
+def program(jax, *inputs):
+    return differentiate(*map(jnp.asarray, inputs))
+
+
+x0 = np.array(-7.478284217054668, "float64")
+x1 = np.array(1.0, "float64")
+result = program(jax, x0, x1)
+found = result[1][0]
+expected = np.array(9.790505992622808, "float64")
+allowed = np.array(1.4e-07, "float64")
+error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)
+assert np.all(error <= allowed), f"found {found}, expected {expected}"

@@ -1,0 +1,36 @@
+# math.reduce_euclidean_norm(x=[7e-21, 1e-20, -1e-20]) in float32: the gradient is [inf, inf, -inf],
+# expected [0.44360697536713456, 0.6337242505244779, -0.6337242505244779]. Seen on jax==0.10.2
+# 0.10.2.
+import numpy as np
+import jax
+import jax.numpy as jnp
+
+jax.config.update("jax_enable_x64", True)
+
+
+def op(x):
+    return [jnp.linalg.vector_norm(x)]
+
+
+def gradient(f, sources, seeds):
+    outputs, pullback = jax.vjp(f, *sources)
+    return outputs, list(pullback([c.astype(y.dtype) for y, c in zip(outputs, seeds)]))
+
+
+def differentiate(x, cotangent0):
+    sources = [x]
+    return gradient(op, sources, [cotangent0])
+
+
+def program(jax, *inputs):
+    return differentiate(*map(jnp.asarray, inputs))
+
+
+x0 = np.array([7e-21, 1e-20, -1e-20], "float32")
+x1 = np.array(1.0, "float32")
+result = program(jax, x0, x1)
+found = result[1][0]
+expected = np.array([0.44360697536713456, 0.6337242505244779, -0.6337242505244779], "float64")
+allowed = np.array([0.00021, 0.00021, 0.00021], "float64")
+error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)
+assert np.all(error <= allowed), f"found {found}, expected {expected}"

@@ -1,0 +1,37 @@
+# sign(x=complex(0.75, 1.5)) in complex128: the gradient is complex(0.0, -0.0), expected
+# complex(0.4770278351999551, -0.23851391759997756). Seen on jax==0.10.2 0.10.2.
+import numpy as np
+import jax
+import jax.numpy as jnp
+
+jax.config.update("jax_enable_x64", True)
+
+
+def op(x):
+    return [jnp.sign(x)]
+
+
+def gradient(f, sources, seeds):
+    # Conjugated on the way in and out: d/d(real part) + 1j * d/d(imaginary part).
+    outputs, pullback = jax.vjp(f, *sources)
+    found = pullback([jnp.conj(c).astype(y.dtype) for y, c in zip(outputs, seeds)])
+    return outputs, [jnp.conj(g) for g in found]
+
+
+def differentiate(x, cotangent0):
+    sources = [x]
+    return gradient(op, sources, [cotangent0])
+
+
+def program(jax, *inputs):
+    return differentiate(*map(jnp.asarray, inputs))
+
+
+x0 = np.array(complex(0.75, 1.5), "complex128")
+x1 = np.array(complex(1.0, 0.0), "complex128")
+result = program(jax, x0, x1)
+found = result[1][0]
+expected = np.array(complex(0.4770278351999551, -0.23851391759997756), "complex128")
+allowed = np.array(1.1e-08, "float64")
+error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)
+assert np.all(error <= allowed), f"found {found}, expected {expected}"

@@ -1,0 +1,46 @@
+# nn.weighted_moments(x=[0.75, 1.5, -1.25], weights=[1.125, 2.125, 2e+20], axes=[0]) in float32: the
+# gradient for weights is [2.375e-20, 4.53125e-20, -6.25e-21], expected [2.9999999398773695e-20,
+# 5.1562498966642285e-20, -7.1660153377735285e-40]. Seen on tf==2.12.1 2.12.1.
+import numpy as np
+import tensorflow as tf
+
+
+def op(x, weights):
+    return list(tf.nn.weighted_moments(x, [0], weights))
+
+
+def gradient(tape, targets, sources, seeds):
+    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
+    if not pairs:
+        return [None] * len(sources)
+    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
+    return [g if g is None else tf.convert_to_tensor(g) for g in found]
+
+
+def differentiate(x, weights, cotangent0, cotangent1, d_x, d_weights):
+    sources = [x, weights]
+    with tf.GradientTape() as outer:
+        outer.watch(sources)
+        with tf.GradientTape() as tape:
+            tape.watch(sources)
+            outputs = op(x, weights)
+        first = gradient(tape, outputs, sources, [cotangent0, cotangent1])
+    return outputs, first, gradient(outer, first, sources, [d_x, d_weights])
+
+
+def program(tf, *inputs):
+    return differentiate(*map(tf.constant, inputs))
+
+
+x0 = np.array([0.75, 1.5, -1.25], "float32")
+x1 = np.array([1.125, 2.125, 2e+20], "float32")
+x2 = np.array(1.0, "float32")
+x3 = np.array(1.0, "float32")
+x4 = np.array([1.0, 1.0, 1.0], "float32")
+x5 = np.array([1.0, 1.0, 1.0], "float32")
+result = program(tf, x0, x1, x2, x3, x4, x5)
+found = result[1][1]
+expected = np.array([2.9999999398773695e-20, 5.1562498966642285e-20, -7.1660153377735285e-40], "float64")
+allowed = np.array([0.00037, 0.00019, 1.9e-23], "float64")
+error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)
+assert np.all(error <= allowed), f"found {found}, expected {expected}"

@@ -1,0 +1,30 @@
+# gather_nd(x=[[0.75, 1.5], [-1.25, 1.125], [2.125, -1.625]], indices=np.array([[2], [0], [2]],
+# "int64")) in float64: the forward-mode derivative raises AttributeError after a good forward pass:
+# 'IndexedSlices' object has no attribute '_id'. Seen on tf==2.22.0 2.22.0.
+import numpy as np
+import tensorflow as tf
+
+
+def op(x):
+    return [tf.gather_nd(x, indices=np.array([[2], [0], [2]], 'int64'))]
+
+
+def tangents(accumulator, targets):
+    found = [y if y is None else accumulator.jvp(y) for y in targets]
+    return [t if t is None else tf.convert_to_tensor(t) for t in found]
+
+
+def differentiate(x, d_x):
+    sources = [x]
+    with tf.autodiff.ForwardAccumulator(sources, [d_x]) as accumulator:
+        outputs = op(x)
+    return outputs, tangents(accumulator, outputs)
+
+
+def program(tf, *inputs):
+    return differentiate(*map(tf.constant, inputs))
+
+
+x0 = np.array([[0.75, 1.5], [-1.25, 1.125], [2.125, -1.625]], "float64")
+x1 = np.array([[1.0, 1.0], [1.0, 1.0], [1.0, 1.0]], "float64")
+result = program(tf, x0, x1)

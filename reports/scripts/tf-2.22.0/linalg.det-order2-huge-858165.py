@@ -1,0 +1,43 @@
+# linalg.det(a=[[8000000000.0, 20000000000.0], [-10000000000.0, 10000000000.0]]) in float32: the
+# second derivative is [[0.45701367, -0.52036214], [-1.4027154, 0.072398216]], expected [[1.0,
+# -1.0], [-1.0, 1.0]]. Seen on tf==2.22.0 2.22.0.
+import numpy as np
+import tensorflow as tf
+
+
+def op(a):
+    return [tf.linalg.det(a)]
+
+
+def gradient(tape, targets, sources, seeds):
+    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
+    if not pairs:
+        return [None] * len(sources)
+    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
+    return [g if g is None else tf.convert_to_tensor(g) for g in found]
+
+
+def differentiate(a, cotangent0, d_a):
+    sources = [a]
+    with tf.GradientTape() as outer:
+        outer.watch(sources)
+        with tf.GradientTape() as tape:
+            tape.watch(sources)
+            outputs = op(a)
+        first = gradient(tape, outputs, sources, [cotangent0])
+    return outputs, first, gradient(outer, first, sources, [d_a])
+
+
+def program(tf, *inputs):
+    return differentiate(*map(tf.constant, inputs))
+
+
+x0 = np.array([[8000000000.0, 20000000000.0], [-10000000000.0, 10000000000.0]], "float32")
+x1 = np.array(1.0, "float32")
+x2 = np.array([[1.0, 1.0], [1.0, 1.0]], "float32")
+result = program(tf, x0, x1, x2)
+found = result[2][0]
+expected = np.array([[1.0, -1.0], [-1.0, 1.0]], "float64")
+allowed = np.array([[0.0026, 0.0012], [0.0021, 0.0021]], "float64")
+error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)
+assert np.all(error <= allowed), f"found {found}, expected {expected}"

@@ -1,0 +1,40 @@
+# linalg.diag_part(x=[[0.75, 1.5], [-1.25, 1.125]], padding_value=2.125, k=(0, 1),
+# given='padding_value') in float64: the gradient for padding_value is None, expected 1.0. Seen on
+# tf==2.22.0 2.22.0.
+import numpy as np
+import tensorflow as tf
+
+
+def op(x, padding_value):
+    return [tf.linalg.diag_part(x, padding_value=padding_value, k=(0, 1))]
+
+
+def gradient(tape, targets, sources, seeds):
+    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
+    if not pairs:
+        return [None] * len(sources)
+    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
+    return [g if g is None else tf.convert_to_tensor(g) for g in found]
+
+
+def differentiate(x, padding_value, cotangent0):
+    sources = [padding_value]
+    with tf.GradientTape() as tape:
+        tape.watch(sources)
+        outputs = op(x, padding_value)
+    return outputs, gradient(tape, outputs, sources, [cotangent0])
+
+
+def program(tf, *inputs):
+    return differentiate(*map(tf.constant, inputs))
+
+
+x0 = np.array([[0.75, 1.5], [-1.25, 1.125]], "float64")
+x1 = np.array(2.125, "float64")
+x2 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
+result = program(tf, x0, x1, x2)
+found = result[1][0]
+expected = np.array(1.0, "float64")
+allowed = np.array(5.1e-08, "float64")
+error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)
+assert np.all(error <= allowed), f"found {found}, expected {expected}"

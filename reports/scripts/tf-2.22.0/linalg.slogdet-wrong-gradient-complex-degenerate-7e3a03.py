@@ -1,0 +1,41 @@
+# linalg.slogdet(a=[[complex(1.0, 0.0), complex(0.0, 0.0)], [complex(0.0, 0.0), complex(1.0, 0.0)]])
+# in complex128: the gradient with the script's weights is [[complex(0.5, 0.0), complex(0.0, 0.0)],
+# [complex(0.0, 0.0), complex(0.5, 0.0)]], expected [[complex(0.5, 0.75), complex(0.0, 0.0)],
+# [complex(0.0, 0.0), complex(0.5, 0.75)]]. Seen on tf==2.22.0 2.22.0.
+import numpy as np
+import tensorflow as tf
+
+
+def op(a):
+    return list(tuple(tf.linalg.slogdet(a)))
+
+
+def gradient(tape, targets, sources, seeds):
+    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
+    if not pairs:
+        return [None] * len(sources)
+    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
+    return [g if g is None else tf.convert_to_tensor(g) for g in found]
+
+
+def differentiate(a, cotangent0, cotangent1):
+    sources = [a]
+    with tf.GradientTape() as tape:
+        tape.watch(sources)
+        outputs = op(a)
+    return outputs, gradient(tape, outputs, sources, [cotangent0, cotangent1])
+
+
+def program(tf, *inputs):
+    return differentiate(*map(tf.constant, inputs))
+
+
+x0 = np.array([[complex(1.0, 0.0), complex(0.0, 0.0)], [complex(0.0, 0.0), complex(1.0, 0.0)]], "complex128")
+x1 = np.array(complex(-1.875, 0.75), "complex128")
+x2 = np.array(0.5, "float64")
+result = program(tf, x0, x1, x2)
+found = result[1][0]
+expected = np.array([[complex(0.5, 0.75), complex(0.0, 0.0)], [complex(0.0, 0.0), complex(0.5, 0.75)]], "complex128")
+allowed = np.array([[3.9e-08, 3.9e-08], [3.9e-08, 3.9e-08]], "float64")
+error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)
+assert np.all(error <= allowed), f"found {found}, expected {expected}"

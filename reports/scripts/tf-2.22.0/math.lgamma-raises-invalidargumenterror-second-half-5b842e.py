@@ -1,0 +1,38 @@
+# math.lgamma(x=0.75) in float16: the second derivative raises InvalidArgumentError after a good
+# forward pass: Value for attr 'T' of half is not in the list of allowed values: float, double. Seen
+# on tf==2.22.0 2.22.0.
+import numpy as np
+import tensorflow as tf
+
+
+def op(x):
+    return [tf.math.lgamma(x)]
+
+
+def gradient(tape, targets, sources, seeds):
+    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
+    if not pairs:
+        return [None] * len(sources)
+    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
+    return [g if g is None else tf.convert_to_tensor(g) for g in found]
+
+
+def differentiate(x, cotangent0, d_x):
+    sources = [x]
+    with tf.GradientTape() as outer:
+        outer.watch(sources)
+        with tf.GradientTape() as tape:
+            tape.watch(sources)
+            outputs = op(x)
+        first = gradient(tape, outputs, sources, [cotangent0])
+    return outputs, first, gradient(outer, first, sources, [d_x])
+
+
+def program(tf, *inputs):
+    return differentiate(*map(tf.constant, inputs))
+
+
+x0 = np.array(0.75, "float16")
+x1 = np.array(1.0, "float32")
+x2 = np.array(1.0, "float16")
+result = program(tf, x0, x1, x2)

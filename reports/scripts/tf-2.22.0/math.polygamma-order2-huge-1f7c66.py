@@ -1,0 +1,42 @@
+# math.polygamma(x=10000000000.0, n=1) in float32: the second derivative is 0.0, expected
+# 2.0000000003e-30. Seen on tf==2.22.0 2.22.0.
+import numpy as np
+import tensorflow as tf
+
+
+def op(x):
+    return [tf.math.polygamma(tf.constant(1, x.dtype), x)]
+
+
+def gradient(tape, targets, sources, seeds):
+    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
+    if not pairs:
+        return [None] * len(sources)
+    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
+    return [g if g is None else tf.convert_to_tensor(g) for g in found]
+
+
+def differentiate(x, cotangent0, d_x):
+    sources = [x]
+    with tf.GradientTape() as outer:
+        outer.watch(sources)
+        with tf.GradientTape() as tape:
+            tape.watch(sources)
+            outputs = op(x)
+        first = gradient(tape, outputs, sources, [cotangent0])
+    return outputs, first, gradient(outer, first, sources, [d_x])
+
+
+def program(tf, *inputs):
+    return differentiate(*map(tf.constant, inputs))
+
+
+x0 = np.array(10000000000.0, "float32")
+x1 = np.array(1.0, "float32")
+x2 = np.array(1.0, "float32")
+result = program(tf, x0, x1, x2)
+found = result[2][0]
+expected = np.array(2.0000000003e-30, "float64")
+allowed = np.array(9.5e-32, "float64")
+error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)
+assert np.all(error <= allowed), f"found {found}, expected {expected}"

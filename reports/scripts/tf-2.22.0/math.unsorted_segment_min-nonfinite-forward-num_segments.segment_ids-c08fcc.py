@@ -1,0 +1,35 @@
+# math.unsorted_segment_min(x=[0.75, 1.5, -1.25], segment_ids=np.array([2, 0, 2], "int32"),
+# num_segments=4) in float64: the forward-mode derivative is [1.0, nan, 1.0, nan], expected [1.0,
+# 0.0, 1.0, 0.0]. Seen on tf==2.22.0 2.22.0.
+import numpy as np
+import tensorflow as tf
+
+
+def op(x):
+    return [tf.math.unsorted_segment_min(x, segment_ids=np.array([2, 0, 2], 'int32'), num_segments=4)]
+
+
+def tangents(accumulator, targets):
+    found = [y if y is None else accumulator.jvp(y) for y in targets]
+    return [t if t is None else tf.convert_to_tensor(t) for t in found]
+
+
+def differentiate(x, d_x):
+    sources = [x]
+    with tf.autodiff.ForwardAccumulator(sources, [d_x]) as accumulator:
+        outputs = op(x)
+    return outputs, tangents(accumulator, outputs)
+
+
+def program(tf, *inputs):
+    return differentiate(*map(tf.constant, inputs))
+
+
+x0 = np.array([0.75, 1.5, -1.25], "float64")
+x1 = np.array([1.0, 1.0, 1.0], "float64")
+result = program(tf, x0, x1)
+found = result[1][0]
+expected = np.array([1.0, 0.0, 1.0, 0.0], "float64")
+allowed = np.array([5.3e-08, 5.3e-08, 5.3e-08, 5.3e-08], "float64")
+error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)
+assert np.all(error <= allowed), f"found {found}, expected {expected}"

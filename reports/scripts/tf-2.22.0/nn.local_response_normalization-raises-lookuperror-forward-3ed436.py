@@ -1,0 +1,30 @@
+# nn.local_response_normalization(x=[[[[0.75, 1.5, -1.25]]]]) in float32: the forward-mode
+# derivative raises LookupError after a good forward pass: gradient registry has no entry for:
+# LRNGrad. Seen on tf==2.22.0 2.22.0.
+import numpy as np
+import tensorflow as tf
+
+
+def op(x):
+    return [tf.nn.local_response_normalization(x)]
+
+
+def tangents(accumulator, targets):
+    found = [y if y is None else accumulator.jvp(y) for y in targets]
+    return [t if t is None else tf.convert_to_tensor(t) for t in found]
+
+
+def differentiate(x, d_x):
+    sources = [x]
+    with tf.autodiff.ForwardAccumulator(sources, [d_x]) as accumulator:
+        outputs = op(x)
+    return outputs, tangents(accumulator, outputs)
+
+
+def program(tf, *inputs):
+    return differentiate(*map(tf.constant, inputs))
+
+
+x0 = np.array([[[[0.75, 1.5, -1.25]]]], "float32")
+x1 = np.array([[[[1.0, 1.0, 1.0]]]], "float32")
+result = program(tf, x0, x1)

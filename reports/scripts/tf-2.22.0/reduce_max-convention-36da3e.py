@@ -1,0 +1,40 @@
+# reduce_max(x=[0.75, 0.75, 0.75]) in float64: the gradient with the script's weights is
+# [0.29166666666666663, 0.29166666666666663, 0.29166666666666663] by convention: the one-sided
+# derivatives of order 1 differ there. Seen on tf==2.22.0 2.22.0.
+import numpy as np
+import tensorflow as tf
+
+
+def op(x):
+    return [tf.reduce_max(x)]
+
+
+def gradient(tape, targets, sources, seeds):
+    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
+    if not pairs:
+        return [None] * len(sources)
+    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
+    return [g if g is None else tf.convert_to_tensor(g) for g in found]
+
+
+def differentiate(x, cotangent0):
+    sources = [x]
+    with tf.GradientTape() as tape:
+        tape.watch(sources)
+        outputs = op(x)
+    return outputs, gradient(tape, outputs, sources, [cotangent0])
+
+
+def program(tf, *inputs):
+    return differentiate(*map(tf.constant, inputs))
+
+
+x0 = np.array([0.75, 0.75, 0.75], "float64")
+x1 = np.array(0.875, "float64")
+result = program(tf, x0, x1)
+# No answer is the right one. This fails for as long as the same one is given.
+choice = [np.array([0.29166666666666663, 0.29166666666666663, 0.29166666666666663], "float64")]
+found = [0 if g is None else g for g in result[1]]
+found = [np.asarray(g).astype(complex) for g in found]
+same = [np.allclose(g, c, rtol=0.01, equal_nan=True) for g, c in zip(found, choice)]
+assert not all(same), f"the convention is {found}"

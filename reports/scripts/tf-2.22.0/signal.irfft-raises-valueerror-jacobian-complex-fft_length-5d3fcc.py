@@ -1,0 +1,27 @@
+# signal.irfft(x=[complex(0.75, 1.125), complex(1.5, 2.125), complex(-1.25, -1.625)],
+# fft_length=[2]) in complex128: the Jacobian raises ValueError after a good forward pass:
+# Encountered an exception while vectorizing the jacobian computation. Vectorization can be disabled
+# by setting experimental_use_pfor to False. Seen on tf==2.22.0 2.22.0.
+import numpy as np
+import tensorflow as tf
+
+
+def op(x):
+    return [tf.signal.irfft(x, fft_length=[2])]
+
+
+def differentiate(x):
+    sources = [x]
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(sources)
+        outputs = op(x)
+    blocks = [tape.jacobian(y, sources, experimental_use_pfor=True) for y in outputs]
+    return outputs, [block for row in blocks for block in row]
+
+
+def program(tf, *inputs):
+    return differentiate(*map(tf.constant, inputs))
+
+
+x0 = np.array([complex(0.75, 1.125), complex(1.5, 2.125), complex(-1.25, -1.625)], "complex128")
+result = program(tf, x0)
