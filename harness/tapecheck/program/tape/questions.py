@@ -179,10 +179,11 @@ class Questioner:
     def _forward(self, page: Page) -> s.Jvp | None:
         run, made = self.run, self.run.tapes[page.tape]
         assert isinstance(made, s.NewAccumulator)
-        targets = [
-            target
-            for target in self._targets(page)
-            if run.is_float(target) and not run.is_variable(target)
-            if set(s.members(made.primals)) <= set(run.fair_sources(page, [target]))
-        ]
+        primals = set(s.members(made.primals))
+        targets: list[str] = []
+        for target in self._targets(page):
+            # Targets that are fair one by one need not be fair together.
+            is_fair = primals <= set(run.fair_sources(page, [*targets, target]))
+            if is_fair and run.is_float(target) and not run.is_variable(target):
+                targets.append(target)
         return s.Jvp(self.stock.name("g"), page.tape, self.stock.nest(targets)) if targets else None
