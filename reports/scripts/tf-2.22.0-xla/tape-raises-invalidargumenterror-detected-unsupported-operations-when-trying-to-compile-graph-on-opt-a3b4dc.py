@@ -1,5 +1,5 @@
 # The gradient raises InvalidArgumentError (Detected unsupported operations when trying to compile
-# graph cond_true_13857_grad_13958_rewritten[] on XLA_CPU_JIT: OptionalNone (No registered
+# graph cond_true_15052_grad_15153_rewritten[] on XLA_CPU_JIT: OptionalNone (No registered
 # 'OptionalNone' OpKernel for XLA_CPU_JIT devices compatible with node {{node [...]). Seen on
 # tf==2.22.0,mode=xla 2.22.0.
 import numpy as np

@@ -1,5 +1,5 @@
 # The gradient of a jvp raises InternalError (Recorded operation
-# '__forward___forward__jvp_exact_shapes_34739_35110' returned too few gradients. Expected 5 but
+# '__forward___forward__jvp_exact_shapes_12898_13269' returned too few gradients. Expected 5 but
 # received 8). Seen on tf==2.22.0 2.22.0.
 import numpy as np
 import tensorflow as tf
