@@ -2,10 +2,12 @@
 
 import os
 import select
+import shutil
 import signal
 import subprocess
 import tempfile
 import time
+import uuid
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
@@ -24,12 +26,15 @@ _LOG_TAIL = 2000
 
 class Process:
     def __init__(self, subject: Subject) -> None:
+        python = interpreter(subject)
         self._log = tempfile.TemporaryFile("w+b")  # noqa: SIM115 (closed by `kill`)
+        # The host makes this folder once it can be sure to remove it, should we be killed.
+        self._scratch = Path(tempfile.gettempdir(), f"tapecheck-host-{uuid.uuid4().hex}")
         # OpenBLAS starts threads on import, which would keep the host from forking.
         environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONHASHSEED": "0"}
         try:
             self._child = subprocess.Popen(
-                [interpreter(subject), str(_START), subject.library, subject.device],
+                [python, _START, subject.library, subject.device, self._scratch],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
@@ -86,6 +91,7 @@ class Process:
                 os.killpg(self._child.pid, signal.SIGKILL)
         self._child.wait()
         self.is_gone = True
+        shutil.rmtree(self._scratch, ignore_errors=True)
         for file in (self._requests, self._replies, self._log):
             with suppress(OSError):
                 file.close()

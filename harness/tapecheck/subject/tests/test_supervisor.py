@@ -1,6 +1,7 @@
 import sys
 import time
 import venv
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -122,6 +123,18 @@ def test_a_worker_that_has_grown_is_replaced(monkeypatch):
         value(host, "def program(tf):\n    tf.hoard = b'x' * 2**27")
         time.sleep(0.01)
         assert host.run(PID) != first
+
+
+def test_temporary_files_go_with_the_worker_that_made_them():
+    """AutoGraph writes one for each function that it converts, and leaves it to `atexit`."""
+    litter = "import tempfile\ndef program(tf):\n    return tempfile.mkstemp()[1]"
+    with start("reference") as host:
+        first = Path(value(host, litter))
+        assert first.exists()
+        host.restart()
+        second = Path(value(host, litter))
+        assert (first.exists(), second.exists()) == (False, True)
+    assert not second.parent.parent.exists()
 
 
 def test_the_deadline_is_no_timeout():
