@@ -6,9 +6,9 @@ import numpy as np
 
 from tapecheck.arrays import Frozen
 from tapecheck.program.tape import syntax as s
-from tapecheck.program.tape.features import features_of
+from tapecheck.program.tape.features import features_of, is_one_gradient
 from tapecheck.program.tape.palette import Palette
-from tapecheck.program.tape.printer import Inexpressible, keeps_its_trace, placement
+from tapecheck.program.tape.printer import Inexpressible, keeps_its_trace
 from tapecheck.program.tape.rehearsal import Rehearsal
 from tapecheck.program.tape.strategies import jittered, stream
 from tapecheck.script import Inputs
@@ -20,8 +20,10 @@ from tapecheck.trial.tape_runs import Attempt, Staged, staged
 from tapecheck.trial.tapes import verdict_on
 from tapecheck.verdict import Failure, Verdict
 
-# More inputs spread the cost of drawing and judging, but only a new program finds a tape's fault.
-_INPUTS = 3
+# More inputs spread the cost of drawing, judging and compiling. But they keep every branch and
+# every event, so they can only find a wrong number: a fault of the tape takes a new program.
+_INPUTS_OF_ONE_GRADIENT = 8
+_INPUTS_ONCE_COMPILED = 3
 
 
 def explore(host: Host, seed: int, scope: Scope, ledger: Ledger) -> None:
@@ -39,20 +41,28 @@ def explore(host: Host, seed: int, scope: Scope, ledger: Ledger) -> None:
 def palette_for(host: Host, scope: Scope) -> Palette:
     subject = host.subject
     palette = Palette(
-        dialect=subject.dialect, mode=subject.mode, only_ops=scope.ops, only_dtypes=scope.dtypes
+        dialect=subject.dialect,
+        mode=subject.mode,
+        only_ops=scope.ops,
+        only_dtypes=scope.dtypes,
+        is_tensorflow=bool(host.about.tensorflow),
     )
     return palette if subject.dialect == "jax" else replace(palette, lacks=host.lacks)
 
 
 def inputs_for(program: Staged, rng: np.random.Generator) -> list[Inputs]:
-    """The program's own inputs and some near them, unless each run would trace anew."""
+    """The program's own inputs, and as many near them as are worth their cost."""
+    run = program.run
+    return [run.inputs, *(jittered(run, rng) for _ in range(_input_count(program) - 1))]
+
+
+def _input_count(program: Staged) -> int:
     run, subject = program.run, program.host.subject
-    traces = any(isinstance(call, s.Jacobian) and call.pfor for call in run.calls.values())
-    if subject.mode != "eager" and subject.dialect == "tf":
-        traces = not keeps_its_trace(run) or (traces and placement(run) == "around")
-    if traces and subject.dialect == "tf":
-        return [run.inputs]
-    return [run.inputs, *(jittered(run, rng) for _ in range(_INPUTS - 1))]
+    if subject.dialect == "jax":
+        return _INPUTS_ONCE_COMPILED
+    if subject.mode == "eager":
+        return _INPUTS_OF_ONE_GRADIENT if is_one_gradient(run) else 1
+    return _INPUTS_ONCE_COMPILED if keeps_its_trace(run) else 1
 
 
 class _Search:

@@ -41,6 +41,16 @@ _ACCIDENTS = {
 }
 
 
+# What a program may do with its tape and still be one function, differentiated once.
+_ORDINARY = (s.NewTape, s.Enter, s.Watch, s.Apply, s.Exit, s.Gradient)
+
+
+def is_one_gradient(run: Rehearsal) -> bool:
+    """Whether a program does nothing with tapes but record some ops and take their gradient."""
+    is_ordinary = all(isinstance(step.statement, _ORDINARY) for step in run.steps)
+    return is_ordinary and len(run.tapes) == len(run.calls) == 1
+
+
 def features_of(run: Rehearsal) -> set[str]:
     found = set(_of_program(run))
     for step in run.steps:

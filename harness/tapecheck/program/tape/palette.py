@@ -45,6 +45,8 @@ class Palette:
     mode: Mode = "eager"
     only_ops: Collection[str] = ()
     only_dtypes: Collection[str] = ()
+    is_tensorflow: bool = False
+    """Whether the subject is TensorFlow itself, or wraps it."""
     is_shared: bool = False
     """Whether the programs are for every subject, and so must be cheap on each."""
 
@@ -72,6 +74,15 @@ class Palette:
     def compiles(self) -> bool:
         """Whether each op of a program costs milliseconds, so that short ones find more."""
         return self.is_frugal or self.is_traced
+
+    @property
+    def share_of_traces(self) -> float:
+        """A factor on how often Jacobians and accumulators are drawn.
+
+        TensorFlow traces them even in eager mode, at the cost of twenty other programs each.
+        Drawn half as often, they still take over half of its time.
+        """
+        return 0.5 if self.is_tensorflow and self.is_eager_tape else 1.0
 
     @property
     def families(self) -> tuple[tuple[Shape, ...], ...]:

@@ -118,7 +118,10 @@ def _inside(run: Rehearsal, decorator: str | None) -> Script:
 
 def keeps_its_trace(run: Rehearsal) -> bool:
     """Whether the compiled script is traced once for all its inputs."""
-    return not (run.variables if placement(run) == "around" else run.has_roles)
+    if placement(run) == "inside":
+        return not run.has_roles
+    is_vectorised = any(isinstance(call, s.Jacobian) and call.pfor for call in run.calls.values())
+    return not (run.variables or is_vectorised)
 
 
 def casts(run: Rehearsal) -> list[tuple[str, ...]]:

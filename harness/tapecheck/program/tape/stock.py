@@ -52,7 +52,7 @@ class Stock:
             self.family = palette.families[dice.choice((0, 1 + (self.dtype == "float32")))]
         usual = [op for op in palette.forms if op not in CUSTOM_OPS]
         can_push = bool(usual) and palette.has(f"{ACCUMULATOR}.jvp")
-        self.is_forward = dice.likes("forward", 0.06) and can_push
+        self.is_forward = dice.likes("forward", 0.06 * palette.share_of_traces) and can_push
         if self.is_forward:
             # TensorFlow traces a function for each op and shape that an accumulator meets.
             self.family = dice.choice((((),), ((),), ((2,),)))
@@ -165,7 +165,9 @@ class Stock:
             return
         others: list[s.Operand] = list(dice.sample(pool, min(4, len(pool))))
         unread = {leaf.name for leaf in run.leaves}.difference(*(step.reads for step in run.steps))
-        if fresh := [name for name in pool if name in unread and name != lead]:
+        if self.is_forward and dice.chance(0.3):
+            others.insert(0, lead)  # One tangent then enters an op twice.
+        elif fresh := [name for name in pool if name in unread and name != lead]:
             others.insert(0, dice.choice(fresh))
         elif form.numbers and dice.chance(0.2):
             others.insert(0, dice.choice(_NUMBERS))
