@@ -17,7 +17,27 @@ _RESERVE = 0.2
 
 
 def shrink(failed: Staged, attempt: Attempt, ledger: Ledger) -> tuple[Staged, Attempt]:
-    """The smallest program found in the time left, and its attempt."""
+    """The smallest program found in the time left, and its attempt.
+
+    A subject that caches its traces may go on failing after the statement that spoilt one is cut.
+    Then the search starts again, with a new process for each candidate.
+    """
+    witness, last = _descend(failed, attempt, ledger, is_isolated=False)
+    if witness is failed or attempt.symptom == "timeout" or _fails_afresh(witness, attempt):
+        return witness, last
+    if not _fails_afresh(failed, attempt):
+        return failed, attempt
+    return _descend(failed, attempt, ledger, is_isolated=True)
+
+
+def _fails_afresh(program: Staged, attempt: Attempt) -> bool:
+    program.host.restart()
+    return program.attempt().symptom == attempt.symptom
+
+
+def _descend(
+    failed: Staged, attempt: Attempt, ledger: Ledger, *, is_isolated: bool
+) -> tuple[Staged, Attempt]:
     host, symptom = failed.host, attempt.symptom
     patience = _PATIENCE.get(host.subject.mode, _PATIENCE_WHEN_COMPILING)
     timeout = patience if symptom == "timeout" else None
@@ -34,6 +54,8 @@ def shrink(failed: Staged, attempt: Attempt, ledger: Ledger) -> tuple[Staged, At
             return False
         if failed.run.in_domain and not candidate.run.in_domain:
             return False
+        if is_isolated:
+            host.restart()
         again = candidate.attempt(timeout)
         if again.symptom != symptom:
             return False

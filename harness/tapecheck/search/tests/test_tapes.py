@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 
 from tapecheck.arrays import Frozen
-from tapecheck.program.tape import TapeCheck, sample
+from tapecheck.program.tape import TapeCheck, ops_of, sample
 from tapecheck.program.tape import syntax as s
 from tapecheck.program.tape.rehearsal import rehearse
 from tapecheck.search.ledger import Ledger, Scope
-from tapecheck.search.tape_shrinker import lines_of
+from tapecheck.search.tape_shrinker import lines_of, shrink
 from tapecheck.search.tapes import explore
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host
 from tapecheck.trial.reproducer import reproduces
+from tapecheck.trial.tape_runs import staged
 from tapecheck.trial.tapes import try_tape
 
 
@@ -115,6 +116,31 @@ def test_defects_of_the_machinery_have_their_own_causes(host_of, check, right, s
     if not host.about.version.startswith("2.22."):
         pytest.skip("these are defects of TensorFlow 2.22")
     assert try_tape(check, host).failure.cause.startswith(cause)
+
+
+SPOILT_BY_A_SQUARE = """
+import reftape
+from tapecheck.tests.faulty_tapes.planting import Wrapper
+
+squares = []
+
+def square(x):
+    squares.append(x)
+    return reftape.square(x)
+
+tf = Wrapper(reftape, square=square, sin=lambda x: reftape.sin(x) * (2.0 if squares else 1.0))
+"""
+
+
+def test_shrinking_keeps_what_spoils_the_process(tmp_path, monkeypatch):
+    (tmp_path / "spoilt.py").write_text(SPOILT_BY_A_SQUARE)
+    monkeypatch.chdir(tmp_path)
+    ops = enumerate(("cos", "square", "tanh", "sin"))
+    steps = [s.Apply(f"a{k}", s.Expression(f"tf.{op}({{0}})", ("x0",))) for k, op in ops]
+    with Host(Subject.parse("spoilt:tf")) as host:
+        failed = staged(check_of({"x0": 1}, *steps, s.Show("a3")), host)
+        witness, _ = shrink(failed, failed.attempt(), Ledger(seconds=60, grace=0))
+    assert ops_of(witness.run.check) == {"square", "sin"}
 
 
 def test_a_trace_is_not_blamed_for_folding_zeros_like_into_a_constant(host_of):
