@@ -137,9 +137,8 @@ class Carrier(Interceptor):
         entries = tuple(range(ball.value.ndim - 1))
         first = ball.value[..., :1]
         self.in_doubt |= ~self.parted & (ball.radius != 0).any(entries)
-        self.parted[1:] |= np.broadcast_to((ball.value != first).any(entries), self.parted.shape)[
-            1:
-        ]
+        differs = np.broadcast_to((ball.value != first).any(entries), self.parted.shape)
+        self.parted[1:] |= differs[1:]  # NaN differs from itself, yet the first lane never parts.
         return first[..., 0]
 
     def evaluate(self, primitive: Primitive, inputs: Sequence[Tensor], params: Params) -> Tensor:
@@ -191,10 +190,11 @@ class Carrier(Interceptor):
         if isinstance(g, IndexedSlices) and primitive.name != "read_variable":
             self.slices_travelled = True
         own = self._derivatives.get(primitive.name)
-        vjp = own[index] if own else primitive.vjp(index)
         self._depth += 1
         try:
-            return None if vjp is None else vjp(g, *saved, **params)
+            if own:
+                return own[index](g, *saved, **params)
+            return super().pull_back(primitive, index, g, saved, params)
         finally:
             self._depth -= 1
 
@@ -207,7 +207,7 @@ class Carrier(Interceptor):
     ) -> list[Gradient]:
         self._depth += 1
         try:
-            return recording.backward(targets, sources, seeds)
+            return super().backward(recording, targets, sources, seeds)
         finally:
             self._depth -= 1
 

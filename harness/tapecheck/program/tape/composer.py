@@ -168,9 +168,8 @@ class Composer:
             self._play(tape, dice.choice(lengths))
         if run.blocks[tape] == "open":
             is_tape = isinstance(run.tapes[tape], s.NewTape)
-            run.add(
-                s.Exit(tape, abrupt=is_tape and self.palette.is_eager_tape and dice.chance(0.03))
-            )
+            is_abrupt = is_tape and self.palette.is_eager_tape and dice.chance(0.03)
+            run.add(s.Exit(tape, abrupt=is_abrupt))
 
     def _play(self, tape: str, count: int) -> None:
         """Some moves. An op follows each event, or the event would have nothing to bear on."""
@@ -269,9 +268,8 @@ class Composer:
             self.stock.apply()
         if dice.chance(0.4):
             self._sometimes(tape, self._assign, self._misuse, self._second_tape)
-        if self.run.state(tape) == "idle" and dice.chance(
-            0.2 if self.run.is_persistent(tape) else 0.05
-        ):
+        odds = 0.2 if self.run.is_persistent(tape) else 0.05
+        if self.run.state(tape) == "idle" and dice.chance(odds):
             self._questioner.ask(tape)
 
     def _pause(self, tape: str) -> None:

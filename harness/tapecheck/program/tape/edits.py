@@ -80,9 +80,8 @@ def renumbered(check: s.TapeCheck) -> s.TapeCheck:
     """The same program with each letter's names counted from zero."""
     program = check.program
     names: dict[str, str] = {}
-    for name in filter(
-        None, [*(x.name for x in program.leaves), *map(s.defined, program.statements)]
-    ):
+    defined = [*(leaf.name for leaf in program.leaves), *map(s.defined, program.statements)]
+    for name in filter(None, defined):
         names[name] = f"{name[0]}{sum(other[0] == name[0] for other in names)}"
     leaves, statements = s.renamed((program.leaves, program.statements), names)
     return replace(check, program=replace(program, leaves=leaves, statements=statements))

@@ -176,10 +176,9 @@ class _Printer:
 
         def bind(out: str, value: str) -> None:
             nudge = f" + {nudges[out]}" if out in nudges else ""
-            body.append(
-                f"{out}_{depth} = {f'({value})' if nudge and ' ' in value else value}{nudge}"
-            )
+            term = f"({value})" if nudge and " " in value else value
             tensors[out] = f"{out}_{depth}"
+            body.append(f"{tensors[out]} = {term}{nudge}")
 
         made = {str(s.defined(step.statement)): step for step in call.behind}
         for source in sources:

@@ -68,9 +68,8 @@ class Questioner:
         if not recorded and not plain:
             return []
         # What comes after a cut has only None and zeros to tell.
-        recorded = [
-            name for name in recorded if not self._is_cut(name) or dice.chance(0.4)
-        ] or recorded
+        telling = [name for name in recorded if not self._is_cut(name) or dice.chance(0.4)]
+        recorded = telling or recorded
         higher = [name for name in recorded if name in run.derived]
         targets = [dice.recent(higher if higher and dice.chance(0.9) else recorded or plain)]
         if plain and not higher and dice.chance(0.08):

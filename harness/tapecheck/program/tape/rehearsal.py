@@ -85,15 +85,11 @@ class Rehearsal(Scene):
             case s.NewVariable(out, initial):
                 self.values[out], self.variables[out] = self.values[initial], True
             case s.Assign(variable):
-                self.values[variable] = self.values[self.root(variable)] = _array(
-                    self._names[variable]
-                )
+                value = _array(self._names[variable])
+                self.values[variable] = self.values[self.root(variable)] = value
             case s.Role(out, (first, *_)):
-                self.aliases[out], self.values[out], self.has_roles = (
-                    first,
-                    self.values[first],
-                    True,
-                )
+                self.aliases[out], self.values[out] = first, self.values[first]
+                self.has_roles = True
             case s.Refused(out, misuse):
                 require(self._names[out] == MISUSES[misuse].error, f"{misuse!r} is allowed here")
             case _:

@@ -127,11 +127,9 @@ class Stock:
             and (run.tracks(live[-1], name) or (is_automatic and run.variables.get(run.root(name))))
         ]
         computed = [name for name in followed if not run.is_leaf(name)]
-        return (
-            dice.recent(computed)
-            if computed and dice.chance(0.9)
-            else dice.choice(followed or pool)
-        )
+        if computed and dice.chance(0.9):
+            return dice.recent(computed)
+        return dice.choice(followed or pool)
 
     def expression(
         self,

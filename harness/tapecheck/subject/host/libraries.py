@@ -16,6 +16,8 @@ from typing import Any
 
 import numpy as np
 
+_MODULES = {"tf": "tensorflow", "reference": "reftape"}
+
 
 class NoSuchDevice(Exception):
     def __init__(self, device: str, present: list[str]) -> None:
@@ -166,9 +168,7 @@ def load(name: str, device: str) -> Library:
     _prepare_environment(device)
     if name == "jax":
         return Jax(importlib.import_module("jax"), device)
-    module, _, attribute = {"tf": "tensorflow", "reference": "reftape"}.get(name, name).partition(
-        ":"
-    )
+    module, _, attribute = _MODULES.get(name, name).partition(":")
     path = attribute.split(".") if attribute else []
     root = reduce(getattr, path, importlib.import_module(module))
     has_devices = hasattr(getattr(root, "config", None), "list_logical_devices")
