@@ -1,17 +1,26 @@
-"""What the tape search alone needs to catch each planted fault, on one worker.
+"""What it takes to catch each planted fault, on one worker and with no help from the cases.
 
-    python benchmarks/faults.py [--seed N] [--seconds 60] [--scripts] [NAME ...]
+    python benchmarks/faults.py [--seed N] [--seconds 60] [--search-only] [--scripts] [NAME ...]
 
-A name is one of `tapecheck.tests.faulty_tapes`, or any `module:attribute`. Seconds are CPU seconds
-of the search and its subject, shrinking included. Lines are those of the program's source.
+A name is one of `tapecheck.tests.faulty_tapes`, or any `module:attribute`. Each gets a plain
+`tapecheck fuzz`, which is interrupted when it shows the finding. Seconds are by the clock, from its
+start. Its programs include the op probes, and the rest of the shard that met the fault.
+`--search-only` runs the tape search alone, and stops at the very program.
 """
 
 import argparse
+import signal
+import subprocess
 import sys
+import tempfile
+import time
 from dataclasses import dataclass
+from pathlib import Path
 
-import psutil
-
+from tapecheck.program.tape import TapeCheck
+from tapecheck.results import Finding
+from tapecheck.run.corpus import witness_from
+from tapecheck.run.output import read_results
 from tapecheck.search.ledger import Ledger, Scope
 from tapecheck.search.tape_shrinker import lines_of
 from tapecheck.search.tapes import explore
@@ -21,52 +30,73 @@ from tapecheck.tests.faulty_tapes import FAULTS, ON_TENSORFLOW, RULES
 from tapecheck.trial.reproducer import reproduces
 from tapecheck.verdict import MILD_KINDS, Failure
 
-_MOST_LINES = 12
-_HOUR = 3600
-
-
-def cpu_seconds() -> float:
-    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
-    return sum(sum(process.cpu_times()[:2]) for process in processes)
-
-
-class UntilCaught(Ledger):
-    def __init__(self, cpu_limit: float, rule: str | None) -> None:
-        super().__init__(seconds=_HOUR, grace=_HOUR)
-        self._ends = cpu_seconds() + cpu_limit
-        self._rule = rule
-
-    @property
-    def catch(self) -> Failure | None:
-        """A finding that fails a run, or else one under the accidental rule that was broken."""
-        failures = (failure for _, failure in self.found)
-        return next((x for x in failures if x.kind not in MILD_KINDS or x.rule == self._rule), None)
-
-    @property
-    def spent(self) -> bool:
-        is_time_to_look = self.tally.programs % 20 == 0
-        return bool(self.catch) or (is_time_to_look and cpu_seconds() > self._ends)
+MOST_LINES = 12
 
 
 @dataclass(frozen=True)
-class Hunt:
+class Catch:
     programs: int
     seconds: float
-    failure: Failure | None
-    reproduces: bool
+    cause: str
+    source: str
+    """Of the shrunk program."""
 
 
-def hunt(name: str, seed: int, limit: float) -> Hunt:
-    subject = name if ":" in name else f"tapecheck.tests.faulty_tapes:{name}"
-    with Host(Subject.parse(subject)) as host:
-        started = cpu_seconds()
-        ledger = UntilCaught(limit, RULES.get(name))
+def subject_of(name: str) -> str:
+    return name if ":" in name else f"tapecheck.tests.faulty_tapes:{name}"
+
+
+def shows(name: str, found: Failure | Finding) -> bool:
+    """A finding counts if it fails a run, or is under the accidental rule that was broken."""
+    return found.kind not in MILD_KINDS or (name in RULES and found.rule == RULES[name])
+
+
+def by_command(name: str, seed: int, seconds: float) -> Catch | None:
+    options = f"-n 1 --seed {seed} --time {seconds}s".split()
+    with tempfile.TemporaryDirectory() as out:
+        command = [sys.executable, "-m", "tapecheck", "fuzz", "-s", subject_of(name), *options]
+        with subprocess.Popen([*command, "--out", out], stdout=subprocess.DEVNULL) as run:
+            while run.poll() is None and not catch_in(Path(out, "results.json"), name):
+                time.sleep(0.5)
+            catch = catch_in(Path(out, "results.json"), name)
+            run.send_signal(signal.SIGINT)
+    return catch
+
+
+def catch_in(path: Path, name: str) -> Catch | None:
+    if not path.exists():
+        return None
+    results = read_results(path)
+    for finding in sorted(results.findings, key=lambda finding: finding.found_after or 0):
+        is_tape = finding.witness and isinstance(witness_from(finding.witness, name), TapeCheck)
+        # What a probe finds in a wrapper of TensorFlow is TensorFlow's own defect.
+        if shows(name, finding) and not finding.known and (is_tape or name not in ON_TENSORFLOW):
+            seconds = finding.found_after or 0
+            return Catch(results.work.programs, seconds, finding.cause, program_in(finding.source))
+    return None
+
+
+def program_in(script: str) -> str:
+    """A reproducer's functions, without its imports, inputs and assertion."""
+    parts = script.split("\n\n\n")
+    return "\n".join(part for part in parts if part.lstrip().startswith(("def ", "@")))
+
+
+def by_search(name: str, seed: int, seconds: float) -> Catch | None:
+    class UntilCaught(Ledger):
+        @property
+        def spent(self) -> bool:
+            return any(shows(name, failure) for _, failure in self.found) or super().spent
+
+    began = time.monotonic()
+    ledger = UntilCaught(seconds=seconds, grace=seconds)
+    with Host(Subject.parse(subject_of(name))) as host:
         explore(host, seed, Scope(), ledger)
-        seconds = cpu_seconds() - started
-        failure = ledger.catch
-        return Hunt(
-            ledger.tally.programs, seconds, failure, bool(failure and reproduces(failure, host))
-        )
+        for _, failure in ledger.found:
+            if shows(name, failure) and reproduces(failure, host):
+                took, source = time.monotonic() - began, failure.reproducer.source
+                return Catch(ledger.tally.programs, took, failure.cause, source)
+    return None
 
 
 def main() -> int:
@@ -74,24 +104,22 @@ def main() -> int:
     parser.add_argument("names", nargs="*", default=[*FAULTS, *ON_TENSORFLOW])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--search-only", action="store_true")
     parser.add_argument("--scripts", action="store_true", help="print each shrunk program")
     options = parser.parse_args()
+    hunt = by_search if options.search_only else by_command
 
     print(f"{'fault':48} programs seconds lines cause")
     good = 0
     for name in options.names:
-        found = hunt(name, options.seed, options.seconds)
-        row = f"{name:48} {found.programs:8} {found.seconds:7.1f}"
-        if not found.failure:
-            print(f"{row}     - NOT CAUGHT", flush=True)
+        if not (catch := hunt(name, options.seed, options.seconds)):
+            print(f"{name:48} NOT CAUGHT", flush=True)
             continue
-        source = found.failure.reproducer.source
-        remark = "" if found.reproduces else "  (DOES NOT REPRODUCE)"
-        print(f"{row} {lines_of(source):5} {found.failure.cause}{remark}", flush=True)
-        if options.scripts:
-            print(source)
-        good += found.reproduces and lines_of(source) <= _MOST_LINES
-    print(f"{good} of {len(options.names)} caught, reproduced and shrunk to {_MOST_LINES} lines")
+        lines = lines_of(catch.source)
+        row = f"{name:48} {catch.programs:8} {catch.seconds:7.1f} {lines:5} {catch.cause}"
+        print(row + (f"\n{catch.source}" if options.scripts else ""), flush=True)
+        good += catch.seconds <= options.seconds and 0 < lines <= MOST_LINES
+    print(f"{good} of {len(options.names)} caught in time and shrunk to {MOST_LINES} lines")
     return int(good < len(options.names))
 
 

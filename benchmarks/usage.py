@@ -6,25 +6,26 @@ import psutil
 
 
 class Usage:
-    """Call `sample` often: a process is charged what it had used when it was last seen."""
+    """A child that has ended is charged to its parent. Call `sample` often if the roots may end."""
 
     def __init__(self, *pids: int) -> None:
         self._roots = [psutil.Process(pid) for pid in pids]
-        self._seconds: dict[psutil.Process, float] = {}
+        self._seconds = 0.0
         self.megabytes: list[float] = []
         self.sample()
-        self._before = sum(self._seconds.values())
+        self._before = self._seconds
 
     def sample(self) -> None:
-        self.megabytes = []
+        seconds, self.megabytes = 0.0, []
         for root in self._roots:
             with suppress(psutil.Error):
                 for process in [root, *root.children(recursive=True)]:
                     with suppress(psutil.Error):
-                        self._seconds[process] = sum(process.cpu_times()[:2])
+                        seconds += sum(process.cpu_times()[:4])
                         self.megabytes.append(process.memory_info().rss / 2**20)
+        self._seconds = max(self._seconds, seconds)
 
     @property
     def cpu_seconds(self) -> float:
         self.sample()
-        return sum(self._seconds.values()) - self._before
+        return self._seconds - self._before
