@@ -14,8 +14,8 @@ from tapecheck.run.fuzz.shard import Explore, Harvest, Replay, Spent, Task, Visi
 # A fault of the tape shows soon or not at all, while each of the ops has its own worst points.
 # So tape programs get half of a subject's first minute, then a small share for as long as some op
 # has special points left, and then half again.
-_EVEN_SECONDS = 30.0
-_TAPE_SHARE_DURING_SURVEYS = 0.08
+_EVEN_SECONDS = 60.0
+_TAPES_TO_PROBES_DURING_SURVEYS = 0.1
 
 _HEAD_START = 1.0
 """Seconds for which elementwise ops, the cheapest to compile, go before the others."""
@@ -57,16 +57,13 @@ class Plan:
         self._draws_tapes = draws_tapes
         self._examples = examples
         self._programs_left = examples or 0
-        self._tape_effort = self._probe_effort = 0.0
+        self.effort = 0.0
+        self._owed_to_tapes = 0.0
         self._op_effort = {
             op: _HEAD_START if compiles and not OPS[op].elementwise else 0.0 for op in surveys
         }
         self._barren: Counter[str] = Counter()
         self._busy: set[str] = set()
-
-    @property
-    def effort(self) -> float:
-        return self._tape_effort + self._probe_effort
 
     @property
     def replays_waiting(self) -> set[str]:
@@ -92,10 +89,7 @@ class Plan:
 
     def _choose(self) -> Explore | Visits | None:
         free = [op for op in self._ops if op not in self._busy]
-        due = self._probe_effort
-        if self._examples is None and not all(self._familiarity(op)[0] for op in self._ops):
-            due = max(min(due, _EVEN_SECONDS), _TAPE_SHARE_DURING_SURVEYS * self.effort)
-        if self._draws_tapes and (not free or self._tape_effort <= due):
+        if self._draws_tapes and (not free or self._owed_to_tapes >= 0):
             return Explore()
         # Half at most, so that another worker finds some when there are few.
         least_seen = sorted(free, key=self._familiarity)
@@ -144,7 +138,12 @@ class Plan:
                 self._ops.remove(op)
 
     def _charge(self, task: Task, effort: float) -> None:
-        if isinstance(task, Explore):
-            self._tape_effort += effort
-        else:
-            self._probe_effort += effort
+        self._owed_to_tapes += effort * (-1 if isinstance(task, Explore) else self._tapes_to_probes)
+        self.effort += effort
+
+    @property
+    def _tapes_to_probes(self) -> float:
+        is_surveying = any(self._visits[op] < self._surveys[op] for op in self._ops)
+        if self._examples is None and is_surveying and self.effort > _EVEN_SECONDS:
+            return _TAPES_TO_PROBES_DURING_SURVEYS
+        return 1.0

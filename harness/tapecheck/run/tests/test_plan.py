@@ -1,0 +1,37 @@
+"""How a subject's time is divided between tape programs and probes."""
+
+from collections import Counter
+
+import pytest
+
+from tapecheck.run.fuzz.plan import Plan
+from tapecheck.run.fuzz.shard import Explore, Harvest, Spent
+
+SHARD_SECONDS = 5.0
+
+
+def share_of_tapes(plan, shards):
+    explored = 0
+    for _ in range(shards):
+        assignment = plan.next(SHARD_SECONDS)
+        harvest = Harvest(seconds=SHARD_SECONDS, ran_out=True)
+        if isinstance(assignment.task, Explore):
+            explored += 1
+        else:
+            harvest.finished = {op: Spent(SHARD_SECONDS, 1) for op, _ in assignment.task.ops}
+        plan.settle(assignment, harvest)
+    return explored / shards
+
+
+def test_tapes_give_way_to_the_surveys_and_are_not_paid_back_afterwards():
+    plan = Plan(
+        surveys={"sin": 60},
+        visits=Counter(),
+        replays={},
+        draws_tapes=True,
+        compiles=False,
+        examples=None,
+        seed=0,
+    )
+    shares = [share_of_tapes(plan, shards) for shards in (12, 60, 20)]
+    assert shares == pytest.approx([0.5, 0.1, 0.5], abs=0.06)
