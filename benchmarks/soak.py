@@ -2,13 +2,18 @@
 
     python benchmarks/soak.py -s tf -s jax --time 30m --out OUT
 
-The rate is in checks a CPU-second, from the run's own progress lines.
+The rate is in checks a CPU-second, from the run's own progress lines. With `--only tapes` the work
+is the same throughout; otherwise it changes when the ops' special points have been visited. Disk is
+the output and the temporary files.
 """
 
+import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
@@ -27,22 +32,37 @@ class Sample:
     checks: dict[str, int]
 
 
+def megabytes_in(folder: Path) -> float:
+    size = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError):
+                size += Path(parent, name).stat().st_size
+    return size / 2**20
+
+
 def watch(arguments: list[str]) -> list[Sample]:
     out = Path(arguments[arguments.index("--out") + 1])
     command = [sys.executable, "-m", "tapecheck", "fuzz", *arguments]
     checks: dict[str, int] = {}
     samples = []
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        subprocess.Popen(
+            command, stdout=subprocess.PIPE, text=True, env=os.environ | {"TMPDIR": scratch}
+        ) as run,
+    ):
 
         def listen() -> None:
             for line in run.stdout or ():
+                print(line, end="")
                 if match := PROGRESS.match(line):
                     checks[match[1]] = int(match[2].replace(",", ""))
 
         Thread(target=listen).start()
         usage = Usage(run.pid)
         while run.poll() is None:
-            disk = sum(file.stat().st_size for file in out.glob("**/[!.]*")) / 2**20
+            disk = megabytes_in(out) + megabytes_in(Path(scratch))
             samples.append(Sample(usage.megabytes, disk, usage.cpu_seconds, dict(checks)))
             time.sleep(2)
     return samples
