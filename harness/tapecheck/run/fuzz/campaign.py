@@ -95,21 +95,23 @@ class Campaign:
         self._last_report = self._last_worker = time.monotonic()
 
     def _lane(self, account: Account) -> _Lane:
-        name, scope, only = account.subject.name, self._terms.scope, self._extent.only
+        subject, scope, only = account.subject, self._terms.scope, self._extent.only
+        name = subject.name
         ops = () if only == "tapes" else scope.ops or OPS
         if only != "probes":
             account.tally.features.update(dict.fromkeys(FEATURES, 0))
+        eager = dataclasses.replace(subject, mode="eager")
+        is_twin = eager != subject and eager in self._terms.subjects
         plan = Plan(
-            surveys={op: survey_visits(op, account.subject, scope) for op in ops},
+            surveys={op: survey_visits(op, subject, scope) for op in ops},
             visits=self._journal.visits(name),
             replays=self._journal.witnesses(name),
             draws_tapes=only != "probes",
-            compiles=account.subject.dialect == "jax" or account.subject.mode != "eager",
+            compiles=subject.dialect == "jax" or subject.mode != "eager",
+            shares_ops=is_twin and subject.mode != "xla",  # XLA has kernels of its own.
             examples=self._extent.examples,
             seed=self._seed(name, "ops"),
         )
-        eager = dataclasses.replace(account.subject, mode="eager")
-        is_twin = eager != account.subject and eager in self._terms.subjects
         return _Lane(account, plan, self._journal.findings(name), _TWIN_WEIGHT if is_twin else 1)
 
     def run(self, pool: Pool) -> Results:

@@ -42,11 +42,13 @@ class Plan:
         replays: dict[str, Witness],
         draws_tapes: bool,
         compiles: bool,
+        shares_ops: bool,
         examples: int | None,
         seed: int,
     ) -> None:
         """`surveys` has the ops to probe, each with the visits that its special points take.
 
+        If it `shares_ops` with another subject of the run, its surveys are in no hurry.
         Effort is in programs when `examples` are counted, so that a seed repeats its run.
         """
         self._surveys = surveys
@@ -55,6 +57,7 @@ class Plan:
         self._ops = sorted(surveys)
         random.Random(seed).shuffle(self._ops)  # A short run should not always see the same few.
         self._draws_tapes = draws_tapes
+        self._hurries_surveys = examples is None and not shares_ops
         self._examples = examples
         self._programs_left = examples or 0
         self.effort = 0.0
@@ -144,6 +147,6 @@ class Plan:
     @property
     def _tapes_to_probes(self) -> float:
         is_surveying = any(self._visits[op] < self._surveys[op] for op in self._ops)
-        if self._examples is None and is_surveying and self.effort > _EVEN_SECONDS:
+        if self._hurries_surveys and is_surveying and self.effort > _EVEN_SECONDS:
             return _TAPES_TO_PROBES_DURING_SURVEYS
         return 1.0

@@ -23,15 +23,17 @@ def share_of_tapes(plan, shards):
     return explored / shards
 
 
-def test_tapes_give_way_to_the_surveys_and_are_not_paid_back_afterwards():
+@pytest.mark.parametrize(("shares_ops", "meanwhile"), [(False, 0.1), (True, 0.5)])
+def test_tapes_give_way_to_new_surveys_and_are_not_paid_back_afterwards(shares_ops, meanwhile):
     plan = Plan(
         surveys={"sin": 60},
         visits=Counter(),
         replays={},
         draws_tapes=True,
         compiles=False,
+        shares_ops=shares_ops,
         examples=None,
         seed=0,
     )
     shares = [share_of_tapes(plan, shards) for shards in (12, 60, 20)]
-    assert shares == pytest.approx([0.5, 0.1, 0.5], abs=0.06)
+    assert shares == pytest.approx([0.5, meanwhile, 0.5], abs=0.06)
