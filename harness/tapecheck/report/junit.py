@@ -6,10 +6,14 @@ from xml.etree import ElementTree as ET
 
 from tapecheck.report.cleaning import cleaned
 from tapecheck.report.columns import any_judged, cause_of
-from tapecheck.report.wording import counted
+from tapecheck.report.wording import counted, cut
 from tapecheck.results import CheckRecord, Finding, Results, SubjectRecord
 
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+# Consumers put names and messages in lists and titles. The element's text holds the whole.
+_LONGEST_NAME = 200
+_LONGEST_MESSAGE = 500
 
 
 class _Test(NamedTuple):
@@ -25,12 +29,18 @@ def render(results: Results) -> str:
     root = ET.Element("testsuites", name="tapecheck", time=f"{results.run.seconds:.3f}")
     for subject in results.subjects:
         facts = {"version": subject.version, "mode": subject.mode, "device": subject.device}
-        _add_suite(root, subject.name, facts, list(_tests(subject, results)))
-    gate = [_Test("run", problem, "failure", problem) for problem in results.problems]
+        root.append(_suite(subject.name, facts, list(_tests(subject, results))))
+    gate = [
+        _Test("run", cut(" ".join(problem.split()), _LONGEST_NAME), "failure", problem)
+        for problem in results.problems
+    ]
     if not results.subjects:
         gate.append(_Test("run", "has a subject", "error", "nothing was checked"))
     if gate:
-        _add_suite(root, "tapecheck", {}, gate)
+        root.append(_suite("tapecheck", {}, gate))
+    if results.run.started:
+        for suite in root:
+            suite.set("timestamp", results.run.started)
     # The common schema allows `skipped` on a suite only.
     for total in ("tests", "failures", "errors"):
         root.set(total, str(sum(int(suite.attrib[total]) for suite in root)))
@@ -38,21 +48,23 @@ def render(results: Results) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ET.tostring(root, encoding="unicode")}\n'
 
 
-def _add_suite(root: ET.Element, name: str, facts: dict[str, str], tests: list[_Test]) -> None:
-    suite = ET.SubElement(root, "testsuite", name=name, tests=str(len(tests)), time="0")
+def _suite(name: str, facts: dict[str, str], tests: list[_Test]) -> ET.Element:
+    """Only a whole run is timed, but some consumers require a time on every element."""
+    suite = ET.Element("testsuite", name=name, tests=str(len(tests)), time="0")
     for total, ending in _TOTALS.items():
         suite.set(total, str(sum(test.ending == ending for test in tests)))
     if facts:
         properties = ET.SubElement(suite, "properties")
         for key, value in facts.items():
             ET.SubElement(properties, "property", name=key, value=value)
-    # Consumers split a class name at its dots, and a release has some.
-    package = name.replace(".", "_")
     for test in tests:
-        classname = f"{package}.{test.group}"
+        # Consumers split a class name at its dots, and a release has some.
+        classname = ".".join(part.replace(".", "_") for part in (name, test.group))
         case = ET.SubElement(suite, "testcase", classname=classname, name=test.name, time="0")
         if test.ending:
-            ET.SubElement(case, test.ending, message=test.message).text = test.details or None
+            ending = ET.SubElement(case, test.ending, message=cut(test.message, _LONGEST_MESSAGE))
+            ending.text = test.details or test.message
+    return suite
 
 
 def _tests(subject: SubjectRecord, results: Results) -> Iterator[_Test]:
@@ -81,6 +93,8 @@ def _fuzz_tests(subject: SubjectRecord) -> Iterator[_Test]:
         if number := subject.counts.get(status):
             message = f"{status}: {counted(number, 'check')}"
             yield _Test("fuzz", f"programs that are {status}", "skipped", message)
+    for cause in subject.unconfirmed:
+        yield _Test("findings", cause, "skipped", "inconclusive: seen, but not confirmed")
 
 
 def _check_test(record: CheckRecord, finding: Finding | None) -> _Test:
@@ -96,7 +110,8 @@ def _check_test(record: CheckRecord, finding: Finding | None) -> _Test:
     if record.status == "pass":
         return _Test(family, record.case)
     reason = record.reason or (finding and (finding.reason or finding.summary)) or record.observed
-    return _Test(family, record.case, "skipped", f"{record.status}: {reason}")
+    message = f"{record.status}: {reason}" if reason else record.status
+    return _Test(family, record.case, "skipped", message)
 
 
 def _finding_test(finding: Finding) -> _Test:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from tapecheck.report.cleaning import cleaned
 from tapecheck.report.columns import advice, any_judged
 from tapecheck.report.quoting import block, text
-from tapecheck.report.wording import counted
+from tapecheck.report.wording import counted, cut
 from tapecheck.results import STATUSES, CheckRecord, Finding, Results, SubjectRecord
 
 # GitHub drops a summary of more than 1 MiB. These limits keep it under that in any alphabet.
@@ -44,10 +44,13 @@ def _blocks(results: Results) -> Iterator[str]:
             yield f"<details><summary>{counted(len(findings), f'{status} finding')}</summary>"
             yield _bullets(f"{each.subject}: {each.summary} {each.reason}" for each in findings)
             yield "</details>"
+    if unconfirmed := [f"{s.name}: {cause}" for s in results.subjects for cause in s.unconfirmed]:
+        yield "### Seen, but not confirmed"
+        yield _bullets(unconfirmed)
     if results.run.command:
         seed = "" if results.run.seed is None else f" (seed {results.run.seed})"
         yield f"To repeat this run{seed}:"
-        yield block(_cut(results.run.command, _LONGEST_SCRIPT), "sh")
+        yield block(cut(results.run.command, _LONGEST_SCRIPT), "sh")
 
 
 def _problems(results: Results, shown: set[tuple[str, str]]) -> Iterator[str]:
@@ -84,7 +87,7 @@ def _finding(finding: Finding, record: CheckRecord | None) -> Iterator[str]:
     if record and record.problem:
         yield _line(f"{record.case}: {advice(finding, record)}")
     facts = {"expected": finding.expected, "observed": finding.observed, "script": finding.script}
-    yield block("\n".join(f"{key}: {_cut(fact, _LONGEST_LINE)}" for key, fact in facts.items()))
+    yield block("\n".join(f"{key}: {cut(fact, _LONGEST_LINE)}" for key, fact in facts.items()))
     if 0 < len(finding.source) <= _LONGEST_SCRIPT:
         yield "<details><summary>Script</summary>"
         yield block(finding.source, "python")
@@ -100,8 +103,4 @@ def _bullets(items: Iterable[str]) -> str:
 
 
 def _line(words: str) -> str:
-    return text(_cut(words, _LONGEST_LINE))
-
-
-def _cut(words: str, length: int) -> str:
-    return words if len(words) <= length else words[:length] + "…"
+    return text(cut(words, _LONGEST_LINE))

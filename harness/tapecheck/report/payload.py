@@ -1,15 +1,16 @@
 """The data that the page's script reads. Lists with an item a subject follow `subjects`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
 
+from tapecheck.ops.table import OPS
 from tapecheck.report import changes, upstream
 from tapecheck.report.causes import Cause
-from tapecheck.report.columns import Column, OpCell, advice, any_judged, cause_of
-from tapecheck.results import CaseRecord, Counts, Finding, Results
+from tapecheck.report.columns import WORST_FIRST, Column, OpCell, advice, any_judged, cause_of
+from tapecheck.results import CaseRecord, Counts, Finding, Results, Status
 from tapecheck.verdict import Curve
 
 Json = dict[str, Any]
@@ -25,8 +26,10 @@ def payload(
     badges: Mapping[Column, str],
     scripts: Mapping[tuple[str, Column], str],
 ) -> Json:
+    # An op that no run reached is in no results, so only the table can tell that it is missing.
+    every_op = sorted({*OPS, *(op for column in columns for op, _, _ in column.ops)})
     return {
-        "subjects": [_subject(column, badges[column]) for column in columns],
+        "subjects": [_subject(column, badges[column], every_op) for column in columns],
         "runs": [_run(results) for results in runs],
         "cases": _cases(runs),
         **_checks(columns),
@@ -37,7 +40,7 @@ def payload(
     }
 
 
-def _subject(column: Column, badge: str) -> Json:
+def _subject(column: Column, badge: str, every_op: Sequence[str]) -> Json:
     record = column.record
     return {
         "id": column.id,
@@ -55,12 +58,26 @@ def _subject(column: Column, badge: str) -> Json:
         "judged": any_judged(column.stored + column.fuzzed),
         "fuzzed": dict(column.fuzzed),
         "features": dict(column.features),
-        "pairs": len(column.pairs),
+        "pairs": sorted(column.pairs),
+        "ops": _ops_reached(column, every_op),
         "unconfirmed": sorted(column.unconfirmed - column.findings.keys()),
         "runs": column.runs,
         "tracker": upstream.TRACKERS.get(column.identity.library),
         "badge": badge,
     }
+
+
+def _ops_reached(column: Column, every_op: Sequence[str]) -> Json:
+    """How many ops had a probe that was judged, and the names of the others."""
+    totals: dict[str, Counter[Status]] = defaultdict(Counter)
+    for (op, _, _), counts in column.ops.items():
+        totals[op] += counts
+    unjudged: dict[str, list[str]] = {"inconclusive": [], "unsupported": [], "absent": []}
+    for op in every_op:
+        if not any_judged(totals[op]):
+            status = min(totals[op], key=WORST_FIRST.index) if totals[op] else "absent"
+            unjudged[status].append(op)
+    return {"judged": len(every_op) - sum(map(len, unjudged.values())), **unjudged}
 
 
 def _run(results: Results) -> Json:

@@ -24,8 +24,9 @@ from tapecheck.results import STATUSES, Results
 
 # The files of the page's script share one scope, and each uses only those before it.
 _SCRIPTS = (
-    "dom", "address", "data", "marks", "matrix", "filters", "code", "plot", "findings", "changes",
-    "checks", "rules", "porting", "ops", "runs", "search", "overview", "main",
+    "dom", "address", "data", "marks", "matrix", "filters", "code", "plot", "defects", "findings",
+    "changes", "checks", "rules", "porting", "coverage", "ops", "runs", "search", "overview",
+    "main",
 )  # fmt: skip
 _STYLES = ("theme", "page", "marks", "matrix", "parts")
 

@@ -10,6 +10,10 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def cut(words: str, length: int) -> str:
+    return words if len(words) <= length else words[:length] + "…"
+
+
 def file_name(text: str) -> str:
     """A name that is safe in a URL and on any file system, and that no other text has."""
     safe = re.sub(r"[^a-z0-9._-]+", "-", text.lower()).strip(".-")[:_LONGEST_FILE_NAME]

@@ -202,7 +202,7 @@ HOSTILE = "</script><img src=x onerror=alert(1)>\"'&amp; ]]> [a](javascript:aler
 
 def hostile():
     """A run with markup, control characters and a private path wherever there can be text."""
-    text = f"{HOSTILE} ```\n# \x00\x1b[31m\ud800 /home/alice/work/model.py"
+    text = f"{HOSTILE} ```\n# \x00\x1b[31m\ud800 /home/alice/nets/model.py"
 
     def each(*fields):
         return dict.fromkeys(fields, text)

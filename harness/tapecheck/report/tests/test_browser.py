@@ -8,6 +8,7 @@ from urllib.request import url2pathname
 import pytest
 from playwright.sync_api import expect
 
+from tapecheck.ops.table import OPS
 from tapecheck.report.site import write_site
 from tapecheck.report.tests.samples import (
     HOSTILE,
@@ -19,6 +20,7 @@ from tapecheck.report.tests.samples import (
     subject,
     together,
 )
+from tapecheck.results import OpRecord
 from tapecheck.verdict import Curve
 
 PUBLISHED = Path(__file__).parents[4] / "reports"
@@ -43,13 +45,22 @@ CRAWL = """async () => {
   return seen;
 }"""
 KINDS_OF_PAGE = {
-    *("", "rules", "rule", "porting", "ops", "op", "findings", "finding", "changes"),
-    *("checks", "check", "runs", "subject", "search"),
+    *("", "rules", "rule", "porting", "ops", "op", "defects", "findings", "finding"),
+    *("changes", "checks", "check", "runs", "subject", "search"),
 }
 
 
 def rows(page):
     return page.locator("main tbody th a")
+
+
+def cells(page, row):
+    return page.get_by_role("row", name=row).locator("td a")
+
+
+def assert_named(locator, names):
+    expect(locator).to_have_count(len(names))
+    assert [each.get_attribute("aria-label").partition(": ")[2] for each in locator.all()] == names
 
 
 def section(page, name):
@@ -127,7 +138,10 @@ def test_every_link_leads_somewhere_and_every_page_fits_a_phone(visit):
 
 def test_hostile_text_stays_text_on_every_page(visit, site_of):
     seen = visit(site=site_of(hostile())).evaluate(CRAWL)
-    assert {re.match(r"#/(\w*)", address)[1] for address in seen} == KINDS_OF_PAGE - {"changes"}
+    assert {re.match(r"#/(\w*)", address)[1] for address in seen} == KINDS_OF_PAGE - {
+        "changes",
+        "defects",
+    }
     for address, view in seen.items():
         assert view["foreign"] == 0
         assert "alice" not in view["text"]
@@ -213,10 +227,61 @@ def test_the_first_page_counts_only_passes_and_shows_what_did_not_run(visit):
     page = visit()
     headings = ["Problems", "Unexpected findings", "What changed", "Passes, by family"]
     expect(page.locator("h2")).to_contain_text(headings)
-    cells = page.get_by_role("row", name="All stored checks").locator("td")
-    expect(cells.first).to_have_text("4/61 known1 inconclusive")
-    expect(cells.last).to_have_text("not run")
+    stored = cells(page, "All stored checks")
+    expect(stored.first).to_have_text("4/61 known1 inconclusive")
+    expect(stored.last).to_have_text("not run")
     expect(page.locator(".comparisons li").first).to_contain_text("Regressed: math.xdivy")
+
+
+def test_findings_that_share_a_reason_are_one_defect(visit, site_of):
+    def release(name, version, reasons):
+        checks = [
+            check(f"found/{c}", "known", finding=c) if c in reasons else check(f"found/{c}")
+            for c in "abc"
+        ]
+        findings = [finding(c, "known", f"op_{c}", reason=why) for c, why in reasons.items()]
+        return run(subject(name, version), checks, findings)
+
+    site = site_of(
+        release("tf", "2.9", {"a": HOSTILE, "b": HOSTILE, "c": "It divides."}),
+        release("tf", "2.22", {}),
+        release("jax", "1", {"a": "It divides."}),
+    )
+    page = visit(site=site)
+    expect(page.locator(".verdict")).to_contain_text("2 known defects, in 3 findings")
+    page.get_by_role("link", name="2 known defects").click()
+    expect(rows(page)).to_have_text([f"op_a, op_b {HOSTILE}", "op_a, op_c It divides."])
+    assert_named(cells(page, "op_a, op_b"), ["2 known", "2 pass", "1 pass, 1 fails otherwise"])
+    rows(page).first.click()
+    expect(page.locator(".statement")).to_have_text(HOSTILE)
+    expect(rows(page)).to_have_text([re.compile("op_a"), re.compile("op_b")])
+    rows(page).last.click()
+    expect(page.locator(".facts")).to_contain_text("Same defect2 findings")
+
+
+def test_coverage_counts_what_a_run_did_not_reach(visit, site_of):
+    features = {"pause": 3, "reset": 0, "seeds": 1, "watch": 9}
+    who = subject(counts={"pass": 9}, features=features, pairs={"pause+watch": 2, "seeds+watch": 1})
+    endings = {"sin": "pass", "cos": "inconclusive", "math.tan": "unsupported"}
+    ops = [OpRecord("tf", op, "float32", 1, {status: 2}) for op, status in endings.items()]
+    site = site_of(run(who, ops=ops))
+    reached = f"1 of {len(OPS)}, 1 inconclusive, 1 unsupported, {len(OPS) - 3} not run"
+    assert_named(cells(visit("ops", site), "Ops with a probe"), [reached])
+    page = visit(site=site)
+    assert_named(cells(page, "Features of tape programs"), ["3 of 4"])
+    assert_named(cells(page, "Pairs of features"), ["2 of 6"])
+    cells(page, "Pairs of features").click()
+    expect(page.locator("main")).to_contain_text("Not reached: reset.")
+    expect(page.locator("details", has_text="ops not run")).to_contain_text("math.cumprod")
+    expect(page.locator("details", has_text="1 pair").locator("dl > *")).to_have_text(
+        ["pause", "seeds"]
+    )
+
+
+def test_a_failure_that_was_not_confirmed_shows_on_the_first_page(visit, site_of):
+    page = visit(site=site_of(run(subject(counts={"pass": 9}, unconfirmed=["sinc/nan"]))))
+    page.locator(".notice", has_text="not confirmed").get_by_role("link").click()
+    expect(page.locator("main")).to_contain_text("sinc/nan")
 
 
 def test_one_run_opens_on_its_failures(visit, site_of):

@@ -5,12 +5,14 @@ from xml.etree import ElementTree as ET
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from junitparser import Error, Failure, JUnitXml, Skipped
 from markdown_it import MarkdownIt
 
 from tapecheck.report import junit, markdown, quoting, upstream
 from tapecheck.report.cleaning import cleaned
 from tapecheck.report.columns import columns_of
-from tapecheck.report.tests.samples import HOSTILE, check, finding, hostile, run, subject
+from tapecheck.report.tests.samples import HOSTILE, check, finding, hostile, run, subject, together
+from tapecheck.results import Run
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
@@ -57,6 +59,40 @@ def test_junit_of_a_fuzz_run():
         "new": ("failure", "It is 0."),
         "old": ("skipped", "known: Reported."),
     }
+
+
+def test_a_consumer_reads_junit_as_it_was_meant():
+    checks = [check("a/pass"), check("a/fail", "fail"), check("b.c/known", "known", reason="why")]
+    results = together(run(subject("tf==2.22.0"), checks), run(subject("jax", not_run="no GPU")))
+    results.problems = ["too few\n" * 100]
+    results.run = Run(started="2026-01-02T03:04:05+00:00", seconds=1.5)
+    report = JUnitXml.fromstring(junit.render(results).encode())
+    cases = [case for suite in report for case in suite]
+    assert [(case.classname, [type(each) for each in case.result]) for case in cases] == [
+        ("tf==2_22_0.a", []),
+        ("tf==2_22_0.a", [Failure]),
+        ("tf==2_22_0.b_c", [Skipped]),
+        ("jax.run", [Error]),
+        ("tapecheck.run", [Failure]),
+    ]
+    assert {suite.timestamp for suite in report} == {results.run.started}
+    # Some consumers show only the message, and others only the text.
+    assert all(each.message and each.text for case in cases for each in case.result)
+    [long] = cases[-1].result
+    assert (len(cases[-1].name), len(long.message), long.text) == (201, 501, *results.problems)
+
+    def totals():
+        return [(each.tests, each.failures, each.errors) for each in (report, *report)]
+
+    stated = totals()
+    report.update_statistics()
+    assert stated == totals() == [(5, 2, 1), (3, 1, 0), (1, 0, 1), (1, 1, 0)]
+
+
+def test_a_failure_that_was_not_confirmed_is_listed():
+    results = run(subject(counts={"pass": 5}, unconfirmed=["sinc/nan"]))
+    assert endings(results)["sinc/nan"] == ("skipped", "inconclusive: seen, but not confirmed")
+    assert "### Seen, but not confirmed\n\n- tf: sinc/nan" in markdown.render(results)
 
 
 @pytest.mark.parametrize("who", [subject(not_run="no GPU"), subject(counts={"unsupported": 3})])

@@ -119,7 +119,8 @@ function changesPage() {
     title: "Changes",
     intro:
       "Each release against the one before it, each mode against eager execution, and each " +
-      "device against the CPU. Rounding is no change, and a check that did not run is not fixed.",
+      "device against the CPU. Checks that changed for one cause count once. Rounding is no " +
+      "change, and a check that did not run is not fixed.",
     body: filtered({
       noun: "comparison",
       menus: [

@@ -59,6 +59,7 @@ function findingsPage() {
           (s) =>
             allows(query.subject, subjects[s.subject].id) &&
             allows(query.status, s.status) &&
+            allows(query.defect, defectKey(finding.cause, s)) &&
             allows(query.kind, s.kind) &&
             allows(query.dtype, s.dtype) &&
             allows(query.order, s.order),
@@ -67,8 +68,8 @@ function findingsPage() {
   return {
     title: "Findings",
     intro:
-      "One entry for each cause of failure, with a script that shows it. The unexpected come " +
-      "first, then wrong answers at ordinary inputs.",
+      "One entry for each way of failing, with a script that shows it; one defect may give " +
+      "several. The unexpected come first, then wrong answers at ordinary inputs.",
     body: filtered({
       noun: "finding",
       menus: [
@@ -81,9 +82,13 @@ function findingsPage() {
         ),
         menu("dtype", "Dtype", offered("dtype")),
         menu("order", "Order", offered("order")),
+        menu("defect", "Defect", []),
       ],
       select,
-      render: (rows) => findingsMatrix(rows),
+      render: (rows, { defect }) => [
+        defects.has(defect) && h("p.statement", prose(defect)),
+        findingsMatrix(rows),
+      ],
     }),
   };
 }
@@ -162,9 +167,12 @@ function findingPage(cause, query) {
   const affected = (other) => FAILING.includes(presence[other.place]);
   const shownBy = finding.checks.slice(0, 3).map((id) => link("check", id));
   const everyCheck = link("checks", "", `all ${number(finding.checks.length)}`, { cause });
+  const defect = defectKey(cause, sighting);
+  const kin = defects.get(defect)?.length ?? 1;
   const details = facts(
     ["Basis", prose(sighting.basis)],
     ["Accepted because", prose(sighting.reason)],
+    ["Same defect", kin > 1 && h("a", { href: defectAddress(defect) }, counted(kin, "finding"))],
     ["The gate", prose(sighting.advice)],
     ["Op", opLink(sighting.op)],
     ["Rule", ruleLink(sighting.rule)],

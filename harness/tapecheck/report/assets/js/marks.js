@@ -41,7 +41,7 @@ function legend(statuses) {
   return h("ul.legend", { "aria-label": "Key" }, items);
 }
 
-const present = (counts) => STATUSES.filter((status) => counts[status]);
+const present = (counts) => Object.keys(MARKS).filter((status) => counts[status]);
 const inWords = (counts) =>
   present(counts)
     .map((status) => `${number(counts[status])} ${MARKS[status].word}`)
@@ -64,7 +64,7 @@ function statusCell(status) {
 /** One sign for several checks. It is a plain pass only if none of them ended otherwise. */
 function summaryCell(counts) {
   const shows = present(counts);
-  const gravest = ["fail", "known", "noted", "inconclusive", "pass", "unsupported"];
+  const gravest = [...FAILING, "other", "inconclusive", "pass", "unsupported", "unseen"];
   const status = gravest.find((each) => counts[each]) ?? "absent";
   if (shows.length < 2) return { ...statusCell(status), words: inWords(counts) || "not run" };
   const share = h("small", `${number(counts[status])}/${number(total(counts))}`);

@@ -34,21 +34,22 @@ function opsPage() {
           chosenSubjects(query).some((subject) => shows(opCounts(cells, subject))),
       );
   };
+  const list = filtered({
+    noun: "op",
+    menus: [
+      menu("dtype", "Dtype", offered("dtype")),
+      menu("order", "Order", offered("order")),
+      subjectMenu(),
+      statusMenu(),
+    ],
+    select,
+    render: (rows, query) => opsMatrix(rows, { columns: chosenSubjects(query) }),
+  });
   return {
     title: "Ops",
     intro:
       "Each op's derivative at its hardest points: probes that pass, out of all that were tried.",
-    body: filtered({
-      noun: "op",
-      menus: [
-        menu("dtype", "Dtype", offered("dtype")),
-        menu("order", "Order", offered("order")),
-        subjectMenu(),
-        statusMenu(),
-      ],
-      select,
-      render: (rows, query) => opsMatrix(rows, { columns: chosenSubjects(query) }),
-    }),
+    body: [reachMatrix([OPS_REACHED]), section("Probes, by op", list)],
   };
 }
 

@@ -29,16 +29,38 @@ function verdict(unexpected, faults) {
     ].map(([{ length }, noun]) => length > 0 && counted(length, noun));
     return h("p.verdict.fail", sign("fail"), h("b", joined(parts, " and ")));
   }
-  const accepted = ["known", "noted"].map((status) => {
+  const withStatus = (status, noun) => {
     const { length } = findingsWith("status", status);
-    const noun = status === "known" ? "known defect" : "noted difference";
     return length > 0 && link("findings", "", counted(length, noun), { status });
-  });
+  };
+  const accepted = [
+    defects.size > 0 && [
+      link("defects", "", counted(defects.size, "known defect")),
+      ", in ",
+      withStatus("known", "finding"),
+    ],
+    withStatus("noted", "noted difference"),
+  ];
   return h(
     "p.verdict.pass",
     sign("pass"),
     h("b", "Nothing unexpected"),
     h("span", joined(accepted, " · ")),
+  );
+}
+
+/** These fail no run, but a reader who sees only the verdict would take them for nothing. */
+function unconfirmedNotice() {
+  const affected = subjects.filter(({ unconfirmed }) => unconfirmed.length);
+  const each = (subject) => [`${number(subject.unconfirmed.length)} on `, subjectLink(subject)];
+  return (
+    affected.length > 0 &&
+    h(
+      "p.notice.inconclusive",
+      "Failures that were seen but not confirmed, and count as inconclusive: ",
+      joined(affected.map(each), ", "),
+      ".",
+    )
   );
 }
 
@@ -137,7 +159,10 @@ function overviewPage() {
   const unexpected = findingsWith("status", "fail");
   const accepted = [...findings.values()].filter(({ lead }) => lead.status !== "fail");
   const faults = problems();
-  const families = familiesMatrix();
+  // The findings of one defect look alike, so the first stands for them all.
+  const kinds = groupBy(accepted, ({ cause, lead }) => defectKey(cause, lead) || cause);
+  const leading = [...kinds.values()].slice(0, 8).map(([first]) => first);
+  const [families, reach] = [familiesMatrix(), reachMatrix()];
   const judged = data.runs.reduce((count, run) => count + run.work.checks, 0);
   return {
     title: "Gradient compatibility",
@@ -149,16 +174,18 @@ function overviewPage() {
     ],
     body: [
       verdict(unexpected, faults),
+      unconfirmedNotice(),
       unexpectedSections(unexpected, faults),
       doors(),
       data.releases.length > 0 &&
         section("What changed", h("ul.comparisons", data.releases.map(comparisonSummary))),
       families && section("Passes, by family", families),
+      reach && section("What was covered", reach),
       accepted.length > 0 &&
         section(
           "Known and noted findings",
-          findingsMatrix(accepted.slice(0, 8)),
-          accepted.length > 8 &&
+          findingsMatrix(leading),
+          accepted.length > leading.length &&
             h("p", link("findings", "", `All ${counted(findings.size, "finding")}`)),
         ),
     ],

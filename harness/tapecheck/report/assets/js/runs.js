@@ -79,27 +79,6 @@ function runsPage() {
   };
 }
 
-function coverage({ features, pairs }) {
-  const entries = Object.entries(features).sort(([, a], [, b]) => b - a);
-  const item = ([name, count]) =>
-    h(
-      "li",
-      h("span", name),
-      h("meter", { value: count, max: entries[0][1], "aria-label": name }),
-      h("b", number(count)),
-    );
-  return (
-    entries.length > 0 &&
-    section(
-      "What the generated programs covered",
-      hint(
-        `Programs that had each feature. ${counted(pairs, "pair")} of features met in a program.`,
-      ),
-      h("ul.coverage", entries.map(item)),
-    )
-  );
-}
-
 function subjectPage(id) {
   const subject = subjectNamed(id);
   if (!subject) return null;
@@ -131,7 +110,8 @@ function subjectPage(id) {
         ],
         ["Badge", [badge(subject), " ", h("a", { href: file }, file)]],
       ),
-      coverage(subject),
+      opsCoverage(subject),
+      featuresCoverage(subject),
       section(
         "Runs",
         h(
