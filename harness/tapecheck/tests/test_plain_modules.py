@@ -1,4 +1,9 @@
+import gzip
+import os
+import signal
 import socket
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -49,7 +54,7 @@ def test_only_rounding_is_no_change(a, b, same):
     [
         ('File "/home/ann lee/my tape/tape.py", line 3', 'File ".../tape.py", line 3'),
         ("python=/opt/envs/old/bin/python", "python=.../python"),
-        ("at ~/work/x.py:3", "at .../x.py:3"),
+        ("at ~/models/x.py:3", "at .../x.py:3"),
         ("on build-17.example: no", "on <host>: no"),
         ("probes/math.sin/1", None),
         ("y = (a + b)/c/d", None),
@@ -69,9 +74,53 @@ def test_a_file_past_the_limit_is_refused(tmp_path):
         read_text(tmp_path / "big", most_megabytes=5)
 
 
-def test_a_write_that_fails_leaves_the_old_file(tmp_path):
+def test_a_packed_file_is_read_like_any_other(tmp_path):
+    file = tmp_path / "results.json.gz"
+    write_atomically(file, "caf\xe9\r\n")
+    assert gzip.decompress(file.read_bytes()) == b"caf\xc3\xa9\r\n"
+    assert read_text(file, most_megabytes=1) == "caf\xe9\n"
+    for data, words in [
+        (file.read_bytes()[:-9], "not a whole gzip file"),
+        (b"{}", "not a whole gzip file"),
+        (gzip.compress(b" " * 2**21), "larger than the limit of 1 MB"),
+    ]:
+        file.write_bytes(data)
+        with pytest.raises(UsageError, match=words):
+            read_text(file, most_megabytes=1)
+
+
+# At the 500th byte the kernel refuses the write, or ends the process with no chance to tidy up.
+CUT_SHORT = """
+import pathlib, resource, signal
+from tapecheck.files import write_atomically
+
+signal.signal(signal.SIGXFSZ, signal.{action})
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+write_atomically(pathlib.Path("file"), "new" * 1000)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has files without names")
+@pytest.mark.parametrize(
+    ("action", "status", "words"),
+    [("SIG_IGN", 1, "cannot write file: File too large"), ("SIG_DFL", -signal.SIGXFSZ, "")],
+)
+def test_a_write_that_is_cut_short_leaves_only_the_old_file(tmp_path, action, status, words):
     (tmp_path / "file").write_text("old")
-    (tmp_path / ".file.draft").symlink_to("/dev/full")
-    with pytest.raises(UsageError, match="No space left"):
-        write_atomically(tmp_path / "file", "new")
+    command = [sys.executable, "-c", CUT_SHORT.format(action=action)]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == status
+    assert words in done.stderr
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("file", "old")]
+
+
+def test_a_write_keeps_a_files_link_and_mode_and_replaces_no_special_file(tmp_path):
+    (tmp_path / "file").touch(0o600)
+    (tmp_path / "link").symlink_to("file")
+    write_atomically(tmp_path / "link", "new")
+    assert (tmp_path / "file").read_text() == "new"
+    assert (tmp_path / "file").stat().st_mode & 0o777 == 0o600
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(UsageError, match="not a plain file"):
+        write_atomically(tmp_path / "pipe", "new")
