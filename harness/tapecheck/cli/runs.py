@@ -7,13 +7,16 @@ import signal
 import sys
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tapecheck.cli import options
 from tapecheck.cli.options import OUT, seconds_of, workers_of
 from tapecheck.errors import UsageError
+
+if TYPE_CHECKING:
+    from tapecheck.run.settings import Settings
 
 
 def check(
@@ -58,26 +61,20 @@ def check(
     from tapecheck.run.check import CheckRun
     from tapecheck.run.gate import obstacles
     from tapecheck.run.output import prepare, write_all
-    from tapecheck.run.settings import CheckSettings
-    from tapecheck.subject.supervisor import Limits
+    from tapecheck.run.settings import Selection
 
     if update and not expect:
         raise UsageError("--update needs the file to write: add --expect FILE")
-    settings = CheckSettings(
-        subjects=subject or [],
-        ops=ops or [],
-        dtypes=dtypes or [],
-        fail_on=fail_on or [],
-        expect=str(expect) if expect and (expect.exists() or not update) else None,
-        known=not no_known,
-        limits=Limits(seconds_of("--timeout", timeout), memory),
+    existing = None if update and expect and not expect.exists() else expect
+    settings = _settings(subject, ops, dtypes, fail_on, existing, no_known, timeout, memory)
+    selection = Selection(
         paths=[str(path) for path in paths or []],
         shipped=shipped or not paths,
         families=family or [],
         rules=rule or [],
         standings=standing or [],
     )
-    run = CheckRun(settings, Occasion(_command()))
+    run = CheckRun(settings, selection, Occasion(_command()))
     processes = workers_of(workers)
     prepare(out)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -122,18 +119,8 @@ def fuzz(
     from tapecheck.run.accounts import Occasion
     from tapecheck.run.fuzz.campaign import Extent
     from tapecheck.run.fuzz.start import only_of, run_campaign
-    from tapecheck.run.settings import Settings
-    from tapecheck.subject.supervisor import Limits
 
-    settings = Settings(
-        subjects=subject or [],
-        ops=ops or [],
-        dtypes=dtypes or [],
-        fail_on=fail_on or [],
-        expect=str(expect) if expect else None,
-        known=not no_known,
-        limits=Limits(seconds_of("--timeout", timeout), memory),
-    )
+    settings = _settings(subject, ops, dtypes, fail_on, expect, no_known, timeout, memory)
     is_timed = duration is not None or examples is None
     seconds = seconds_of("--time", duration or "1m") if is_timed else math.inf
     extent = Extent(seconds, examples, only_of(only))
@@ -143,6 +130,30 @@ def fuzz(
             settings, extent, occasion, display, out, workers=scheduler or workers_of(workers)
         )
     raise typer.Exit(conclude(results, out))
+
+
+def _settings(
+    subjects: list[str] | None,
+    ops: list[str] | None,
+    dtypes: list[str] | None,
+    fail_on: list[str] | None,
+    expect: Path | None,
+    no_known: bool,
+    timeout: str,
+    memory: int,
+) -> "Settings":
+    from tapecheck.run.settings import Settings
+    from tapecheck.subject.supervisor import Limits
+
+    return Settings(
+        subjects=subjects or [],
+        ops=ops or [],
+        dtypes=dtypes or [],
+        fail_on=fail_on or [],
+        expect=str(expect) if expect else None,
+        known=not no_known,
+        limits=Limits(seconds_of("--timeout", timeout), memory),
+    )
 
 
 def _command() -> str:

@@ -12,14 +12,16 @@ from rich.live import Live
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Table
 
+from tapecheck.printable import printable
 from tapecheck.report.wording import counted
 from tapecheck.results import STATUSES, Finding, Results
 from tapecheck.run.accounts import Account
 from tapecheck.run.gate import exit_status, obstacles
+from tapecheck.subject.naming import with_version
 
 _SECONDS_BETWEEN_LINES = 10
 _MOST_PROBLEMS_SHOWN = 30
-_STYLES = {"fail": "bold red", "known": "yellow", "noted": "dim"}
+_STYLES = {"fail": "bold red", "known": "yellow"}
 
 
 class _Output:
@@ -27,15 +29,17 @@ class _Output:
 
     def __init__(self) -> None:
         self.console = Console(file=sys.stdout, markup=False, highlight=False, emoji=False)
+        # FORCE_COLOR makes a CI log a terminal in rich's eyes, and a dumb one cannot be redrawn.
+        self.is_live = sys.stdout.isatty() and self.console.is_interactive
         self._last_line = time.monotonic()
 
     def say(self, text: str, style: str | None = None) -> None:
-        printable = "".join(c if c.isprintable() or c == "\n" else " " for c in text)
-        self.console.print(printable, style=style, soft_wrap=True)
+        lines = map(printable, text.split("\n"))
+        self.console.print("\n".join(lines), style=style, soft_wrap=True)
 
     def is_line_due(self) -> bool:
         """Whether it is time to show progress where there is no terminal."""
-        if self.console.is_terminal or time.monotonic() - self._last_line < _SECONDS_BETWEEN_LINES:
+        if self.is_live or time.monotonic() - self._last_line < _SECONDS_BETWEEN_LINES:
             return False
         self._last_line = time.monotonic()
         return True
@@ -49,7 +53,7 @@ class ProgressBar(_Output):
             TimeElapsedColumn(),
             console=self.console,
             transient=True,
-            disable=not self.console.is_terminal,
+            disable=not self.is_live,
             redirect_stdout=False,
             redirect_stderr=False,
         )
@@ -58,7 +62,7 @@ class ProgressBar(_Output):
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self.console.is_terminal:
+        if self.is_live:
             self._bar.stop()
 
     def show(self, done: int, total: int) -> None:
@@ -86,7 +90,7 @@ class FuzzDisplay(_Output):
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._interrupt)
         self.say(line)
-        if self.console.is_terminal:
+        if self.is_live:
             self._live.start()
 
     def _interrupt(self, *_: object) -> None:
@@ -100,7 +104,7 @@ class FuzzDisplay(_Output):
             self.say(f"known on {finding.subject}: {finding.cause}", _STYLES["known"])
 
     def tick(self, accounts: list[Account], seconds: float) -> None:
-        if self.console.is_terminal:
+        if self.is_live:
             rows = [_progress(account, seconds) for account in accounts]
             table = _table(f"{seconds:.0f} s", *rows[0])
             for account, row in zip(accounts, rows, strict=True):
@@ -143,7 +147,7 @@ def conclude(results: Results, out: Path) -> int:
         _summarise(results, status, out)
     lines = obstacles(results)
     for line in lines[:_MOST_PROBLEMS_SHOWN]:
-        print(f"tapecheck: {line}", file=sys.stderr)
+        print(f"tapecheck: {printable(line)}", file=sys.stderr)
     return status
 
 
@@ -161,8 +165,8 @@ def _summarise(results: Results, status: int, out: Path) -> None:
     table = _table("", *STATUSES)
     for subject in results.subjects:
         counts = ["not run"] if subject.not_run else [f"{subject.counts[s]:,}" for s in STATUSES]
-        table.add_row(f"{subject.name} {subject.version}", *counts)
-    if not output.console.is_terminal:
+        table.add_row(with_version(subject.name, subject.version), *counts)
+    if not output.is_live:
         output.console.width = 200
     output.console.print(table)
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from tapecheck.results import Results
 from tapecheck.run.accounts import Occasion
 from tapecheck.run.session import Gatherer
-from tapecheck.run.settings import CheckSettings, Terms, checks_of
+from tapecheck.run.settings import Selection, Settings, Terms, checks_of
 from tapecheck.run.updating import update
 from tapecheck.subject.environments import interpreter
 
@@ -31,11 +31,11 @@ class _Progress:
 
 
 class CheckRun:
-    def __init__(self, settings: CheckSettings, occasion: Occasion) -> None:
+    def __init__(self, settings: Settings, selection: Selection, occasion: Occasion) -> None:
         """Bad settings are refused here, before anything runs."""
-        self._settings = settings
+        self._settings, self._selection = settings, selection
         self._terms = Terms(settings)
-        self._checks = checks_of(settings, self._terms)
+        self._checks = checks_of(selection, self._terms)
         self._gatherer = Gatherer(self._checks, occasion)
         for subject in self._terms.subjects:
             interpreter(subject)  # Install once, and in view.
@@ -43,7 +43,8 @@ class CheckRun:
     def perform(self, *, workers: int, on_progress: Callable[[int, int], None]) -> Results:
         gatherer, total = self._gatherer, len(self._checks) * len(self._terms.subjects)
         plugins = [gatherer, _Progress(lambda: on_progress(gatherer.done, total))]
-        status, printed = _pytest(self._settings, plugins, min(workers, total))
+        request = msgspec.json.encode((self._settings, self._selection)).decode()
+        status, printed = _pytest(request, plugins, min(workers, total))
         if missing := total - gatherer.done:
             why = "the run was interrupted" if status == pytest.ExitCode.INTERRUPTED else printed
             gatherer.problems.append(f"{missing} of {total} checks were not run: {why}")
@@ -66,7 +67,7 @@ def _environment(variables: dict[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
-def _pytest(settings: CheckSettings, plugins: list[object], workers: int) -> tuple[int, str]:
+def _pytest(request: str, plugins: list[object], workers: int) -> tuple[int, str]:
     """The exit status, and the end of what pytest printed."""
     alone = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
     with (
@@ -75,19 +76,11 @@ def _pytest(settings: CheckSettings, plugins: list[object], workers: int) -> tup
         redirect_stdout(io.StringIO()) as printed,
     ):
         arguments = [
-            *(
-                empty,
-                "--rootdir",
-                empty,
-                "-c",
-                os.devnull,
-                "--noconftest",
-                "--basetemp",
-                f"{empty}/t",
-            ),
+            *(empty, "--rootdir", empty, "--basetemp", f"{empty}/t"),
+            *("-c", os.devnull, "--noconftest"),
             *("-q", "-s", "--tb=short", "--assert=plain", "-p", "no:cacheprovider"),
             *("-p", "xdist.plugin", "-p", "tapecheck.run.plugin", "--tapecheck"),
-            f"--tapecheck-settings={msgspec.json.encode(settings).decode()}",
+            f"--tapecheck-settings={request}",
             f"--numprocesses={workers if workers > 1 else 0}",
             f"--maxschedchunk={_CHECKS_A_CHUNK}",
         ]

@@ -14,7 +14,7 @@ from tapecheck.run.accounts import Account, Occasion, results_of
 from tapecheck.run.gate import obstacles
 from tapecheck.run.items import Bench, CheckItem, Checks, Receipt
 from tapecheck.run.output import prepare, write_all
-from tapecheck.run.settings import CheckSettings, Terms, checks_of
+from tapecheck.run.settings import Selection, Settings, Terms, checks_of
 from tapecheck.run.suite import Check
 from tapecheck.subject.naming import Subject
 from tapecheck.trial.cases import record_of
@@ -105,13 +105,16 @@ class Closer:
         if not self._gatherer.done:  # Only collected, or deselected on purpose.
             return
         results = self._gatherer.results(self._terms)
-        if self._out:
-            write_all(results, self._out)
         self._obstacles = obstacles(results)
+        if self._out:
+            try:
+                write_all(results, self._out)
+            except UsageError as error:
+                self._obstacles.append(str(error))
         if self._obstacles and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         for line in self._obstacles:
             terminalreporter.write_line(f"tapecheck: {line}", red=True)
 
@@ -120,13 +123,13 @@ def configure(config: pytest.Config) -> None:
     from_command = config.getoption("tapecheck_settings")
     out = Path(folder) if (folder := config.getoption("tapecheck_out")) else None
     try:
-        settings = (
-            msgspec.json.decode(from_command, type=CheckSettings)
+        settings, selection = (
+            msgspec.json.decode(from_command, type=tuple[Settings, Selection])
             if from_command
-            else _settings(config)
+            else _from_options(config)
         )
         terms = Terms(settings)
-        checks = checks_of(settings, terms)
+        checks = checks_of(selection, terms)
         if out:
             prepare(out)
     except UsageError as error:
@@ -139,15 +142,17 @@ def configure(config: pytest.Config) -> None:
         config.pluginmanager.register(Closer(gatherer, terms, out))
 
 
-def _settings(config: pytest.Config) -> CheckSettings:
+def _from_options(config: pytest.Config) -> tuple[Settings, Selection]:
     option = config.option
-    return CheckSettings(
+    settings = Settings(
         subjects=option.tapecheck_subject,
         ops=option.tapecheck_ops,
         dtypes=option.tapecheck_dtypes,
         fail_on=option.tapecheck_fail_on,
         expect=option.tapecheck_expect,
         known=not option.tapecheck_no_known,
+    )
+    return settings, Selection(
         paths=option.tapecheck_cases,
         families=option.tapecheck_family,
         rules=option.tapecheck_rule,

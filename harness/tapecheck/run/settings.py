@@ -25,7 +25,9 @@ class Settings(msgspec.Struct, kw_only=True):
     limits: Limits = Limits()
 
 
-class CheckSettings(Settings, kw_only=True):
+class Selection(msgspec.Struct, kw_only=True):
+    """Which stored checks to run, beside what `Settings` says of ops and dtypes."""
+
     paths: list[str] = []
     shipped: bool = True
     families: list[str] = []
@@ -52,18 +54,18 @@ class Terms:
         return self._gates[subject, about]
 
 
-def checks_of(settings: CheckSettings, terms: Terms) -> list[Check]:
-    own, shipped = own_checks(map(Path, settings.paths)), shipped_checks()
-    if settings.shipped:
+def checks_of(selection: Selection, terms: Terms) -> list[Check]:
+    own, shipped = own_checks(map(Path, selection.paths)), shipped_checks()
+    if selection.shipped:
         for name in {c.id.lower() for c in own} & {c.id.lower() for c in shipped}:
             raise UsageError(f"`{name}` is the name of a shipped check: give yours another")
     terms.expectations.require_cases([check.id for check in (*shipped, *own)])
     return select(
-        [*(shipped if settings.shipped else ()), *own],
+        [*(shipped if selection.shipped else ()), *own],
         scope=terms.scope,
-        families=_names(settings.families),
-        rules=_names(settings.rules),
-        standings=_names(settings.standings),
+        families=_names(selection.families),
+        rules=_names(selection.rules),
+        standings=_names(selection.standings),
     )
 
 

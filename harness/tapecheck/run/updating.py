@@ -10,6 +10,7 @@ from packaging.version import InvalidVersion, Version
 from tomlkit.items import Array, Whitespace
 
 from tapecheck.files import read_text, write_atomically
+from tapecheck.printable import printable
 from tapecheck.results import CheckRecord, Results, SubjectRecord
 from tapecheck.run.expectations import FORMAT, MOST_MEGABYTES, Divergence, Entry, Unsupported
 from tapecheck.subject.naming import Subject
@@ -30,7 +31,9 @@ def update(path: Path, results: Results, reason: str | None) -> None:
             finding = findings[check.finding or ""]
             summary = finding.summary if finding.case == check.case else f"as {finding.case}."
             cause = {} if finding.cause == check.case else {"cause": finding.cause}
-            account = {"observed": check.observed, "reason": reason or f"Unreviewed: {summary}"}
+            why = reason or f"Unreviewed: {summary}"
+            # Some releases of tomlkit spell an escape code in a way that tomllib cannot read.
+            account = {"observed": check.observed, "reason": printable(why)}
             file.add("divergence", {"case": check.case, **cause, **ran.fields, **account})
         file.settle_unsupported(ran, checks)
     newline = "\r\n" if path.exists() and b"\r\n" in path.read_bytes() else "\n"

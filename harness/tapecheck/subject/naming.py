@@ -77,8 +77,15 @@ class Subject:
             parts.append(f"device={self.device}")
         if self.python:
             path = Path(self.python)
-            parts.append(f"python={path.parent.parent.name or path.name}")
+            folder = path.parent.parent if path.parent.name == "bin" else path
+            parts.append(f"python={folder.name or path.name or self.python}")
         return ",".join(parts)
+
+
+def with_version(name: str, version: str) -> str:
+    """A subject's name and then its version, unless the name has said it or there is none."""
+    is_said = name.partition(",")[0].endswith(f"=={version}")
+    return name if is_said or version in ("", "unknown") else f"{name} {version}"
 
 
 def _keys(text: str, pairs: list[str]) -> dict[str, str]:

@@ -4,9 +4,10 @@ import re
 from textwrap import indent, shorten, wrap
 
 from tapecheck.arrays import literal
+from tapecheck.printable import printable
 from tapecheck.privacy import scrub
 from tapecheck.script import Crashed, Raised, TimedOut
-from tapecheck.subject.naming import Subject
+from tapecheck.subject.naming import Subject, with_version
 from tapecheck.subject.supervisor import Host
 from tapecheck.verdict import Failure, Reproducer
 
@@ -19,7 +20,7 @@ def standalone(failure: Failure, host: Host) -> str:
     if failure.kind == "timeout":
         watchdog = f"faulthandler.dump_traceback_later({host.limits.seconds:g}, exit=True)"
         body = f"import faulthandler\n\n{watchdog}\n{body}"
-    heading = f"{failure.summary} Seen on {subject.name} {host.about.version}."
+    heading = f"{failure.summary} Seen on {with_version(subject.name, host.about.version)}."
     return _comment(heading) + _module(failure.reproducer, body, subject)
 
 
@@ -39,8 +40,8 @@ def reproduces(failure: Failure, host: Host, *, fresh: bool = True) -> bool:
 
 def _comment(text: str) -> str:
     """Whatever the subject said stays in the comment, and cannot declare an encoding."""
-    printable = "".join(c if c.isprintable() else " " for c in scrub(text))
-    lines = wrap(shorten(re.sub(r"coding(?=[:=])", "coding ", printable), 500), 98)
+    harmless = re.sub(r"coding(?=[:=])", "coding ", printable(scrub(text)))
+    lines = wrap(shorten(harmless, 500), 98)
     return "".join(f"# {line}\n" for line in lines)
 
 

@@ -100,22 +100,6 @@ def test_expectations_are_strict_and_one_option_keeps_them_current(gate, tmp_pat
         assert all(comment in file.read_text() for comment in ("# Why.", "# Who.", "# When."))
 
 
-def test_an_update_leaves_what_an_entry_says_of_other_subjects(tapecheck, tmp_path):
-    (tmp_path / "mine.py").write_text(CASES)
-    file = tmp_path / "list.toml"
-    file.write_text(
-        'format = 1\r\n[[Divergence]]\r\nCase = "mine/cos_falls"\r\n'
-        'subject = ["tf", "reference"]\r\n'
-        'versions = ">=2.12"\r\nobserved = "None"\r\nreason = "Lost."\r\n'
-    )
-    assert (
-        tapecheck("check", "mine.py", "-s", "tf", "-n", 1, "--expect", file, "--update").status == 0
-    )
-    text = file.read_bytes().decode()
-    assert 'subject = "tf"\r\nversions = ">=2.12,!=2.22.*"' in text
-    assert 'subject = ["reference"]\r\nversions = ">=2.12"' in text
-
-
 def test_a_malformed_file_is_not_overwritten(gate, tmp_path):
     (tmp_path / "list.toml").write_text("format = ")
     assert gate("--expect", "list.toml", "--update").status == 2

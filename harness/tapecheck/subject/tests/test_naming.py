@@ -1,7 +1,7 @@
 import pytest
 
 from tapecheck.errors import UsageError
-from tapecheck.subject.naming import Subject, parse_subjects
+from tapecheck.subject.naming import Subject, parse_subjects, with_version
 
 
 @pytest.mark.parametrize(
@@ -13,6 +13,8 @@ from tapecheck.subject.naming import Subject, parse_subjects
         ("tf==2.15.1,device=xpu:1", "tf==2.15.1,device=xpu:1"),
         ("My.tape:TF", "My.tape:TF"),
         ("tf,python=/home/ann/old env/bin/python", "tf,python=old env"),
+        ("tf,python=/home/ann/envs/old/", "tf,python=old"),
+        ("tf,python=python3.12", "tf,python=python3.12"),
     ],
 )
 def test_a_subject_has_one_name(text, name):
@@ -37,6 +39,19 @@ def test_a_subject_has_one_name(text, name):
 def test_a_bad_name_is_refused_with_its_cause(text, cause):
     with pytest.raises(UsageError, match=cause):
         Subject.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "shown"),
+    [
+        ("tf", "2.22.0", "tf 2.22.0"),
+        ("tf==2.22.0,mode=xla", "2.22.0", "tf==2.22.0,mode=xla"),
+        ("tf==2.15", "2.15.1", "tf==2.15 2.15.1"),
+        ("mine:tf", "unknown", "mine:tf"),
+    ],
+)
+def test_a_version_is_said_once(name, version, shown):
+    assert with_version(name, version) == shown
 
 
 def test_the_default_is_the_installed_frameworks():
