@@ -1,6 +1,8 @@
 """The rules of `tf.GradientTape` as cases, and the means to write more of them."""
 
 from importlib import import_module
+from operator import attrgetter
+from pkgutil import iter_modules
 from types import ModuleType
 
 from tapecheck_cases.case import EAGER, NOT_XLA, Case, case
@@ -43,5 +45,15 @@ def cases_in(module: ModuleType) -> list[Case]:
 
 def all_cases() -> list[Case]:
     """The cases that ship, by family and rule. The first case of a rule states the rule."""
-    modules = (import_module(f"tapecheck_cases.families.{family}") for family in FAMILIES)
-    return [found for module in modules for found in cases_in(module)]
+    return [found for family in FAMILIES for found in _cases_of(family)]
+
+
+def _cases_of(family: str) -> list[Case]:
+    """A large family is a package, whose modules share out its rules by subject."""
+    whole = import_module(f"tapecheck_cases.families.{family}")
+    if not hasattr(whole, "__path__"):
+        return cases_in(whole)
+    parts = [
+        import_module(part.name) for part in iter_modules(whole.__path__, f"{whole.__name__}.")
+    ]
+    return sorted((found for part in parts for found in cases_in(part)), key=attrgetter("rule"))

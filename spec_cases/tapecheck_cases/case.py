@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from types import FunctionType
 from typing import Any, Literal, get_args
 
@@ -24,6 +25,7 @@ _PARAMETERS = {"tf": [["tf"]], "jax": [["jax", "jnp"], ["jax"]]}
 _IN_SCOPE = {"tf": {"np"}, "jax": {"np", "jnp"}}
 _DEFAULT_FLOAT = {"tf": "float32", "jax": "float64"}
 _WORD = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
+_SHIPPED = Path(__file__).with_name("families")
 _NOT_GIVEN: Any = object()
 
 
@@ -151,8 +153,7 @@ def case(
             example = _example("tf", function, expect, raises, modes, needs)
             if standing not in get_args(Standing):
                 raise CaseError(f"{standing!r} is no standing; use {_either(get_args(Standing))}")
-            module = function.__module__.rpartition(".")[2]
-            its_family = _word("family", module if family is None else family)
+            its_family = _word("family", _family_of(example.function) if family is None else family)
             return Case(
                 family=its_family,
                 name=_word("name", name),
@@ -167,6 +168,12 @@ def case(
             raise CaseError(f"{_place(function)}case `{name}`: {error}") from None
 
     return define
+
+
+def _family_of(function: FunctionType) -> str:
+    """The name of its module or, in a shipped family of several modules, of their package."""
+    folder = Path(function.__code__.co_filename).parent
+    return folder.name if folder.parent == _SHIPPED else function.__module__.rpartition(".")[2]
 
 
 def _example(

@@ -1,1 +1,1 @@
-"""The rules as cases, one module a family. A rule id is never renumbered or reused."""
+"""The rules as cases, a module or package a family. A rule id is never renumbered or reused."""

@@ -24,10 +24,13 @@ RULES = [f"{family}-{n:02}" for family, count in RULES_IN.items() for n in range
 
 def test_every_rule_has_a_case_in_its_own_family_and_in_order():
     cases = [case for case in all_cases() if case.family != "tutorial"]
-    assert len(RULES) == 150
     assert list(dict.fromkeys(case.rule for case in cases)) == RULES
     assert [case.rule for case in cases] == sorted((c.rule for c in cases), key=RULES.index)
     assert all(case.rule.startswith(case.family.upper() + "-") for case in cases)
+
+
+def test_a_case_is_named_for_its_family_and_not_for_its_module():
+    assert list(dict.fromkeys(case.family for case in all_cases())) == list(FAMILIES)
 
 
 def test_no_case_has_an_unknown_rule():

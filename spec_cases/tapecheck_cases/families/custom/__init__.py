@@ -1,0 +1,1 @@
+"""CUSTOM: gradients that the user supplies."""

@@ -1,0 +1,1 @@
+"""KINK: ties, edges and NaN, where the derivative is a matter of convention."""

@@ -1,0 +1,1 @@
+"""PERSIST: the life of a tape, and what it keeps alive."""

@@ -1,0 +1,1 @@
+"""TARGET: targets, sources and seeds."""

@@ -1,0 +1,1 @@
+"""WATCH: what a tape tracks."""
