@@ -41,33 +41,25 @@ class ForwardAccumulator:
         """An accumulator watches nothing by itself."""
 
     def offer(self, op: Op, inputs: Sequence[Tensor]) -> None:
-        needed = [x.id in self.tangents and x.is_differentiable for x in inputs]
-        if not any(needed):
+        given = [self.tangents.get(x.id) if x.is_differentiable else None for x in inputs]
+        if all(tangent is None for tangent in given):
             return
         # Only recorders that were entered earlier see how the tangents are computed.
-        with setting(recorders=thread.recorders[: thread.recorders.index(self)]):
-            tangents = self._push_forward(op, needed)
+        earlier = thread.recorders[: thread.recorders.index(self)]
+        if earlier:
+            # To them a constant has a tangent of zeros, so the JVP of `3 * x` reads `x`, and its
+            # derivative is zero where that of the gradient is None (NEST-06).
+            given = [
+                zeros(x.shape, x.dtype) if tangent is None and x.is_differentiable else tangent
+                for x, tangent in zip(inputs, given, strict=True)
+            ]
+        with setting(recorders=earlier):
+            tangents = _push_forward(op, given)
         for output, tangent in zip(op.outputs, tangents, strict=True):
             # An output keeps its first tangent. So, unlike a tape, an accumulator differentiates
             # the body of a custom gradient, and uses `grad_fn` only where that gave nothing.
             if tangent is not None:
                 self.tangents.setdefault(output, convert_to_tensor(tangent))
-
-    def _push_forward(self, op: Op, needed: Sequence[bool]) -> list[Gradient]:
-        """The backward function is linear in its cotangents, and its transpose is the JVP."""
-        cotangents = [ones(*output_type) for output_type in op.output_types]
-        recording = Recording(persistent=False, watch_accessed_variables=False)
-        for cotangent in cotangents:
-            recording.watch(cotangent)
-        with setting(recorders=[*thread.recorders, recording]):
-            gradients = op.backward(cotangents, needed)
-            pairs = [
-                (convert_to_tensor(gradient), self.tangents[x])
-                for x, gradient, is_needed in zip(op.inputs, gradients, needed, strict=True)
-                if is_needed and gradient is not None
-            ]
-        targets, seeds = [target for target, _ in pairs], [seed for _, seed in pairs]
-        return recording.backward(targets, cotangents, seeds)
 
     def jvp(
         self,
@@ -84,3 +76,20 @@ class ForwardAccumulator:
             return tangent
 
         return nest.map_structure(tangent_of, primals)
+
+
+def _push_forward(op: Op, tangents: Sequence[Gradient]) -> list[Gradient]:
+    """The backward function is linear in its cotangents, and its transpose is the JVP."""
+    cotangents = [ones(*output_type) for output_type in op.output_types]
+    recording = Recording(persistent=False, watch_accessed_variables=False)
+    for cotangent in cotangents:
+        recording.watch(cotangent)
+    with setting(recorders=[*thread.recorders, recording]):
+        gradients = op.backward(cotangents, [tangent is not None for tangent in tangents])
+        pairs = [
+            (convert_to_tensor(gradient), tangent)
+            for gradient, tangent in zip(gradients, tangents, strict=True)
+            if gradient is not None and tangent is not None
+        ]
+    targets, seeds = [target for target, _ in pairs], [seed for _, seed in pairs]
+    return recording.backward(targets, cotangents, seeds)

@@ -65,6 +65,7 @@ def constant(
     tensor = convert_to_tensor(value, dtype)
     if shape is None or tensor.shape == (shape := integers(shape)):
         return tensor
+    tensor = tf.stop_gradient(tensor)  # In another shape even a tensor loses its link.
     if tensor.shape.num_elements() == math.prod(shape):
         return tf.reshape(tensor, shape)
     if tensor.shape.num_elements() == 1:

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
+from types import MethodType
 from typing import Any
 
 from reftape import nest
@@ -17,14 +18,23 @@ Function = Callable[..., Any]
 
 def custom_gradient(f: Function | None = None) -> Function:
     """Decorate a function that returns its result and `grad_fn` (CUSTOM-01)."""
-    if f is None:
-        return custom_gradient
+    return custom_gradient if f is None else _Customised(f)
 
-    @functools.wraps(f)
-    def decorated(*args: Any, **kwargs: Any) -> Any:
+
+class _Customised:
+    """It is a class so that, on a method, `self` is bound first and counts as no argument."""
+
+    def __init__(self, f: Function) -> None:
+        functools.update_wrapper(self, f)
+        self._f = f
+
+    def __get__(self, instance: object, owner: type | None = None) -> Function:
+        return self if instance is None else _Customised(MethodType(self._f, instance))
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         used: dict[int, Variable] = {}
         with setting(variable_logs=[*thread.variable_logs, used]):
-            result, grad_fn = f(*args, **kwargs)  # CUSTOM-09: the body is recorded as usual.
+            result, grad_fn = self._f(*args, **kwargs)  # CUSTOM-09: the body is recorded as usual.
         arguments = nest.flatten(args)
         passed = {id(leaf) for leaf in arguments + nest.flatten(kwargs)}
         variables = [variable for variable in used.values() if id(variable) not in passed]
@@ -40,12 +50,10 @@ def custom_gradient(f: Function | None = None) -> Function:
         record("custom_gradient", inputs, outputs, backward)
         return nest.pack_sequence_as(result, outputs)
 
-    return decorated
-
 
 def _accepts_variables(grad_fn: Function) -> bool:
-    spec = inspect.getfullargspec(grad_fn)
-    return "variables" in spec.args + spec.kwonlyargs or spec.varkw is not None
+    parameters = inspect.signature(grad_fn).parameters.values()
+    return any(each.name == "variables" or each.kind is each.VAR_KEYWORD for each in parameters)
 
 
 def _call_grad_fn(
@@ -65,6 +73,8 @@ def _call_grad_fn(
         raise ValueError(f"grad_fn must return a gradient for each of {len(variables)} variables.")
     if len(of_arguments) != arguments:
         raise ValueError(f"grad_fn must return a gradient for each of {arguments} arguments.")
+    if not isinstance(of_variables, list):
+        raise TypeError("grad_fn must return the gradients of the variables in a list.")
     return [*of_arguments, *of_variables]
 
 

@@ -156,7 +156,7 @@ class _Thread(threading.local):
         self.recorders: list[Recorder] = []
         self.interceptor = Interceptor()
         self.variable_logs: list[dict[int, Variable]] = []
-        """One for each custom gradient whose body is running: the trainable variables used."""
+        """One for each custom gradient whose body is running: the variables used or watched."""
         self.symbolic_after: float = math.inf
         """Tensors with a later id stand for traced ones, which have no `.numpy()` (JAC-08)."""
 

@@ -38,10 +38,14 @@ def jacobian(
         flat = tf.reshape(target, [-1])
     flat_sources = nest.flatten(sources)
     seeds = np.eye(math.prod(shape))
+    if experimental_use_pfor:
+        _check_chunks(tape, len(seeds), parallel_iterations, ValueError)
     stacks = _stacked_gradients(
-        tape, flat, seeds, flat_sources, unconnected_gradients, parallel_iterations,
-        pfor=experimental_use_pfor,
-    )  # fmt: skip
+        tape, flat, seeds, flat_sources, unconnected_gradients, pfor=experimental_use_pfor
+    )
+    for rows, source in zip(stacks, flat_sources, strict=True):
+        if rows is not None and rows.shape[1:] != source.shape:  # Unlike `gradient`: CUSTOM-04.
+            raise ValueError(f"A gradient of shape {rows.shape[1:]} does not fit {source.shape}.")
     return nest.pack_sequence_as(
         sources,
         [None if rows is None else tf.reshape(rows, shape + rows.shape[1:]) for rows in stacks],
@@ -71,10 +75,11 @@ def batch_jacobian(
     with tape.resumed():
         table = tf.reshape(target, [batch, width])
     seeds = np.broadcast_to(np.eye(width)[:, np.newaxis], (width, batch, width))
+    if experimental_use_pfor:
+        _check_chunks(tape, width, parallel_iterations, RuntimeError)
     (columns,) = _stacked_gradients(
-        tape, table, seeds, [source], unconnected_gradients, parallel_iterations,
-        pfor=experimental_use_pfor,
-    )  # fmt: skip
+        tape, table, seeds, [source], unconnected_gradients, pfor=experimental_use_pfor
+    )
     shape = target.shape + source.shape[1:]
     if columns is None:
         return tf.zeros(shape, target.dtype)  # JAC-11
@@ -87,7 +92,6 @@ def _stacked_gradients(
     seeds: Array,
     sources: Sequence[Any],
     unconnected_gradients: Any,
-    parallel_iterations: int | None,
     *,
     pfor: bool,
 ) -> list[Tensor | None]:
@@ -97,8 +101,6 @@ def _stacked_gradients(
         raise RuntimeError("A Jacobian with experimental_use_pfor=False needs a persistent tape.")
     if not pfor and count == 0:
         raise ValueError("A Jacobian with experimental_use_pfor=False needs a non-empty target.")
-    if pfor and parallel_iterations is not None:
-        _check_chunks(count, parallel_iterations, persistent=tape.persistent)
 
     recording = tape.start_answer()
     handles = [tf.tape.tensor_of(source) for source in sources]
@@ -114,6 +116,8 @@ def _stacked_gradients(
             ]
     finally:
         recording.persistent = tape.persistent
+        if not tape.persistent:
+            recording.ops = []  # PERSIST-06
     tape.finish_answer()
 
     stacks: list[Tensor | None] = []
@@ -129,19 +133,25 @@ def _stacked_gradients(
     return stacks
 
 
-def _check_chunks(rows: int, parallel_iterations: int, *, persistent: bool) -> None:
-    if parallel_iterations <= 1:
+def _check_chunks(
+    tape: GradientTape, rows: int, chunk: int | None, refusal: type[Exception]
+) -> None:
+    """JAC-06: whole chunks are traced apart from the remainder, even an empty one."""
+    if chunk is not None and chunk <= 1:
         raise ValueError("parallel_iterations must be None or greater than 1.")
-    if not persistent and rows > parallel_iterations and rows % parallel_iterations:
-        # JAC-06: the whole chunks and the remainder are traced apart, which takes two answers.
-        raise ValueError("Chunks of two sizes need a persistent tape.")
+    if chunk is not None and rows >= chunk and not tape.persistent:
+        tape.start_answer()
+        tape.finish_answer()
+        raise refusal("Chunks take two answers, so they need a persistent tape.")
 
 
 @contextmanager
 def _as_if_traced() -> Iterator[None]:
-    """JAC-08: a traced backward function sees no values, and its LookupError is wrapped."""
+    """JAC-08: a traced backward function sees no values, and some of its errors are wrapped."""
     try:
         with setting(symbolic_after=fresh_id()):
             yield
-    except LookupError as error:
+    except KeyError:
+        raise
+    except (LookupError, ArithmeticError) as error:
         raise StagingError(str(error)) from error

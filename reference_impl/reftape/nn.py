@@ -1,4 +1,4 @@
-"""`tf.nn`: activations."""
+"""`tf.nn`: activations, and `top_k` under its other name."""
 
 from typing import Any
 
@@ -7,12 +7,13 @@ import numpy as np
 from reftape.conversion import convert_to_tensor
 from reftape.door import Primitive
 from reftape.ops.functions import expm1, sigmoid, tanh
+from reftape.ops.indexing import top_k
 from reftape.ops.kernels import axis_in, fitting, numeric, widened
 from reftape.ops.piecewise import minimum, step, where
 from reftape.ops.reductions import reduce_sum
 from reftape.tensor import Array, Tensor, TensorLike
 
-__all__ = ["leaky_relu", "relu", "relu6", "selu", "sigmoid", "softmax", "softplus", "tanh"]
+__all__ = ["leaky_relu", "relu", "relu6", "selu", "sigmoid", "softmax", "softplus", "tanh", "top_k"]
 
 # At a kink these take the flatter side's slope (KINK-02). It is multiplied in, not selected, so
 # an infinite cotangent gives NaN where the unit is off (KINK-10).

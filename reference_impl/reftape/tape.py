@@ -13,8 +13,8 @@ Three things happen elsewhere, and are all that one needs to know of the rest:
   records them. That is all there is to higher derivatives (NEST-01).
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum
 from typing import Any, Self
@@ -26,8 +26,8 @@ from reftape.dtypes import string
 from reftape.errors import InternalError
 from reftape.logs import warn_at_most
 from reftape.ops.arithmetic import add_n
-from reftape.ops.arrays import concat
 from reftape.ops.creation import ones, zeros, zeros_like
+from reftape.ops.indexing import joined
 from reftape.tensor import IndexedSlices, SparseTensor, Tensor
 from reftape.variables import Variable
 
@@ -50,7 +50,7 @@ class Recording:
 
     def watch(self, source: Tensor | Variable) -> None:
         if isinstance(source, Variable):
-            self.variables[source.handle.id] = source
+            self.variables.setdefault(source.handle.id, source)
         self.tracked.setdefault(tensor_of(source).id, None)  # WATCH-22: an entry is left alone.
 
     def variable_used(self, variable: Variable) -> None:
@@ -71,22 +71,26 @@ class Recording:
                     self.tracked[output] = op
                 return
 
-    def ops_behind(self, targets: Sequence[Tensor]) -> list[Op]:
-        """The ops that lead to the targets, in order. The sources play no part (NONE-12)."""
-        makers = {self.tracked.get(target.id) for target in targets}
-        behind = []
+    def ops_behind(self, targets: Sequence[Tensor]) -> dict[Op, int]:
+        """The ops that lead to the targets, each with how often the others use its outputs.
+
+        The sources play no part (NONE-12).
+        """
+        uses = {self.tracked.get(target.id): 0 for target in targets}
+        behind = {}
         for op in reversed(self.ops):
-            if op in makers:
-                behind.append(op)
-                makers.update(map(self.tracked.get, op.inputs))
-        return behind[::-1]
+            if op in uses:
+                behind[op] = uses[op]
+                for maker in map(self.tracked.get, op.inputs):
+                    uses[maker] = uses.get(maker, 0) + 1
+        return behind
 
     def backward(
         self, targets: Sequence[Tensor], sources: Sequence[Tensor], seeds: Sequence[Gradient] | None
     ) -> list[Gradient]:
         """The gradient of the targets' sum for each source, or None if nothing reaches it."""
-        ops = self.ops_behind(targets)
-        contributions = self._seed(targets, sources, seeds, ops)
+        uses = self.ops_behind(targets)
+        contributions = self._seed(targets, sources, seeds, uses)
         if not self.persistent:
             self.ops = []
 
@@ -96,8 +100,11 @@ class Recording:
                 parts[:] = [_add(parts)]
             return parts[0]
 
-        # In reverse order, all uses of an op's outputs come before the op.
-        for op in reversed(ops):
+        # An op queues up once all uses of its outputs are done. The order shows in the rows of a
+        # sparse gradient, and in when each custom gradient is called.
+        ready = deque(op for op, count in uses.items() if not count)
+        while ready:
+            op = ready.popleft()
             needed = [x in self.tracked for x in op.inputs]
             # An op with no cotangent at all is skipped: this is how None travels (NONE-01).
             if not contributions.keys().isdisjoint(op.outputs):
@@ -109,10 +116,14 @@ class Recording:
                 for x, gradient in zip(op.inputs, op.backward(cotangents, needed), strict=True):
                     if gradient is not None:
                         contributions[x].append(gradient)
-            # An untracked input keeps nothing (WATCH-04), not even its own seed (NONE-14).
-            for x, is_needed in zip(op.inputs, needed, strict=True):
-                if not is_needed:
+            for x in op.inputs:
+                if x not in self.tracked:
+                    # It keeps nothing (WATCH-04), not even its own seed (NONE-14).
                     contributions.pop(x, None)
+                elif (maker := self.tracked[x]) in uses:
+                    uses[maker] -= 1
+                    if not uses[maker]:
+                        ready.append(maker)
         return [total(source.id) if source.id in contributions else None for source in sources]
 
     def _seed(
@@ -120,7 +131,7 @@ class Recording:
         targets: Sequence[Tensor],
         sources: Sequence[Tensor],
         seeds: Sequence[Gradient] | None,
-        ops: Sequence[Op],
+        ops: Container[Op],
     ) -> defaultdict[int, list[Gradient]]:
         """The first contributions. A repeated target gets one each time (TARGET-05)."""
         contributions: defaultdict[int, list[Gradient]] = defaultdict(list)
@@ -139,9 +150,9 @@ class Recording:
 def _add(gradients: Sequence[Gradient]) -> Gradient:
     """A sum of contributions, which stays sparse only if they all are (WATCH-21)."""
     if all(isinstance(gradient, IndexedSlices) for gradient in gradients):
-        values = concat([gradient.values for gradient in gradients], 0)
-        indices = concat([gradient.indices for gradient in gradients], 0)
-        return IndexedSlices(values, indices, gradients[0].dense_shape)
+        return joined(gradients)
+    if not all(isinstance(gradient, Tensor | IndexedSlices) for gradient in gradients):
+        raise AssertionError("Only tensors and IndexedSlices add up.")  # CUSTOM-04, TARGET-13
     return add_n(gradients)
 
 
@@ -234,7 +245,7 @@ class GradientTape:
 
     def watch(self, tensor: Any) -> None:
         for leaf in nest.flatten(tensor):
-            source = leaf.values if isinstance(leaf, IndexedSlices) else leaf
+            source = leaf.values if isinstance(leaf, IndexedSlices | SparseTensor) else leaf
             if not isinstance(source, Tensor | Variable):  # WATCH-06
                 raise ValueError(f"Only tensors and variables can be watched, not {leaf!r}.")
             if not source.dtype.is_differentiable:  # INT-02
@@ -246,6 +257,8 @@ class GradientTape:
             # WATCH-10: it takes effect only while some tape is on, be it another one.
             if any(isinstance(recorder, Recording) for recorder in thread.recorders):
                 self.recording.watch(source)
+            if isinstance(source, Variable):
+                source.tell_custom_gradients()
 
     def watched_variables(self) -> tuple[Variable, ...]:
         """In order of construction (WATCH-12). A used-up tape remembers them (WATCH-13)."""

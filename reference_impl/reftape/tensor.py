@@ -7,7 +7,7 @@ import math
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -39,12 +39,14 @@ class TensorShape(tuple[int, ...]):
     def num_elements(self) -> int:
         return math.prod(self)
 
+    def concatenate(self, other: Any) -> TensorShape:
+        return TensorShape((*self, *other))
+
     def __getitem__(self, key: Any) -> Any:
         part = tuple(self)[key]
         return TensorShape(part) if isinstance(key, slice) else part
 
-    def __add__(self, other: Any) -> TensorShape:
-        return TensorShape((*self, *other))
+    __add__ = concatenate
 
     def __radd__(self, other: Any) -> TensorShape:
         return TensorShape((*other, *self))
@@ -98,6 +100,9 @@ class Operand:
     def ref(self) -> Reference:
         return Reference(self)
 
+    def __copy__(self) -> Self:
+        return self
+
     __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
     __sub__, __rsub__ = _operator("subtract"), _operator("subtract", reflected=True)
     __mul__, __rmul__ = _operator("multiply"), _operator("multiply", reflected=True)
@@ -122,6 +127,9 @@ class Operand:
 
     def __abs__(self) -> Tensor:
         return tf.abs(self)
+
+    def __round__(self) -> Tensor:
+        return tf.round(self)
 
     def __invert__(self) -> Tensor:
         return tf.logical_not(self)
@@ -173,7 +181,10 @@ class Operand:
 class Tensor(Operand):
     """A value with an `id`. Tapes go by the id, never by the value (WATCH-22)."""
 
-    __slots__ = ("__weakref__", "dtype", "id", "value")
+    __slots__ = ("__weakref__", "assign", "dtype", "id", "value")
+
+    assign: Callable[..., Any]
+    """Only a slice of a variable has it: `v[0].assign(1.0)`."""
 
     def __init__(self, value: Array) -> None:
         self.value = value
@@ -199,6 +210,9 @@ class Tensor(Operand):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.value, dtype)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
     def __len__(self) -> int:
         if not self.ndim:
@@ -235,7 +249,7 @@ class IndexedSlices:
 
     values: Tensor
     indices: Tensor
-    dense_shape: Tensor
+    dense_shape: Tensor | None = None
 
     @property
     def dtype(self) -> DType:
@@ -243,6 +257,8 @@ class IndexedSlices:
 
     @property
     def shape(self) -> TensorShape:
+        if self.dense_shape is None:
+            raise ValueError("These slices have no dense_shape.")
         return TensorShape(np.asarray(self.dense_shape).tolist())
 
     def with_values(self, values: Tensor) -> IndexedSlices:
@@ -252,8 +268,9 @@ class IndexedSlices:
         return self.with_values(-self.values)
 
     def __tf_tensor__(self, dtype: DType | None = None, name: str | None = None) -> Tensor:
+        values, indices = tf.convert_to_tensor(self.values), tf.convert_to_tensor(self.indices)
         return tf.ops.indexing.scatter_add(
-            self.values, self.indices, shape=tuple(self.shape), axis=0, batch_dims=0
+            values, indices, shape=tuple(self.shape), axis=0, batch_dims=0
         )
 
 

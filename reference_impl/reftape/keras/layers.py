@@ -5,10 +5,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import reftape as tf
+from reftape import nn
 from reftape.tensor import Tensor, TensorLike
 from reftape.variables import Variable
 
 Activation = Callable[[Tensor], Tensor]
+
+_ACTIVATIONS: dict[str, Activation | None] = {
+    "linear": None,
+    **{name: getattr(nn, name) for name in nn.__all__ if name != "top_k"},
+}
 
 
 class Dense:
@@ -24,9 +30,9 @@ class Dense:
         name: str | None = None,
     ) -> None:
         if isinstance(activation, str):
-            if activation != "linear" and activation not in tf.nn.__all__:
+            if activation not in _ACTIVATIONS:
                 raise ValueError(f"There is no activation named {activation!r}.")
-            activation = None if activation == "linear" else getattr(tf.nn, activation)
+            activation = _ACTIVATIONS[activation]
         self.units = units
         self.activation: Any = activation
         self.use_bias = use_bias

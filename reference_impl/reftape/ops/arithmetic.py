@@ -10,6 +10,7 @@ from reftape.conversion import convert_to_tensor, is_tensor, matching
 from reftape.door import Primitive
 from reftape.ops.casts import cast, conj
 from reftape.ops.kernels import (
+    always,
     binary,
     broadcasting,
     fitting,
@@ -27,32 +28,36 @@ def _only_shifted(saved: Sequence[Tensor], needed: Sequence[bool]) -> bool:
 
 
 _add = broadcasting(
-    "add", numeric(np.add, "ifcs"), lambda g, x, y: g, lambda g, x, y: g, keeps_slices=_only_shifted
+    "add",
+    numeric(np.add, "ifcs"),
+    lambda g, x, y: g,
+    lambda g, x, y: g,
+    trusts_scalar=True,
+    keeps_slices=_only_shifted,
 )
 _subtract = broadcasting(
     "subtract",
     numeric(np.subtract, "ifc"),
     lambda g, x, y: g,
     lambda g, x, y: -g,
+    trusts_scalar=True,
     keeps_slices=_only_shifted,
 )
 _negative = Primitive(
-    "negative",
-    numeric(np.negative, "ifc"),
-    lambda g: -g,
-    saves="nothing",
-    keeps_slices=lambda *_: True,
+    "negative", numeric(np.negative, "ifc"), lambda g: -g, saves="nothing", keeps_slices=always
 )
 _PRODUCT_RULE = (lambda g, x, y: g * conj(y), lambda g, x, y: g * conj(x))
-_multiply = broadcasting("multiply", numeric(np.multiply, "ifc"), *_PRODUCT_RULE)
+_multiply = broadcasting(
+    "multiply", numeric(np.multiply, "ifc"), *_PRODUCT_RULE, trusts_scalar=True
+)
 # KINK-08: the derivatives of sqrt, rsqrt and reciprocal are 0 for a zero cotangent, even at a pole.
 scale_cotangent = broadcasting(
     "scale_cotangent", numeric(lambda g, slope: np.where(g == 0, 0, g * slope)), *_PRODUCT_RULE
 )
-_divide = broadcasting(
+_divide: Primitive = broadcasting(
     "divide",
     numeric(np.divide),
-    lambda g, x, y: g / conj(y),
+    lambda g, x, y: _divide(g, conj(y)),
     lambda g, x, y: g * conj(-x / y / y),  # KINK-16: `y * y` would leave the range sooner.
 )
 _square = Primitive("square", numeric(np.square, "ifc"), lambda g, x: g * (conj(x) * 2))
@@ -104,6 +109,7 @@ _pow = broadcasting(
     numeric(np.power, "ifc"),
     lambda g, x, y: widened(lambda g, x, y: g * conj(_slope_in_base(x, y)), g, x, y),
     lambda g, x, y: widened(lambda g, x, y: g * conj(_slope_in_exponent(x, y)), g, x, y),
+    trusts_scalar=True,
 )
 pow = binary(_pow)
 
@@ -143,7 +149,7 @@ _add_n = Primitive(
     lambda g, index: g,
     saves="nothing",
     variadic=True,
-    keeps_slices=lambda *_: True,
+    keeps_slices=always,
 )
 
 

@@ -11,13 +11,8 @@ from reftape.conversion import convert_to_tensor, integers, matching
 from reftape.door import Gradient, Primitive, record, unrecorded
 from reftape.errors import InvalidArgumentError
 from reftape.ops.casts import conj
-from reftape.ops.kernels import axis_in, common_dtype, sum_to
+from reftape.ops.kernels import always, axis_in, common_dtype, sum_to
 from reftape.tensor import Array, IndexedSlices, Tensor, TensorLike
-
-
-def always(*arguments: object) -> bool:
-    return True
-
 
 _identity = Primitive("identity", lambda x: x, lambda g: g, saves="nothing", keeps_slices=always)
 
@@ -28,10 +23,10 @@ def identity(input: TensorLike, name: str | None = None) -> Any:
     return _identity(convert_to_tensor(input))
 
 
-def stop_gradient(input: TensorLike, name: str | None = None) -> Tensor:
+def stop_gradient(input: TensorLike, name: str | None = None) -> Any:
     """A copy that no tape sees being made (NONE-05), nor even a variable being used (WATCH-14)."""
     with unrecorded():
-        return _identity(convert_to_tensor(input))
+        return identity(input)
 
 
 _reshape: Primitive = Primitive(

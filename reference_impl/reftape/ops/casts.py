@@ -10,7 +10,7 @@ from reftape.conversion import convert_to_tensor, is_tensor, matching
 from reftape.door import Gradient, Primitive
 from reftape.dtypes import DType, as_dtype
 from reftape.errors import UnimplementedError
-from reftape.ops.kernels import broadcasting, common_dtype, no_gradient_defined
+from reftape.ops.kernels import always, broadcasting, common_dtype, no_gradient_defined
 from reftape.tensor import Array, IndexedSlices, Tensor, TensorLike
 
 
@@ -22,18 +22,17 @@ def _cast_kernel(x: Array, *, source: DType, dtype: DType) -> Array:
 
 def _cast_back(g: Gradient, *, source: DType, dtype: DType) -> Gradient:
     """The cotangent is rounded like any value (INT-09), and none comes from integers (INT-05)."""
-    if not (source.is_differentiable and g.dtype.is_differentiable):
-        return None
-    return (
-        g.with_values(cast(g.values, source)) if isinstance(g, IndexedSlices) else cast(g, source)
-    )
+    return cast(g, source) if source.is_differentiable and g.dtype.is_differentiable else None
 
 
-_cast = Primitive("cast", _cast_kernel, _cast_back, saves="nothing", keeps_slices=lambda *_: True)
+_cast = Primitive("cast", _cast_kernel, _cast_back, saves="nothing", keeps_slices=always)
 
 
 def cast(x: TensorLike, dtype: Any, name: str | None = None) -> Tensor:
+    """`IndexedSlices` stay sparse."""
     dtype = as_dtype(dtype)
+    if isinstance(x, IndexedSlices):
+        x = x.with_values(cast(x.values, dtype))
     if is_tensor(x) and x.dtype is dtype:
         same: Tensor = x  # WATCH-23: the argument itself, even a variable.
         return same

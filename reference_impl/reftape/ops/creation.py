@@ -33,14 +33,19 @@ def ones(shape: Any, dtype: Any = dtypes.float32, name: str | None = None) -> Te
 _full_like = Primitive("full_like", lambda x, number, dtype: _full(x.shape, number, dtype))
 
 
+def _like(x: Tensor, number: int, dtype: Any) -> Tensor:
+    """Only in the dtype of `x` is it an op on `x`, whose result is tracked (NONE-10)."""
+    if dtype is None or x.dtype == dtype:
+        return _full_like(x, number=number, dtype=x.dtype)
+    return Tensor(_full(x.shape, number, as_dtype(dtype)))
+
+
 def zeros_like(input: TensorLike, dtype: Any = None, name: str | None = None) -> Tensor:
-    x = convert_to_tensor(input)
-    return _full_like(x, number=0, dtype=as_dtype(dtype or x.dtype))
+    return _like(convert_to_tensor(input), 0, dtype)
 
 
 def ones_like(input: TensorLike, dtype: Any = None, name: str | None = None) -> Tensor:
-    x = convert_to_tensor(input)
-    return _full_like(x, number=1, dtype=as_dtype(dtype or x.dtype))
+    return _like(convert_to_tensor(input), 1, dtype)
 
 
 def fill(dims: Any, value: TensorLike, name: str | None = None) -> Tensor:

@@ -57,7 +57,7 @@ sigmoid = unary(
 
 def _over_squared_radius(g: Tensor, a: Tensor, b: Tensor) -> Tensor:
     """`g * a / (a * a + b * b)`, scaled so that the squares stay in range. NaN at 0 (KINK-13)."""
-    scale = tf.stop_gradient(tf.maximum(abs(a), abs(b)))
+    scale: Tensor = tf.stop_gradient(tf.maximum(abs(a), abs(b)))
     a, b = a / scale, b / scale
     return g * (a / (a * a + b * b) / scale)
 

@@ -11,7 +11,7 @@ from reftape import dtypes
 from reftape.conversion import convert_to_tensor
 from reftape.door import Gradient, Primitive, record, unrecorded
 from reftape.errors import InvalidArgumentError
-from reftape.ops.arrays import reshape
+from reftape.ops.arrays import concat, reshape
 from reftape.ops.casts import cast
 from reftape.ops.kernels import axis_in, no_gradient_defined, numeric
 from reftape.tensor import Array, IndexedSlices, Operand, Tensor, TensorLike
@@ -22,6 +22,8 @@ Key = tuple[int | slice | None, ...]
 
 def _unslice_kernel(g: Array, *, key: Key, shape: tuple[int, ...]) -> Array:
     whole = np.zeros(shape, g.dtype)
+    if (sliced := whole[(*key, ...)].shape) != g.shape:  # TARGET-12
+        raise ValueError(f"a cotangent of shape {g.shape} does not fit {sliced}")
     whole[key] = g
     return whole
 
@@ -39,7 +41,7 @@ _unslice: Primitive = Primitive(
 def subscript(operand: Operand, key: Any) -> Tensor:
     """`x[key]`, for basic indices or one boolean mask. Its gradient is dense (WATCH-21)."""
     x = convert_to_tensor(operand)
-    if isinstance(key, Operand | np.ndarray) and key.dtype == "bool":
+    if isinstance(key, bool) or (isinstance(key, Operand | np.ndarray) and key.dtype == "bool"):
         return _masked(x, convert_to_tensor(key))
     parts = list(key) if isinstance(key, list | tuple) else [key]
     spare = x.ndim - sum(part is not None and part is not ... for part in parts)
@@ -96,6 +98,15 @@ def gathered_rows(g: Tensor, x: Tensor, indices: Tensor) -> IndexedSlices:
     """The sparse gradient of a gather along the first axis (WATCH-21)."""
     count = indices.shape.num_elements()
     return IndexedSlices(reshape(g, (count, *x.shape[1:])), reshape(indices, [count]), tf.shape(x))
+
+
+def joined(parts: Sequence[IndexedSlices]) -> IndexedSlices:
+    """The sum of sparse gradients: all their rows, in order."""
+    indices = [part.indices for part in parts]
+    if len({each.dtype for each in indices}) > 1:
+        indices = [cast(each, dtypes.int64) for each in indices]
+    values = concat([part.values for part in parts], 0)
+    return IndexedSlices(values, concat(indices, 0), parts[0].dense_shape)
 
 
 _gather: Primitive = Primitive(

@@ -9,7 +9,7 @@ import numpy as np
 import reftape as tf
 from reftape import dtypes
 from reftape.conversion import convert_to_tensor, matching
-from reftape.door import Primitive, Vjp
+from reftape.door import Gradient, Primitive, Vjp
 from reftape.dtypes import BY_NUMPY_DTYPE, DType
 from reftape.errors import InvalidArgumentError
 from reftape.tensor import Array, Tensor, TensorLike
@@ -66,6 +66,10 @@ def _flush(array: Array, dtype: DType) -> Array:
     return np.where(np.abs(array) < _SMALLEST_NORMAL[dtype], array * 0, array)
 
 
+def always(*arguments: object) -> bool:
+    return True
+
+
 def unary(primitive: Primitive) -> Unary:
     return lambda x, name=None: primitive(convert_to_tensor(x))
 
@@ -74,29 +78,30 @@ def binary(primitive: Primitive) -> Binary:
     return lambda x, y, name=None: primitive(*matching(x, y))
 
 
-def broadcasting(name: str, kernel: Kernel, dx: Vjp, dy: Vjp, **options: Any) -> Primitive:
-    """A binary op whose VJPs are written as if both operands had the output's shape."""
-    return Primitive(
-        name,
-        kernel,
-        lambda g, x, y, *out: unbroadcast(dx(g, x, y, *out), x, y),
-        lambda g, x, y, *out: unbroadcast(dy(g, x, y, *out), y, x),
-        **options,
-    )
+def broadcasting(
+    name: str, kernel: Kernel, dx: Vjp, dy: Vjp, *, trusts_scalar: bool = False, **options: Any
+) -> Primitive:
+    """A binary op whose VJPs are written as if both operands had the output's shape.
+
+    One that `trusts_scalar` hands `dx` on as it is when `y` is a scalar, which stretches nothing.
+    That is how a seed of a wrong shape gets through (TARGET-12).
+    """
+
+    def for_x(g: Tensor, x: Tensor, y: Tensor) -> Gradient:
+        return dx(g, x, y) if trusts_scalar and not y.ndim else unbroadcast(dx(g, x, y), x, y)
+
+    return Primitive(name, kernel, for_x, lambda g, x, y: unbroadcast(dy(g, x, y), y, x), **options)
 
 
 def unbroadcast(g: Tensor, x: Tensor, *others: Tensor) -> Tensor:
-    """Sum over the axes along which `x` was stretched to meet the `others` (TARGET-04).
-
-    The axes follow from the operands alone, so a seed of a wrong shape can get through (TARGET-12).
-    """
+    """Sum over the axes along which `x` was stretched to meet the `others` (TARGET-04)."""
     stretched = np.broadcast(x.value, *[other.value for other in others])
     return sum_to(g, x.value.shape, stretched.shape)
 
 
 def sum_to(g: Tensor, shape: tuple[int, ...], stretched: tuple[int, ...]) -> Tensor:
     """Undo a broadcast from `shape` to `stretched`."""
-    if shape == stretched:
+    if shape == stretched == g.value.shape:
         return g
     padded = (1,) * (len(stretched) - len(shape)) + shape
     axes = [axis for axis, size in enumerate(padded) if size != stretched[axis]]

@@ -1,5 +1,7 @@
 """Comparisons, selections, and functions with kinks or steps."""
 
+from typing import Any
+
 import numpy as np
 
 import reftape as tf
@@ -17,7 +19,7 @@ from reftape.ops.kernels import (
     unary,
     unbroadcast,
 )
-from reftape.tensor import Array, Tensor, TensorLike
+from reftape.tensor import Array, IndexedSlices, Tensor, TensorLike
 
 # These have no VJP. They are recorded like any op (NONE-10), and give None (NONE-08).
 less = binary(Primitive("less", numeric(np.less, "if")))
@@ -73,6 +75,7 @@ maximum = binary(
         numeric(np.maximum, "if"),
         lambda g, x, y: where(x >= y, g, 0),
         lambda g, x, y: where(x >= y, 0, g),
+        trusts_scalar=True,
     )
 )
 minimum = binary(
@@ -81,15 +84,22 @@ minimum = binary(
         numeric(np.minimum, "if"),
         lambda g, x, y: where(x <= y, g, 0),
         lambda g, x, y: where(x <= y, 0, g),
+        trusts_scalar=True,
     )
 )
 
 
 def clip_by_value(
     t: TensorLike, clip_value_min: TensorLike, clip_value_max: TensorLike, name: str | None = None
-) -> Tensor:
+) -> Any:
     """`t` is the first operand both times, so it takes every tie (KINK-05)."""
-    return maximum(minimum(convert_to_tensor(t), clip_value_max), clip_value_min)
+    if isinstance(t, IndexedSlices):
+        return t.with_values(clip_by_value(t.values, clip_value_min, clip_value_max))
+    x = convert_to_tensor(t)
+    clipped = maximum(minimum(x, clip_value_max), clip_value_min)
+    if clipped.shape != x.shape:
+        raise ValueError(f"The bounds would stretch the shape {x.shape} to {clipped.shape}.")
+    return clipped
 
 
 def _sign_kernel(x: Array) -> Array:

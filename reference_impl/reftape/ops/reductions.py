@@ -18,6 +18,7 @@ from reftape.ops.kernels import Kernel, axis_in, numeric, widened
 from reftape.tensor import Array, Tensor, TensorLike
 
 Axes = tuple[int, ...]
+Scan = Callable[..., Tensor]
 
 
 class Reduction(Protocol):
@@ -38,6 +39,22 @@ def _reduction(reduce: Callable[..., Tensor]) -> Reduction:
         if len(set(axes)) != len(axes):
             raise InvalidArgumentError(f"An axis is repeated in {axis}.")
         return reduce(x, axis=axes, keepdims=bool(keepdims))
+
+    return function
+
+
+def _scan(scan: Callable[..., Tensor]) -> Scan:
+    """The public form of `scan(x, axis=, exclusive=, reverse=)`, which gets a positive axis."""
+
+    def function(
+        x: TensorLike,
+        axis: Any = 0,
+        exclusive: bool = False,
+        reverse: bool = False,
+        name: Any = None,
+    ) -> Tensor:
+        x = convert_to_tensor(x)
+        return scan(x, axis=axis_in(axis, x.ndim), exclusive=exclusive, reverse=reverse)
 
     return function
 
@@ -101,11 +118,15 @@ _argmax = Primitive("argmax", lambda x, axis: np.argmax(x, axis))
 _argmin = Primitive("argmin", lambda x, axis: np.argmin(x, axis))
 
 
-def argmax(input: TensorLike, axis: TensorLike = None, output_type: Any = dtypes.int64) -> Tensor:
+def argmax(
+    input: TensorLike, axis: TensorLike = None, output_type: Any = dtypes.int64, name: Any = None
+) -> Tensor:
     return cast(_argmax(convert_to_tensor(input), axis=int(axis or 0)), output_type)
 
 
-def argmin(input: TensorLike, axis: TensorLike = None, output_type: Any = dtypes.int64) -> Tensor:
+def argmin(
+    input: TensorLike, axis: TensorLike = None, output_type: Any = dtypes.int64, name: Any = None
+) -> Tensor:
     return cast(_argmin(convert_to_tensor(input), axis=int(axis or 0)), output_type)
 
 
@@ -116,35 +137,18 @@ def cumsum_kernel(x: Array, *, axis: int, exclusive: bool, reverse: bool) -> Arr
     return np.moveaxis(rows.cumsum(0)[:: -1 if reverse else 1], 0, axis)
 
 
-_cumsum: Primitive = Primitive(
-    "cumsum",
-    numeric(cumsum_kernel, "ifc"),
-    lambda g, axis, exclusive, reverse: cumsum(g, axis, exclusive, not reverse),
-    saves="nothing",
+cumsum: Scan = _scan(
+    Primitive(
+        "cumsum",
+        numeric(cumsum_kernel, "ifc"),
+        lambda g, axis, exclusive, reverse: cumsum(g, axis, exclusive, not reverse),
+        saves="nothing",
+    )
 )
 
 
-def cumsum(
-    x: TensorLike,
-    axis: TensorLike = 0,
-    exclusive: bool = False,
-    reverse: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    x = convert_to_tensor(x)
-    return _cumsum(x, axis=axis_in(axis, x.ndim), exclusive=exclusive, reverse=reverse)
-
-
-def cumprod(
-    x: TensorLike,
-    axis: TensorLike = 0,
-    exclusive: bool = False,
-    reverse: bool = False,
-    name: str | None = None,
-) -> Tensor:
+def _cumprod(x: Tensor, *, axis: int, exclusive: bool, reverse: bool) -> Tensor:
     """Made of multiplications alone, so every derivative is exact at zeros (KINK-14)."""
-    x = convert_to_tensor(x)
-    axis = axis_in(axis, x.ndim)
     order = -1 if reverse else 1
 
     def scan(x: Tensor) -> Tensor:
@@ -193,6 +197,7 @@ def _euclidean_norm(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
     return cast(tf.where(is_origin, 0, tf.sqrt(tf.where(is_origin, 1, squares))), x.dtype)
 
 
+cumprod = _scan(_cumprod)
 reduce_prod = _reduction(_prod)
 reduce_variance = _reduction(lambda x, **how: widened(lambda x: _variance(x, **how), x))
 reduce_std = _reduction(lambda x, **how: widened(lambda x: _std(x, **how), x))

@@ -1,7 +1,10 @@
 """The same text on the reference and on TensorFlow: corners that no spec case visits."""
 
+import inspect
+
 import pytest
 
+from reftape.tests import combinations
 from tapecheck.judge.compare import compare
 from tapecheck.script import Raised, Returned, Script, show_outcome
 from tapecheck.subject.naming import Subject
@@ -57,6 +60,19 @@ def watched_late(f):
 
 def rows(f):
     return G(lambda a, b: tf.gather(f(a, b), [1, 1]), M, M)
+
+def from_seed(f, seed):
+    x = C([1.5, 2.0])
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = f(x)
+    return tape.gradient(y, x, C(seed))
+
+def row(x, index, dtype=tf.int32):
+    return tf.gather(x, C([index], dtype))
+
+def slices():
+    return tf.IndexedSlices(C([10.0, 20.0, 30.0]), C([1, 0, 1]), C([2]))
 
 def closed_over(x, c):
     return tf.custom_gradient(lambda x: (x * c, lambda dy: dy * 10.0))(x)
@@ -130,6 +146,19 @@ tf.while_loop(lambda i, j: i < 2, lambda i, j: (i + 1, j), [0, 1.0])
 tf.while_loop(lambda i: i < 5, lambda i: [i + 1], [C(0)], maximum_iterations=1)
 tf.while_loop(lambda i: i < 5, lambda i: (i + 1,), (C(0),), maximum_iterations=2)
 tf.while_loop(lambda i, j: i < 5, lambda i, j: [i + 1, j], [C(0), C(1.0)], maximum_iterations=2)
+tf.while_loop(lambda y: y < 9.0, lambda y: y * 2.0, (C(1.0),)); tf.cond(True, C(1.0), C(2.0))
+G(lambda x: tf.map_fn(lambda p: p[0] * p[1], (x, x), fn_output_signature=tf.float32), M)
+G(lambda x: row(x, 0) + row(x, 1), M); G(lambda x: tf.sin(row(x, 0)) + row(x, 1), M)
+G(lambda x: row(x, 1) - row(x, 0, tf.int64), M); tf.cast(slices(), tf.float64)
+tf.clip_by_value(1.0, [0.0, 2.0], 3.0); is_tracked(tf.ones_like); G(round, M); C(M)[True]
+is_tracked(lambda x: tf.zeros_like(x, tf.float64)); is_tracked(lambda x: C(x, shape=[2, 1]))
+from_seed(lambda x: x + x, 5.0); from_seed(lambda x: x + 1.0, 5.0); from_seed(lambda x: x[:], 5.0)
+from_seed(lambda x: 1.0 + x, 5.0); from_seed(lambda x: x * x, [[1.0, 2.0]])
+from_seed(lambda x: x * x, [[1.0, 2.0], [3.0, 4.0]]); from_seed(lambda x: x / 2.0, np.ones(2))
+G(lambda x: tf.custom_gradient(lambda x: (x, lambda dy: 7.0))(x) + x, 2.0)
+G(lambda x: forward(lambda x: 3.0 * x, x), M); G(lambda x: forward(lambda x: x + 1.0, x), M)
+tf.nest.map_structure(max, [1], (2,)); tf.nest.map_structure(max, [1], (2,), check_types=False)
+tf.nest.assert_same_structure({"a": 1}, {"b": 1}); tf.nest.assert_same_structure([1], 1)
 """
 
 
@@ -152,8 +181,17 @@ def hosts():
         *each(EXPRESSIONS),
     ],
 )
-def test_the_reference_does_as_tensorflow_does(hosts, expression):
-    script = Script(f"{PRELUDE}\ndef program(tf):\n    return {expression}\n")
+def test_an_expression_gives_what_it_does_on_tensorflow(hosts, expression):
+    assert_alike(hosts, Script(f"{PRELUDE}\ndef program(tf):\n    return {expression}\n"))
+
+
+@pytest.mark.parametrize("name", dict(inspect.getmembers(combinations, inspect.isfunction)))
+def test_rules_combine_as_they_do_on_tensorflow(hosts, name):
+    text = inspect.getsource(getattr(combinations, name))
+    assert_alike(hosts, Script(text.replace(name, "program", 1)))
+
+
+def assert_alike(hosts, script):
     real, ours = (host.run(script, [()])[0] for host in hosts)
     shown = f"TensorFlow: {show_outcome(real)}; the reference: {show_outcome(ours)}"
     assert type(real) is type(ours), shown
