@@ -42,7 +42,13 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        try:
+            return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        except ModuleNotFoundError as error:
+            if error.name not in ("tensorflow", "jax"):
+                raise
+            message = f"tapecheck.{name} needs {error.name}, which is not installed."
+            raise ModuleNotFoundError(message, name=error.name) from None
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

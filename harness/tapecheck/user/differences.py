@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from tapecheck.user.display import Displayed, Section
+from tapecheck.user.display import Displayed, Section, listed
 
 Agreement = Literal["same", "rounding", "convention", "different"]
 BEST_FIRST: tuple[Agreement, ...] = ("same", "rounding", "convention", "different")
@@ -47,6 +47,8 @@ class Comparison(Displayed):
     differences: Sequence[Difference]
     values: str = ""
     """How the functions' own values differ, if by more than rounding."""
+    left_out: Sequence[str] = ()
+    """Numbers that were taken for settings, and variables that were captured."""
 
     @property
     def kind(self) -> Agreement:
@@ -62,7 +64,10 @@ class Comparison(Displayed):
     def __getitem__(self, argument: str | int) -> Difference:
         if isinstance(argument, int):
             return self.differences[argument]
-        return {difference.name: difference for difference in self}[argument]
+        by_name = {difference.name: difference for difference in self}
+        if argument not in by_name:
+            raise KeyError(f"{argument} was not compared; these were: {listed(list(by_name))}")
+        return by_name[argument]
 
     def _headline(self) -> str:
         return f"TensorFlow against JAX: {self.kind}."
@@ -81,4 +86,6 @@ class Comparison(Displayed):
             ]
             shown = [(label, text) for label, text in details if text]
             sections.append(Section(f"{d.name}: {d.kind}", shown))
+        if self.left_out:
+            sections.append(Section(f"not compared: {listed(self.left_out)}"))
         return sections

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from html import escape
 
 _WIDTH = 100
+_MOST_NAMES_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,11 @@ def _wrapped(text: str, lead: str) -> list[str]:
         break_long_words=False,
         break_on_hyphens=False,
     )
+
+
+def listed(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMES_SHOWN
+    return ", ".join(names[:_MOST_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
 def counted(count: int, noun: str) -> str:

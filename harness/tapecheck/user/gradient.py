@@ -20,7 +20,7 @@ from tapecheck.user.findings import (
     UndecidedWarning,
     WrongGradient,
 )
-from tapecheck.user.functions.base import Function, eps_of, refusal
+from tapecheck.user.functions.base import Function, Refusal, could_be_input, describe, eps_of
 from tapecheck.user.functions.detect import function_of
 from tapecheck.user.nests import named_arguments, title_of
 from tapecheck.user.numeric.examiner import Examiner
@@ -64,7 +64,7 @@ def check_gradient(
     with np.errstate(all="ignore"):
         function = function_of(fn, args)
         try:
-            chosen = _chosen(function, [ignore] if isinstance(ignore, str) else ignore)
+            chosen = _chosen(function, ignore)
             truth = _truth(function, fn, straight_through)
             examiner = Examiner(title_of(fn), function, truth, order, chosen)
             found = _search(examiner, examples, spread, seed)
@@ -96,11 +96,18 @@ def _validate(fn: object, order: int, examples: int, spread: float, seed: int) -
         raise UsageError(f"spread must be a finite number of at least 0, not {spread!r}.")
 
 
-def _chosen(function: Function, ignore: Collection[str]) -> list[int]:
+def _chosen(function: Function, ignore: str | Collection[str]) -> list[int]:
     def covers(prefix: str, name: str) -> bool:
         return name == prefix or name.startswith(tuple(prefix + mark for mark in "[./#"))
 
+    if not any(leaf.value.size for leaf in function.leaves):
+        raise UsageError(
+            "There is nothing to differentiate by: no argument or trainable variable holds real "
+            "or complex numbers, and integers have no gradient (INT-01)."
+        )
     names = [leaf.name for leaf in function.leaves]
+    if isinstance(ignore, str) or not isinstance(ignore, Collection):
+        ignore = [ignore]
     for prefix in ignore:
         if not isinstance(prefix, str) or not any(covers(prefix, name) for name in names):
             raise UsageError(f"ignore names {prefix!r}, but the inputs are {', '.join(names)}.")
@@ -110,10 +117,7 @@ def _chosen(function: Function, ignore: Collection[str]) -> list[int]:
         if leaf.value.size and not any(covers(prefix, leaf.name) for prefix in ignore)
     ]
     if not chosen:
-        raise UsageError(
-            "There is nothing to differentiate by: no argument or trainable variable holds real "
-            "or complex numbers, and integers have no gradient (INT-01)."
-        )
+        raise UsageError(f"ignore leaves nothing to check: the inputs are {', '.join(names)}.")
     return chosen
 
 
@@ -142,7 +146,7 @@ def _output_shapes(function: Function, fn: Callable[..., Any]) -> list[tuple[int
     try:
         outputs = function.run([leaf.value for leaf in function.leaves], [])
     except Exception as error:
-        raise refusal(fn, error) from error
+        raise Refusal(fn, describe(error)) from error
     return [y.shape for y in outputs if y is not None]
 
 
@@ -199,7 +203,7 @@ def _notes(examiner: Examiner, arguments: Sequence[tuple[str, Any]]) -> list[str
     left_out = [leaf.name for i, leaf in enumerate(leaves) if i not in examiner.chosen] + [
         name
         for position, (name, value) in enumerate(arguments)
-        if position not in positions and (hasattr(value, "dtype") or isinstance(value, float))
+        if position not in positions and could_be_input(value)
     ]
     if left_out:
         notes.append(f"Not checked: {', '.join(left_out)}.")

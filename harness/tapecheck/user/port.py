@@ -14,7 +14,7 @@ from tapecheck.errors import UsageError
 from tapecheck.script import show
 from tapecheck.user.differences import Comparison, Difference, Side
 from tapecheck.user.findings import Undecided
-from tapecheck.user.functions.base import Function, Values, describe, eps_of, widen
+from tapecheck.user.functions.base import Function, Values, could_be_input, describe, eps_of, widen
 from tapecheck.user.functions.in_jax import JaxFunction, sixty_four_bits
 from tapecheck.user.functions.in_tensorflow import TensorFlowFunction
 from tapecheck.user.functions.variables import unwrapped
@@ -73,7 +73,9 @@ def compare(tf_fn: Callable[..., Any], jax_fn: Callable[..., Any], *args: Any) -
             why = "Integers have no gradient: TensorFlow gives None, and JAX refuses them."
             found[position] = Difference(kind="convention", rule="INT-01", why=why)
     differences = [replace(found[k], name=named[k][0]) for k in sorted(found)]
-    return Comparison(differences, port.values)
+    left_out = [name for k, (name, x) in enumerate(named) if k not in found and could_be_input(x)]
+    left_out += [leaf.name for leaf in mine.leaves if leaf.position is None]
+    return Comparison(differences, port.values, left_out)
 
 
 def _in_numpy(leaf: Any) -> Any:

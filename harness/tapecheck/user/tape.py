@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -12,16 +12,21 @@ import tensorflow as tf
 
 from tapecheck.errors import UsageError
 from tapecheck.user.callbacks import listening, missing, next_serial
-from tapecheck.user.functions.base import with_numbers_as_arrays
-from tapecheck.user.functions.in_tensorflow import as_tensor, is_differentiable, require_eager
+from tapecheck.user.functions.base import flat_arguments
+from tapecheck.user.functions.in_tensorflow import is_differentiable, require_eager
 from tapecheck.user.functions.variables import Snapshot, living_variables, name_of, unwrapped
-from tapecheck.user.nests import named_arguments, named_leaves, replace_leaves, told_apart
+from tapecheck.user.nests import named_leaves, replace_leaves, told_apart
 from tapecheck.user.tracing.captured import variables_within_reach
 from tapecheck.user.tracing.causes import Cause, Explanation
 from tapecheck.user.tracing.diagnosis import Diagnosis, Experiment, Source
 from tapecheck.user.tracing.log import Log, nodes_of
 from tapecheck.user.tracing.places import Place, place_of, users_frame
 from tapecheck.user.tracing.reading import names_in
+
+_INFERRED = (
+    "This is inferred from the ops that ran, and an op may still give None for one of its inputs. "
+    "To be sure, ask again once tape.gradient has answered."
+)
 
 
 class GradientTape(tf.GradientTape):  # type: ignore[misc]
@@ -106,6 +111,14 @@ class GradientTape(tf.GradientTape):  # type: ignore[misc]
             for node in nodes_of([source]):
                 self._answers[targets, node.key] = gradient is None
 
+    def _ask(self, targets: Sequence[Any], sources: Sequence[Source]) -> None:
+        try:
+            self.gradient(targets, [source.value for source in sources])
+        except LookupError as error:
+            # NONE-11, and the log shows the op. A KeyError or an IndexError is the user's own.
+            if type(error) is not LookupError:
+                raise
+
     def _explain(
         self,
         target: Any,
@@ -119,8 +132,7 @@ class GradientTape(tf.GradientTape):  # type: ignore[misc]
         targets = _keys(tensors)
         is_open = any((targets, source.node.key) not in self._answers for source in sources)
         if tensors and is_open and self._persistent and not self._recording:
-            with suppress(LookupError):  # NONE-11: the log shows the op.
-                self.gradient(tensors, [source.value for source in sources])
+            self._ask(tensors, sources)
         for tensor in tensors:
             self._log.meet(tensor, asked_at)
         automatic = self.watched_variables() if self._watch_accessed_variables else ()
@@ -131,13 +143,15 @@ class GradientTape(tf.GradientTape):  # type: ignore[misc]
             asked_at,
             experiment,
         )
-        causes, connected = [], []
+        causes, connected, inferred = [], [], False
         for source, name in zip(sources, told_apart([s.name for s in sources]), strict=True):
-            if breaks := diagnosis.breaks(source, self._answers.get((targets, source.node.key))):
+            is_none = self._answers.get((targets, source.node.key))
+            if breaks := diagnosis.breaks(source, is_none):
                 causes.append(Cause.of(name, *breaks))
             else:
                 connected.append(name)
-        return Explanation(causes, connected)
+                inferred |= is_none is None
+        return Explanation(causes, connected, [_INFERRED] if inferred else [])
 
 
 def why_none(fn: Callable[..., Any], *args: Any) -> Explanation:
@@ -160,12 +174,11 @@ def why_none(fn: Callable[..., Any], *args: Any) -> Explanation:
     sources = [source for source in trial.sources() if nodes_of([source.value])]
     tensors = [y for y in tf.nest.flatten(target) if nodes_of([y])]
     if tensors and sources:
-        with suppress(LookupError):  # NONE-11: the log shows the op.
-            tape.gradient(tensors, [source.value for source in sources])
+        tape._ask(tensors, sources)
     explanation = tape._explain(target, sources, trial.place, trial.strangers_changed_by)
     if any(isinstance(source.value, tf.Tensor) for source in sources):
         note = "Arguments that are tensors were watched here. Your own tape must watch them too."
-        return replace(explanation, note=note)
+        return replace(explanation, notes=[*explanation.notes, note])
     return explanation
 
 
@@ -174,9 +187,7 @@ class _Trial:
 
     def __init__(self, fn: Callable[..., Any], args: Sequence[Any]) -> None:
         self._fn, self._args = fn, tuple(args)
-        named = named_arguments(fn, args)
-        self._names = [name for name, _ in named]
-        self._leaves = [as_tensor(x) for x in with_numbers_as_arrays([x for _, x in named])]
+        self._names, self._leaves = flat_arguments(fn, args, tf.constant)
         self._snapshot = Snapshot()
         self.place = _here()
         self.first = self._run(self._leaves)

@@ -10,7 +10,7 @@ import numpy as np
 
 from tapecheck.arrays import Array
 from tapecheck.errors import UsageError
-from tapecheck.user.nests import title_of
+from tapecheck.user.nests import named_arguments, title_of
 
 Values: TypeAlias = Sequence[Array]
 Results: TypeAlias = list[Array | None]
@@ -69,7 +69,23 @@ def dense(results: Results, like: Values) -> list[Array]:
     return [np.zeros_like(x) if g is None else g for g, x in zip(results, like, strict=True)]
 
 
-def with_numbers_as_arrays(leaves: Sequence[Any]) -> list[Any]:
+def flat_arguments(
+    fn: Callable[..., Any], args: Sequence[Any], convert: Callable[[Any], Any]
+) -> tuple[list[str], list[Any]]:
+    """The names of the leaves of `args`, and the leaves, with NumPy's numbers converted."""
+    named = named_arguments(fn, args)
+    leaves = _with_numbers_as_arrays([leaf for _, leaf in named])
+    return [name for name, _ in named], [convert(x) if _is_numeric(x) else x for x in leaves]
+
+
+def _is_numeric(leaf: Any) -> bool:
+    """A lone NumPy integer is left as it is, since it may be an axis or a size."""
+    if isinstance(leaf, np.ndarray) and leaf.dtype.kind in "iub":
+        return True
+    return isinstance(leaf, np.ndarray | np.generic) and is_inexact(leaf.dtype)
+
+
+def _with_numbers_as_arrays(leaves: Sequence[Any]) -> list[Any]:
     """Python floats are the inputs where no array is; beside one, they are settings."""
     if any(re.search("float|complex", str(getattr(leaf, "dtype", ""))) for leaf in leaves):
         return list(leaves)
@@ -77,8 +93,17 @@ def with_numbers_as_arrays(leaves: Sequence[Any]) -> list[Any]:
     return [np.asarray(x, dtypes[type(x)]) if type(x) in dtypes else x for x in leaves]
 
 
-def refusal(fn: Callable[..., Any], error: Exception) -> UsageError:
-    return UsageError(f"{title_of(fn)} does not run on the arguments given: {describe(error)}")
+def could_be_input(leaf: Any) -> bool:
+    """Whether a user might expect this argument to be checked, and so must be told if it is not."""
+    return hasattr(leaf, "dtype") or isinstance(leaf, float | complex)
+
+
+class Refusal(UsageError):
+    """The user's function raised, at the very arguments that the user gave."""
+
+    def __init__(self, fn: Callable[..., Any], why: str) -> None:
+        super().__init__(f"{title_of(fn)} does not run on the arguments given: {why}")
+        self.why = why
 
 
 def describe(error: Exception) -> str:

@@ -15,16 +15,16 @@ import numpy as np
 from tapecheck.errors import UsageError
 from tapecheck.user.functions.base import (
     Leaf,
+    Refusal,
     Results,
     Run,
     Values,
+    describe,
     eps_of,
-    is_inexact,
-    refusal,
+    flat_arguments,
     widen,
-    with_numbers_as_arrays,
 )
-from tapecheck.user.nests import named_arguments, replace_leaves
+from tapecheck.user.nests import replace_leaves
 
 _FLOATS = {"bf16": jnp.bfloat16, "f16": jnp.float16, "f32": jnp.float32, "c64": jnp.complex64}
 
@@ -38,12 +38,11 @@ def sixty_four_bits() -> AbstractContextManager[None]:
 class JaxFunction:
     def __init__(self, fn: Callable[..., Any], args: Sequence[Any]) -> None:
         self._fn, self._args = fn, tuple(args)
-        named = named_arguments(fn, args)
-        if any(isinstance(leaf, jax.core.Tracer) for _, leaf in named):
+        names, self._arguments = flat_arguments(fn, args, jnp.asarray)
+        if any(isinstance(leaf, jax.core.Tracer) for leaf in self._arguments):
             raise UsageError("The arguments are being traced: call this outside jit, grad or vmap.")
-        self._arguments = [_as_jax(x) for x in with_numbers_as_arrays([x for _, x in named])]
         self.leaves = [
-            Leaf(named[position][0], np.asarray(leaf), position)
+            Leaf(names[position], np.asarray(leaf), position)
             for position, leaf in enumerate(self._arguments)
             if _is_differentiable(leaf)
         ]
@@ -51,7 +50,7 @@ class JaxFunction:
         try:
             outputs = self._forward(*map(jnp.asarray, values))
         except Exception as error:
-            raise refusal(fn, error) from error
+            raise Refusal(fn, describe(error)) from error
         self.eps = eps_of(*(x.dtype for x in (*values, *outputs)), *self._inner_dtypes(values))
 
     def run(self, values: Values, seeds: Sequence[Values]) -> Results:
@@ -95,13 +94,6 @@ class JaxFunction:
         except Exception:
             return []  # Python control flow on values cannot be traced, but it can be checked.
         return [np.dtype(t) for name, t in _FLOATS.items() if re.search(rf"\b{name}\[", program)]
-
-
-def _as_jax(leaf: Any) -> Any:
-    numeric = isinstance(leaf, np.ndarray) and leaf.dtype.kind in "iub"
-    if numeric or (isinstance(leaf, np.ndarray | np.generic) and is_inexact(leaf.dtype)):
-        return jnp.asarray(leaf)
-    return leaf
 
 
 def _is_differentiable(leaf: Any) -> bool:

@@ -12,18 +12,18 @@ from tapecheck.errors import UsageError
 from tapecheck.user.callbacks import Call, listening
 from tapecheck.user.functions.base import (
     Leaf,
+    Refusal,
     Results,
     Run,
     Values,
+    describe,
     eps_of,
-    is_inexact,
-    refusal,
+    flat_arguments,
     widen,
-    with_numbers_as_arrays,
 )
 from tapecheck.user.functions.variables import Snapshot, name_of, unwrapped
 from tapecheck.user.functions.wide_graph import WideGraph
-from tapecheck.user.nests import named_arguments, replace_leaves, told_apart
+from tapecheck.user.nests import replace_leaves, told_apart
 
 _READS = ("ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape")
 
@@ -31,14 +31,6 @@ _READS = ("ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape
 def require_eager() -> None:
     if not tf.executing_eagerly():
         raise UsageError("This needs eager execution: call it outside tf.function.")
-
-
-def as_tensor(leaf: Any) -> Any:
-    """NumPy arrays become tensors; whatever else the user passed stays as it is."""
-    numeric = isinstance(leaf, np.ndarray) and leaf.dtype.kind in "iub"
-    if numeric or (isinstance(leaf, np.ndarray | np.generic) and is_inexact(leaf.dtype)):
-        return tf.constant(leaf)
-    return leaf
 
 
 def is_differentiable(leaf: Any) -> bool:
@@ -51,8 +43,7 @@ class TensorFlowFunction:
     def __init__(self, fn: Callable[..., Any], args: Sequence[Any]) -> None:
         require_eager()
         self._fn, self._args = fn, tuple(args)
-        named = named_arguments(fn, args)
-        self._arguments = [as_tensor(x) for x in with_numbers_as_arrays([x for _, x in named])]
+        names, self._arguments = flat_arguments(fn, args, tf.constant)
         self._snapshot = Snapshot()
         self._written: set[int] = set()
         self._dtypes: set[Any] = set()
@@ -63,7 +54,7 @@ class TensorFlowFunction:
 
         captured = self._first_run()
         for position, argument in enumerate(self._arguments):
-            self._add(named[position][0], unwrapped(argument), position)
+            self._add(names[position], unwrapped(argument), position)
         for variable in captured:
             self._add(name_of(variable), variable, None)
         names = told_apart([leaf.name for leaf in self.leaves])
@@ -111,7 +102,7 @@ class TensorFlowFunction:
         except UsageError:
             raise
         except Exception as error:
-            raise refusal(self._fn, error) from error
+            raise Refusal(self._fn, describe(error)) from error
         finally:
             self._snapshot.restore(self._written)
         if not all(handle in self._snapshot for handle in self._written):

@@ -109,3 +109,12 @@ def test_what_cannot_be_compared():
         tapecheck.compare(jnp.sin, tf.sin, X)
     with pytest.raises(UsageError, match="No argument"):
         tapecheck.compare(tf.square, jnp.square, np.array([1]))
+
+
+def test_what_was_left_out_is_named():
+    w = tf.Variable(2.0, name="w")
+    result = tapecheck.compare(lambda x, rate: x * rate * w, lambda x, rate: x * rate * 2, X, 0.5)
+    assert (result.kind, result.left_out) == ("same", ["rate", "w"])
+    assert "not compared: rate, w" in repr(result)
+    with pytest.raises(KeyError, match="rate was not compared; these were: x"):
+        result["rate"]

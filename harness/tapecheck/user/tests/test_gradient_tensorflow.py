@@ -276,6 +276,8 @@ def test_other_kinds_of_failure():
         ((tf.matmul, X, X), {}, "does not run on the arguments given"),
         ((tf.sin, X), {"order": 0}, "order must be"),
         ((tf.sin, X), {"ignore": "z"}, "the inputs are x"),
+        ((tf.sin, X), {"ignore": 0}, "ignore names 0"),
+        ((tf.sin, X), {"ignore": ["x"]}, "leaves nothing to check"),
         ((tf.reduce_sum, X), {"straight_through": True}, "gives shapes"),
     ],
 )

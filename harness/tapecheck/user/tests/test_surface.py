@@ -24,6 +24,12 @@ def test_every_exported_name_exists():
     assert not hasattr(tapecheck, "check_gradients")
 
 
+def test_a_missing_framework_is_named():
+    code = "import sys, tapecheck; sys.modules['tensorflow'] = None; tapecheck.why_none"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "tapecheck.why_none needs tensorflow, which is not installed" in done.stderr
+
+
 def test_every_rule_cited_has_a_case():
     sources = " ".join(path.read_text() for path in Path(__file__).parents[1].rglob("*.py"))
     cited = set(re.findall(r"\b[A-Z]{3,}-\d\d\b", sources))

@@ -287,3 +287,27 @@ def test_bad_usage():
         y = v * v
     with pytest.raises(UsageError, match="not a tensor or a variable"):
         tape.why_none(y, X)
+
+
+def test_a_connection_that_the_tape_has_not_confirmed_is_said_to_be_inferred():
+    v = tf.Variable(3.0)
+    with tapecheck.GradientTape() as tape:
+        y = v * v
+    assert "inferred" in repr(tape.why_none(y, v))
+    tape.gradient(y, v)
+    assert tape.why_none(y, v).connected == ["v"]
+    assert "inferred" not in repr(tape.why_none(y, v))
+
+
+def test_a_key_error_in_a_backward_pass_is_not_taken_for_a_missing_gradient():
+    op = tf.custom_gradient(lambda x: (x * 2, lambda g: {}["slope"] * g))
+    with pytest.raises(KeyError, match="slope"):
+        tapecheck.why_none(op, X)
+
+
+def test_asking_for_a_source_that_has_no_cause():
+    explanation = tapecheck.why_none(lambda x, y: x * 2, X, X)
+    with pytest.raises(KeyError, match="x is connected"):
+        explanation["x"]
+    with pytest.raises(KeyError, match="these are: y, x"):
+        explanation["z"]

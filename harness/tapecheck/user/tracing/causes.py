@@ -4,10 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from tapecheck.user.display import Displayed, Section, counted
+from tapecheck.user.display import Displayed, Section, counted, listed
 from tapecheck.user.tracing.places import Place
-
-_MOST_NAMES_SHOWN = 12
 
 
 class Reason(Enum):
@@ -132,7 +130,8 @@ class Explanation(Displayed):
 
     causes: Sequence[Cause]
     connected: Sequence[str]
-    note: str = ""
+    notes: Sequence[str] = ()
+    """What to bear in mind about the connected sources."""
 
     def __iter__(self) -> Iterator[Cause]:
         return iter(self.causes)
@@ -141,7 +140,13 @@ class Explanation(Displayed):
         return len(self.causes)
 
     def __getitem__(self, source: str) -> Cause:
-        return {cause.source: cause for cause in self.causes}[source]
+        by_name = {cause.source: cause for cause in self.causes}
+        if source in self.connected:
+            raise KeyError(f"{source} is connected, so it has no cause")
+        if source not in by_name:
+            names = listed([*by_name, *self.connected])
+            raise KeyError(f"{source} is not a source; these are: {names}")
+        return by_name[source]
 
     def _headline(self) -> str:
         total = counted(len(self.causes) + len(self.connected), "source")
@@ -155,8 +160,8 @@ class Explanation(Displayed):
             groups.setdefault(key, []).append(cause)
         sections = [_section(group) for group in groups.values()]
         if self.connected:
-            note = [("note", self.note)] if self.note else []
-            sections.append(Section(f"{_listed(self.connected)}: connected", note))
+            notes = [("note", note) for note in self.notes]
+            sections.append(Section(f"{listed(self.connected)}: connected", notes))
         return sections
 
 
@@ -173,11 +178,6 @@ def _section(group: Sequence[Cause]) -> Section:
     ]
     hedge = "" if first.certain or first.cause == "unknown" else " (probably)"
     return Section(
-        f"{_listed([cause.source for cause in group])}: {first.cause}{hedge}",
+        f"{listed([cause.source for cause in group])}: {first.cause}{hedge}",
         [(label, text) for label, text in details if text],
     )
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMES_SHOWN
-    return ", ".join(names[:_MOST_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
