@@ -180,6 +180,8 @@ ROWS = [
         + call((1,))
         + call((0, 2)),
         jax="jax.nn.log_softmax(x, **args)",
+        large=call((40, 130)),
+        curved=True,
     ),
     Op(
         "nn.bias_add",
@@ -191,6 +193,7 @@ ROWS = [
         + call((1, 2, 1, 2, 2), (2,), data_format="NCDHW")
         + call((0, 2), (2,)),
         dtypes=ANY,
+        large=grid((3, 20, 21, 20), (20,), data_format=["NHWC", "NCHW"]),
     ),
     Op(
         "nn.l2_loss",
@@ -219,6 +222,8 @@ ROWS = [
         + call((2, 2, 2), axes=int64([0, 2]), keepdims=True)
         + call((1, 2), axes=[0])
         + call((0, 2), axes=[1]),
+        large=call((130, 40), axes=[0]),
+        curved=True,
     ),
     Op(
         "nn.weighted_moments",

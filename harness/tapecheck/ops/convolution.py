@@ -285,6 +285,10 @@ ROWS = [
             (2, 1, 3, 2), (1, 2, 2), strides=[1, 1, 2, 1], padding="SAME", dilations=[1, 1, 1, 1]
         ),
         tf="tf.nn.dilation2d(x, filters, strides, padding, 'NHWC', dilations)",
+        large=call(
+            (2, 15, 16, 9), (3, 3, 9), strides=[1, 1, 2, 1], padding="SAME", dilations=[1, 1, 1, 1]
+        ),
+        selects=True,
     ),
     *map(_average_pool, _SPATIAL_AXES),
     _max_pool(1),

@@ -1,14 +1,24 @@
 """The ops that every model uses."""
 
-from collections.abc import Mapping
-
 import numpy as np
 from flint import arb
 
+from tapecheck.ops.arguments import Args
 from tapecheck.ops.balls import NAN, Ball, Balls, adjoint, conj, is_complex, real
-from tapecheck.ops.row import ANY, Argument, Code, Op, Operand, X, Y, call, elementwise, grid
-
-_NONNEGATIVE = Operand("x", low=0)
+from tapecheck.ops.row import (
+    ANY,
+    NONNEGATIVE,
+    Argument,
+    Code,
+    Op,
+    Operand,
+    Spelling,
+    X,
+    Y,
+    call,
+    elementwise,
+    grid,
+)
 
 
 def _power(x: Ball, y: Ball) -> Ball:
@@ -71,16 +81,12 @@ def _softmax(x: Balls, axis: int = -1) -> Balls:
     return weights / np.sum(weights, axis, keepdims=True)
 
 
-def _without_arrays(spelling: str) -> Argument:
+def _without_arrays(spelling: str) -> Spelling:
     """JAX takes axes as Python numbers only."""
-
-    def choose(args: Mapping[str, Argument]) -> str | None:
-        return None if isinstance(args.get("axis"), np.ndarray) else spelling
-
-    return choose
+    return lambda args: None if isinstance(args.get("axis"), np.ndarray) else spelling
 
 
-def _jax_cumsum(args: Mapping[str, Argument]) -> str | None:
+def _jax_cumsum(args: Args) -> str | None:
     if args.get("exclusive") or isinstance(args.get("axis"), np.ndarray):
         return None
     return (
@@ -120,7 +126,7 @@ ROWS = [
         disputed=lambda x, y: bool(np.any(x == 0)),
     ),
     elementwise("square", [X], lambda x: x * x, "jnp.square(x)", dtypes=ANY),
-    elementwise("sqrt", [_NONNEGATIVE], lambda x: x.sqrt(), "jnp.sqrt(x)", dtypes=ANY),
+    elementwise("sqrt", [NONNEGATIVE], lambda x: x.sqrt(), "jnp.sqrt(x)", dtypes=ANY),
     elementwise("exp", [X], lambda x: x.exp(), "jnp.exp(x)", dtypes=ANY),
     elementwise("sin", [X], lambda x: x.sin(), "jnp.sin(x)", dtypes=ANY),
     elementwise("cos", [X], lambda x: x.cos(), "jnp.cos(x)", dtypes=ANY),
@@ -271,7 +277,7 @@ ROWS = [
         dtypes=ANY,
         large=call((40, 300), axis=1),
     ),
-    elementwise("math.log", [_NONNEGATIVE], lambda x: x.log(), "jnp.log(x)", dtypes=ANY),
+    elementwise("math.log", [NONNEGATIVE], lambda x: x.log(), "jnp.log(x)", dtypes=ANY),
     elementwise("nn.relu", [X], lambda x: max(x, arb(0)), "jax.nn.relu(x)"),
     elementwise("nn.sigmoid", [X], lambda x: 1 / (1 + (-x).exp()), "jax.nn.sigmoid(x)", dtypes=ANY),
     elementwise("nn.softplus", [X], lambda x: x.exp().log1p(), "jax.nn.softplus(x)"),
@@ -281,5 +287,7 @@ ROWS = [
         _softmax,
         call((3,)) + grid((2, 2), axis=[0, -1]) + call((1,)) + call((0, 2)),
         jax="jax.nn.softmax(x, **args)",
+        large=call((40, 130)),
+        curved=True,
     ),
 ]

@@ -6,10 +6,21 @@ import numpy as np
 from flint import acb, arb
 
 from tapecheck.ops.balls import NAN, Ball, Balls, is_complex, squared_modulus
-from tapecheck.ops.row import ANY, COMPLEX, Argument, Op, Operand, X, Y, call, elementwise, grid
+from tapecheck.ops.row import (
+    ANY,
+    COMPLEX,
+    NONNEGATIVE,
+    Argument,
+    Op,
+    Operand,
+    X,
+    Y,
+    call,
+    elementwise,
+    grid,
+)
 
 _UNIT = Operand("x", -1, 1)
-_NONNEGATIVE = Operand("x", low=0)
 _HALVES = Operand("x", points=(1.5,))
 
 
@@ -112,7 +123,7 @@ ROWS = [
     elementwise("math.reciprocal_no_nan", [X], lambda x: x if x.is_zero() else 1 / x, dtypes=ANY),
     elementwise("math.rint", [_HALVES], _nearest, "jnp.rint(x)"),
     elementwise("math.round", [_HALVES], _nearest, "jnp.round(x)"),
-    elementwise("math.rsqrt", [_NONNEGATIVE], lambda x: x.rsqrt(), "jax.lax.rsqrt(x)", dtypes=ANY),
+    elementwise("math.rsqrt", [NONNEGATIVE], lambda x: x.rsqrt(), "jax.lax.rsqrt(x)", dtypes=ANY),
     elementwise("math.sinh", [X], lambda x: x.sinh(), "jnp.sinh(x)", dtypes=ANY),
     elementwise("math.squared_difference", [X, Y], _squared_difference, dtypes=ANY),
     elementwise("math.tan", [X], lambda x: x.tan(), "jnp.tan(x)", dtypes=ANY),
@@ -161,14 +172,14 @@ ROWS = [
     elementwise("experimental.numpy.sinc", [X], lambda x: x.sinc_pi(), "jnp.sinc(x)", dtypes=ANY),
     elementwise(
         "experimental.numpy.log2",
-        [_NONNEGATIVE],
+        [NONNEGATIVE],
         lambda x: x.log() / arb.const_log2(),
         "jnp.log2(x)",
         dtypes=ANY,
     ),
     elementwise(
         "experimental.numpy.log10",
-        [_NONNEGATIVE],
+        [NONNEGATIVE],
         lambda x: x.log() / arb.const_log10(),
         "jnp.log10(x)",
         dtypes=ANY,

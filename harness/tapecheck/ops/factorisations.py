@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tapecheck.ops.arguments import ABSENT, FULL, FULL_REAL, Args
+from tapecheck.ops.arguments import ABSENT, FULL, Args
 from tapecheck.ops.balls import Balls, adjoint
 from tapecheck.ops.exact import matrices, spectral
 from tapecheck.ops.row import Op, Operand, call, grid
@@ -165,7 +165,7 @@ ROWS = [
         + call((2, 2, 1), (2, 2, 1), (), given="l2_regularizer"),
         tf=lambda args: f"tf.linalg.lstsq(a, rhs, {args.get('given', 0.0)})",
         jax=lambda args: None if args else "jnp.linalg.lstsq(a, rhs)[0]",
-        dtypes=FULL_REAL,
+        dtypes=FULL,
     ),
     Op(
         "linalg.pinv",

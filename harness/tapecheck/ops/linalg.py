@@ -7,7 +7,7 @@ import numpy as np
 from tapecheck.ops.arguments import ABSENT, FULL, Args, int64, keywords
 from tapecheck.ops.balls import Balls, adjoint, conj
 from tapecheck.ops.exact.matrices import solve
-from tapecheck.ops.row import ANY, Argument, Op, Operand, X, Y, call, grid
+from tapecheck.ops.row import ANY, Argument, Op, Operand, Spelling, X, Y, call, grid
 
 _A = Operand("a", structure="matrix")
 _B = Operand("b")
@@ -104,7 +104,7 @@ def _diag_part(
     return result
 
 
-def _tf_padded(function: str) -> Argument:
+def _tf_padded(function: str) -> Spelling:
     def spelling(args: Args) -> str:
         padding = "padding_value=padding_value, " if "given" in args else ""
         return f"{function}(x, {padding}{keywords(args, 'given')})"
@@ -139,7 +139,7 @@ def _tridiagonal_solve(
     return solve(matrix, np.swapaxes(rhs, -1, -2) if transpose_rhs else rhs)
 
 
-def _tf_tridiagonal(function: str) -> Argument:
+def _tf_tridiagonal(function: str) -> Spelling:
     def spelling(args: Args) -> str:
         apart = args.get("diagonals_format") == "sequence"
         return f"{function}({'tf.unstack(diagonals)' if apart else 'diagonals'}, rhs, **args)"

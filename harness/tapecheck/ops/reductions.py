@@ -44,7 +44,7 @@ def _scan(of_entries: Callable[[Balls], Ball]) -> Definition:
     return scan
 
 
-def logsumexp(x: Balls) -> Ball:
+def _logsumexp(x: Balls) -> Ball:
     """Of a vector. The largest term is kept apart, so that the others keep all their bits."""
     if not x.size:
         return arb.neg_inf()
@@ -128,6 +128,7 @@ _AXES = (
     + call(())
 )
 _OF_NOTHING = call((0, 2), axis=0)
+_LARGE_AXES = grid((40, 130), axis=[None, 0, 1])
 _SCANS = (
     grid((3,), exclusive=[False, True], reverse=[False, True])
     + grid((2, 3), axis=[-1, int64(0)])
@@ -157,9 +158,11 @@ ROWS = [
     Op(
         "math.reduce_logsumexp",
         [X],
-        _reduction(logsumexp),
+        _reduction(_logsumexp),
         _AXES,
         jax=_jax_reduction("jax.nn.logsumexp"),
+        large=_LARGE_AXES,
+        curved=True,
     ),
     Op(
         "math.reduce_std",
@@ -167,6 +170,8 @@ ROWS = [
         _reduction(lambda x: _root(_variance(x))),
         _AXES,
         jax=_jax_reduction("jnp.std"),
+        large=_LARGE_AXES,
+        curved=True,
         dtypes=ANY,
     ),
     Op(
@@ -175,6 +180,8 @@ ROWS = [
         _reduction(_variance),
         _AXES,
         jax=_jax_reduction("jnp.var"),
+        large=_LARGE_AXES,
+        curved=True,
         dtypes=ANY,
     ),
     # TensorFlow gives the norms of complex tensors a complex dtype.
@@ -185,6 +192,8 @@ ROWS = [
         _AXES + _OF_NOTHING,
         tf="tf.math.real(tf.math.reduce_euclidean_norm(x, **args))",
         jax=_jax_reduction("jnp.linalg.vector_norm"),
+        large=_LARGE_AXES,
+        curved=True,
         dtypes=ANY,
     ),
     Op(
@@ -207,7 +216,7 @@ ROWS = [
     Op(
         "math.cumulative_logsumexp",
         [X],
-        _scan(logsumexp),
+        _scan(_logsumexp),
         _SCANS,
         jax=_jax_scan("jax.lax.cumlogsumexp"),
     ),

@@ -114,10 +114,13 @@ class Op:
     """The same over `jax` and `jnp`. None, also from a function, means that JAX lacks it."""
     dtypes: Sequence[str] = REAL
     large: Sequence[Call] = ()
-    """Calls that reach the blocked and threaded kernels. The op must be linear in each operand,
-    or select among its entries, and `exact` must also work on float64 arrays."""
+    """Calls that reach the blocked and threaded kernels. Their operands are small integers. Unless
+    the op is `curved`, it must be linear in each operand or select among entries, and `exact` must
+    also work on float64 arrays."""
     selects: bool = False
     """The op picks entries by their order, so its large operands are drawn without ties."""
+    curved: bool = False
+    """The op is smooth but not linear, so its large calls are differenced over balls."""
     disputed: Callable[..., bool] | None = None
     """Given NumPy operands and the arguments: whether the derivative there is a convention."""
     slowness: int = 1
@@ -125,6 +128,10 @@ class Op:
     elementwise: bool = False
     family: str = ""
     """Set by the table."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(operand.name for operand in self.operands)
 
 
 def elementwise(
@@ -150,3 +157,4 @@ def elementwise(
 
 
 X, Y = Operand("x"), Operand("y")
+NONNEGATIVE = Operand("x", low=0)

@@ -9,7 +9,7 @@ from flint import arb
 from tapecheck.arrays import Array
 from tapecheck.ops.arguments import int32, int64
 from tapecheck.ops.balls import Balls
-from tapecheck.ops.row import ANY, Argument, Call, Definition, Op, X, call
+from tapecheck.ops.row import ANY, Argument, Call, Definition, Op, Spelling, X, call
 
 
 def _by_segment(of_rows: Callable[[Balls], Balls], of_none: Any) -> Definition:
@@ -65,7 +65,7 @@ def _jax_sorted(reduction: str) -> str:
     return f"jax.ops.segment_{reduction}(x, segment_ids, {count}, indices_are_sorted=True)"
 
 
-def _jax_unsorted(reduction: str) -> Callable[[Any], str | None]:
+def _jax_unsorted(reduction: str) -> Spelling:
     spelling = f"jax.ops.segment_{reduction}(x, segment_ids, int(num_segments))"
     return lambda args: spelling if args["segment_ids"].ndim == 1 else None
 
@@ -83,7 +83,7 @@ ROWS = [
         dtypes=ANY,
         large=_LARGE_UNSORTED,
     ),
-    _row("unsorted_segment_mean", _mean, _UNSORTED, large=_LARGE_UNSORTED),
+    _row("unsorted_segment_mean", _mean, _UNSORTED, dtypes=ANY, large=_LARGE_UNSORTED),
     _row(
         "unsorted_segment_max",
         _max,
@@ -101,5 +101,5 @@ ROWS = [
         selects=True,
     ),
     _row("unsorted_segment_prod", _product, _UNSORTED, jax=_jax_unsorted("prod"), dtypes=ANY),
-    _row("unsorted_segment_sqrt_n", _sqrt_n, _UNSORTED),
+    _row("unsorted_segment_sqrt_n", _sqrt_n, _UNSORTED, dtypes=ANY),
 ]

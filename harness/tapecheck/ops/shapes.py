@@ -55,7 +55,7 @@ def _pad(
     cells = np.arange(1, x.size + 1).reshape(x.shape)
     # Cell 0 holds the constant.
     entries = np.array([value[()] if given else 0, *x.flat], object)
-    return entries[np.pad(cells, plain(paddings), plain(mode.lower()))]
+    return entries[np.pad(cells, plain(paddings), mode.lower())]
 
 
 def _tf_pad(args: Args) -> str:

@@ -5,7 +5,7 @@ import numpy as np
 from tapecheck.ops.arguments import ABSENT, FULL_REAL, Args, int32, keywords, plain
 from tapecheck.ops.balls import Balls
 from tapecheck.ops.exact import fourier, resampling, windows
-from tapecheck.ops.row import ANY, COMPLEX, Argument, Op, Operand, X, call, grid
+from tapecheck.ops.row import ANY, COMPLEX, Argument, Op, Operand, Spelling, X, call, grid
 
 _JAX_METHODS = ("bilinear", "nearest", "bicubic", "lanczos3", "lanczos5")
 # How bright red, green and blue look.
@@ -25,7 +25,7 @@ def _rfft2d(x: Balls, fft_length: Argument = None) -> Balls:
     return fourier.columns_dft(_rfft(x, fft_length), None if fft_length is None else fft_length[0])
 
 
-def _jax_with_length(function: str) -> Argument:
+def _jax_with_length(function: str) -> Spelling:
     return lambda args: f"{function}(x, {args['fft_length'][0] if args else None})"
 
 

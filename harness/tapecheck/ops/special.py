@@ -6,9 +6,8 @@ import numpy as np
 from flint import acb, arb, ctx
 
 from tapecheck.ops.balls import NAN, Ball, Balls, each
-from tapecheck.ops.row import Op, Operand, X, call, elementwise, grid
+from tapecheck.ops.row import NONNEGATIVE, Op, Operand, X, call, elementwise, grid
 
-_POSITIVE = Operand("x", low=0)
 _A, _B = Operand("a", 0, 1000), Operand("b", 0, 1000)
 # Below this, every float32 is an integer, and so a pole.
 _GAMMA = Operand("x", low=-1000, points=(-0.5,))
@@ -70,7 +69,7 @@ def _spence(x: Ball) -> Ball:
 
 def _bessel(name: str, function: Callable[[Ball], Ball], jax: str | None = None) -> Op:
     """The functions of the second kind are real only on the right."""
-    operand = _POSITIVE if name[0] in "ky" else X
+    operand = NONNEGATIVE if name[0] in "ky" else X
     path = "math" if name[0] == "i" else "math.special"
     return elementwise(f"{path}.bessel_{name}", [operand], function, jax)
 
@@ -109,9 +108,9 @@ ROWS = [
     elementwise("math.erfc", [X], lambda x: x.erfc(), _scipy("erfc")),
     elementwise("math.erfcinv", [Operand("x", 0, 2)], lambda x: x.erfcinv()),
     elementwise("math.erfinv", [Operand("x", -1, 1)], lambda x: x.erfinv(), _scipy("erfinv")),
-    elementwise("math.igamma", [_A, _POSITIVE], _lower_gamma, _scipy("gammainc", "a, x")),
-    elementwise("math.igammac", [_A, _POSITIVE], _upper_gamma, _scipy("gammaincc", "a, x")),
-    Op("math.lbeta", [_POSITIVE], _log_beta, call((2,)) + call((2, 3)) + call((1,))),
+    elementwise("math.igamma", [_A, NONNEGATIVE], _lower_gamma, _scipy("gammainc", "a, x")),
+    elementwise("math.igammac", [_A, NONNEGATIVE], _upper_gamma, _scipy("gammaincc", "a, x")),
+    Op("math.lbeta", [NONNEGATIVE], _log_beta, call((2,)) + call((2, 3)) + call((1,))),
     elementwise("math.lgamma", [_GAMMA], _log_gamma, _scipy("gammaln")),
     elementwise(
         "math.ndtri",
@@ -121,7 +120,7 @@ ROWS = [
     ),
     elementwise(
         "math.polygamma",
-        [_POSITIVE],
+        [NONNEGATIVE],
         _polygamma,
         _scipy("polygamma", "n, x"),
         tf="tf.math.polygamma(tf.constant(n, x.dtype), x)",
@@ -148,12 +147,12 @@ ROWS = [
         lambda x: arb.const_sqrt_pi() / 2 * (-x * x).exp() * x.erfi(),
         _scipy("dawsn"),
     ),
-    elementwise("math.special.expint", [_POSITIVE], lambda x: x.ei(), _scipy("expi")),
+    elementwise("math.special.expint", [NONNEGATIVE], lambda x: x.ei(), _scipy("expi")),
     elementwise(
         "math.special.fresnel_cos", [X], lambda x: x.fresnel_c(), _scipy("fresnel") + "[1]"
     ),
     elementwise(
         "math.special.fresnel_sin", [X], lambda x: x.fresnel_s(), _scipy("fresnel") + "[0]"
     ),
-    elementwise("math.special.spence", [_POSITIVE], _spence, _scipy("spence")),
+    elementwise("math.special.spence", [NONNEGATIVE], _spence, _scipy("spence")),
 ]

@@ -12,8 +12,9 @@ import numpy as np
 from tapecheck.arrays import Array
 from tapecheck.ops.row import COMPLEX, Call
 from tapecheck.program.probe.data import Probe, real_dtype, widened
+from tapecheck.program.probe.draws import is_drawable
 from tapecheck.program.probe.traits import call_traits, where
-from tapecheck.program.probe.values import freeze, is_matrix, plain, plain_numbers
+from tapecheck.program.probe.values import HUGE, TINY, freeze, is_matrix, plain, plain_numbers
 from tapecheck.search.ledger import Ledger, Scope
 from tapecheck.subject.supervisor import Host
 from tapecheck.trial.probes import Judged, examine, with_curve, worst
@@ -52,7 +53,8 @@ class Shrinker:
         witness = self._after(self._plainer(witness), self._simpler_way)
         if where(witness.probe) in ("tiny", "huge") and witness.judged.symptom in _BAD_NUMBERS:
             # Nor does such a cause name a source or a dtype.
-            return self._report(self._after(witness, self._simpler_call, self._tidied))
+            witness = self._starker(self._after(witness, self._simpler_call))
+            return self._report(self._tidied(witness))
         rest = (self._simpler_way, self._simpler_call, self._simpler_dtype, self._tidied)
         narrowed = list(self._single_sources(witness)) or [witness]
         return min(self._report(self._after(alone, *rest)) for alone in narrowed)
@@ -140,6 +142,15 @@ class Shrinker:
             dtypes = [dtype for dtype in dtypes if dtype not in COMPLEX]
         return self._first(witness, (moved for d in dtypes for moved in _in_dtype(probe, d)))
 
+    def _starker(self, witness: Witness) -> Witness:
+        """An error in the eighth digit convinces nobody. Further out, cancellation takes all."""
+        if witness.judged.is_slight and self._is_open(witness):
+            for probe in _further_out(witness.probe):
+                other = self._again(witness, probe)
+                if other and not other.judged.is_slight:
+                    return other
+        return witness
+
     def _tidied(self, witness: Witness) -> Witness:
         """Weights of 1 make the reported number the derivative itself."""
         if witness.probe.is_large:
@@ -215,6 +226,17 @@ def _replacements(
                 changed[position].flat[index] = candidate
             if np.abs(candidate) < np.inf and _fit(probe, changed, probe.dtype):
                 yield _holding(probe, changed)
+
+
+def _further_out(probe: Probe) -> Iterator[Probe]:
+    """Tiny entries made tinier and huge ones huger, as far as inputs are drawn."""
+    for factor in (1e2, 1e4, 1e8):
+        operands = [
+            x * np.select([abs(x) < TINY, abs(x) >= HUGE], [1 / factor, factor], 1)
+            for x in _values(probe)
+        ]
+        if is_drawable(probe.row, probe.dtype, operands):
+            yield _holding(probe, operands)
 
 
 def _fit(probe: Probe, operands: list[Array], dtype: str) -> bool:

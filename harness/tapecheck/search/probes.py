@@ -1,7 +1,7 @@
 """Looking for defects in one op, a short visit at a time."""
 
 import random
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tapecheck.ops.row import Op
@@ -101,7 +101,7 @@ def _try(probes: list[Probe], host: Host, shrinker: Shrinker, ledger: Ledger) ->
     if rest:
         results += examine(rest, host)
 
-    causes: dict[Hashable, str] = {}
+    causes: dict[str, str] = {}
 
     def settled(probe: Probe, judged: Judged) -> Judged:
         failure = judged.verdict.failure

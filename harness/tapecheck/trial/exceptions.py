@@ -7,7 +7,7 @@ from tapecheck.script import Raised
 _REFUSALS = {"NotImplementedError", "UnimplementedError"}
 # Frameworks also decline with these. Python's own "does not support" is a TypeError, and a bug.
 _OBJECTIONS = {"ValueError", "InvalidArgumentError"}
-_DECLINING = re.compile(r"\bnot (yet |currently )?(support|implemented)")
+_DECLINING = re.compile(r"\b(not (yet |currently )?|only )(support|implemented)")
 _PREAMBLE = r"\s|in user code|Graph execution error|Detected at node|<stack"
 
 

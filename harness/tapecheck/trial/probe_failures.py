@@ -22,6 +22,14 @@ _LIMITS = (
     "Limits of one-sided difference quotients of the op's forward definition, in ball arithmetic "
     "of over 400 bits. Two steps of at most 2^-100 agree, on each side that is in the domain."
 )
+_EXACT_CHANGE = (
+    "The op is linear there and all inputs are integers, so the change of its forward definition "
+    "along the direction is exact in float64."
+)
+_ONE_QUOTIENT = (
+    "A difference quotient of the op's forward definition along the direction, with a step of "
+    "2^-80, in ball arithmetic of 256 bits."
+)
 _KINDS: dict[str, Kind] = {"nonfinite": "nonfinite", "accuracy": "accuracy"}
 
 
@@ -33,6 +41,9 @@ def cause_of(probe: Probe, way: Way, symptom: str) -> str:
     """
     if symptom in ("accuracy", "convention"):
         return f"{probe.op}/{symptom}"
+    if way.name == "jacobian" and symptom.startswith("raises") and _has_empty_output(probe):
+        # Vectorising over no rows breaks in a different place for each op, and is no op's fault.
+        return "jacobian/raises/empty-output"
     values = where(probe)
     if values in ("tiny", "huge") and symptom in ("wrong", "nonfinite", "none"):
         return f"{probe.op}/order{way.order}/{values}"
@@ -48,8 +59,12 @@ def cause_of(probe: Probe, way: Way, symptom: str) -> str:
     return "/".join(part for part in parts if part)
 
 
+def _has_empty_output(probe: Probe) -> bool:
+    return not all(cotangent.size for cotangent in arrays_of(probe).cotangents)
+
+
 def _place(probe: Probe) -> str:
-    names = [operand.name for operand in probe.row.operands]
+    names = probe.row.names
     if probe.is_large:
         operands = [
             f"{name} of shape {s}" for name, s in zip(names, probe.form.shapes, strict=True)
@@ -202,8 +217,7 @@ class Complaint:
             expected,
             observed,
             assertion="\n".join(lines),
-            basis="The op is linear there and all inputs are integers, so the change of its "
-            "forward definition along the direction is exact in float64.",
+            basis=_ONE_QUOTIENT if self.probe.row.curved else _EXACT_CHANGE,
         )
 
     def _convention(self, why: str, found: list[Array | None]) -> Failure:

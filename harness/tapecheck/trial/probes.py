@@ -8,19 +8,18 @@ from typing import Literal
 import numpy as np
 
 from tapecheck.arrays import Array
-from tapecheck.judge.referee import Referee
+from tapecheck.judge.referee import Referee, Ruling
 from tapecheck.judge.referee.ruling import Agrees, Convention, Differs, Undecided
 from tapecheck.ops.row import COMPLEX
 from tapecheck.program.probe.data import Probe
-from tapecheck.program.probe.inputs import arrays_of
 from tapecheck.program.probe.printer import inputs_for, script_for
 from tapecheck.program.probe.values import HUGE, TINY, freeze
 from tapecheck.program.probe.ways import WAYS, Way
 from tapecheck.script import Outcome, Raised, Returned, Script, Value, show
 from tapecheck.subject.supervisor import Host
-from tapecheck.trial.exceptions import is_refusal
 from tapecheck.trial.mishaps import mishap
 from tapecheck.trial.probe_failures import Complaint, cause_of
+from tapecheck.trial.probe_limits import limit_behind
 from tapecheck.verdict import MILD_KINDS, Curve, Failure, Verdict
 
 _POINTS_EACH_SIDE = 12
@@ -34,6 +33,8 @@ class Judged:
     way: Way
     symptom: str = ""
     """Of a failure: finer than its kind, as in `shape` or `raises-ValueError`."""
+    is_slight: bool = False
+    """Whether a wrong result is still within 1% of the true one."""
 
     @property
     def is_sound(self) -> bool:
@@ -127,10 +128,18 @@ def _judge(probe: Probe, way: Way, script: Script, outcome: Outcome, host: Host)
                 mild = "convention" if isinstance(ruling, Convention) else "wrong"
                 symptom = ruling.symptom if isinstance(ruling, Differs) else mild
                 failure = Complaint(probe, step, script, way).about(ruling, found)
-                results.append(_failed(probe, step, symptom, failure))
+                failed = _failed(probe, step, symptom, failure)
+                results.append(replace(failed, is_slight=_is_slight(ruling, found)))
         if not results[-1].is_sound:
             break
     return results
+
+
+def _is_slight(ruling: Ruling, found: list[Array | None]) -> bool:
+    if not isinstance(ruling, Differs) or ruling.symptom != "wrong":
+        return False
+    error = np.abs(found[ruling.part] - ruling.expected)
+    return bool(error.max() < np.abs(ruling.expected).max() / 100)
 
 
 def _mishap(complaint: Complaint, outcome: Outcome) -> Judged:
@@ -164,25 +173,20 @@ def _judge_raised(complaint: Complaint, raised: Raised, host: Host) -> list[Judg
         return [*below, _without_failure(probe, way, "unsupported", reason)]
     if not isinstance(forward, Returned):
         return [*below, _mishap(replace(complaint, script=script, ran=None), forward)]
-    if is_refusal(raised):
-        reason = f"declines to differentiate it, with {raised.types[0]}"
-        return [*below, _without_failure(probe, way, "unsupported", reason)]
-    if way.name == "jacobian_loop" and not _suits_the_loop(probe, forward):
-        reason = "the loop takes no empty target and no mixed dtypes, whatever the op (JAC-07)"
-        return [_without_failure(probe, way, "unsupported", reason)]
+    if limit := limit_behind(raised, probe, forward.value[0], host):
+        return [*below, _without_failure(probe, way, "unsupported", limit)]
+    for name in way.simpler[:1]:
+        # This way is built on that one, and may hit the same limit without the words for it.
+        if (simpler := examine([probe.but(way=name)], host)[0][-1].verdict).status == "unsupported":
+            return [*below, _without_failure(probe, way, "unsupported", simpler.reason)]
     referee = _referee(probe, forward)
-    truth = Undecided(referee) if isinstance(referee, str) else referee.truth(way)
+    if isinstance(referee, str):
+        return [*below, _without_failure(probe, way, "inconclusive", referee)]
+    truth = referee.excuse_for_raising(way) or referee.truth(way)
     if isinstance(truth, Undecided):
         return [*below, _without_failure(probe, way, "inconclusive", truth.reason)]
     failure = complaint.raises(raised, truth)
     return [*below, _failed(probe, way, f"raises-{raised.types[0]}", failure)]
-
-
-def _suits_the_loop(probe: Probe, forward: Returned) -> bool:
-    outputs = [np.asarray(y) for y in forward.value[0]]
-    operands = arrays_of(probe).operands
-    dtypes = {x.dtype for x in (*outputs, *(operands[i] for i in probe.positions))}
-    return len(dtypes) == 1 and all(y.size for y in outputs)
 
 
 def with_curve(failure: Failure, probe: Probe, way: Way, host: Host) -> Failure:

@@ -1,18 +1,19 @@
 """The rule that turns true and observed derivatives into a ruling. No op has its own tolerance."""
 
 import math
-import random
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
-from tapecheck.arrays import Array
+from tapecheck.arrays import Array, numpy_dtype
 from tapecheck.judge.referee.function import Function, Layout
 from tapecheck.judge.referee.kinks import outside_slopes
 from tapecheck.judge.referee.large import judge_large
+from tapecheck.judge.referee.neighbours import Neighbour, Neighbours, spread
 from tapecheck.judge.referee.ruling import (
     NO_DERIVATIVE,
+    VALUE_IS_OFF,
     Agrees,
     Convention,
     Differs,
@@ -22,7 +23,7 @@ from tapecheck.judge.referee.ruling import (
 )
 from tapecheck.judge.referee.slopes import Differences
 from tapecheck.judge.referee.view import View
-from tapecheck.ops.row import COMPLEX
+from tapecheck.ops.row import COMPLEX, Shape
 from tapecheck.program.probe.data import Probe, widened
 from tapecheck.program.probe.inputs import arrays_of, outputs_of
 from tapecheck.program.probe.traits import where
@@ -31,10 +32,14 @@ from tapecheck.program.probe.ways import Way
 
 # Roundings that a sound kernel may add up. 4 or 64 would change no verdict on a known defect.
 _ROUNDINGS = 16
-_JITTERS = 3
+# How much a rule that reads the op's output may magnify its error. That of `ndtri` exponentiates
+# the square, which at 1e-20 magnifies 85 times for each order.
+_MAGNIFIED = 256
 # From here on, 1/x changes by at most half of itself a unit, and exp(-x) by all of itself.
 _FAR_OUT = 2
 _NOT_FINITE = Undecided("the forward value is not finite")
+_ILL_CONDITIONED = Undecided("the derivative is ill-conditioned")
+_NEAR_KINK = Undecided("a kink is within rounding of the input")
 
 
 def _largest(array: Array) -> float:
@@ -53,10 +58,15 @@ class Referee:
         self._eps, self._tiny, self._max = max(epsilons), max(tinies), min(largests)
         self._function = Function(probe, self._arrays.operands, Layout.of(outputs))
         self._v = self._function.sources.pack(self._arrays.directions)
+        self._has_matrix = any(map(is_matrix, probe.row.operands))
 
     @cached_property
     def _differences(self) -> Differences:
         return Differences(self._function, self._v, self._tiny)
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours(self._function, self._differences, self._v, self._eps)
 
     def _view(self, way: Way) -> View:
         return View(way, self._function, self._arrays)
@@ -81,23 +91,37 @@ class Referee:
             if unusable := self._unusable():
                 return unusable
             ruling = self._judge(way, found)
-            if isinstance(ruling, Agrees | Undecided | Convention):
+            if isinstance(ruling, Agrees | Undecided | Convention) and ruling != _NEAR_KINK:
                 return ruling
             disputed = self._probe.row.disputed
             if disputed and disputed(*self._arrays.operands, **self._probe.form.args):
                 return Convention("frameworks and their users dispute the derivative there")
             is_number = isinstance(ruling, Differs) and ruling.symptom in ("wrong", "nonfinite")
-            if is_number and self._has_kink_with_others(way.order):
+            if (is_number or ruling == _NEAR_KINK) and self._has_kink_with_others(way.order):
                 return Convention("the op has a kink there once its other operands move too")
         return ruling
+
+    def excuse_for_raising(self, way: Way) -> Undecided | None:
+        """At an unusual input, whatever would excuse a NaN: some kernels raise in place of one."""
+        if not where(self._probe):
+            return None
+        nans = [np.full(shape, np.nan, numpy_dtype(dtype)) for shape, dtype in self._forms(way)]
+        match self.judge(way, nans):
+            case Undecided(reason) | Convention(reason):
+                return Undecided(reason)
+            case _:
+                return None
+
+    def _forms(self, way: Way) -> list[tuple[Shape, str]]:
+        sources = [self._arrays.operands[i] for i in self._probe.positions]
+        return self._view(way).forms(sources, self._outputs)
 
     def _has_kink_with_others(self, order: int) -> bool:
         """`clip(x, 1, 1)` is constant in x, but a rule is written for all the operands at once."""
         probe = self._probe
-        names = tuple(operand.name for operand in probe.row.operands)
-        if probe.sources == names or not where(probe):
+        if probe.sources == probe.row.names or not where(probe):
             return False
-        whole = Referee(probe.but(sources=names), self._outputs)._differences
+        whole = Referee(probe.but(sources=probe.row.names), self._outputs)._differences
         return any((slopes := whole.slopes(k + 1)) and slopes.kinked for k in range(order))
 
     def _unusable(self) -> Undecided | None:
@@ -114,9 +138,7 @@ class Referee:
         return None
 
     def _judge(self, way: Way, found: Sequence[Array | None]) -> Ruling:
-        view = self._view(way)
-        sources = [self._arrays.operands[i] for i in self._probe.positions]
-        forms = view.forms(sources, self._outputs)
+        view, forms = self._view(way), self._forms(way)
         for part, (array, (shape, dtype)) in enumerate(zip(found, forms, strict=True)):
             if array is not None and (array.shape, array.dtype.name) != (shape, dtype):
                 symptom: Symptom = "shape" if array.shape != shape else "dtype"
@@ -140,7 +162,7 @@ class Referee:
             return NO_DERIVATIVE
         if slopes.kinked:
             return self._at_kink(way, parts)
-        allowed = self._allowance(way, slopes.table, observed)
+        allowed = self._allowance(view, slopes.table, observed)
         if isinstance(allowed, Agrees | Undecided):
             return allowed
         tolerance, band = allowed
@@ -165,20 +187,19 @@ class Referee:
 
     def _at_kink(self, way: Way, parts: list[Array]) -> Ruling:
         # Equal eigenvalues are no tie between entries, so moving entries says nothing of them.
-        if way.name == "gradient" and not any(map(is_matrix, self._probe.row.operands)):
+        if way.name == "gradient" and not self._has_matrix:
             function = self._function
             cotangent = function.outputs.pack(self._arrays.cotangents)
             gradient = function.sources.pack(parts)
-            outside = outside_slopes(function, self._differences, cotangent, gradient, self._eps)
+            outside = outside_slopes(self._neighbours, cotangent, gradient)
             if outside:
                 return self._distrust(np.zeros(function.outputs.size), np.zeros(0)) or outside
         return Convention(f"the one-sided derivatives of order {way.order} differ there")
 
     def _allowance(
-        self, way: Way, table: Array, observed: Array
+        self, view: View, table: Array, observed: Array
     ) -> tuple[Array, Array] | Agrees | Undecided:
         """For a mismatch: the error that rounding explains, and the most that is inaccuracy."""
-        view = self._view(way)
         true, terms = view.apply(table), view.terms(table)
         first = self._differences.slopes(1)
         if first is None or first.kinked:
@@ -190,31 +211,53 @@ class Referee:
         if np.all(error <= self._rounding(terms)):
             return Agrees()
 
-        function = self._function
-        value_jitter, jitter = self._jitter(view, true, np.abs(function.point))
+        def change(neighbours: list[Neighbour]) -> Array:
+            return spread([view.apply(near.table) for near in neighbours], true)
+
         # A true zero has no size to measure by, and calling it ill-conditioned would hide NaNs.
-        if _largest(jitter) > (_largest(terms) if true.any() else 1) / 16:
-            return Undecided("the derivative is ill-conditioned")
+        most_change = (_largest(terms) if true.any() else 1) / 16
+        order, value = view.way.order, self._differences.stencil.value
+        nearest = self._neighbours.by_entry(order)
+        jitter = change(nearest)
+        if _largest(jitter) > most_change:
+            return _ILL_CONDITIONED
         tolerance = self._rounding(terms) + 4 * jitter
         if np.all(error <= tolerance):
             return Agrees()
-        if distrust := self._distrust(value_jitter, true):
+        if distrust := self._distrust(spread([near.value for near in nearest], value), true):
             return distrust
 
         # Sound kernels built on exp and log lose hundreds of roundings, and a zero that comes of
         # cancellation is as noisy as the terms that cancelled. Half the digits is the limit.
-        scale = view.scale(terms, self._differences.stencil.value, first.table)
+        scale = view.scale(terms, value, first.table)
         band = tolerance + math.sqrt(self._eps) * scale + self._tiny / self._eps
         if self._is_saturated(first.table):
             # A tail is what is left of terms of size 1, as in softmax - 1, and has their noise.
             band += self._rounding(view.terms(np.ones_like(table)))
+        if not np.isfinite(observed).all():
+            # A factorisation may meet a zero pivot in a matrix that is singular to rounding.
+            if self._has_matrix and _largest(change(self._neighbours.by_norm(order))) > most_change:
+                return _ILL_CONDITIONED
+            return tolerance, band
         if np.any(error > band):
-            # A backward-stable kernel is exact for an input that is off by eps times its norm.
-            norms = np.zeros_like(function.point)
-            for place in function.operands.slices:
-                norms[place] = _largest(function.point[place])
-            band += _ROUNDINGS * self._jitter(view, true, norms)[1]
+            band += _ROUNDINGS * change(self._neighbours.by_norm(order))
+        if np.any(error > band):
+            if np.all(error <= band + _MAGNIFIED * self._share_of_value_lost() * scale):
+                return VALUE_IS_OFF
+            if np.all(error <= band + 2 * change(self._neighbours.across_kinks(order))):
+                return _NEAR_KINK
         return tolerance, band
+
+    def _share_of_value_lost(self) -> float:
+        """The forward error, if rounding does not explain it. A faithful derivative inherits it.
+
+        More than half the digits are never counted: a value such as `exp(x) - 1` that cancels to
+        zero excuses nothing.
+        """
+        stencil = self._differences.stencil
+        error = (self._function.outputs.pack(self._outputs) - stencil.value)[~stencil.constant]
+        share = _largest(error) / max(_largest(stencil.value), self._tiny)
+        return min(share, math.sqrt(self._eps)) if share > _ROUNDINGS * self._eps else 0.0
 
     def _is_saturated(self, first: Array) -> bool:
         """Whether every output is in an exponential tail: far out, and as steep as it is high.
@@ -224,26 +267,10 @@ class Referee:
         function, stencil = self._function, self._differences.stencil
         steepness = np.abs(first) @ (np.abs(function.point[function.free]) >= _FAR_OUT)
         size = function.outputs.moduli(stencil.value)
-        return bool(np.all((size > 0) & (steepness > size / 2)))
-
-    def _jitter(self, view: View, true: Array, sizes: Array) -> tuple[Array, Array]:
-        """How far the value and the derivative move when each input moves by eps times its size."""
-        rng = random.Random(0)
-
-        def noise(count: int) -> Array:
-            signed = [rng.choice((-1, 1)) * rng.uniform(0.6, 1) for _ in range(count)]
-            return np.array([self._eps * size for size in signed])
-
-        value = self._differences.stencil.value
-        value_change, change = np.zeros(len(value)), np.zeros(len(true))
-        for _ in range(_JITTERS):
-            offset = sizes * noise(len(sizes))
-            v = self._v * (1 + noise(len(self._v)))
-            moved, table = self._differences.nearby(view.way.order, offset, v)
-            # `fmax` passes over the NaN of a move that left the domain.
-            value_change = np.fmax(value_change, np.abs(moved - value))
-            change = np.fmax(change, np.abs(view.apply(table) - true))
-        return value_change, change
+        is_in_tail = (size > 0) & (steepness > size / 2)
+        # Still further out, an output is below even float64.
+        has_vanished = (size == 0) & ~first.any(1)
+        return bool(is_in_tail.any() and np.all(is_in_tail | has_vanished))
 
     def _distrust(self, value_jitter: Array, true: Array) -> Undecided | None:
         """Reasons not to blame the derivative rule for a mismatch."""
@@ -263,5 +290,5 @@ class Referee:
         allowed += _ROUNDINGS * self._eps * (np.minimum(reach, 1) + _largest(point) * (size == 0))
         error = np.abs(function.outputs.pack(self._outputs) - value)
         if np.any((error > allowed) & ~stencil.constant):
-            return Undecided("the forward value is off")
+            return VALUE_IS_OFF
         return None

@@ -56,3 +56,4 @@ class Convention:
 Ruling: TypeAlias = Agrees | Undecided | Differs | OutsideSlopes | Unbalanced | Convention
 
 NO_DERIVATIVE = Undecided("no derivative exists there")
+VALUE_IS_OFF = Undecided("the forward value is off")

@@ -78,10 +78,6 @@ def solve(a: Array, b: Array) -> Array:
         return undefined(*b.shape)
 
 
-def inverse(a: Array) -> Array:
-    return np.asarray(solve(a, np.identity(a.shape[-1], object)))
-
-
 @batched
 def expm(a: Array) -> Array:
     return to_array(to_matrix(a).exp())

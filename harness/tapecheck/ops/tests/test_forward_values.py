@@ -5,8 +5,8 @@ import pytest
 from flint import acb, arb, ctx
 
 from tapecheck.ops.balls import each
-from tapecheck.ops.row import spell
 from tapecheck.ops.table import OPS
+from tapecheck.program.probe.printer import expression
 from tapecheck.script import Returned, Script
 
 FAMILIES = {
@@ -29,6 +29,8 @@ def lacks_cpu_kernel(op, call, dtype):
             return "dilations" in call.args
         case "linalg.solve":
             return len(call.shapes[0]) != len(call.shapes[1])
+        case "linalg.lstsq":
+            return "given" in call.args and "complex" in dtype
         case _:
             return op.name == "linalg.pinv" and "complex" in dtype
 
@@ -50,21 +52,12 @@ def plain_operand(operand, shape, dtype, random):
     return np.array(x, np.finfo(dtype).dtype if operand.real else dtype)
 
 
-def expression(op, call, library):
-    spelling = op.jax if library == "jax" else op.tf
-    if library == "tf" and spelling is None:
-        return f"tf.{op.name}({', '.join(operand.name for operand in op.operands)}, **args)"
-    return spelling(call.args) if callable(spelling) else spelling
-
-
 def forward_script(op, calls, library):
     """All the calls in one program, which JAX then compiles once."""
-    names = ", ".join(operand.name for operand in op.operands)
+    names = ", ".join(op.names)
     count, lines = len(op.operands), []
     for k, call in enumerate(calls):
         lines.append(f"def call{k}({names}):")
-        lines += [f"    {name} = {spell(value)}" for name, value in call.args.items()]
-        lines.append(f"    args = dict({', '.join(f'{name}={name}' for name in call.args)})")
         lines.append(f"    return {expression(op, call, library)}")
     each_call = [f"call{k}(*xs[{k * count}:{(k + 1) * count}])" for k in range(len(calls))]
     lines.append(f"every = lambda *xs: [{', '.join(each_call)}]")
@@ -124,7 +117,7 @@ def test_calls_agree_with_tensorflow(op, host_of):
 
 @rows(lambda op: op.large)
 def test_large_calls_agree_with_tensorflow(op, host_of):
-    assert_agreement(op, op.large, host_of("tf"), op.dtypes[0], on_balls=False)
+    assert_agreement(op, op.large, host_of("tf"), op.dtypes[0], on_balls=op.curved)
 
 
 @rows(lambda op: op.jax)

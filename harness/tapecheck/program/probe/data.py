@@ -47,7 +47,7 @@ class Probe(msgspec.Struct, frozen=True, tag="probe"):
             raise ValueError(f"{self.op} is not probed in {self.dtype!r}")
         if self.way not in WAYS:
             raise ValueError(f"no way of differentiating is named {self.way!r}")
-        names = tuple(operand.name for operand in self.row.operands if operand.name in self.sources)
+        names = tuple(name for name in self.row.names if name in self.sources)
         if not names or names != self.sources:
             raise ValueError(f"{self.sources!r} are not operands of {self.op}, in order")
         wanted = [
@@ -83,7 +83,7 @@ class Probe(msgspec.Struct, frozen=True, tag="probe"):
     @property
     def positions(self) -> list[int]:
         """Of the sources among the operands."""
-        return [i for i, operand in enumerate(self.row.operands) if operand.name in self.sources]
+        return [self.row.names.index(name) for name in self.sources]
 
     def but(self, **changes: object) -> "Probe":
         return msgspec.structs.replace(self, **changes)

@@ -35,6 +35,13 @@ def _fits(operand: Operand, x: Array) -> bool:
     return bool(np.all((operand.low <= x.real) & (x.real <= operand.high)))
 
 
+def is_drawable(op: Op, dtype: str, operands: Operands) -> bool:
+    """Whether each entry is in its operand's range, and zero or within the dtype's scales."""
+    sizes = np.concatenate([np.abs(x[x != 0]) for x in operands])
+    is_within = (min(scales(dtype)) <= sizes) & (sizes <= max(scales(dtype)))
+    return bool(is_within.all()) and all(map(_fits, op.operands, operands))
+
+
 def _in_range(op: Op, candidates: Iterator[Operands]) -> Iterator[Operands]:
     return (operands for operands in candidates if all(map(_fits, op.operands, operands)))
 

@@ -28,7 +28,7 @@ class Arrays:
 @cache
 def outputs_of(op: Op, call: Call, complex_operands: bool) -> list[tuple[Shape, bool]]:
     """Each output's shape, and whether it is complex."""
-    if call in op.large:
+    if call in op.large and not op.curved:
         outputs = evaluate(op, call, [np.ones(shape) for shape in call.shapes])
     else:
         operands = plain(op, call, "complex128" if complex_operands else "float64")
@@ -84,10 +84,12 @@ def _large(probe: Probe, outputs: list[Shape], rng: random.Random) -> Arrays:
         drawn = np.floor(_uniform(rng, shape) * 8) - 4
         return np.asarray(drawn + (drawn >= 0), probe.dtype)
 
-    def distinct(shape: Shape) -> Array:
-        return _ranks(rng, shape).astype(probe.dtype)
+    def distinct(position: int) -> Array:
+        """Spaced so that entries of the later operands, added to them, make no ties either."""
+        spacing = math.prod(map(math.prod, shapes[position + 1 :]))
+        return (spacing * _ranks(rng, shapes[position])).astype(probe.dtype)
 
     shapes = probe.form.shapes
-    operands = [(distinct if probe.row.selects else integers)(shape) for shape in shapes]
+    operands = [distinct(i) if probe.row.selects else integers(s) for i, s in enumerate(shapes)]
     directions = [integers(shapes[i]) for i in probe.positions]
     return Arrays(operands, list(map(integers, outputs)), directions, directions)

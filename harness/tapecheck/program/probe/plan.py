@@ -106,10 +106,6 @@ class Batch:
         return all(np.all((abs(y) <= largest) | np.isinf(y)) for y in outputs)
 
 
-def _names(op: Op) -> tuple[str, ...]:
-    return tuple(operand.name for operand in op.operands)
-
-
 def _first(dtypes: Sequence[str], *preferred: str) -> list[str]:
     return [dtype for dtype in preferred if dtype in dtypes][:1]
 
@@ -121,14 +117,14 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
     """
     main = _first(dtypes, "float64", "float32", "complex128", *dtypes)[0]
     first, *others = op.calls
-    start = Batch(op, first, main, "second", _names(op), "listed", 12)
+    start = Batch(op, first, main, "second", op.names, "listed", 12)
     complex_dtype = [d for d in _first(dtypes, *COMPLEX) if d != main]
     narrow = [dtype for dtype in _first(dtypes, "float32") if dtype != main]
     remaining = [dtype for dtype in dtypes if dtype not in (main, *complex_dtype, *narrow)]
     # An optional operand is empty in the calls that leave it out.
     single = [
         replace(start, call=calls[0], sources=(name,), points="special", effort=16)
-        for i, name in enumerate(_names(op))
+        for i, name in enumerate(op.names)
         if len(op.operands) > 1 and (calls := [c for c in op.calls if math.prod(c.shapes[i])])
     ]
     few = replace(start, points="special", effort=4)
@@ -168,7 +164,7 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
 
 
 def draw_batch(op: Op, dtypes: Sequence[str], rng: random.Random) -> Batch:
-    names = _names(op)
+    names = op.names
     call = rng.choice([op.calls[0], *op.calls])
     filled = [name for name, shape in zip(names, call.shapes, strict=True) if math.prod(shape)]
     sources = (rng.choice(filled),) if filled and rng.random() < 0.5 else names
@@ -195,7 +191,7 @@ def sample(op: str, count: int, seed: int) -> list[Probe]:
     probes: dict[Probe, None] = {}
     while len(probes) < count:
         call = rng.choice(calls) if probes else row.calls[0]
-        batch = Batch(row, call, rng.choice(dtypes), "gradient", _names(row), "special", 6)
+        batch = Batch(row, call, rng.choice(dtypes), "gradient", row.names, "special", 6)
         ordinary, *special = batch.probes(rng)
         if rng.random() < _SHARE_OF_SECOND_ORDER:
             third = ordinary.but(way="second")

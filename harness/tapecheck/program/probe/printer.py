@@ -92,6 +92,8 @@ return outputs, first, tangents(outer, first)
 
 # What a script needs beyond the functions that it calls, by the text that uses it.
 _TF_NEEDS = {
+    ".watch(": "GradientTape.watch",
+    ".jvp(": "autodiff.ForwardAccumulator.jvp",
     ".gradient(": "GradientTape.gradient(output_gradients)",
     ".jacobian(": "GradientTape.jacobian(experimental_use_pfor)",
     "persistent=": "GradientTape(persistent)",
@@ -167,7 +169,7 @@ def _script(
     if template is None or spelled is None:
         return None
     outputs = outputs_of(op, call, dtype in COMPLEX)
-    operands = [operand.name for operand in op.operands]
+    operands = list(op.names)
     weights = {
         "c": [f"cotangent{i}" for i in range(len(outputs))],
         "v": [f"d_{name}" for name in sources],
@@ -181,21 +183,23 @@ def _script(
     )
     if way:
         body = f"sources = [{', '.join(sources)}]\n{body}"
-    parameters = operands + [name for letter in _WEIGHTS.get(way, "") for name in weights[letter]]
+    given = [name for letter in _WEIGHTS.get(way, "") for name in weights[letter]]
+    parameters = ", ".join(operands + given)
     has_complex = dtype in COMPLEX or any(is_complex for _, is_complex in outputs)
     convert = "tf.constant" if dialect == "tf" else "jnp.asarray"
     source = "\n\n".join(
         [
             _op_function(op, spelled, len(outputs), dialect),
             *_helpers(body, dialect, has_complex),
-            f"{_DECORATORS[mode]}def differentiate({', '.join(parameters)}):\n"
+            f"{_DECORATORS[mode]}def differentiate({parameters}):\n"
             + textwrap.indent(body, "    "),
-            f"def program({dialect}, *inputs):\n"
-            f"    return differentiate(*map({convert}, inputs))\n",
+            f"def program({dialect}, {parameters}):\n"
+            f"    return differentiate(*map({convert}, [{parameters}]))\n",
         ]
     )
     needs = _paths(source) | {f"dtype:{dtype}"}
     if dialect == "tf":
+        needs.add("constant")
         needs.update(need for use, need in _TF_NEEDS.items() if use in source)
     return Script(source, frozenset(needs))
 
@@ -209,7 +213,7 @@ def _helpers(body: str, dialect: Dialect, has_complex: bool) -> list[str]:
 
 
 def _op_function(op: Op, spelled: str, outputs: int, dialect: Dialect) -> str:
-    lines = [f"def op({', '.join(operand.name for operand in op.operands)}):"]
+    lines = [f"def op({', '.join(op.names)}):"]
     for operand in op.operands:
         kind = "hermitian" if operand.structure == "positive_definite" else operand.structure
         if made_valid := _PRECONDITIONS.get((dialect, kind or "")):
@@ -241,14 +245,17 @@ class _Arguments(ast.NodeTransformer):
 @lru_cache(maxsize=512)
 def expression(op: Op, call: Call, dialect: Dialect) -> str | None:
     """The call in this dialect, over the operands' names."""
-    default = f"tf.{op.name}({', '.join(operand.name for operand in op.operands)}, **args)"
+    default = f"tf.{op.name}({', '.join(op.names)}, **args)"
     spelling = (op.tf or default) if dialect == "tf" else op.jax
     text = spelling(call.args) if callable(spelling) else spelling
     return text and ast.unparse(_Arguments(call).visit(ast.parse(text, mode="eval")))
 
 
 def _paths(source: str) -> set[str]:
-    """The framework's functions that a script calls."""
+    """The framework's functions that a script calls.
+
+    Their keywords are left out: a subject that lacks one rejects the forward call.
+    """
     roots = {"tf": "", "jax": "", "jnp": "numpy."}
     paths = set()
     for node in ast.walk(ast.parse(source)):

@@ -55,6 +55,21 @@ def test_a_rule_that_raises_has_one_cause_whatever_the_way_and_the_exception(way
     assert cause == "math.top_k/raises-InvalidArgumentError/gradient/index_type-int64"
 
 
+def test_a_slight_error_at_an_extreme_input_is_followed_until_it_is_plain_to_see(host_of):
+    host, ledger = host_of(PLANTED), Ledger(seconds=600, grace=60)
+    check = probe("tanh", 1e-6)
+    Shrinker(host, Scope(), ledger).settle(Witness(check, worst(examine([check], host)[0])))
+    ((_, failure),) = ledger.found
+    assert failure.cause == "tanh/order1/tiny"
+    assert float(failure.observed) >= 1.01 * float(failure.expected)
+
+
+def test_a_way_that_raises_whatever_the_op_is_blamed_on_one(host_of):
+    host = host_of(PLANTED)
+    assert try_probe(probe("cos", 1, way="jacobian"), host).status == "unsupported"
+    assert try_probe(probe("multiply", 1, 2, way="jacobian"), host).failure.kind == "raises"
+
+
 def test_a_witness_replays_with_its_cause_script_and_curve(host_of):
     host = host_of(PLANTED)
     witness, failure = grave(search(host, "sin"))["sin/wrong/gradient/zero"]

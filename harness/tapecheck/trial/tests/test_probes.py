@@ -64,12 +64,21 @@ def test_no_op_is_blamed_for_the_limits_of_the_jacobian_loop(check, host_of):
     assert try_probe(check.but(way="jacobian_loop"), host_of("tf")).failure is None
 
 
+def test_a_jacobian_over_no_rows_has_one_cause_whatever_the_op(host_of):
+    checks = [probe("space_to_depth", np.zeros((0, 2, 2, 1))), probe("sort", np.zeros((0, 2)))]
+    failures = [try_probe(check.but(way="jacobian"), host_of("tf")).failure for check in checks]
+    if not all(failures):
+        pytest.skip("this release has no such defect")
+    assert {failure.cause for failure in failures} == {"jacobian/raises/empty-output"}
+
+
 @pytest.mark.parametrize(
     ("kind", "message", "expected"),
     [
         ("NotImplementedError", "", True),
         ("ValueError", "Gradient with respect to a not supported.", True),
         ("InvalidArgumentError", "CPU kernels do not yet support dilation.", True),
+        ("InvalidArgumentError", "The backward kernel only supports NHWC.", True),
         ("InvalidArgumentError", "Incompatible shapes: [2] vs. [3]", False),
         ("LookupError", "gradient registry has no entry for: LRNGrad", False),
         ("TypeError", "'IndexedSlices' object does not support item assignment", False),

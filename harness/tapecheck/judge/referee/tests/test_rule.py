@@ -9,6 +9,7 @@ import pytest
 from tapecheck.judge.referee import Referee
 from tapecheck.judge.referee.ruling import (
     NO_DERIVATIVE,
+    VALUE_IS_OFF,
     Agrees,
     Convention,
     Differs,
@@ -156,7 +157,60 @@ def test_a_limit_of_zero_breaks_the_precondition_of_clipping():
 
 def test_a_wrong_forward_value_is_not_blamed_on_the_derivative():
     ruling = Referee(probe("sin", 1), [np.array(0.5)]).judge(WAYS["gradient"], [np.array(0.1)])
-    assert ruling == Undecided("the forward value is off")
+    assert ruling == VALUE_IS_OFF
+
+
+@pytest.mark.parametrize(("error", "expected"), [(1e-7, Undecided), (1e-4, "wrong")])
+def test_a_derivative_may_inherit_an_error_that_the_forward_value_has(error, expected):
+    check = probe("sin", 1)
+    judge = Referee(check, [np.array(math.sin(1) * (1 + 1e-8))]).judge
+    assert symptom(judge(WAYS["gradient"], [np.array(math.cos(1) * (1 + error))])) == expected
+
+
+def test_a_row_that_vanishes_leaves_the_others_saturated():
+    logits = np.array([[1.0, 2.0, 19.0], [900.0, 1.0, 2.0]])
+    check = probe("sparse_softmax_cross_entropy_with_logits", logits)
+    (gradient,) = referee(check).truth(WAYS["gradient"])
+    gradient[0, 2] += 2e-15
+    assert symptom(rule(check, gradient)) == "accuracy"
+
+
+@pytest.mark.parametrize("tie", [False, True])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_choice_that_rounding_made_is_not_blamed(seed, tie):
+    """The first window's two sums differ by half a rounding, so either may get its gradient."""
+    rng = np.random.default_rng(seed)
+    start, shift = rng.integers(1, 32, 2) * 2 / 128
+    filters = [1 + shift, 1 + shift + 2**-7]
+    x = [1.25 + start, 1.25 + start, 1.25 + start - 2**-7 if tie else 0.25]
+    operands = np.reshape(x, (1, 1, 3, 1)), np.reshape(filters, (1, 2, 1))
+    check = probe("dilation2d", *operands, dtype="bfloat16")
+    ruling = rule(check, np.reshape([1, 1, 0], (1, 1, 3, 1)), np.reshape([2, 0], (1, 2, 1)))
+    assert isinstance(ruling, Undecided | Convention)
+
+
+def test_a_matrix_that_is_singular_to_rounding_excuses_a_nan_and_an_exception():
+    nearly, well = (probe("inv", [[1e9, 0], [0, x]]) for x in (1e-9, 1e9))
+    assert isinstance(rule(nearly, np.full((2, 2), math.nan)), Undecided)
+    assert isinstance(referee(nearly).excuse_for_raising(WAYS["gradient"]), Undecided)
+    assert symptom(rule(well, np.full((2, 2), math.nan))) == "nonfinite"
+    assert referee(well).excuse_for_raising(WAYS["gradient"]) is None
+
+
+def test_a_singular_matrix_is_no_excuse_for_a_polynomial():
+    assert referee(probe("det", [[1, 1], [1, 1]])).excuse_for_raising(WAYS["gradient"]) is None
+
+
+def test_one_bad_entry_shows_in_a_large_gradient_of_a_curved_op():
+    op = OPS["math.reduce_euclidean_norm"]
+    check = Probe(op.name, op.large[0].key, "float32", "gradient", ("x",), (), 1)
+    (x,), (cotangent,) = arrays_of(check).operands, arrays_of(check).cotangents
+    length = np.linalg.norm(x)
+    gradient = cotangent * x / length
+    judge = Referee(check, [np.asarray(length)]).judge
+    assert judge(WAYS["gradient"], [gradient]) == Agrees()
+    gradient[5, 7] *= -1
+    assert isinstance(judge(WAYS["gradient"], [gradient]), Unbalanced)
 
 
 def test_one_bad_entry_shows_in_a_large_gradient():

@@ -21,6 +21,20 @@ def test_a_sample_survives_json_and_prints(name):
     assert where(probes[0]) == "", "the plain operands are not plain"
 
 
+def test_a_script_lists_the_methods_and_keywords_that_only_its_derivative_uses():
+    (probe,) = sample("sin", 1, 0)
+    assert script_for(probe, None, "tf", "eager").needs == {
+        "sin",
+        "constant",
+        f"dtype:{probe.dtype}",
+    }
+    assert script_for(probe, "forward_over_reverse", "tf", "eager").needs >= {
+        "GradientTape.watch",
+        "GradientTape.gradient(output_gradients)",
+        "autodiff.ForwardAccumulator.jvp",
+    }
+
+
 def test_a_sample_depends_on_its_seed_alone():
     assert sample("matmul", 7, 1) == sample("matmul", 7, 1) != sample("matmul", 7, 2)
 
