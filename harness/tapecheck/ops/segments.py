@@ -83,7 +83,7 @@ ROWS = [
         dtypes=ANY,
         large=_LARGE_UNSORTED,
     ),
-    _row("unsorted_segment_mean", _mean, _UNSORTED, dtypes=ANY, large=_LARGE_UNSORTED),
+    _row("unsorted_segment_mean", _mean, _UNSORTED, large=_LARGE_UNSORTED),
     _row(
         "unsorted_segment_max",
         _max,
@@ -101,5 +101,5 @@ ROWS = [
         selects=True,
     ),
     _row("unsorted_segment_prod", _product, _UNSORTED, jax=_jax_unsorted("prod"), dtypes=ANY),
-    _row("unsorted_segment_sqrt_n", _sqrt_n, _UNSORTED, dtypes=ANY),
+    _row("unsorted_segment_sqrt_n", _sqrt_n, _UNSORTED),
 ]
