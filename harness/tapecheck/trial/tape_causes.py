@@ -55,10 +55,11 @@ def culprit(failed: Staged, attempt: Attempt) -> Culprit:
         return reused
     step = run.results[index]
     found = _by_result(failed, step)
-    if "/" in (attempt.symptom or "") and not found.op:
-        # One exception reaches a program by many calls, and its own words tell it apart.
-        # Those of a failed vectorisation do not, so graph control flow stays in the cause.
-        found = replace(found, place="/".join(["tape", *_graph_flow(failed, step)]))
+    flow, has_words = list(_graph_flow(failed, step)), "/" in (attempt.symptom or "")
+    if isinstance(attempt.outcome, Raised) and (has_words or flow) and not found.op:
+        # One exception reaches a program by many calls. Its words tell it apart, and so does the
+        # graph control flow that it came through.
+        found = replace(found, place="/".join(["tape", *flow]))
     prefix = staged(through(run, index), failed.host)
     rules = accidents(prefix.run if prefix else run)
     if rules and not found.op:
