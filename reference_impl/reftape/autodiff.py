@@ -6,7 +6,7 @@ from typing import Any, Self
 from reftape import nest
 from reftape.conversion import convert_to_tensor
 from reftape.door import Gradient, Op, setting, thread
-from reftape.ops.creation import ones, zeros
+from reftape.ops.creation import ones, zeros, zeros_like
 from reftape.tape import GradientTape, Recording, UnconnectedGradients, tensor_of
 from reftape.tensor import Tensor
 from reftape.variables import Variable
@@ -72,7 +72,7 @@ class ForwardAccumulator:
         def tangent_of(primal: Any) -> Gradient:
             tangent = self.tangents.get(tensor_of(primal).id)
             if tangent is None and unconnected is UnconnectedGradients.ZERO:
-                return zeros(primal.shape, primal.dtype)
+                return zeros_like(primal)  # NONE-02
             return tangent
 
         return nest.map_structure(tangent_of, primals)

@@ -72,6 +72,7 @@ def batch_jacobian(
         )
     batch = target.shape[0]
     width = math.prod(target.shape) // batch
+    tf.shape(source)  # WATCH-14: the tapes that are on now watch it, if it is a variable.
     with tape.resumed():
         table = tf.reshape(target, [batch, width])
     seeds = np.broadcast_to(np.eye(width)[:, np.newaxis], (width, batch, width))
@@ -121,13 +122,15 @@ def _stacked_gradients(
     tape.finish_answer()
 
     stacks: list[Tensor | None] = []
-    for source, gradients in zip(handles, zip(*rows, strict=True), strict=True):
+    for source, gradients in zip(sources, zip(*rows, strict=True), strict=True):
         if gradients[0] is not None:
             stacks.append(tf.stack(gradients) if count else tf.stack(gradients)[:0])
-        elif unconnected is tf.UnconnectedGradients.ZERO:
-            stacks.append(tf.zeros((count, *source.shape), source.dtype))
-        else:
+        elif unconnected is tf.UnconnectedGradients.NONE:
             stacks.append(None)
+        elif pfor:
+            stacks.append(tf.zeros((count, *source.shape), source.dtype))
+        else:  # NONE-02: outside a trace the zeros are an op on the source.
+            stacks.append(tf.stack([tf.zeros_like(source)] * count))
     if not pfor and any(each is not None and each.dtype is not target.dtype for each in stacks):
         raise InvalidArgumentError("The loop collects the rows in the target's dtype.")  # JAC-07
     return stacks

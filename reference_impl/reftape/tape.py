@@ -314,7 +314,8 @@ class GradientTape:
 
 def _seeds(output_gradients: Any, targets: int) -> list[Gradient]:
     """Seeds are flattened by themselves, and paired with the targets by position (TARGET-11)."""
-    seeds = nest.flatten(output_gradients)
+    # A variable among them is read, and so watched, even if the call is then refused.
+    seeds = [None if x is None else convert_to_tensor(x) for x in nest.flatten(output_gradients)]
     if len(seeds) != targets:
         raise ValueError(f"There are {targets} targets, but {len(seeds)} output gradients.")
-    return [None if seed is None else convert_to_tensor(seed) for seed in seeds]
+    return seeds

@@ -56,8 +56,8 @@ def bitcast(input: TensorLike, type: Any, name: str | None = None) -> Tensor:
 
 
 def _complex_kernel(re: Array, im: Array) -> Array:
-    result = np.empty(np.broadcast_shapes(re.shape, im.shape), np.result_type(re, np.complex64))
-    common_dtype(re, im)
+    dtype = np.complex64 if common_dtype(re, im) is dtypes.float32 else np.complex128
+    result = np.empty(np.broadcast_shapes(re.shape, im.shape), dtype)
     result.real, result.imag = re, im
     return result
 

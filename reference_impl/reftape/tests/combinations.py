@@ -152,3 +152,16 @@ def jacobian_checks_the_shape_of_a_custom_gradient(tf):
     with tf.GradientTape(persistent=True) as tape:
         y = tf.custom_gradient(lambda x: (x, tf.reduce_sum))(v)
     return tape.jacobian(y, v, experimental_use_pfor=False)
+
+
+def calls_that_watch_a_variable_on_the_side(tf):
+    seed, batched, looped, primal = (tf.Variable([[value]]) for value in (1.0, 2.0, 3.0, 4.0))
+    x = tf.constant([[5.0]])
+    with tf.GradientTape(persistent=True) as tape:
+        tape.batch_jacobian(x, batched, experimental_use_pfor=False)
+        tape.jacobian(x, looped, "zero", experimental_use_pfor=False)
+        tf.autodiff.ForwardAccumulator(x, x).jvp(primal, "zero")
+        try:
+            return tape.gradient(x, x, [seed, seed])
+        except ValueError:
+            return tape.watched_variables()
