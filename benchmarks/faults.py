@@ -48,7 +48,8 @@ def subject_of(name: str) -> str:
 
 def shows(name: str, found: Failure | Finding) -> bool:
     """A finding counts if it fails a run, or is under the accidental rule that was broken."""
-    return found.kind not in MILD_KINDS or (name in RULES and found.rule == RULES[name])
+    is_the_rule = found.rule is not None and found.rule == RULES.get(name)
+    return found.kind not in MILD_KINDS or is_the_rule
 
 
 def by_command(name: str, seed: int, seconds: float) -> Catch | None:
