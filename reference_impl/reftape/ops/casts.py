@@ -6,7 +6,7 @@ import numpy as np
 
 import reftape as tf
 from reftape import dtypes
-from reftape.conversion import convert_to_tensor, is_tensor, matching
+from reftape.conversion import convert_to_tensor, is_tensor
 from reftape.door import Gradient, Primitive
 from reftape.dtypes import DType, as_dtype
 from reftape.errors import UnimplementedError
@@ -69,7 +69,7 @@ _conj = Primitive("conj", np.conj, lambda g: conj(g), saves="nothing")
 
 
 def complex(real: TensorLike, imag: TensorLike, name: str | None = None) -> Tensor:
-    re, im = matching(real, imag)
+    re, im = convert_to_tensor(real), convert_to_tensor(imag)
     if re.dtype is not im.dtype or re.dtype not in {dtypes.float32, dtypes.float64}:
         raise TypeError("The parts of a complex number must be both float32 or both float64.")
     return _complex(re, im)

@@ -159,7 +159,7 @@ G(lambda x: tf.custom_gradient(lambda x: (x, lambda dy: 7.0))(x) + x, 2.0)
 G(lambda x: forward(lambda x: 3.0 * x, x), M); G(lambda x: forward(lambda x: x + 1.0, x), M)
 tf.nest.map_structure(max, [1], (2,)); tf.nest.map_structure(max, [1], (2,), check_types=False)
 tf.nest.assert_same_structure({"a": 1}, {"b": 1}); tf.nest.assert_same_structure([1], 1)
-tf.complex(C(0.1, tf.float64), 0.2); tf.complex(0.1, 0.2)
+tf.complex(C(0.1, tf.float64), 0.2); tf.complex(0.1, 0.2); tf.complex(*C([0.1, 0.2], tf.float64))
 """
 
 
