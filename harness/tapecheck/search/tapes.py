@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from tapecheck.arrays import Frozen
+from tapecheck.program.tape import jax_printer, printer
 from tapecheck.program.tape import syntax as s
 from tapecheck.program.tape.features import features_of, is_one_gradient
 from tapecheck.program.tape.palette import Palette
-from tapecheck.program.tape.printer import Inexpressible, keeps_its_trace
+from tapecheck.program.tape.printer import Inexpressible
 from tapecheck.program.tape.rehearsal import Rehearsal
 from tapecheck.program.tape.strategies import jittered, stream
 from tapecheck.script import Inputs
@@ -59,10 +60,10 @@ def inputs_for(program: Staged, rng: np.random.Generator) -> list[Inputs]:
 def _input_count(program: Staged) -> int:
     run, subject = program.run, program.host.subject
     if subject.dialect == "jax":
-        return _INPUTS_ONCE_COMPILED
+        return _INPUTS_ONCE_COMPILED if jax_printer.compiles_once(run, subject.mode) else 1
     if subject.mode == "eager":
         return _INPUTS_OF_ONE_GRADIENT if is_one_gradient(run) else 1
-    return _INPUTS_ONCE_COMPILED if keeps_its_trace(run) else 1
+    return _INPUTS_ONCE_COMPILED if printer.compiles_once(run) else 1
 
 
 class _Search:

@@ -44,6 +44,14 @@ def script(run: Rehearsal, mode: Mode, *, notes: bool) -> Script:
     return Script(source, frozenset(needs | {f"dtype:{run.dtype(name)}" for name in names}))
 
 
+def compiles_once(run: Rehearsal, mode: Mode) -> bool:
+    """Whether the script compiles nothing anew for a second set of inputs."""
+    if mode == "jit":
+        return run.placement == "inside"
+    statements = run.program.statements
+    return not any(isinstance(one, s.Branch | s.Loop) and one.graph for one in statements)
+
+
 @dataclass(frozen=True)
 class _Scope:
     """The names that are in force inside some functions."""

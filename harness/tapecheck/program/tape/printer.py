@@ -116,7 +116,7 @@ def _inside(run: Rehearsal, decorator: str | None) -> Script:
     return _script(run, [*leaves, traced, f"return {' + '.join(calls)}"], [], needs)
 
 
-def keeps_its_trace(run: Rehearsal) -> bool:
+def compiles_once(run: Rehearsal) -> bool:
     """Whether the compiled script is traced once for all its inputs."""
     if placement(run) == "inside":
         return not run.has_roles
