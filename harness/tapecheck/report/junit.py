@@ -62,8 +62,8 @@ def _suite(name: str, facts: dict[str, str], tests: list[_Test]) -> ET.Element:
         classname = ".".join(part.replace(".", "_") for part in (name, test.group))
         case = ET.SubElement(suite, "testcase", classname=classname, name=test.name, time="0")
         if test.ending:
-            ending = ET.SubElement(case, test.ending, message=cut(test.message, _LONGEST_MESSAGE))
-            ending.text = test.details or test.message
+            element = ET.SubElement(case, test.ending, message=cut(test.message, _LONGEST_MESSAGE))
+            element.text = test.details or test.message
     return suite
 
 

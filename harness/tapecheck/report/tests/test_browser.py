@@ -250,7 +250,7 @@ def test_findings_that_share_a_reason_are_one_defect(visit, site_of):
     page = visit(site=site)
     expect(page.locator(".verdict")).to_contain_text("2 known defects, in 3 findings")
     page.get_by_role("link", name="2 known defects").click()
-    expect(rows(page)).to_have_text([f"op_a, op_b {HOSTILE}", "op_a, op_c It divides."])
+    expect(rows(page)).to_have_text([f"op_a, op_b: {HOSTILE}", "op_a, op_c: It divides."])
     assert_named(cells(page, "op_a, op_b"), ["2 known", "2 pass", "1 pass, 1 fails otherwise"])
     rows(page).first.click()
     expect(page.locator(".statement")).to_have_text(HOSTILE)
@@ -276,6 +276,16 @@ def test_coverage_counts_what_a_run_did_not_reach(visit, site_of):
     expect(page.locator("details", has_text="1 pair").locator("dl > *")).to_have_text(
         ["pause", "seeds"]
     )
+
+
+def test_many_unexpected_findings_are_indexed_by_op(visit, site_of):
+    ops = ["sin"] * 2 + ["math.sinh"] * 5
+    findings = [finding(f"c{index}", op=op) for index, op in enumerate(ops)]
+    page = visit(site=site_of(run(subject(counts={"fail": 70}), findings=findings)))
+    expect(page.locator(".card")).to_have_count(5)
+    expect(page.locator(".topics")).to_have_text("By op or rule: math.sinh (5), sin (2). All 7")
+    page.get_by_role("link", name="sin (2)").click()
+    expect(rows(page)).to_have_count(2)
 
 
 def test_a_failure_that_was_not_confirmed_shows_on_the_first_page(visit, site_of):

@@ -86,6 +86,8 @@ function changesTable(pair, changes) {
   return [h("table.plain.stacking.thirds", columnHeads("Change", before, after), body), more];
 }
 
+const isOneSided = ({ before, after }) => [before.status, after.status].includes("unseen");
+
 function changesPage() {
   const pairs = [...data.releases, ...data.variants];
   const named = (side) =>
@@ -109,6 +111,8 @@ function changesPage() {
         pairTitle(pair),
         hint(
           `${counted(pair.compared, "stored check")} judged on both.`,
+          pair.changes.some(isOneSided) &&
+            " Fuzzing drew other programs for each, so what only one shows may be in both.",
           !pair.changes.length && " Nothing changed.",
         ),
         pair.changes.length > 0 && changesTable(pair, pair.changes),

@@ -127,7 +127,7 @@ function featuresCoverage(subject) {
       h(
         "p",
         `They reached ${reached.length} of ${counted(entries.length, "feature")}, and `,
-        `${counted(subject.pairs.length, "pair")} of them in one program.`,
+        `${counted(subject.pairs.length, "pair")} of features met in some program.`,
         missed.length > 0 && ` Not reached: ${missed.join(", ")}.`,
       ),
       unmetPairs(

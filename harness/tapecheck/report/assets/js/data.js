@@ -51,6 +51,7 @@ const ops = groupBy(data.ops, (cell) => cell.op);
 const findings = new Map(
   data.findings.map((entry) => [entry.cause, { ...entry, lead: entry.sightings[0] }]),
 );
+const topicOf = ({ op, rule }) => op ?? rule;
 const findingsWith = (field, value) =>
   [...findings.values()].filter(({ sightings }) => sightings.some((s) => s[field] === value));
 

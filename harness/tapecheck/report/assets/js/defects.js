@@ -27,12 +27,12 @@ function defectCounts(key, subject) {
 function defectsMatrix(keys, options = {}) {
   const head = (key) => {
     const members = defects.get(key);
-    const topics = distinct(members.map(({ lead }) => lead.op ?? lead.rule));
+    const topics = distinct(members.map(({ lead }) => topicOf(lead)));
     const more = topics.length > 4 && `${topics.length - 4} more`;
-    const named = h("b", joined([...topics.slice(0, 4), more], ", "));
+    const named = topics.length > 0 && [h("b", joined([...topics.slice(0, 4), more], ", ")), ": "];
     const href = members.length > 1 ? defectAddress(key) : address("finding", members[0].cause);
     return [
-      h("a.clamped", { href }, named, " ", prose(key)),
+      h("a.clamped", { href }, named, prose(key)),
       h("small", counted(members.length, "finding")),
     ];
   };

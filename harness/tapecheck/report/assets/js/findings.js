@@ -60,6 +60,7 @@ function findingsPage() {
             allows(query.subject, subjects[s.subject].id) &&
             allows(query.status, s.status) &&
             allows(query.defect, defectKey(finding.cause, s)) &&
+            allows(query.topic, topicOf(s)) &&
             allows(query.kind, s.kind) &&
             allows(query.dtype, s.dtype) &&
             allows(query.order, s.order),
@@ -83,6 +84,7 @@ function findingsPage() {
         menu("dtype", "Dtype", offered("dtype")),
         menu("order", "Order", offered("order")),
         menu("defect", "Defect", []),
+        menu("topic", "Op or rule", []),
       ],
       select,
       render: (rows, { defect }) => [
@@ -118,7 +120,7 @@ function findingCard(finding, open) {
   const failing = sightings.filter(({ status }) => status === "fail");
   return h(
     "article.card",
-    h("h3", link("finding", cause, findingName(finding))),
+    h("h3", h("a.clamped", { href: address("finding", cause) }, findingName(finding))),
     hint(
       findingTraits(lead),
       " · on ",

@@ -64,6 +64,26 @@ function unconfirmedNotice() {
   );
 }
 
+const CARDS_AT_FIRST = 5;
+const TOPICS_NAMED = 24;
+
+/** A long fuzzing run has hundreds of findings, and its first few cards do not say where. */
+function topicsOf(unexpected) {
+  const groups = [...groupBy(unexpected, ({ lead }) => topicOf(lead))];
+  const named = groups
+    .sort(([, a], [, b]) => b.length - a.length)
+    .slice(0, TOPICS_NAMED)
+    .map(([topic, { length }]) =>
+      link("findings", "", `${topic} (${length})`, { status: "fail", topic }),
+    );
+  const more = groups.length > named.length && `${number(groups.length - named.length)} more`;
+  return h(
+    "p.hint.topics",
+    named.length > 0 && ["By op or rule: ", joined([...named, more], ", "), ". "],
+    link("findings", "", `All ${number(unexpected.length)}`, { status: "fail" }),
+  );
+}
+
 function unexpectedSections(unexpected, faults) {
   const [list, cards] = [h("ul.problems"), h("div")];
   const card = (finding) => findingCard(finding, unexpected.length <= 3);
@@ -75,7 +95,12 @@ function unexpectedSections(unexpected, faults) {
         inPortions(list, faults, (fault) => h("li", fault), 10),
       ),
     unexpected.length > 0 &&
-      section("Unexpected findings", cards, inPortions(cards, unexpected, card, 10)),
+      section(
+        "Unexpected findings",
+        unexpected.length > CARDS_AT_FIRST && topicsOf(unexpected),
+        cards,
+        inPortions(cards, unexpected, card, CARDS_AT_FIRST),
+      ),
   ];
 }
 
@@ -122,7 +147,8 @@ function familiesMatrix() {
   }
   if (subjects.some((subject) => total(subject.fuzzed))) {
     const counts = (subject) => (ran(subject) ? subject.fuzzed : {});
-    rows.push({ name: "Fuzzing", about: "fresh programs", page: "findings", counts });
+    const about = "checks of fresh programs; many may give one finding";
+    rows.push({ name: "Fuzzing", about, page: "findings", counts });
   }
   return (
     rows.length > 0 &&

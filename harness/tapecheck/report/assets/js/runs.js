@@ -99,7 +99,7 @@ function subjectPage(id) {
         ["Python", subject.python],
         ["NumPy", subject.numpy],
         ["Stored checks", counts(stored)],
-        ["Fresh programs", counts(subject.fuzzed)],
+        ["Fuzzed checks", counts(subject.fuzzed)],
         ["Findings", own.length > 0 && link("findings", "", number(own.length), { subject: id })],
         [
           "Seen, not confirmed",
