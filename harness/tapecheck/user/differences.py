@@ -86,6 +86,8 @@ class Comparison(Displayed):
             ]
             shown = [(label, text) for label, text in details if text]
             sections.append(Section(f"{d.name}: {d.kind}", shown))
+        if any(d.entry for d in self):
+            sections.append(Section("The numbers shown are weighted by a random cotangent."))
         if self.left_out:
             sections.append(Section(f"not compared: {listed(self.left_out)}"))
         return sections

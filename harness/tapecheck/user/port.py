@@ -257,7 +257,8 @@ class _Port:
         tied = np.where(value == value[change != 0][0], change[change != 0][0], 0)
         verdicts = [is_subgradient(p, k, tied) for p, k in sides]
         if all(verdicts):
-            why = f"At {CONVENTIONS[rule]}." if rule else "At a kink, where either slope will do."
+            kink = CONVENTIONS[rule] if rule else "a kink, where either slope will do"
+            why = f"This is {kink}."
             return replace(found, kind="convention", rule=rule, why=why)
         why = "This is a kink, but a gradient lies outside the slopes on its two sides."
         return replace(found, why=why, right=_side(verdicts))

@@ -128,7 +128,7 @@ class GradientTape(tf.GradientTape):  # type: ignore[misc]
     ) -> Explanation:
         if not sources:
             raise UsageError("There is no source: no tensor or variable to differentiate by.")
-        tensors = [y for y in tf.nest.flatten(target) if nodes_of([y])]
+        tensors = _tensors_of(target)
         targets = _keys(tensors)
         is_open = any((targets, source.node.key) not in self._answers for source in sources)
         if tensors and is_open and self._persistent and not self._recording:
@@ -172,7 +172,7 @@ def why_none(fn: Callable[..., Any], *args: Any) -> Explanation:
     if target is None:
         raise UsageError("The function returned None: it should return the target, such as a loss.")
     sources = [source for source in trial.sources() if nodes_of([source.value])]
-    tensors = [y for y in tf.nest.flatten(target) if nodes_of([y])]
+    tensors = _tensors_of(target)
     if tensors and sources:
         tape._ask(tensors, sources)
     explanation = tape._explain(target, sources, trial.place, trial.strangers_changed_by)
@@ -284,6 +284,18 @@ def _last_line(fn: Callable[..., Any]) -> Place | None:
     if code is None:
         return None
     return Place(code.co_filename, max(line or 0 for _, _, line in code.co_lines()), code)
+
+
+def _tensors_of(target: Any) -> list[Any]:
+    """Anything else in it has left TensorFlow, unless it is made of tensors itself."""
+    tensors = []
+    for leaf in tf.nest.flatten(target):
+        if nodes_of([leaf]):
+            tensors.append(leaf)
+        elif nodes_of(tf.nest.flatten(leaf, expand_composites=True)):
+            kind = type(leaf).__name__
+            raise UsageError(f"The target holds a {kind}: ask about a plain tensor made from it.")
+    return tensors
 
 
 def _keys(nest: Any) -> frozenset[int]:

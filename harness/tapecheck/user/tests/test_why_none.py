@@ -311,3 +311,9 @@ def test_asking_for_a_source_that_has_no_cause():
         explanation["x"]
     with pytest.raises(KeyError, match="these are: y, x"):
         explanation["z"]
+
+
+def test_a_sparse_target_is_not_said_to_have_left_tensorflow():
+    with pytest.raises(UsageError, match="holds a SparseTensor"):
+        tapecheck.why_none(tf.sparse.from_dense, X)
+    assert tapecheck.why_none(lambda x: x.numpy(), X)["x"].cause == "trip through NumPy"

@@ -150,7 +150,9 @@ class Explanation(Displayed):
 
     def _headline(self) -> str:
         total = counted(len(self.causes) + len(self.connected), "source")
-        return f"The gradient is None for {len(self.causes) or 'none'} of {total}."
+        if not self.causes:
+            return f"No gradient is None, among {total}."
+        return f"The gradient is None for {len(self.causes)} of {total}."
 
     def _sections(self) -> Sequence[Section]:
         # One break often cuts off every layer below it.
