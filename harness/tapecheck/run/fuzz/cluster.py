@@ -1,5 +1,6 @@
 """Workers of a Dask cluster. They need tapecheck and the subjects installed, and no shared disk."""
 
+import asyncio
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,6 +12,7 @@ from tapecheck.run.fuzz.workers import Worker
 from tapecheck.subject.naming import Subject
 
 _SECONDS_TO_CONNECT = 10
+_SECONDS_FOR_A_WORKER = 30
 
 
 class DaskPool:
@@ -33,7 +35,7 @@ class DaskPool:
 
     def _admit(self, address: str, subjects: Sequence[Subject]) -> None:
         try:
-            self._client.wait_for_workers(1, timeout=_SECONDS_TO_CONNECT)
+            self._client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
         except TimeoutError:
             raise UsageError(f"the Dask scheduler at {address} has no worker") from None
         ours = version("tapecheck")
@@ -46,10 +48,9 @@ class DaskPool:
                 raise UsageError(f"{subject.name} needs a Dask worker with `--resources GPU=1`")
 
     def workers(self) -> list[Worker]:
-        try:
-            present = self._client.scheduler_info(n_workers=-1)["workers"]
-        except (OSError, KeyError):
+        if self._client.status != "running":  # The scheduler is gone, and its last word is stale.
             return []
+        present = self._client.scheduler_info(n_workers=-1).get("workers", {})
         self._workers = {
             address: self._workers.get(address) or self._worker(address, info["resources"])
             for address, info in present.items()
@@ -58,19 +59,20 @@ class DaskPool:
 
     def _worker(self, address: str, resources: dict[str, float]) -> Worker:
         # Its hosts are warm, so a shard should stay put; but it must not wait for a dead worker.
-        has_gpu = resources.get("GPU", 0) >= 1
-        executor = self._client.get_executor(
-            workers=[address],
-            allow_other_workers=True,
-            resources={"GPU": 1} if has_gpu else None,
-            pure=False,
-        )
-        return Worker(executor, has_gpu)
+        nearby = self._client.get_executor(workers=[address], allow_other_workers=True, pure=False)
+        # Dask's leave to use other workers covers resources too, so a GPU shard must not have it.
+        any_gpu = self._client.get_executor(resources={"GPU": 1}, pure=False)
+        return Worker(nearby, any_gpu if resources.get("GPU", 0) >= 1 else None)
 
     def lose(self, worker: Worker) -> None:
         """The scheduler knows already."""
 
     def close(self) -> None:
         with suppress(Exception):  # Idle hosts close by themselves in the end.
-            self._client.run(close_hosts, on_error="ignore", callback_timeout=1)
+            self._client.run(_close_hosts_soon, wait=False, on_error="ignore", callback_timeout=1)
         self._client.close()
+
+
+async def _close_hosts_soon() -> None:
+    """This runs on a worker's event loop, which must not wait for the end of a shard."""
+    await asyncio.to_thread(close_hosts)

@@ -18,15 +18,21 @@ from tapecheck.subject.naming import Subject
 @dataclass(eq=False)
 class Worker:
     executor: Executor
-    has_gpu: bool = True
+    gpu_executor: Executor | None
+    """For the shards of GPU subjects, if it can run them."""
 
     def can_run(self, subject: Subject) -> bool:
-        return self.has_gpu or subject.device_kind != "gpu"
+        return self._executor_for(subject) is not None
+
+    def _executor_for(self, subject: Subject) -> Executor | None:
+        return self.gpu_executor if subject.device_kind == "gpu" else self.executor
 
     def submit(self, shard: Shard) -> Future[Harvest]:
+        executor = self._executor_for(shard.subject)
+        assert executor is not None
         try:
-            return self.executor.submit(run_shard, shard)
-        except RuntimeError as error:  # It was lost while idle.
+            return executor.submit(run_shard, shard)
+        except Exception as error:  # It was lost while idle. Each executor has its own error.
             lost: Future[Harvest] = Future()
             lost.set_exception(error)
             return lost
@@ -68,7 +74,8 @@ class LocalPool:
 
 def _local_worker() -> Worker:
     context = multiprocessing.get_context("spawn")
-    return Worker(ProcessPoolExecutor(1, context, initializer=_follow_parent))
+    executor = ProcessPoolExecutor(1, context, initializer=_follow_parent)
+    return Worker(executor, gpu_executor=executor)
 
 
 def _follow_parent() -> None:

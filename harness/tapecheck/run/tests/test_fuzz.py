@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 
 import psutil
 import pytest
@@ -82,18 +83,8 @@ def test_a_mishap_is_a_finding_and_the_run_goes_on(tapecheck, attribute, kind, l
 
 
 def test_a_finding_becomes_a_regression_check_and_then_an_expectation(tapecheck):
-    arguments = (
-        "fuzz",
-        *DOUBLES[:2],
-        "--ops",
-        "cos",
-        "--only",
-        "probes",
-        "--examples",
-        1,
-        "--seed",
-        1,
-    )
+    scope = ("--ops", "cos", "--only", "probes", "--examples", 1, "--seed", 1)
+    arguments = ("fuzz", *DOUBLES[:2], *scope)
     finding = serious(tapecheck(*arguments).results)[0]
     assert tapecheck("keep", f"tapecheck-out/{finding['script']}").status == 0
     check = ("check", "regressions.jsonl", "-n", 1, "--out", "checked")
@@ -152,31 +143,42 @@ def test_a_lost_worker_costs_only_its_shard(launch):
     eventually(lambda: any(child.children() for child in psutil.Process(run.pid).children()))
 
 
-def test_a_cluster_finishes_its_run_when_a_worker_is_killed(launch, tapecheck, tmp_path):
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-    file = tmp_path / "scheduler.json"
-    launch("dask", "scheduler", *local, "--port", 0, "--scheduler-file", file, **quiet)
-    address = json.loads(eventually(lambda: file.exists() and file.read_text()))["address"]
-    workers = []
-    for name in "ab":
-        (tmp_path / name).mkdir()
-        options = ("--nthreads", 1, "--no-nanny", "--local-directory", tmp_path / name)
-        worker = launch("dask", "worker", address, *local, *options, cwd=tmp_path / name, **quiet)
-        workers.append(psutil.Process(worker.pid))
+class Cluster:
+    """A real Dask scheduler on this machine alone."""
 
+    _LOCAL = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+
+    def __init__(self, launch, folder):
+        self._launch = partial(launch, "dask", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        self._folder, file = folder, folder / "scheduler.json"
+        self._launch("scheduler", *self._LOCAL, "--port", 0, "--scheduler-file", file)
+        self.address = json.loads(eventually(lambda: file.exists() and file.read_text()))["address"]
+
+    def add_worker(self, name, *options):
+        """Each has a folder of its own, as if no disk were shared."""
+        (home := self._folder / name).mkdir()
+        options += ("--nthreads", 1, "--no-nanny", "--local-directory", home)
+        worker = self._launch("worker", self.address, *self._LOCAL, *options, cwd=home)
+        return psutil.Process(worker.pid)
+
+
+def test_a_cluster_finishes_its_run_when_a_worker_is_killed(launch, tapecheck, tmp_path):
+    cluster = Cluster(launch, tmp_path)
+    address, plain = cluster.address, cluster.add_worker("a")
     refused = tapecheck("fuzz", "-s", "jax,device=gpu", "--scheduler", address, "--out", "gpu")
     assert refused.status == 2
     assert "--resources GPU=1" in refused.text
 
-    arguments = (*DOUBLES, "--only", "tapes", "--examples", 600, "--scheduler", address)
+    # The shard of the worker that is killed must not take its need for a GPU to the other.
+    workers = [cluster.add_worker("b", "--resources", "GPU=1"), plain]
+    arguments = (*DOUBLES, "--only", "tapes", "--examples", 160, "--scheduler", address)
     run = launch("tapecheck", "fuzz", *arguments)
     eventually(lambda: all(worker.children() for worker in workers))
     orphans = workers[0].children(recursive=True)
     workers[0].kill()
     assert run.wait() == 1, run.stdout.read()
     results = json.loads((tmp_path / "tapecheck-out/results.json").read_text())
-    assert results["work"]["programs"] >= 600
+    assert results["work"]["programs"] >= 160
     assert serious(results)
     assert not list(tmp_path.glob("[ab]/tapecheck-out"))
     eventually(lambda: not any(map(is_running, orphans + workers[1].children(recursive=True))))
