@@ -41,7 +41,7 @@ def bisect(
         raise UsageError(f"{finding.id} was found on {seen_on.name}, which has no releases")
     check = _check_of(finding)
     subject = Subject(seen_on.library, mode=seen_on.mode, device=seen_on.device)
-    for release in releases:
+    for release in releases:  # Refuse a malformed one before any is installed.
         Subject.parse(f"{subject.library}=={release}")
 
     def attempt(release: str) -> State:
@@ -51,6 +51,8 @@ def bisect(
 
     candidates = sorted({*(releases or RELEASES[subject.library]), seen_on.version}, key=Version)
     states = search(candidates, {seen_on.version: "fails"}, attempt)
+    if all(states[release] == "cannot tell" for release in states.keys() - {seen_on.version}):
+        raise UsageError(f"no release but {seen_on.version} could tell whether it has {finding.id}")
     return list(conclusions(PACKAGES[subject.library], candidates, states))
 
 

@@ -16,6 +16,7 @@ _GPU_EXTRAS = {"tf": "[and-cuda]", "jax": "[cuda12]"}
 
 # Old releases have no wheels for new Pythons. Every release that we support has one for this.
 _FALLBACK_PYTHON = "3.11"
+_READY = ".ready"
 
 
 def interpreter(subject: Subject) -> str:
@@ -38,8 +39,7 @@ def _environment(subject: Subject) -> Path:
     """Parallel workers take turns, and an interrupted install is begun again."""
     extra = _GPU_EXTRAS[subject.library] if subject.device_kind == "gpu" else ""
     folder = cache_folder() / f"{subject.library}-{subject.release}{'-gpu' if extra else ''}"
-    ready = folder / ".ready"
-    if ready.exists() and (folder / "bin" / "python").exists():
+    if _is_ready(folder):
         return folder
     any_patch = ".*" if str(subject.release).count(".") == 1 else ""
     requirement = f"{PACKAGES[subject.library]}{extra}=={subject.release}{any_patch}"
@@ -47,16 +47,23 @@ def _environment(subject: Subject) -> Path:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with folder.with_name(f"{folder.name}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if not (ready.exists() and (folder / "bin" / "python").exists()):
+            if not _is_ready(folder):
                 print(f"Installing {requirement} in {folder}", file=sys.stderr, flush=True)
                 _install(requirement, folder)
-                ready.touch()
+                (folder / _READY).touch()
     except OSError as error:
         raise UsageError(f"cannot make {folder}: {error.strerror}; set TAPECHECK_CACHE") from None
     return folder
 
 
+def _is_ready(folder: Path) -> bool:
+    """The interpreter is a link, to one that may have been removed since."""
+    return (folder / _READY).exists() and (folder / "bin" / "python").exists()
+
+
 def _install(requirement: str, folder: Path) -> None:
+    # uv takes settings and pins from the nearest project above it. This file ends its search.
+    (cache_folder() / "uv.toml").touch()
     complaints = []
     for python in (sys.executable, _FALLBACK_PYTHON):
         shutil.rmtree(folder, ignore_errors=True)
@@ -67,7 +74,8 @@ def _install(requirement: str, folder: Path) -> None:
             return
         complaints.append(complaint)
     shutil.rmtree(folder, ignore_errors=True)
-    raise UsageError(f"cannot install {requirement}: {complaints[0]}")
+    why = f" With Python {_FALLBACK_PYTHON}: ".join(dict.fromkeys(complaints))
+    raise UsageError(f"cannot install {requirement}: {why}")
 
 
 def _uv(*arguments: str) -> str | None:
@@ -76,6 +84,6 @@ def _uv(*arguments: str) -> str | None:
         [find_uv_bin(), "--quiet", "--color", "never", *arguments],
         capture_output=True,
         text=True,
-        cwd=cache_folder(),  # Out of reach of a project's own uv settings and pins.
+        cwd=cache_folder(),
     )
     return (" ".join(done.stderr.split()) or "uv failed") if done.returncode else None
