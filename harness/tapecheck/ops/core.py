@@ -47,7 +47,8 @@ def _transpose(x: Balls, perm: list[int] | None = None, conjugate: bool = False)
 
 def _gather(x: Balls, indices: Argument, axis: int = 0, batch_dims: int = 0) -> Balls:
     if batch_dims:
-        return np.stack([np.take(row, at, axis - 1) for row, at in zip(x, indices, strict=True)])
+        pairs = zip(x, indices, strict=True)
+        return np.stack([np.take(row, at, axis % x.ndim - 1) for row, at in pairs])
     return np.take(x, indices, axis)
 
 
@@ -84,6 +85,13 @@ def _softmax(x: Balls, axis: int = -1) -> Balls:
 def _without_arrays(spelling: str) -> Spelling:
     """JAX takes axes as Python numbers only."""
     return lambda args: None if isinstance(args.get("axis"), np.ndarray) else spelling
+
+
+def _jax_gather(args: Args) -> str | None:
+    axis = int(args.get("axis", 0))
+    if "batch_dims" in args:
+        return "jnp.take_along_axis(x, indices, axis)" if axis == 1 else None
+    return f"jnp.take(x, indices, {axis})"
 
 
 def _jax_cumsum(args: Args) -> str | None:
@@ -231,12 +239,12 @@ ROWS = [
         + grid((2, 3), indices=[np.array([[1, 1], [0, 1]], "int64")], axis=[-1, 0, -2])
         + grid((2, 3), indices=[np.array([[2, 2], [0, 1]], "int32")], axis=[1], batch_dims=[1])
         + call((2, 3), indices=np.array(1, "int32"), axis=np.array(1, "int64"))
-        + call((3,), indices=np.zeros(0, "int32")),
-        jax=lambda args: (
-            "jnp.take_along_axis(x, indices, axis)"
-            if "batch_dims" in args
-            else f"jnp.take(x, indices, {int(args.get('axis', 0))})"
-        ),
+        + call((3,), indices=np.zeros(0, "int32"))
+        + grid(
+            (2, 2, 2), indices=[np.array([[1, 1], [1, 0]], "int64")], axis=[2, -1], batch_dims=[1]
+        )
+        + grid((2, 2), indices=[np.array([1, 1, 0], "int16")], axis=[0, 1]),
+        jax=_jax_gather,
         dtypes=ANY,
     ),
     Op(

@@ -50,7 +50,7 @@ def _linspace(start: Balls, stop: Balls, num: Argument, axis: int = 0) -> Balls:
 
 
 def _pad(
-    x: Balls, value: Balls, paddings: Argument, mode: str = "CONSTANT", given: str = ""
+    x: Balls, value: Balls, paddings: Argument, mode: Argument = "CONSTANT", given: str = ""
 ) -> Balls:
     cells = np.arange(1, x.size + 1).reshape(x.shape)
     # Cell 0 holds the constant.

@@ -110,7 +110,14 @@ ROWS = [
     elementwise("math.erfinv", [Operand("x", -1, 1)], lambda x: x.erfinv(), _scipy("erfinv")),
     elementwise("math.igamma", [_A, NONNEGATIVE], _lower_gamma, _scipy("gammainc", "a, x")),
     elementwise("math.igammac", [_A, NONNEGATIVE], _upper_gamma, _scipy("gammaincc", "a, x")),
-    Op("math.lbeta", [NONNEGATIVE], _log_beta, call((2,)) + call((2, 3)) + call((1,))),
+    Op(
+        "math.lbeta",
+        [NONNEGATIVE],
+        _log_beta,
+        call((2,)) + call((2, 3)) + call((1,)),
+        # It takes two numbers, and rejects the other calls.
+        jax=_scipy("betaln", "*jnp.unstack(x, axis=-1)"),
+    ),
     elementwise("math.lgamma", [_GAMMA], _log_gamma, _scipy("gammaln")),
     elementwise(
         "math.ndtri",

@@ -54,7 +54,7 @@ class Neighbours:
 
         def noise(count: int) -> Array:
             signed = [rng.choice((-1, 1)) * rng.uniform(0.6, 1) for _ in range(count)]
-            return self.eps * np.array(signed)
+            return np.array([self.eps * size for size in signed])
 
         for _ in range(draws):
             offset = sizes * noise(len(sizes))

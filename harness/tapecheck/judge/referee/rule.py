@@ -39,7 +39,7 @@ _MAGNIFIED = 256
 _FAR_OUT = 2
 _NOT_FINITE = Undecided("the forward value is not finite")
 _ILL_CONDITIONED = Undecided("the derivative is ill-conditioned")
-_NEAR_KINK = Undecided("a kink is within rounding of the input")
+_NEAR_KINK = Undecided("a few roundings of the input, as across a kink, explain the error")
 
 
 def _largest(array: Array) -> float:

@@ -72,8 +72,8 @@ def _argument_traits(name: str, value: Argument) -> list[str]:
     match value:
         case str(text) | Code(text):
             return [f"{name}-{re.sub('[^A-Za-z0-9_]', '', text.removeprefix('tf.'))}"]
-        case np.ndarray() if value.dtype == np.int64:
-            return [name, "int64"]
+        case np.ndarray() if value.dtype.name in ("int16", "int64"):
+            return [name, value.dtype.name]
         case _:
             return [name]
 
