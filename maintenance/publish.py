@@ -4,6 +4,7 @@ With names, only those runs are made again. Any other results in `reports/result
 GPU's, are kept and shown.
 """
 
+import gzip
 import shutil
 import subprocess
 import sys
@@ -32,10 +33,13 @@ def main(names: list[str]) -> None:
         subjects = [word for subject in RUNS[name] for word in ("-s", subject)]
         with tempfile.TemporaryDirectory() as folder:
             tapecheck("check", *subjects, cwd=Path(folder))
-            shutil.copy(Path(folder, "tapecheck-out", "results.json"), results / f"{name}.json")
+            data = Path(folder, "tapecheck-out", "results.json").read_bytes()
+        # With no time in its header, equal results make equal files.
+        (results / f"{name}.json.gz").write_bytes(gzip.compress(data, mtime=0))
+        (results / f"{name}.json").unlink(missing_ok=True)
     for generated in ("scripts", "badges"):
         shutil.rmtree(REPORTS / generated, ignore_errors=True)
-    tapecheck("report", *sorted(results.glob("*.json")), "--out", ".", cwd=REPORTS)
+    tapecheck("report", *sorted(results.glob("*.json*")), "--out", ".", cwd=REPORTS)
 
 
 if __name__ == "__main__":
