@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from tapecheck.errors import UsageError
-from tapecheck.script import Crashed, Inputs, Outcome, Script, TimedOut
+from tapecheck.script import Crashed, Inputs, Outcome, Raised, Script, TimedOut
 from tapecheck.subject.host.wire import Message, pack_array
 from tapecheck.subject.naming import PACKAGES, Subject
 from tapecheck.subject.process import Meter, Process, describe_exit
@@ -92,12 +92,21 @@ class Host:
                 outcomes.append(self._outcome(seconds))
                 if isinstance(outcomes[-1], Crashed | TimedOut):
                     break  # The new worker has not heard of the rest.
+        self._mind_open_blocks(script.source, outcomes)
         return outcomes
 
     def run_main(self, source: str) -> Outcome:
         """Run a standalone script, as `python` would."""
         self._send({"main": source})
-        return self._outcome(self.limits.seconds)
+        outcome = self._outcome(self.limits.seconds)
+        self._mind_open_blocks(source, [outcome])
+        return outcome
+
+    def _mind_open_blocks(self, source: str, outcomes: Sequence[Outcome]) -> None:
+        """A tape that was entered without `with` stays on after an exception, and would record
+        every later script."""
+        if ".__enter__()" in source and any(isinstance(one, Raised) for one in outcomes):
+            self.restart()
 
     def restart(self) -> None:
         """Make sure that the next script is the first in its process."""

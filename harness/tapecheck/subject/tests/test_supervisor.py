@@ -125,6 +125,14 @@ def test_a_worker_that_has_grown_is_replaced(monkeypatch):
         assert host.run(PID) != first
 
 
+def test_a_tape_that_an_exception_leaves_on_records_no_later_script():
+    leaves_on = "def program(tf):\n    tf.GradientTape().__enter__()\n    raise KeyError"
+    counts = "def program(tf):\n    return len(tf.door.thread.recorders)"
+    with start("reference") as host:
+        assert isinstance(*host.run(Script(leaves_on)), Raised)
+        assert value(host, counts) == 0
+
+
 def test_temporary_files_go_with_the_worker_that_made_them():
     """AutoGraph writes one for each function that it converts, and leaves it to `atexit`."""
     litter = "import tempfile\ndef program(tf):\n    return tempfile.mkstemp()[1]"
