@@ -4,12 +4,19 @@
 
 The chains are ten smooth ops over two 3x3 float32 inputs. Every tool meets each chain once, after
 other chains have warmed it up. The floor runs the very scripts and inputs that tapecheck sent.
+A check is one program on one input, and the peers draw no inputs of their own. Only the default
+programs are charged for drawing.
 """
 
+import gc
+import itertools
+import logging
 import os
 import random
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
+from operator import call
 from typing import Any
 
 import jax
@@ -22,7 +29,7 @@ from tapecheck.arrays import Frozen
 from tapecheck.program.tape import syntax as s
 from tapecheck.program.tape.forms import FORMS
 from tapecheck.program.tape.rehearsal import rehearse
-from tapecheck.script import Inputs, Outcome, Script
+from tapecheck.script import Inputs, Outcome, Returned, Script
 from tapecheck.search.ledger import Ledger, Scope
 from tapecheck.search.tapes import explore, inputs_for
 from tapecheck.subject.naming import Subject
@@ -37,7 +44,7 @@ SMOOTH = (
 
 
 class Recorder(Host):
-    """A host that remembers what it was sent."""
+    """A host that remembers what it was sent, if it ran to its end."""
 
     def __init__(self, name: str) -> None:
         super().__init__(Subject.parse(name))
@@ -46,8 +53,10 @@ class Recorder(Host):
     def run(
         self, script: Script, inputs: Sequence[Inputs] = ((),), timeout: float | None = None
     ) -> list[Outcome]:
-        self.sent.append((script, inputs))
-        return super().run(script, inputs, timeout)
+        outcomes = super().run(script, inputs, timeout)
+        if all(isinstance(outcome, Returned) for outcome in outcomes):
+            self.sent.append((script, inputs))
+        return outcomes
 
 
 def chain(rng: random.Random) -> s.TapeCheck:
@@ -77,82 +86,88 @@ def function_of(check: s.TapeCheck, dialect: str) -> Callable[..., Any]:
     return scope["f"]
 
 
-def by_peer(check: s.TapeCheck, dialect: str) -> int:
+def by_peer(check: s.TapeCheck, dialect: str) -> None:
     function, inputs = function_of(check, dialect), [x.thaw() for x in check.inputs]
     if dialect == "tf":
         tf.test.compute_gradient(function, list(map(tf.constant, inputs)))
     else:
         with suppress(AssertionError):
             jax.test_util.check_grads(function, tuple(map(jax.numpy.asarray, inputs)), order=1)
-    return 1
 
 
-def by_tapecheck(check: s.TapeCheck, host: Host) -> int:
+def by_tapecheck(check: s.TapeCheck, host: Host) -> None:
     program = Staged(rehearse(check), host)
     attempts = program.attempts(inputs_for(program, np.random.default_rng(0)))
     assert not any(attempt.symptom for attempt in attempts)
-    return len(attempts)
 
 
-def floor(host: Recorder, skip: int) -> float:
+def bare_seconds(host: Recorder, skip: int) -> float:
+    """What the subject alone takes over the scripts sent, after the first `skip`."""
     root = tf if host.subject.dialect == "tf" else jax
-
-    def run(item: tuple[Callable[..., Any], Sequence[Inputs]]) -> int:
-        for inputs in item[1]:
-            with suppress(Exception):  # Some programs end in an illegal call.
-                item[0](root, *inputs)
-        return len(item[1])
-
-    programs = []
+    runs = []
     for script, inputs in host.sent:
         scope = {"np": np, "tf": tf, "jax": jax, "jnp": jax.numpy, "note": lambda _, x: x}
         exec(script.source, scope)
-        programs.append((scope["program"], inputs))
-    rate(run, programs[:skip])
-    return rate(run, programs[skip:])
+        runs.append([partial(scope["program"], root, *arrays) for arrays in inputs])
+    cpu_seconds(call, itertools.chain(*runs[:skip]))
+    return cpu_seconds(call, itertools.chain(*runs[skip:]))
 
 
-def rate(check: Callable[[Any], int], items: Iterable[Any]) -> float:
+def cpu_seconds(work: Callable[[Any], object], items: Iterable[Any]) -> float:
     usage = Usage(os.getpid())
-    return sum(map(check, items)) / usage.cpu_seconds
+    for item in items:
+        work(item)
+    return usage.cpu_seconds
 
 
 def on_chains(dialect: str, peer: str) -> None:
     rng = random.Random(0)
     chains = [chain(rng) for _ in range(WARM_UP + CHAINS)]
 
-    def warm_rate(check: Callable[[s.TapeCheck], int]) -> float:
-        rate(check, chains[:WARM_UP])
-        return rate(check, chains[WARM_UP:])
+    def warm_seconds(check: Callable[[s.TapeCheck], None]) -> float:
+        cpu_seconds(check, chains[:WARM_UP])
+        return cpu_seconds(check, chains[WARM_UP:])
 
     with Recorder(dialect) as host:
-        ours = warm_rate(lambda check: by_tapecheck(check, host))
-    theirs, bare = warm_rate(lambda check: by_peer(check, dialect)), floor(host, WARM_UP)
-    print(f"{dialect}, chains: tapecheck {ours:.0f}, {peer} {theirs:.1f}, floor {bare:.0f}")
+        ours = warm_seconds(lambda check: by_tapecheck(check, host))
+    checks = sum(len(inputs) for _, inputs in host.sent[WARM_UP:])
+    bare = bare_seconds(host, WARM_UP)
+    peers_rate = CHAINS / warm_seconds(lambda check: by_peer(check, dialect))
     print(
-        f"    {ours / theirs:.1f} times the peer's rate; {bare / ours:.1f} times the floor's cost"
+        f"{dialect}, chains on {checks // CHAINS} inputs each: tapecheck {checks / ours:.0f},"
+        f" {peer} {peers_rate:.1f}, floor {checks / bare:.0f}\n"
+        f"    {checks / ours / peers_rate:.1f} times the peer's rate;"
+        f" {ours / bare:.1f} times the floor's cost"
     )
 
 
+class NothingIsNews(Ledger):
+    """The state of a long run, which has shrunk each cause already."""
+
+    def is_news(self, cause: str) -> bool:
+        return False
+
+
 def on_default_programs() -> None:
-    seen: set[str] = set()
-
-    def search(seed: int, programs: int) -> int:
-        ledger = Ledger(seconds=3600, grace=60, programs=programs, seen=seen)
-        explore(host, seed, Scope(), ledger)
-        seen.update(failure.cause for _, failure in ledger.found)
-        return ledger.tally.checks.total()
-
+    warm_up, timed = (
+        NothingIsNews(seconds=3600, grace=0, programs=programs)
+        for programs in (DEFAULT_PROGRAMS // 5, DEFAULT_PROGRAMS)
+    )
     with Recorder("tf") as host:
-        search(1, DEFAULT_PROGRAMS // 5)
+        explore(host, 1, Scope(), warm_up)
         skip = len(host.sent)
-        ours = rate(lambda seed: search(seed, DEFAULT_PROGRAMS), [2])
-    bare = floor(host, skip)
-    print(f"tf, default tape programs: tapecheck {ours:.0f}, floor {bare:.0f}")
-    print(f"    {bare / ours:.1f} times the floor's cost")
+        ours = cpu_seconds(lambda ledger: explore(host, 2, Scope(), ledger), [timed])
+    checks, bare = timed.tally.checks.total(), bare_seconds(host, skip)
+    print(
+        f"tf, default tape programs on {checks / DEFAULT_PROGRAMS:.1f} inputs each:"
+        f" tapecheck {checks / ours:.0f}, floor {checks / bare:.0f}\n"
+        f"    {ours / bare:.1f} times the floor's cost"
+    )
 
 
 if __name__ == "__main__":
+    tf.get_logger().setLevel(logging.ERROR)
+    gc.freeze()  # As a host does.
     on_chains("tf", "compute_gradient")
     on_default_programs()
     jax.config.update("jax_enable_x64", True)
