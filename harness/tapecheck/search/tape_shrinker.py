@@ -23,7 +23,7 @@ def shrink(failed: Staged, attempt: Attempt, ledger: Ledger) -> tuple[Staged, At
     Then the search starts again, with a new process for each candidate.
     """
     witness, last = _descend(failed, attempt, ledger, is_isolated=False)
-    if witness is failed or attempt.symptom == "timeout" or _fails_afresh(witness, attempt):
+    if witness is failed or attempt.symptom == "timeout" or _fails_afresh(witness, last):
         return witness, last
     if not _fails_afresh(failed, attempt):
         return failed, attempt
@@ -38,9 +38,9 @@ def _fails_afresh(program: Staged, attempt: Attempt) -> bool:
 def _descend(
     failed: Staged, attempt: Attempt, ledger: Ledger, *, is_isolated: bool
 ) -> tuple[Staged, Attempt]:
-    host, symptom = failed.host, attempt.symptom
+    host = failed.host
     patience = _PATIENCE.get(host.subject.mode, _PATIENCE_WHEN_COMPILING)
-    timeout = patience if symptom == "timeout" else None
+    timeout = patience if attempt.symptom == "timeout" else None
     reserve = _RESERVE * ledger.seconds_left + (timeout or 0)
     tried: set[TapeCheck] = set()
 
@@ -57,7 +57,7 @@ def _descend(
         if is_isolated:
             host.restart()
         again = candidate.attempt(timeout)
-        if again.symptom != symptom:
+        if not _is_same_failure(attempt, again):
             return False
         failed, attempt = candidate, again
         return True
@@ -75,6 +75,11 @@ def _descend(
                 else:
                     position += 1
     return failed, attempt
+
+
+def _is_same_failure(before: Attempt, after: Attempt) -> bool:
+    """A gradient that was lost is a wrong value in a sum, and None once it stands alone."""
+    return after.symptom == before.symptom or (before.symptom, after.symptom) == ("value", "none")
 
 
 def lines_of(source: str) -> int:
