@@ -56,7 +56,7 @@ def _axes(axis: Argument) -> tuple[int, ...] | None:
     return None if axis is None else tuple(np.ravel(axis).tolist())
 
 
-def _sum(x: Balls, axis: Argument = None, keepdims: bool = False) -> Balls:
+def _sum(x: Balls, axis: Argument = None, keepdims: Argument = False) -> Balls:
     return np.sum(x, _axes(axis), keepdims=keepdims)
 
 
@@ -65,7 +65,7 @@ def _mean(x: Balls, axis: Argument = None, keepdims: bool = False) -> Balls:
     return total / (x.size // np.size(total)) if x.size else total
 
 
-def _max(x: Balls, axis: Argument = None, keepdims: bool = False) -> Balls:
+def _max(x: Balls, axis: Argument = None, keepdims: Argument = False) -> Balls:
     return np.max(x, _axes(axis), keepdims=keepdims)
 
 
