@@ -182,7 +182,7 @@ ROWS = [
         _RECTANGULAR + call((2, 3), full_matrices=True) + call((5, 4)),
         tf=_with_positive_diagonal(
             "tf.linalg.qr(a, **args)",
-            "tf.cast(tf.stop_gradient(tf.sign(tf.math.real(tf.linalg.diag_part(r)))), r.dtype)",
+            "tf.cast(tf.sign(tf.math.real(tf.linalg.diag_part(tf.stop_gradient(r)))), r.dtype)",
         ),
         jax=_with_positive_diagonal("jnp.linalg.qr(a)", "jnp.sign(jnp.linalg.diagonal(r).real)"),
         dtypes=FULL,

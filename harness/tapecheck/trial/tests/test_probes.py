@@ -12,7 +12,7 @@ from tapecheck.program.probe.plan import survey
 from tapecheck.program.probe.ways import WAYS
 from tapecheck.script import Raised
 from tapecheck.trial.exceptions import headline, is_refusal
-from tapecheck.trial.probes import try_probe
+from tapecheck.trial.probes import examine, try_probe
 from tapecheck.trial.reproducer import reproduces
 
 FAMILIES = ("Core", "Elementwise", "Complex", "Special functions")
@@ -62,6 +62,17 @@ def test_a_derivative_that_is_declined_in_words_is_unsupported(host_of):
 )
 def test_no_op_is_blamed_for_the_limits_of_the_jacobian_loop(check, host_of):
     assert try_probe(check.but(way="jacobian_loop"), host_of("tf")).failure is None
+
+
+def test_qr_is_not_blamed_for_the_sign_that_fixes_its_factors(host_of):
+    check = probe("qr", [[0.75, 1.5], [-1.25, 1.125]], way="forward_over_forward")
+    (results,) = examine([check], host_of("tf,mode=function"))
+    assert (results[-1].verdict.order, results[-1].verdict.status) == (2, "pass")
+
+
+def test_a_jacobian_over_a_declined_gradient_is_unsupported(host_of):
+    grouped = probe("conv2d", np.ones((1, 2, 2, 2)), np.ones((2, 1, 1, 2)), way="jacobian")
+    assert try_probe(grouped, host_of("tf")).failure is None
 
 
 def test_a_jacobian_over_no_rows_has_one_cause_whatever_the_op(host_of):
