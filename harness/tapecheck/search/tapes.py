@@ -92,7 +92,7 @@ class _Search:
         if not failed:
             return Verdict(status="inconclusive", reason="branch")
         failed, attempt = earliest(failed, attempt)
-        blamed = culprit(failed, attempt)
+        blamed = culprit(failed, attempt, self._ledger.is_news)
         verdict = verdict_on(failed, attempt, blamed)
         if not (failure := verdict.failure):
             return verdict

@@ -3,7 +3,7 @@
 A cause has to be narrow, since a known divergence silences every failure that shares it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from msgspec import structs
@@ -41,8 +41,13 @@ class Culprit:
     """Which result is that of an illegal call, if the failure is there."""
 
 
-def culprit(failed: Staged, attempt: Attempt) -> Culprit:
-    """For a program that is already its own `earliest`."""
+def culprit(
+    failed: Staged, attempt: Attempt, is_news: Callable[[str], bool] = lambda _: True
+) -> Culprit:
+    """For a program that is already its own `earliest`.
+
+    No experiments are made on an exception that is no news: it has been traced to the machinery.
+    """
     run, mismatch = failed.run, attempt.mismatch
     if attempt.symptom == "timeout":  # Each experiment would cost as much again.
         return Culprit(place="tape", subject="A tape program")
@@ -54,18 +59,28 @@ def culprit(failed: Staged, attempt: Attempt) -> Culprit:
     if cast and (reused := _reused_trace(failed, cast)):
         return reused
     step = run.results[index]
+    place = _place_of_exception(failed, attempt, step)
+    if place and not is_news(f"{place}/{attempt.symptom}"):
+        return Culprit(place=place, subject="A call", order=step.order or None)
     found = _by_result(failed, step)
-    flow, has_words = list(_graph_flow(failed, step)), "/" in (attempt.symptom or "")
-    if isinstance(attempt.outcome, Raised) and (has_words or flow) and not found.op:
-        # One exception reaches a program by many calls. Its words tell it apart, and so does the
-        # graph control flow that it came through.
-        found = replace(found, place="/".join(["tape", *flow]))
+    if place and not found.op:
+        found = replace(found, place=place)
     prefix = staged(through(run, index), failed.host)
     rules = accidents(prefix.run if prefix else run)
     if rules and not found.op:
         place = f"tape/{rules[-1]}{found.place.removeprefix('tape')}"
         return replace(found, place=place, rule=rules[-1], is_accident=True)
     return found
+
+
+def _place_of_exception(failed: Staged, attempt: Attempt, step: Step) -> str | None:
+    """One exception reaches a program by many calls, so the call is no part of its cause.
+
+    Its words tell it apart, and so does the graph control flow that it came through.
+    """
+    flow, has_words = list(_graph_flow(failed, step)), "/" in (attempt.symptom or "")
+    is_distinct = isinstance(attempt.outcome, Raised) and (has_words or flow)
+    return "/".join(["tape", *flow]) if is_distinct else None
 
 
 def earliest(failed: Staged, attempt: Attempt) -> tuple[Staged, Attempt]:

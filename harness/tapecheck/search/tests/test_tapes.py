@@ -4,16 +4,19 @@ import numpy as np
 import pytest
 
 from tapecheck.arrays import Frozen
+from tapecheck.judge.bound import Mismatch, Ruling
 from tapecheck.program.tape import TapeCheck, ops_of, sample
 from tapecheck.program.tape import syntax as s
 from tapecheck.program.tape.rehearsal import rehearse
+from tapecheck.script import Raised
 from tapecheck.search.ledger import Ledger, Scope
 from tapecheck.search.tape_shrinker import lines_of, shrink
 from tapecheck.search.tapes import explore
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host
 from tapecheck.trial.reproducer import reproduces
-from tapecheck.trial.tape_runs import staged
+from tapecheck.trial.tape_causes import culprit
+from tapecheck.trial.tape_runs import Attempt, staged
 from tapecheck.trial.tapes import try_tape
 
 
@@ -118,6 +121,7 @@ def test_defects_of_the_machinery_have_their_own_causes(host_of, check, right, s
     assert try_tape(check, host).failure.cause.startswith(cause)
 
 
+RAISES = Mismatch(kind="raises", what="exception", expected="a result", observed="raises")
 SPOILT_BY_A_SQUARE = """
 import reftape
 from tapecheck.tests.faulty_tapes.planting import Wrapper
@@ -141,6 +145,18 @@ def test_shrinking_keeps_what_spoils_the_process(tmp_path, monkeypatch):
         failed = staged(check_of({"x0": 1}, *steps, s.Show("a3")), host)
         witness, _ = shrink(failed, failed.attempt(), Ledger(seconds=60, grace=0))
     assert ops_of(witness.run.check) == {"square", "sin"}
+
+
+def test_an_exception_that_is_no_news_costs_no_experiments(host_of, monkeypatch):
+    failed = staged(JACOBIAN_UNDER_COND, host_of("tf,mode=function"))
+    attempt = Attempt(
+        Raised(("ValueError",), "Some words."), Ruling(status="fail", mismatch=RAISES)
+    )
+    monkeypatch.setattr(failed.host, "run", None)
+    blamed = culprit(
+        failed, attempt, lambda cause: cause != "tape/cond/raises-ValueError/some-words"
+    )
+    assert blamed.place == "tape/cond"
 
 
 def test_a_trace_is_not_blamed_for_folding_zeros_like_into_a_constant(host_of):
