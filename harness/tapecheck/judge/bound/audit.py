@@ -203,7 +203,7 @@ class Audit:
         ball = tensor.claim if isinstance(tensor, Bounded) else self._carrier.ball_of(tensor)
         is_lenient = self._is_lenient(path)
         minds_sparsity = not is_lenient and not self._carrier.slices_travelled
-        arrays = {}
+        arrays: dict[int, Array] = {}
         for lane, value in found.items():
             if is_lenient and (value is None or isinstance(value, Opaque)):
                 arrays[lane] = np.zeros(tensor.shape)

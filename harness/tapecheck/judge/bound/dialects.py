@@ -61,7 +61,7 @@ def _in_exponent(g: Tensor, x: Tensor, y: Tensor, has_log: Tensor) -> Tensor:
 
 
 def _among_ties(g: Tensor, x: Tensor, *, axis: Axes) -> Tensor:
-    return tf.stop_gradient(_shares(x, axis=axis)) * tf.reshape(g, kept_shape(x, axis))
+    return tf.multiply(tf.stop_gradient(_shares(x, axis=axis)), tf.reshape(g, kept_shape(x, axis)))
 
 
 def _tanh(g: Tensor, y: Tensor) -> Tensor:

@@ -261,7 +261,8 @@ def _terms(x: Ball, axis: Axes) -> int:
 
 
 def _reduce_sum(number: Format, x: Ball, axis: Axes, keepdims: bool) -> Ball:
-    value, radius, sizes = (part.sum(axis, keepdims=keepdims) for part in (*x, np.abs(x.value)))
+    parts = (*x, np.abs(x.value))
+    value, radius, sizes = (np.add.reduce(part, axis, keepdims=keepdims) for part in parts)
     terms = _terms(x, axis)
     return summed(value, radius, sizes, number, terms) if terms > 1 else Ball(value, radius)
 

@@ -142,6 +142,7 @@ def _item(result: Any, path: Iterable[int | str]) -> Any:
 def _array(held: Any) -> Array:
     """The value of a tensor, variable or sparse gradient, read without any tape's noticing."""
     if isinstance(held, reftape.IndexedSlices):
+        assert held.dense_shape is not None
         dense = np.zeros(tuple(held.dense_shape.value), held.values.value.dtype)
         np.add.at(dense, held.indices.value, held.values.value)
         return dense
