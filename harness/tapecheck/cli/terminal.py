@@ -120,12 +120,13 @@ def _progress(account: Account, seconds: float) -> dict[str, str]:
     tally = account.tally
     ops = {cell.op for cell in tally.checks if cell.op and cell.status != "unsupported"}
     findings = Counter(finding.status for finding in account.findings.values())
+    features = {"features": f"{len(+tally.features)}/{len(tally.features)}"}
     return {
         "programs": f"{tally.programs:,}",
         "programs/s": f"{tally.programs / seconds:,.1f}",
         "checks": f"{tally.checks.total():,}",
         "ops": str(len(ops)),
-        "features": f"{len(+tally.features)}/{len(tally.features)}",
+        **(features if tally.features else {}),  # Only tape programs have them.
         "new": str(findings["fail"]),
         "known": str(findings["known"]),
         "noted": str(findings["noted"]),

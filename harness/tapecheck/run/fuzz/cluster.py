@@ -21,7 +21,8 @@ class DaskPool:
             from distributed import Client
         except ImportError:
             raise UsageError("--scheduler needs Dask: `pip install distributed` adds it") from None
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        # Dask's loggers have levels and handlers of their own, and would write over the display.
+        logging.disable(logging.ERROR)
         try:
             self._client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
         except (OSError, ValueError) as error:
