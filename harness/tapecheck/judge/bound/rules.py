@@ -260,15 +260,15 @@ def _terms(x: Ball, axis: Axes) -> int:
     return math.prod(x.value.shape[each] for each in axis)
 
 
-def _reduce_sum(number: Format, x: Ball, axis: Axes, keepdims: bool) -> Ball:
+def _reduce_sum(number: Format, x: Ball, axis: Axes, **options: Any) -> Ball:
     parts = (*x, np.abs(x.value))
-    value, radius, sizes = (np.add.reduce(part, axis, keepdims=keepdims) for part in parts)
+    value, radius, sizes = (part.sum(axis, **options) for part in parts)
     terms = _terms(x, axis)
     return summed(value, radius, sizes, number, terms) if terms > 1 else Ball(value, radius)
 
 
-def _reduce_mean(number: Format, x: Ball, axis: Axes, keepdims: bool) -> Ball:
-    value, radius = _reduce_sum(number, x, axis, keepdims)
+def _reduce_mean(number: Format, x: Ball, axis: Axes, **options: Any) -> Ball:
+    value, radius = _reduce_sum(number, x, axis, **options)
     return rounded(value / _terms(x, axis), radius / _terms(x, axis), number, _DIVISION)
 
 
