@@ -21,6 +21,9 @@ Move = Callable[[str], None]
 _ROOM = 24
 _ROOM_WHEN_SHORT = 12
 _MOST_TAPES = 4
+# Each level around an accumulator multiplies what TensorFlow traces, until a sound run would pass
+# for a hang. So only a program of order three has a third, and it is kept to a few ops.
+_MOST_TAPES_IN_FORWARD_MODE = 2
 
 
 class Composer:
@@ -39,6 +42,7 @@ class Composer:
         self._questioner = Questioner(self.stock, keeps_to_tracked=self._is_coarse)
         self._is_short = palette.compiles or self.stock.is_forward
         self._moves = self._choose_moves()
+        self._longest_play = _ROOM
 
     def _choose_moves(self) -> dict[Move, float]:
         """The moves of this program beside ops, each with its weight against the ops' 10."""
@@ -72,6 +76,8 @@ class Composer:
             self.stock.apply()
         orders = {1: 45.0, 2: 50, 3: 5} if self.stock.is_forward else {1: 68, 2: 25, 3: 7}
         order = 1 if self._has_roles else dice.weighted(orders)
+        if self.stock.is_forward and order > 2:
+            self._moves, self._longest_play = {}, 1
         self._episode(order)
         if self._has_room and dice.chance(0.12):
             self._episode(1)
@@ -175,7 +181,7 @@ class Composer:
         """Some moves. An op follows each event, or the event would have nothing to bear on."""
         dice = self.dice
         share = sum(self._moves.values())
-        for _ in range(count):
+        for _ in range(min(count, self._longest_play)):
             dice.roll()
             if self._has_room and dice.chance(share / (share + 10)):
                 dice.weighted(self._moves)(self._some_open_tape(tape))
@@ -310,7 +316,8 @@ class Composer:
             self._second_tape(tape)
 
     def _second_tape(self, _: str) -> None:
-        if len(self.run.tapes) < _MOST_TAPES:
+        most = _MOST_TAPES_IN_FORWARD_MODE if self.stock.is_forward else _MOST_TAPES
+        if len(self.run.tapes) < most:
             self._episode(1)
 
     def _assign(self, _: str) -> None:

@@ -10,6 +10,7 @@ from tapecheck.arrays import Frozen
 from tapecheck.errors import UsageError
 from tapecheck.program.tape import FEATURES, TapeCheck, ops_of, printer, sample
 from tapecheck.program.tape import syntax as s
+from tapecheck.program.tape.dice import Dice
 from tapecheck.program.tape.features import accidents, features_of
 from tapecheck.program.tape.palette import Palette
 from tapecheck.program.tape.rehearsal import rehearse
@@ -93,3 +94,13 @@ def test_a_call_inside_a_default_block_is_an_accident():
     call = s.Gradient("g0", "t0", "a0", "x0")
     assert accidents(rehearse(check_of(*start, call, s.Exit("t0")))) == ["PERSIST-03"]
     assert accidents(rehearse(check_of(*start, s.Exit("t0"), call))) == []
+
+
+def test_accumulators_nest_no_deeper_than_tensorflow_traces_in_time(monkeypatch):
+    likes = Dice.likes
+    monkeypatch.setattr(Dice, "likes", lambda d, name, p: name == "forward" or likes(d, name, p))
+    runs = list(islice(stream(Palette(), 9), 200))
+    depths = {run: max(len(step.live) for step in run.steps) for run in runs}
+    assert max(depths.values()) == 3
+    deepest = [run for run, depth in depths.items() if depth == 3]
+    assert max(sum(isinstance(x.statement, s.Apply) for x in run.steps) for run in deepest) <= 10
