@@ -59,7 +59,7 @@ def culprit(
     if cast and (reused := _reused_trace(failed, cast)):
         return reused
     step = run.results[index]
-    place = _place_of_exception(failed, attempt, step)
+    place = _place_of_exception(failed, attempt)
     if place and not is_news(f"{place}/{attempt.symptom}"):
         return Culprit(place=place, subject="A call", order=step.order or None)
     found = _by_result(failed, step)
@@ -73,12 +73,12 @@ def culprit(
     return found
 
 
-def _place_of_exception(failed: Staged, attempt: Attempt, step: Step) -> str | None:
+def _place_of_exception(failed: Staged, attempt: Attempt) -> str | None:
     """One exception reaches a program by many calls, so the call is no part of its cause.
 
-    Its words tell it apart, and so does the graph control flow that it came through.
+    Its words tell it apart, and so does graph control flow, which may raise as it is traced.
     """
-    flow, has_words = list(_graph_flow(failed, step)), "/" in (attempt.symptom or "")
+    flow, has_words = list(_graph_flow(failed, failed.run.steps)), "/" in (attempt.symptom or "")
     is_distinct = isinstance(attempt.outcome, Raised) and (has_words or flow)
     return "/".join(["tape", *flow]) if is_distinct else None
 
@@ -143,9 +143,8 @@ def _by_result(failed: Staged, step: Step) -> Culprit:
     ways += [("gradient",) * order for order in range(2, methods.count("gradient") + 1)]
     if guilty := _guilty_op(failed, step.within(), ways):
         return guilty
-    place = "/".join(
-        ["tape", "-of-".join(methods[:2]), *_placement(failed), *_graph_flow(failed, step)]
-    )
+    flow = _graph_flow(failed, step.within())
+    place = "/".join(["tape", "-of-".join(methods[:2]), *_placement(failed), *flow])
     return Culprit(place=place, subject=f"The {' of a '.join(methods)}", order=step.order)
 
 
@@ -162,9 +161,9 @@ def _placement(failed: Staged) -> Iterator[str]:
         yield printer.placement(failed.run) if subject.dialect == "tf" else failed.run.placement
 
 
-def _graph_flow(failed: Staged, step: Step) -> Iterator[str]:
+def _graph_flow(failed: Staged, steps: Sequence[Step]) -> Iterator[str]:
     if failed.host.subject.mode != "eager":
-        statements = [inner.statement for inner in step.within()]
+        statements = [step.statement for step in steps]
         if any(isinstance(one, s.Branch) for one in statements):
             yield "cond"
         elif any(isinstance(one, s.Loop) and one.graph for one in statements):
