@@ -44,7 +44,7 @@ def admit(scene: Scene, step: Step) -> None:
         case s.Enter(tape) | s.Exit(tape) | s.Pause(tape) | s.Resume(tape):
             before, _ = BLOCK_CHANGES[type(statement)]
             require(scene.blocks[tape] == before, f"the block of {tape} is not {before}")
-            is_again = isinstance(statement, s.Enter) and tape in scene.witnesses
+            is_again = isinstance(statement, s.Enter) and tape in scene.onlookers
             require(not is_again, f"{tape} is an accumulator that was entered before")
         case s.Watch(_, watched):
             names = _operands(scene, s.members(watched))
@@ -126,9 +126,9 @@ def _admit_call(scene: Scene, step: Step, call: s.Call) -> None:
         step.sources = _operands(scene, s.members(made.primals))
         step.seeds = tuple(s.members(made.tangents))
         # It was computed op by op, under the eyes of those that were there before it.
-        require(call.tape in scene.witnesses, f"{call.tape} was never entered")
-        step.live = tuple(p for p in scene.witnesses[call.tape] if p in step.live)
-        require(step.live == scene.witnesses[call.tape], "a jvp is read too late")
+        require(call.tape in scene.onlookers, f"{call.tape} was never entered")
+        step.live = tuple(p for p in scene.onlookers[call.tape] if p in step.live)
+        require(step.live == scene.onlookers[call.tape], "a jvp is read too late")
         require(not any(map(scene.is_variable, step.targets)), "a jvp is of tensors")
     else:
         step.sources = _operands(scene, s.members(s.mirrored(call)))

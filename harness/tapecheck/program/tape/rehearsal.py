@@ -79,7 +79,7 @@ class Rehearsal(Scene):
             case s.Enter(tape) | s.Exit(tape) | s.Pause(tape) | s.Resume(tape):
                 _, self.blocks[tape] = BLOCK_CHANGES[type(statement)]
                 if isinstance(self.tapes[tape], s.NewAccumulator):
-                    self.witnesses.setdefault(tape, step.live)
+                    self.onlookers.setdefault(tape, step.live)
             case s.NewTape(out) | s.NewAccumulator(out):
                 self.tapes[out], self.blocks[out] = statement, "closed"
             case s.NewVariable(out, initial):

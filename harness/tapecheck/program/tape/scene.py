@@ -39,7 +39,7 @@ class Scene:
         self.in_domain = True
         self._names = definitions()
         self._pages: dict[object, Page] = {}
-        self.witnesses: dict[str, tuple[Page, ...]] = {}
+        self.onlookers: dict[str, tuple[Page, ...]] = {}
         """For each accumulator, the pages that were recording when it was entered."""
 
     @property
@@ -111,7 +111,7 @@ class Scene:
         """Tapes that are older than an open accumulator are left alone until it closes."""
         names = list(self.tapes)
         later = names[names.index(tape) + 1 :]
-        return not any(self.blocks[name] == "open" and name in self.witnesses for name in later)
+        return not any(self.blocks[name] == "open" and name in self.onlookers for name in later)
 
     def order(self, page: Page, targets: Iterable[str]) -> int:
         return 1 + max((step.order for step in page.behind(map(self.root, targets))), default=0)

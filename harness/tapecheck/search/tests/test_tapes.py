@@ -147,6 +147,17 @@ def test_shrinking_keeps_what_spoils_the_process(tmp_path, monkeypatch):
     assert ops_of(witness.run.check) == {"square", "sin"}
 
 
+def test_a_stored_program_is_judged_alike_whatever_ran_before(host_of):
+    """This product of two tensors, if traced first, would cure `NESTED_FORWARD`."""
+    host = host_of("tf")
+    statements = list(NESTED_FORWARD.program.statements)
+    statements[5] = times("a1", "a0", "x0")
+    cure = check_of({"x0": 1, "x1": 1, "x2": 1}, *statements)
+    alone = try_tape(NESTED_FORWARD, host).status
+    assert staged(cure, host).attempt().symptom is None
+    assert try_tape(NESTED_FORWARD, host).status == alone
+
+
 def test_an_exception_that_is_no_news_costs_no_experiments(host_of, monkeypatch):
     failed = staged(JACOBIAN_UNDER_COND, host_of("tf,mode=function"))
     attempt = Attempt(
