@@ -27,9 +27,9 @@ _INPUTS_OF_ONE_GRADIENT = 8
 _INPUTS_ONCE_COMPILED = 3
 
 
-def explore(host: Host, seed: int, scope: Scope, ledger: Ledger) -> None:
+def explore(host: Host, seed: int, scope: Scope, ledger: Ledger, stretch: int = 0) -> None:
     """Draw and try programs until the ledger is spent, and report each new cause, shrunk."""
-    palette = palette_for(host, scope)
+    palette = replace(palette_for(host, scope), stretch=stretch)
     if palette.is_empty or ledger.spent:
         return
     search = _Search(host, ledger, np.random.default_rng(abs(seed)))

@@ -25,7 +25,7 @@ _FAMILIES: tuple[tuple[Shape, ...], ...] = (
 )
 EMPTY_FAMILY: tuple[Shape, ...] = ((0, 3), (3,), ())
 
-# JAX compiles each primitive anew for each shape.
+# JAX compiles each primitive anew for each shape and dtype, and a process cannot keep them all.
 _FEW_FAMILIES: tuple[tuple[Shape, ...], ...] = (((),), ((2,), ()), ((2, 2), (), (2,)))
 _FEW_SHAPES = frozenset({(), (2,), (2, 2), (4,)})
 _MOST_ENTRIES = 24
@@ -47,6 +47,8 @@ class Palette:
     only_dtypes: Collection[str] = ()
     is_tensorflow: bool = False
     """Whether the subject is TensorFlow itself, or wraps it."""
+    stretch: int = 0
+    """Which stretch of a run this is. JAX keeps to one dtype and one family of shapes in each."""
     is_shared: bool = False
     """Whether the programs are for every subject, and so must be cheap on each."""
 
@@ -86,7 +88,9 @@ class Palette:
 
     @property
     def families(self) -> tuple[tuple[Shape, ...], ...]:
-        return _FEW_FAMILIES if self.is_frugal else _FAMILIES
+        if self.dialect == "jax":
+            return (_FEW_FAMILIES[-1 - self.stretch % len(_FEW_FAMILIES)],)
+        return _FEW_FAMILIES if self.is_shared else _FAMILIES
 
     def allows_shape(self, shape: Shape) -> bool:
         if self.is_frugal:
@@ -99,11 +103,18 @@ class Palette:
 
     @cached_property
     def dtypes(self) -> dict[str, float]:
-        """The main dtypes of programs, and how often each is drawn."""
+        """The float dtypes of programs, and how often each is drawn."""
         names = [name for name in _SHARES if self.allows_dtype(name)]
         if not self.only_dtypes and self.compiles:
             names = [name for name in names if name in ("float32", "float64")]
         return {name: _SHARES[name] for name in names}
+
+    @cached_property
+    def main_dtypes(self) -> dict[str, float]:
+        """Those of the `dtypes` that a program of this stretch is mostly in."""
+        if self.dialect != "jax":
+            return self.dtypes
+        return {list(self.dtypes)[self.stretch % len(self.dtypes)]: 1}
 
     @cached_property
     def forms(self) -> dict[str, list[Form]]:

@@ -44,7 +44,7 @@ class Stock:
         """If `is_positive`, so is every leaf, and one can stand in for another in any op."""
         self.is_positive = is_positive
         self.run, self.dice, self.palette = run, dice, palette
-        self.dtype = dice.weighted(palette.dtypes)
+        self.dtype = dice.weighted(palette.main_dtypes)
         is_empty = not palette.is_frugal and dice.chance(0.02)
         self.family = EMPTY_FAMILY if is_empty else dice.choice(palette.families)
         if palette.is_shared:

@@ -19,6 +19,7 @@ _TAPES_TO_PROBES_DURING_SURVEYS = 0.1
 
 _HEAD_START = 1.0
 """Seconds for which elementwise ops, the cheapest to compile, go before the others."""
+_PROGRAMS_A_STRETCH = 500
 _OPS_A_SHARD = 40
 _REPLAYS_A_SHARD = 50
 _BARREN_VISITS = 3
@@ -62,6 +63,7 @@ class Plan:
         self._programs_left = examples or 0
         self.effort = 0.0
         self._owed_to_tapes = 0.0
+        self._tape_programs = 0
         self._op_effort = {
             op: _HEAD_START if compiles and not OPS[op].elementwise else 0.0 for op in surveys
         }
@@ -93,7 +95,7 @@ class Plan:
     def _choose(self) -> Explore | Visits | None:
         free = [op for op in self._ops if op not in self._busy]
         if self._draws_tapes and (not free or self._owed_to_tapes >= 0):
-            return Explore()
+            return Explore(self._tape_programs // _PROGRAMS_A_STRETCH)
         # Half at most, so that another worker finds some when there are few.
         least_seen = sorted(free, key=self._familiarity)
         chosen = least_seen[: min(_OPS_A_SHARD, math.ceil(len(self._ops) / 2))]
@@ -123,6 +125,7 @@ class Plan:
                 if done.error:  # Move on from the visit that broke, or it would break again.
                     self._visits.update([op for op, _ in ops if op not in done.finished][:1])
             case Explore():
+                self._tape_programs += done.tally.programs
                 had_time = not done.ran_out and not done.error
                 if harvest and had_time and not done.tally.programs:
                     self._draws_tapes = False

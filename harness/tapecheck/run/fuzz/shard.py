@@ -22,7 +22,9 @@ from tapecheck.verdict import MILD_KINDS
 
 @dataclass(frozen=True)
 class Explore:
-    """Draw tape programs."""
+    """Draw tape programs. Those of one `stretch` share much of what JAX compiles."""
+
+    stretch: int = 0
 
 
 @dataclass(frozen=True)
@@ -165,8 +167,8 @@ def _search(shard: Shard, host: Host, ledger: Ledger, finished: dict[str, Spent]
         finished[name] = Spent(time.monotonic() - began, ledger.tally.programs - before)
 
     match shard.task:
-        case Explore():
-            tapes.explore(host, shard.seed, shard.scope, ledger)
+        case Explore(stretch):
+            tapes.explore(host, shard.seed, shard.scope, ledger, stretch)
         case Visits(ops):
             for op, number in ops:
                 if ledger.spent:

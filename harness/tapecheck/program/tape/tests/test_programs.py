@@ -1,6 +1,7 @@
 """What is drawn is valid, varied and worth running, and what is stored is never trusted."""
 
 from itertools import islice
+from statistics import mode
 
 import msgspec
 import numpy as np
@@ -104,3 +105,11 @@ def test_accumulators_nest_no_deeper_than_tensorflow_traces_in_time(monkeypatch)
     assert max(depths.values()) == 3
     deepest = [run for run, depth in depths.items() if depth == 3]
     assert max(sum(isinstance(x.statement, s.Apply) for x in run.steps) for run in deepest) <= 10
+
+
+def test_jax_meets_each_dtype_with_each_family_in_some_stretch():
+    met = set()
+    for stretch in range(6):
+        runs = islice(stream(Palette(dialect="jax", stretch=stretch), 0), 8)
+        met.add(mode((run.inputs[0].dtype.name, run.inputs[0].shape) for run in runs))
+    assert len(met) == 6
