@@ -4,7 +4,7 @@ Above first order, a tape's answer can depend on whether a backward rule reads i
 its output. It does not when the source is a leaf, and the tape saw every use of what moves with it.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -85,16 +85,19 @@ def ancestry(makers: Mapping[str, Step], targets: Iterable[str], page: Page) -> 
     return found[::-1]
 
 
-def saw_every_use(page: Page, steps: Iterable[Step], tensor: str, *, is_variable: bool) -> bool:
+def saw_every_use(page: Page, steps: Sequence[Step], tensor: str, *, is_variable: bool) -> bool:
     """Whether the page recorded each of the steps that reads a tensor that moves with a source.
 
     A read of a variable that it missed is simply a constant.
     """
     moving = set() if is_variable else {tensor}
+    reopened = {inner for step in steps if page in step.live for inner in step.within()}
     for step in steps:
         seen = step.seen.get(page, frozenset())
-        # A call that the page missed is a constant too, unless it hands back its own seed.
-        is_opaque = isinstance(step.statement, s.Call) and page not in step.live
+        # A call that the page missed is a constant too, unless it hands back its own seed, or
+        # a call that the page saw differentiates it, and so reads its intermediates.
+        is_missed = isinstance(step.statement, s.Call) and page not in step.live
+        is_opaque = is_missed and step not in reopened
         if not moving.intersection(step.seeds if is_opaque else step.reads) <= seen:
             return False
         if (out := s.defined(step.statement)) and (tensor in seen or moving & seen):

@@ -7,6 +7,7 @@ from tapecheck.arrays import Frozen
 from tapecheck.judge.bound import Mismatch, Ruling
 from tapecheck.program.tape import TapeCheck, ops_of, sample
 from tapecheck.program.tape import syntax as s
+from tapecheck.program.tape.admission import InvalidProgram
 from tapecheck.program.tape.rehearsal import rehearse
 from tapecheck.script import Raised
 from tapecheck.search.ledger import Ledger, Scope
@@ -180,6 +181,20 @@ def test_a_trace_is_not_blamed_for_folding_zeros_like_into_a_constant(host_of):
     )
     assert try_tape(check, host_of("tf")).status == "pass"
     assert try_tape(check, host_of("tf,mode=function")).status == "pass"
+
+
+def test_no_tape_is_asked_about_a_backward_pass_that_it_saw_only_differentiated():
+    """The third derivative of a root would depend on whether the second reads the first."""
+    check = check_of(
+        {"v0": 2},
+        *(s.NewTape("t0"), s.Enter("t0"), s.NewTape("t1", persistent=True), s.Enter("t1")),
+        s.Apply("a0", s.Expression("tf.sqrt({0})", ("v0",))),
+        *(s.Exit("t1"), s.Gradient("g0", "t1", "a0", "v0"), s.Enter("t1"), s.Exit("t0")),
+        s.Gradient("g1", "t0", "g0", "v0", unconnected="zero"),
+        *(s.Exit("t1"), s.Gradient("g2", "t1", "g1", "v0")),
+    )
+    with pytest.raises(InvalidProgram, match="g2 depends on the backward formulas"):
+        rehearse(check)
 
 
 def test_a_program_that_is_declined_is_unsupported(host_of):
