@@ -59,11 +59,13 @@ def inputs_for(program: Staged, rng: np.random.Generator) -> list[Inputs]:
 
 def _input_count(program: Staged) -> int:
     run, subject = program.run, program.host.subject
+    if subject.mode == "eager" and is_one_gradient(run):
+        return _INPUTS_OF_ONE_GRADIENT
     if subject.dialect == "jax":
-        return _INPUTS_ONCE_COMPILED if jax_printer.compiles_once(run, subject.mode) else 1
-    if subject.mode == "eager":
-        return _INPUTS_OF_ONE_GRADIENT if is_one_gradient(run) else 1
-    return _INPUTS_ONCE_COMPILED if printer.compiles_once(run) else 1
+        compiles_once = jax_printer.compiles_once(run, subject.mode)
+    else:
+        compiles_once = subject.mode != "eager" and printer.compiles_once(run)
+    return _INPUTS_ONCE_COMPILED if compiles_once else 1
 
 
 class _Search:
