@@ -18,6 +18,7 @@ Edit = Callable[[Rehearsal], Iterator[s.TapeCheck]]
 _Leaves = Sequence[tuple[s.Leaf, Array]]
 
 _SIMPLEST_FORM = next(iter(FORMS))
+_SPARE_NAME = "a9999"
 
 
 def rebuilt(
@@ -154,7 +155,21 @@ def _merges(run: Rehearsal) -> Iterator[s.TapeCheck]:
         unwatched = tuple(
             x for x in statements if not (isinstance(x, s.Watch) and x.watched == leaf.name)
         )
-        yield rebuilt(run, s.renamed(unwatched, {leaf.name: variable.name}), leaves)
+        unwatched = s.renamed(unwatched, {leaf.name: variable.name})
+        yield rebuilt(run, unwatched, leaves)
+        yield rebuilt(run, list(_through_a_read(unwatched, variable.name)), leaves)
+
+
+def _through_a_read(statements: Sequence[s.Statement], variable: str) -> Iterator[s.Statement]:
+    """Some ops take no variable, and one read of it may still be shorter than several watches."""
+    is_read = False
+    for statement in statements:
+        if isinstance(statement, s.Computation) and variable in s.used(statement):
+            if not is_read:
+                yield s.Apply(_SPARE_NAME, s.Expression("tf.identity({0})", (variable,)))
+            is_read = True
+            statement = s.renamed(statement, {variable: _SPARE_NAME})
+        yield statement
 
 
 def _rewrites(run: Rehearsal) -> Iterator[s.TapeCheck]:

@@ -33,6 +33,11 @@ class UntilFound(Ledger):
         ("faulty_tapes:tuple_of_sources_gives_a_list", (), "tape/gradient/structure"),
         ("faulty_tapes:tanh_is_off_by_a_thousandth", ("tanh", "add"), "tape/tanh/gradient/value"),
         ("faulty_tapes:used_tape_answers_none", (), "tape/gradient-when-spent/value"),
+        (
+            "faulty_tapes:custom_gradient_has_no_second_derivative",
+            ("custom_gradient",),
+            "tape/custom_gradient/gradient-of-gradient/value",
+        ),
         ("unruly:aborts", ("cos", "add"), "/crash"),
     ],
 )
