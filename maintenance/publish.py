@@ -13,9 +13,9 @@ from pathlib import Path
 
 REPORTS = Path(__file__).resolve().parent.parent / "reports"
 RUNS = {
-    "current": ["tf", "jax"],
-    "compiled": ["tf,mode=function", "tf,mode=xla", "jax,mode=jit"],
-    "earlier": ["tf==2.12.1", "tf==2.15.1", "tf==2.18.1", "tf==2.20.0"],
+    "tensorflow": ["tf==2.22.0", "tf==2.22.0,mode=function", "tf==2.22.0,mode=xla"],
+    "tensorflow-earlier": ["tf==2.12.1", "tf==2.15.1", "tf==2.18.1", "tf==2.20.0"],
+    "jax": ["jax==0.10.2", "jax==0.10.2,mode=jit"],
 }
 
 
@@ -36,6 +36,7 @@ def main(names: list[str]) -> None:
             data = Path(folder, "tapecheck-out", "results.json").read_bytes()
         # With no time in its header, equal results make equal files.
         (results / f"{name}.json.gz").write_bytes(gzip.compress(data, mtime=0))
+        (results / f"{name}.json").unlink(missing_ok=True)
     for generated in ("scripts", "badges"):
         shutil.rmtree(REPORTS / generated, ignore_errors=True)
     tapecheck("report", *sorted(results.glob("*.json*")), "--out", ".", cwd=REPORTS)
