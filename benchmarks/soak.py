@@ -1,6 +1,6 @@
 """Whether a long run's memory, disk and rate stay flat. The arguments are those of `fuzz`.
 
-    python benchmarks/soak.py -s tf -s jax --time 30m --out OUT
+    python benchmarks/soak.py -s tf -s jax --only tapes --time 30m --seed 5 --out OUT
 
 The rate is in checks a CPU-second, from the run's own progress lines. With `--only tapes` the work
 is the same throughout; otherwise it changes when the ops' special points have been visited. Disk is
