@@ -27,8 +27,9 @@ class Reproducer:
     """The parts of a standalone script that fails while a defect is there.
 
     `source` is a script without notes. `assertion` is lines of Python about `result`, which is
-    what `program` returned; they may also use `nan`, `inf` and `bfloat16`. When `raises` names an
-    exception, the right behaviour is to raise it, and there is no result.
+    what `program` returned. They read tensors with `np.asarray`, fail by `AssertionError` alone,
+    and may use `nan`, `inf` and `bfloat16`. When `raises` names an exception, the right behaviour
+    is to raise it, and there is no result.
     """
 
     source: str

@@ -98,7 +98,7 @@ def check(found, true, rtol):
         assert hasattr(found, "__array__"), f"expected a dense tensor, found {found!r}"
         assert np.asarray(found).dtype == true.dtype, f"expected {true.dtype}, found {found!r}"
     assert np.shape(found) == true.shape, f"expected shape {true.shape}, found {found!r}"
-    np.testing.assert_allclose(np.asarray(found, complex), true.astype(complex), rtol)
+    np.testing.assert_allclose(np.asarray(found).astype(complex), true.astype(complex), rtol)
 """
 _PLAIN = """\
 def plain(found):

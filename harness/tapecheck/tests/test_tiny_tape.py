@@ -1,5 +1,7 @@
 """The manual's ten-op tape gets a green gate, and no false alarm from either search."""
 
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from tapecheck.search.tapes import explore
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host
 from tapecheck.trial.cases import try_case
+from tapecheck.trial.reproducer import standalone
 from tapecheck_cases import all_cases
 
 EXAMPLES = Path(__file__).parents[3] / "docs" / "examples"
@@ -61,3 +64,28 @@ def test_probes_raise_no_alarm(host):
     assert [failure.summary for _, failure in ledger.found] == []
     assert statuses(ledger)["pass"] > 0
     assert statuses(ledger)["unsupported"] > 0
+
+
+@pytest.mark.parametrize("kind", ["case", "program", "probe"])
+def test_a_script_fails_until_the_tape_is_mended(kind, tmp_path, monkeypatch):
+    """Its tensors have `.numpy()`, and no other way to become an array."""
+    sound = (EXAMPLES / "tiny_tape.py").read_text()
+    tape = tmp_path / "own_tape.py"
+    tape.write_text(sound.replace("lambda g, x, y: g * x)", "lambda g, x, y: -g * x)"))
+    monkeypatch.chdir(tmp_path)
+    ledger = Ledger(seconds=300, grace=30, programs=10)
+    with Host(Subject.parse("own_tape:tf")) as faulty:
+        if kind == "program":
+            explore(faulty, 1, Scope(), ledger)
+        if kind == "probe":
+            visit(faulty, "multiply", 0, 1, Scope(dtypes=frozenset({"float32"})), ledger)
+        cases = (try_case(case, faulty).failure for case in all_cases() if kind == "case")
+        failure = next(filter(None, cases), None) or ledger.found[0][1]
+        Path("finding.py").write_text(standalone(failure, faulty))
+
+    def run():
+        return subprocess.run([sys.executable, "-B", "finding.py"], capture_output=True, text=True)
+
+    assert "AssertionError" in run().stderr
+    tape.write_text(sound)
+    assert (run().returncode, run().stderr) == (0, "")

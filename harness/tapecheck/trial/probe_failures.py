@@ -158,7 +158,7 @@ class Complaint:
             observed = f"{found.dtype.name}{list(found.shape)}"
             form = (ruling.dtype, ruling.expected.shape)
             lines += [
-                "form = (np.asarray(found).dtype.name, np.shape(found))",
+                "form = (np.asarray(found).dtype.name, np.asarray(found).shape)",
                 f"assert form == {form}, form",
             ]
             basis = "A derivative has the shape and dtype of the tensor that it belongs to."
@@ -206,7 +206,7 @@ class Complaint:
         lines = [
             f"direction = {literal(arrays_of(self.probe).directions[ruling.part])}",
             f"found = result[1][{ruling.part}]",
-            "slope = np.sum(np.asarray(0 if found is None else found, float) * direction)",
+            "slope = np.sum(np.asarray(0 if found is None else found).astype(float) * direction)",
             f"assert abs(slope - {ruling.expected!r}) <= {ruling.allowed!r}, slope",
         ]
         expected, observed = f"{ruling.expected:.10g}", f"{ruling.found:.10g}"

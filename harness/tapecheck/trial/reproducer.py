@@ -6,10 +6,16 @@ from textwrap import indent, shorten, wrap
 from tapecheck.arrays import literal
 from tapecheck.printable import printable
 from tapecheck.privacy import scrub
-from tapecheck.script import Crashed, Raised, TimedOut
+from tapecheck.script import Crashed, Raised, TimedOut, show_outcome
 from tapecheck.subject.naming import Subject, with_version
 from tapecheck.subject.supervisor import Host
 from tapecheck.verdict import Failure, Reproducer
+
+# Assertions read a tensor with `np.asarray`, but all that a user's own tensor must have is this.
+_ASARRAY = """\
+def asarray(tensor):
+    return np.asarray(tensor.numpy() if hasattr(tensor, "numpy") else tensor)
+"""
 
 
 def standalone(failure: Failure, host: Host) -> str:
@@ -33,9 +39,9 @@ def reproduces(failure: Failure, host: Host, *, fresh: bool = True) -> bool:
     outcome = host.run_main(_module(failure.reproducer, call, host.subject))
     if failure.kind in ("crash", "timeout"):
         return isinstance(outcome, Crashed | TimedOut)
-    return isinstance(outcome, Raised) and (
-        outcome.types[0] != "NameError" or "NameError" in failure.observed
-    )
+    if failure.kind == "raises" and not failure.reproducer.raises:
+        return show_outcome(outcome) == failure.observed
+    return isinstance(outcome, Raised) and outcome.types[0] == "AssertionError"
 
 
 def _comment(text: str) -> str:
@@ -92,7 +98,7 @@ def _call(reproducer: Reproducer, subject: Subject) -> str:
     lines = [f"{name} = {literal(x)}" for name, x in zip(names, reproducer.inputs, strict=True)]
     call = f"program({', '.join([subject.dialect, *names])})"
     if reproducer.raises is None:
-        return "\n".join([*lines, f"result = {call}", reproducer.assertion])
+        return "\n".join([*lines, f"result = {call}", _assertion(reproducer, subject)])
     return "\n".join(
         [
             *lines,
@@ -104,6 +110,13 @@ def _call(reproducer: Reproducer, subject: Subject) -> str:
             f"    raise AssertionError({f'expected {reproducer.raises}'!r})",
         ]
     )
+
+
+def _assertion(reproducer: Reproducer, subject: Subject) -> str:
+    text = reproducer.assertion
+    if ":" not in subject.library or "np.asarray(" not in text:
+        return text
+    return f"\n\n{_ASARRAY}\n\n{text.replace('np.asarray(', 'asarray(')}"
 
 
 def _on_device(body: str, subject: Subject) -> str:

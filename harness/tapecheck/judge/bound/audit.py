@@ -212,14 +212,13 @@ class Audit:
                 if value is None:
                     self._differs(lane, "none", wanted, value, "{} is not None", path=path)
                 else:
-                    self._differs(
-                        lane, "structure", wanted, value, "hasattr({}, 'dtype')", path=path
-                    )
+                    condition = "hasattr({}, 'numpy') or hasattr({}, '__array__')"
+                    self._differs(lane, "structure", wanted, value, condition, path=path)
             elif isinstance(value, Sparse) and not _is_sound(value):
                 condition = (
-                    "{}.values.shape[:1] == {}.indices.shape "
-                    f"and tuple({{}}.values.shape[1:]) == {tensor.shape[1:]} "
-                    f"and set(np.ravel({{}}.indices)) <= set(range({sum(tensor.shape[:1])}))"
+                    f"np.asarray({{}}.values).shape == (*np.asarray({{}}.indices).shape, "
+                    f"*{tensor.shape[1:]}) "
+                    f"and set(np.asarray({{}}.indices).flat) <= set(range({sum(tensor.shape[:1])}))"
                 )
                 self._differs(lane, "structure", "slices that fit", value, condition, path=path)
             elif minds_sparsity and isinstance(value, Sparse) != is_sparse:
@@ -246,7 +245,7 @@ class Audit:
         what: Difference
         if dtype != expected.value.dtype:
             what, wanted = "dtype", expected.dtype.name
-            condition = f"{{}}.dtype.name == {wanted!r}"
+            condition = f"{_as_array(value)}.dtype.name == {wanted!r}"
         elif value.shape != expected.value.shape:
             what, wanted = "shape", f"shape {expected.shape}"
             condition = f"{_as_array(value)}.shape == {expected.shape}"
