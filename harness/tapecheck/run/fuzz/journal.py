@@ -3,8 +3,9 @@
 import fcntl
 import os
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
 
 import msgspec
 
@@ -28,7 +29,6 @@ class _Contents(msgspec.Struct):
 
 class Journal:
     def __init__(self, out: Path) -> None:
-        prepare(out)
         self._out, self._path = out, out / "journal.json"
         self._contents = _Contents()
         if self._path.exists():
@@ -36,20 +36,6 @@ class Journal:
             require_format(data, self._path, newest=FORMAT, of="a fuzzing journal")
             self._contents = convert(data, _Contents, self._path)
         self._contents.runs += 1
-
-    def __enter__(self) -> Self:
-        self._lock = os.open(self._out, os.O_RDONLY)
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(self._lock)
-            raise UsageError(
-                f"another run is fuzzing into {self._out}: give another --out"
-            ) from None
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        os.close(self._lock)
 
     @property
     def run(self) -> int:
@@ -78,3 +64,18 @@ class Journal:
 
     def save(self) -> None:
         write_atomically(self._path, msgspec.json.encode(self._contents).decode() + "\n")
+
+
+@contextmanager
+def journal_of(out: Path) -> Iterator[Journal]:
+    """It is read only once the folder is ours, or a run that is ending would be written over."""
+    prepare(out)
+    folder = os.open(out, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(f"another run is fuzzing into {out}: give another --out") from None
+        yield Journal(out)
+    finally:
+        os.close(folder)

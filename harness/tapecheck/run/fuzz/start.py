@@ -10,7 +10,7 @@ from tapecheck.results import Results
 from tapecheck.run.accounts import Occasion
 from tapecheck.run.fuzz.campaign import Campaign, Extent, Only, Watcher
 from tapecheck.run.fuzz.cluster import DaskPool
-from tapecheck.run.fuzz.journal import Journal
+from tapecheck.run.fuzz.journal import journal_of
 from tapecheck.run.fuzz.workers import LocalPool
 from tapecheck.run.settings import Settings, Terms
 from tapecheck.run.suite import shipped_checks
@@ -44,7 +44,7 @@ def run_campaign(
             interpreter(subject)
         # Installing a release is not fuzzing time.
         occasion = replace(occasion, began=occasion.began + time.monotonic() - before)
-    with Journal(out) as journal:
+    with journal_of(out) as journal:
         campaign = Campaign(terms, extent, occasion, journal, watcher, out)
         pool = LocalPool(workers) if isinstance(workers, int) else DaskPool(workers, terms.subjects)
         resumed = f", run {journal.run} in {out}" if journal.run > 1 else ""
