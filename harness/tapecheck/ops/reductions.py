@@ -129,6 +129,8 @@ _AXES = (
 )
 _OF_NOTHING = call((0, 2), axis=0)
 _LARGE_AXES = grid((40, 130), axis=[None, 0, 1])
+# Many short lines, since a long product overflows.
+_MANY_LINES = call((900, 6), axis=1) + call((6, 900), axis=0)
 _SCANS = (
     grid((3,), exclusive=[False, True], reverse=[False, True])
     + grid((2, 3), axis=[-1, int64(0)])
@@ -153,6 +155,8 @@ ROWS = [
         _reduction(np.prod),
         _AXES + _OF_NOTHING + call((5,)),
         jax=_jax_reduction("jnp.prod"),
+        large=_MANY_LINES,
+        curved=True,
         dtypes=ANY,
     ),
     Op(
@@ -212,13 +216,24 @@ ROWS = [
         jax=_jax_norm,
         dtypes=ANY,
     ),
-    Op("math.cumprod", [X], _scan(np.prod), _SCANS, jax=_jax_scan("jax.lax.cumprod"), dtypes=ANY),
+    Op(
+        "math.cumprod",
+        [X],
+        _scan(np.prod),
+        _SCANS,
+        jax=_jax_scan("jax.lax.cumprod"),
+        large=_MANY_LINES,
+        curved=True,
+        dtypes=ANY,
+    ),
     Op(
         "math.cumulative_logsumexp",
         [X],
         _scan(_logsumexp),
         _SCANS,
         jax=_jax_scan("jax.lax.cumlogsumexp"),
+        large=_MANY_LINES,
+        curved=True,
     ),
     Op(
         "math.top_k",
