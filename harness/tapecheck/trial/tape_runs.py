@@ -90,7 +90,7 @@ class Staged:
         return printer.eager(self.run, notes=False)
 
     def attempts(self, inputs: Sequence[Inputs], timeout: float | None = None) -> list[Attempt]:
-        outcomes = self.host.run(self._script, inputs, timeout)
+        outcomes = self._outcomes(inputs, timeout)
         answered = {k: x for k, x in enumerate(outcomes) if isinstance(x, Returned | Raised)}
         loose = {k for k, step in enumerate(self.run.results) if not step.exact}
         subject = self.host.subject
@@ -112,6 +112,17 @@ class Staged:
     def attempt(self, timeout: float | None = None) -> Attempt:
         """On the program's own inputs."""
         return self.attempts([self.run.inputs], timeout)[0]
+
+    def _outcomes(self, inputs: Sequence[Inputs], timeout: float | None) -> list[Outcome]:
+        """TensorFlow keeps what nested accumulators trace, and the first trace decides the later
+        answers. So such a program gets a process to itself."""
+        host = self.host
+        if not (host.about.tensorflow and self.run.has_several_accumulators):
+            return host.run(self._script, inputs, timeout)
+        host.restart()
+        outcomes = host.run(self._script, inputs, timeout)
+        host.restart()
+        return outcomes
 
 
 def staged(check: s.TapeCheck, host: Host) -> Staged | None:

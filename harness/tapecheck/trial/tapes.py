@@ -32,14 +32,7 @@ def try_tape(check: s.TapeCheck, host: Host) -> Verdict:
         program = Staged(rehearse(check), host)
     except Inexpressible as reason:
         return Verdict(status="unsupported", reason=str(reason))
-    # TensorFlow keeps what nested accumulators trace, and the first trace decides later answers.
-    is_isolated = bool(host.about.tensorflow) and len(program.run.onlookers) > 1
-    if is_isolated:
-        host.restart()
-    verdict = verdict_on(*earliest(program, program.attempt()))
-    if is_isolated:
-        host.restart()
-    return verdict
+    return verdict_on(*earliest(program, program.attempt()))
 
 
 def verdict_on(program: Staged, attempt: Attempt, blamed: Culprit | None = None) -> Verdict:

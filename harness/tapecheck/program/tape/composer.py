@@ -169,7 +169,11 @@ class Composer:
             self._episode(order - 1)
             self._play(tape, dice.choice((0, 0, 1, 2)))
         else:
-            self.stock.apply()
+            # Accumulators trace each op, and keep the trace.
+            if dice.chance(0.5 if self.stock.is_forward else 0.02) and self._longest_play > 1:
+                self.stock.repeat()
+            else:
+                self.stock.apply()
             lengths = (1, 2, 3, 4) if self._is_short else (1, 2, 3, 4, 5, 6, 8)
             self._play(tape, dice.choice(lengths))
         if run.blocks[tape] == "open":

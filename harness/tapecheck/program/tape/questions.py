@@ -126,7 +126,7 @@ class Questioner:
         is_echo = previous is not None and page.calls > 0 and dice.chance(0.3)
         targets = s.members(previous.targets) if previous and is_echo else self._targets(page)
         share = 0.3 if self.palette.is_traced else 0.12 * self.palette.share_of_traces
-        is_deep = len(self.run.onlookers) > 1  # Vectorising nested accumulators takes seconds.
+        is_deep = self.run.has_several_accumulators  # Vectorising those takes seconds.
         if targets and not is_deep and dice.likes("jacobian", share) and dice.chance(0.7):
             sources = self._sources(page, targets[:1], is_reused=is_reused)
             if jacobian := sources and self._jacobian(page, targets[0], sources):

@@ -55,6 +55,10 @@ class Scene:
     def results(self) -> list[Step]:
         return [step for step in self.steps if isinstance(step.statement, s.Result)]
 
+    @property
+    def has_several_accumulators(self) -> bool:
+        return len(self.onlookers) > 1
+
     def shape(self, name: str) -> Shape:
         return self.values[name].shape
 

@@ -34,6 +34,7 @@ _WEIGHTS = {
     "grad_pass_through": 1.5,
     "recompute_grad": 1.5,
 }
+_CURVED_OPS = ("sin", "cos", "tanh", "exp", "sqrt", "math.log", "nn.sigmoid", "nn.softplus")
 _KINKED_OPS = ("abs", "nn.relu", "maximum", "minimum", "reduce_max")
 # Ops that can be repeated without leaving their domain or overflowing.
 _TAME_OPS = ("add", "subtract", "sin", "cos", "tanh", "negative", "maximum", "minimum", "identity")
@@ -199,6 +200,21 @@ class Stock:
             expression = s.Expression(form.tf, (self.lead(pool), name))
             if self._fits(expression, None):
                 self.run.add(s.Apply(self.name("a"), expression))
+
+    def repeat(self) -> None:
+        """One op on a tensor and itself, then on two: a cache may take the first call for both.
+
+        The tensor comes of a curved op, so that it has derivatives of every order to confuse.
+        """
+        if not (curved := self.expression(lambda form: form.op in _CURVED_OPS)):
+            self.apply()
+            return
+        self.run.add(s.Apply(base := self.name("a"), curved))
+        model = self.expression(lambda form: form.arity == 2 and form.is_plain, first=base)
+        latest = base
+        for _ in range(2):
+            if model and self._fits(expression := s.Expression(model.form, (latest, base)), None):
+                self.run.add(s.Apply(latest := self.name("a"), expression))
 
     def branch(self) -> None:
         run = self.run
