@@ -12,12 +12,11 @@ from rich.live import Live
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Table
 
-from tapecheck.printable import printable
-from tapecheck.report.wording import counted
 from tapecheck.results import STATUSES, Finding, Results
 from tapecheck.run.accounts import Account
 from tapecheck.run.gate import exit_status, obstacles
 from tapecheck.subject.naming import with_version
+from tapecheck.wording import counted, printable
 
 _SECONDS_BETWEEN_LINES = 10
 _MOST_PROBLEMS_SHOWN = 30

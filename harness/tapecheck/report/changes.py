@@ -19,9 +19,9 @@ from tapecheck.report.columns import (
     columns_of,
     witness_of,
 )
-from tapecheck.report.wording import counted
 from tapecheck.results import Finding, Results, Status
 from tapecheck.verdict import Kind
+from tapecheck.wording import counted
 
 Category = Literal["regression", "fix", "changed", "lost", "gained"]
 

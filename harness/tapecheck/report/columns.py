@@ -8,7 +8,7 @@ from typing import NamedTuple, get_args
 
 from packaging.version import InvalidVersion, Version
 
-from tapecheck.report.wording import file_name
+from tapecheck.report.file_names import file_name
 from tapecheck.results import CheckRecord, Counts, Finding, Results, Status, SubjectRecord
 from tapecheck.script import Mode
 

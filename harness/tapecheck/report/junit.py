@@ -6,8 +6,8 @@ from xml.etree import ElementTree as ET
 
 from tapecheck.report.cleaning import cleaned
 from tapecheck.report.columns import any_judged, cause_of
-from tapecheck.report.wording import counted, cut
 from tapecheck.results import CheckRecord, Finding, Results, SubjectRecord
+from tapecheck.wording import counted, cut
 
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 

@@ -18,8 +18,8 @@ from tapecheck.report.badge import badge_of
 from tapecheck.report.causes import Cause, causes_of
 from tapecheck.report.cleaning import cleaned
 from tapecheck.report.columns import Column, columns_of
+from tapecheck.report.file_names import file_name
 from tapecheck.report.payload import payload
-from tapecheck.report.wording import file_name
 from tapecheck.results import STATUSES, Results
 
 # The files of the page's script share one scope, and each uses only those before it.

@@ -4,12 +4,12 @@ import re
 from textwrap import indent, shorten, wrap
 
 from tapecheck.arrays import literal
-from tapecheck.printable import printable
 from tapecheck.privacy import scrub
 from tapecheck.script import Crashed, Raised, TimedOut, show_outcome
 from tapecheck.subject.naming import Subject, with_version
 from tapecheck.subject.supervisor import Host
 from tapecheck.verdict import Failure, Reproducer
+from tapecheck.wording import printable
 
 # Assertions read a tensor with `np.asarray`, but all that a user's own tensor must have is this.
 _ASARRAY = """\

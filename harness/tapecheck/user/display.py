@@ -66,7 +66,3 @@ def _wrapped(text: str, lead: str) -> list[str]:
 def listed(names: Sequence[str]) -> str:
     more = len(names) - _MOST_NAMES_SHOWN
     return ", ".join(names[:_MOST_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" + ("" if count == 1 else "s")

@@ -7,8 +7,9 @@ from typing import Literal
 
 from tapecheck.arrays import Array, entries
 from tapecheck.script import show
-from tapecheck.user.display import Displayed, Section, counted
+from tapecheck.user.display import Displayed, Section
 from tapecheck.verdict import Kind, Verdict
+from tapecheck.wording import counted
 
 _MOST_INPUTS_SHOWN = 8
 _MOST_WEIGHTS_SHOWN = 64

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from tapecheck.user.display import Displayed, Section, counted, listed
+from tapecheck.user.display import Displayed, Section, listed
 from tapecheck.user.tracing.places import Place
+from tapecheck.wording import counted
 
 
 class Reason(Enum):

@@ -1,17 +1,9 @@
-"""Small phrases and names that every format spells alike."""
+"""Names for the files and links of a site."""
 
 import hashlib
 import re
 
 _LONGEST_FILE_NAME = 100
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
-def cut(words: str, length: int) -> str:
-    return words if len(words) <= length else words[:length] + "…"
 
 
 def file_name(text: str) -> str:
