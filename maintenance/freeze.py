@@ -5,12 +5,19 @@ given that `reasons.toml` explains. Expectations name these checks, so none is e
 """
 
 import sys
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 from reasons import defect_of
 
+from tapecheck.arrays import Frozen
 from tapecheck.ops.table import OPS
 from tapecheck.program import probe, tape
+from tapecheck.program.probe.values import freeze, plain
+from tapecheck.program.tape import syntax as s
+from tapecheck.program.tape.forms import FORMS, result_type
 from tapecheck.results import Results
 from tapecheck.run.corpus import Stored, read_corpus, try_witness, witness_from, write_corpus
 from tapecheck.run.output import read_results
@@ -21,6 +28,8 @@ from tapecheck.subject.supervisor import Host
 PROGRAMS = 200
 PROBES_AN_OP = 3
 SEED = 0
+# Of both signs, but for the ops whose domain asks for positive ones.
+OPERANDS = np.float32([[[0.75, -1.5], [1.25, 2.25]], [[1.75, 0.625], [-0.875, 1.375]]])
 
 
 def stored(family: str) -> list[Stored]:
@@ -32,6 +41,38 @@ def top_up(family: str, checks: list[Stored]) -> None:
     kept = {check.id: check for check in [*checks, *stored(family)]}
     write_corpus(SHIPPED / "corpus" / f"{family}.jsonl", [kept[name] for name in sorted(kept)])
     print(f"{family}: {len(kept)} checks")
+
+
+def basic_programs() -> Iterator[Stored]:
+    """Each spelling of each core op, asking nothing else of a tape but float32 and `*`."""
+    spellings: Counter[str] = Counter()
+    for form in FORMS.values():
+        names, shapes = ("x0", "x1")[: form.arity], ((2, 2),) * form.arity
+        result = result_type(form, "float32", shapes)
+        if form.takes or not result or result[0] != "float32":
+            continue
+        sources = s.Group("list", names) if form.arity > 1 else "x0"
+        statements = (
+            *(s.NewTape("t0"), s.Enter("t0"), s.Watch("t0", sources)),
+            s.Apply("a0", s.Expression(form.tf, names)),
+            # The square makes the cotangent uneven: ones would hide a wrong softmax.
+            s.Apply("a1", s.Expression("{0} * {1}", ("a0", "a0"))),
+            *(s.Exit("t0"), s.Gradient("g0", "t0", "a1", sources)),
+        )
+        program = s.Program(tuple(s.Leaf(name, "constant") for name in names), statements)
+        inputs = [x if form.admits(k, x) else abs(x) for k, x in enumerate(OPERANDS[: form.arity])]
+        check = s.TapeCheck(program, tuple(map(Frozen.of, inputs)))
+        yield Stored(f"programs/{form.op}/{spellings[form.op]}", check)
+        spellings[form.op] += 1
+
+
+def basic_probes() -> Iterator[Stored]:
+    """Each op's plainest call in single precision, which may be all that a subject has."""
+    for op in OPS.values():
+        call, dtype = op.calls[0], "float32" if "float32" in op.dtypes else "complex64"
+        operands = freeze(op, dtype, plain(op, call, dtype))
+        check = probe.Probe(op.name, call.key, dtype, "gradient", op.names, operands, seed=1)
+        yield Stored(f"probes/{op.name}/plain", check)
 
 
 def add_witnesses(results: Results, found: list[Stored]) -> None:
@@ -56,11 +97,11 @@ def add_witnesses(results: Results, found: list[Stored]) -> None:
 
 def main(paths: list[str]) -> None:
     programs = enumerate(tape.sample(PROGRAMS, SEED))
-    top_up("programs", [Stored(f"programs/{number:04}", check) for number, check in programs])
+    drawn = [Stored(f"programs/{number:04}", check) for number, check in programs]
+    top_up("programs", [*drawn, *basic_programs()])
     probes = [(op, enumerate(probe.sample(op, PROBES_AN_OP, SEED))) for op in OPS]
-    top_up(
-        "probes", [Stored(f"probes/{op}/{n}", check) for op, some in probes for n, check in some]
-    )
+    drawn = [Stored(f"probes/{op}/{n}", check) for op, some in probes for n, check in some]
+    top_up("probes", [*drawn, *basic_probes()])
     found = stored("found")
     for path in paths:
         add_witnesses(read_results(Path(path)), found)

@@ -1,7 +1,7 @@
 """Write the shipped list of divergences: `python maintenance/known.py CHECK_RESULTS...`.
 
-Give it `tapecheck check --no-known` of every subject that the list is to cover, whole or in parts.
-It accepts a failure only if `reasons.toml` explains its cause, so nothing is listed unread.
+Give it the results of `tapecheck check` on every subject that the list is to cover, whole or in
+parts. It accepts a failure only if `reasons.toml` explains its cause, so nothing is listed unread.
 """
 
 import sys

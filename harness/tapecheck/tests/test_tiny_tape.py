@@ -1,5 +1,6 @@
 """The manual's ten-op tape gets a green gate, and no false alarm from either search."""
 
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tapecheck.run.suite import shipped_checks
 from tapecheck.search.ledger import Ledger, Scope
 from tapecheck.search.probes import visit
 from tapecheck.search.tapes import explore
@@ -64,6 +66,19 @@ def test_probes_raise_no_alarm(host):
     assert [failure.summary for _, failure in ledger.found] == []
     assert statuses(ledger)["pass"] > 0
     assert statuses(ledger)["unsupported"] > 0
+
+
+@pytest.mark.parametrize("op", ["negative", "square", "exp", "sin", "cos"])
+def test_the_gate_sees_a_wrong_derivative_of_any_op(op, tmp_path, monkeypatch):
+    """Float32 alone, which is all that a tape must have, is enough for both kinds of check."""
+    source = (EXAMPLES / "tiny_tape.py").read_text()
+    wrong = re.sub(rf"(?m)^({op} = op\(.*: )(.*)\)$", r"\1(\2) * 1.01)", source)
+    (tmp_path / "own_tape.py").write_text(wrong)
+    monkeypatch.chdir(tmp_path)
+    checks = [check for check in shipped_checks() if not check.case and op in check.ops]
+    with Host(Subject.parse("own_tape:tf")) as faulty:
+        failing = {check.family for check in checks if check.attempt(faulty).failure}
+    assert failing >= {"programs", "probes"}
 
 
 @pytest.mark.parametrize("kind", ["case", "program", "probe"])
