@@ -21,7 +21,8 @@ def parse_json(text: str, place: object, *, first_line: int = 1) -> Any:
         return json.loads(_COMMENT_LINE.sub("", text))
     except json.JSONDecodeError as error:
         line = first_line + error.lineno - 1
-        raise UsageError(f"{place}:{line}:{error.colno}: not valid JSON: {error.msg}") from None
+        fault = re.sub(r" at$", " here", error.msg)
+        raise UsageError(f"{place}:{line}:{error.colno}: not valid JSON: {fault}") from None
     except (RecursionError, ValueError) as error:
         raise UsageError(f"{place}: not valid JSON: {error}") from None
 

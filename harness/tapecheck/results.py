@@ -134,6 +134,8 @@ class Run(msgspec.Struct, kw_only=True):
     started: str = ""
     seconds: float = 0.0
     platform: str = ""
+    stopped: bool = False
+    """Whether a signal ended a fuzzing run before its time or examples were spent."""
 
 
 class Results(msgspec.Struct, kw_only=True):

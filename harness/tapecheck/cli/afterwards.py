@@ -37,6 +37,8 @@ def diff(
 
     difference = changes.diff(read_results(old), read_results(new))
     print(difference.render(), end="")
+    if not difference.is_telling:
+        raise UsageError("nothing was compared: no check was judged in both results")
     raise typer.Exit(1 if difference.regressions else 0)
 
 
@@ -50,10 +52,9 @@ def bisect(
 ) -> None:
     """Name the release in which a finding began or ended."""
     from tapecheck.run import bisect as bisecting
-    from tapecheck.run.output import find_finding
+    from tapecheck.run import lookup
 
-    found, results = find_finding(finding, out)
-    seen_on = next(subject for subject in results.subjects if subject.name == found.subject)
+    found, seen_on = lookup.in_results(finding, out)
     chosen = releases.replace(",", " ").split()
     conclusions = bisecting.bisect(found, seen_on, chosen, lambda line: print(line, flush=True))
     print("\n".join(conclusions))
@@ -67,11 +68,11 @@ def keep(
     ),
 ) -> None:
     """Make a finding a regression check."""
-    from tapecheck.run import corpus
-    from tapecheck.run.output import find_finding
+    from tapecheck.run import corpus, lookup
 
-    found, _ = find_finding(finding, out)
+    found = lookup.in_folder(finding, out)
     if found.witness is None:
         raise UsageError(f"{found.id} has no generated program to keep; its case is {found.case}")
     name = corpus.keep(corpus.witness_from(found.witness, found.id), found.cause, to)
-    print(f"Kept as {name}. Run it with: {shlex.join(['tapecheck', 'check', str(to)])}")
+    command = shlex.join(["tapecheck", "check", str(to), "-s", found.subject])
+    print(f"Kept as {name}. Run it with: {command}")

@@ -3,7 +3,6 @@
 import math
 import secrets
 import shlex
-import signal
 import sys
 import time
 from pathlib import Path
@@ -56,11 +55,12 @@ def check(
     ] = None,
 ) -> None:
     """Run the spec cases and the frozen corpus: the same work every time."""
-    from tapecheck.cli.terminal import ProgressBar, conclude
+    from tapecheck.cli.terminal import ProgressBar, conclude, remark
+    from tapecheck.run import updating
     from tapecheck.run.accounts import Occasion
     from tapecheck.run.check import CheckRun
     from tapecheck.run.gate import obstacles
-    from tapecheck.run.output import prepare, write_all
+    from tapecheck.run.output import JOURNAL, prepare, write_all
     from tapecheck.run.settings import Selection
 
     if update and not expect:
@@ -77,13 +77,19 @@ def check(
     run = CheckRun(settings, selection, Occasion(_command()))
     processes = workers_of(workers)
     prepare(out)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ProgressBar() as bar:
         results = run.perform(workers=processes, on_progress=bar.show)
     if update and expect and not obstacles(results):
-        results = run.accept(results, expect, reason)
-        print(f"{expect} is up to date.")
+        changes = updating.update(expect, results, reason)
+        remark(changes, f"Wrote {expect}." if changes else f"{expect} needed no change.")
+        results = run.held_to(expect)
+    # A misspelt name makes a case unsupported, and its author must not take that for a pass.
+    own = run.own
+    skipped = [one for one in results.checks if one.status == "unsupported" and one.case in own]
+    remark([f"Unsupported {one.case} on {one.subject}: {one.reason}" for one in skipped])
     write_all(results, out)
+    if (out / JOURNAL).exists():
+        remark([], f"These results replace fuzzing's. Its findings stay in {out / JOURNAL}.")
     raise typer.Exit(conclude(results, out))
 
 

@@ -16,10 +16,11 @@ from tapecheck.results import STATUSES, Finding, Results
 from tapecheck.run.accounts import Account
 from tapecheck.run.gate import exit_status, obstacles
 from tapecheck.subject.naming import with_version
-from tapecheck.wording import counted, printable
+from tapecheck.wording import counted, cut, printable
 
 _SECONDS_BETWEEN_LINES = 10
 _MOST_PROBLEMS_SHOWN = 30
+_LONGEST_REMARK = 200
 _STYLES = {"fail": "bold red", "known": "yellow"}
 
 
@@ -45,7 +46,12 @@ class _Output:
 
 
 class ProgressBar(_Output):
+    """Watches `check`, and turns Ctrl-C and SIGTERM into a `KeyboardInterrupt`."""
+
     def __enter__(self) -> Self:
+        self._is_interrupted = False
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._interrupt)
         self._bar = Progress(
             *Progress.get_default_columns()[:2],
             MofNCompleteColumn(),
@@ -64,7 +70,13 @@ class ProgressBar(_Output):
         if self.is_live:
             self._bar.stop()
 
+    def _interrupt(self, *_: object) -> None:
+        self._is_interrupted = True
+        raise KeyboardInterrupt
+
     def show(self, done: int, total: int) -> None:
+        if self._is_interrupted:  # Python drops an exception that is raised in a finaliser.
+            raise KeyboardInterrupt
         self._bar.update(self._task, completed=done, total=total)
         if self.is_line_due():
             self.say(f"{done:,} of {total:,} checks")
@@ -140,6 +152,17 @@ def _table(first: str, *figures: str) -> Table:
     return table
 
 
+def remark(items: list[str], last: str | None = None) -> None:
+    """Print the first of some lines, and then another."""
+    output = _Output()
+    for item in items[:_MOST_PROBLEMS_SHOWN]:
+        output.say(cut(printable(item), _LONGEST_REMARK))
+    if len(items) > _MOST_PROBLEMS_SHOWN:
+        output.say(f"... and {len(items) - _MOST_PROBLEMS_SHOWN:,} more.")
+    if last:
+        output.say(last)
+
+
 def conclude(results: Results, out: Path) -> int:
     """Sum a run up, and give its exit status."""
     status = exit_status(results)
@@ -178,6 +201,8 @@ def _summarise(results: Results, status: int, out: Path) -> None:
         f" {findings['noted']} noted.",
         "bold red" if status else "bold green",
     )
+    if results.run.stopped:
+        output.say("The run was stopped early.")
     if unconfirmed := sum(len(subject.unconfirmed) for subject in results.subjects):
         causes = counted(unconfirmed, "cause")
         output.say(f"Failures with {causes} were not confirmed, and count as inconclusive.")

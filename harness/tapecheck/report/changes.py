@@ -83,6 +83,8 @@ class Diff(msgspec.Struct, frozen=True):
     comparisons: list[Comparison]
     unpaired: list[str]
     """A sentence for each subject that was compared with none."""
+    is_telling: bool = True
+    """Whether anything was judged on both sides. If not, no regression could have shown."""
 
     @property
     def regressions(self) -> list[Change]:
@@ -118,7 +120,9 @@ def diff(old: Results, new: Results) -> Diff:
         for column in columns
         if column not in paired
     ]
-    return Diff([compare(before, after) for before, after in pairs], unpaired)
+    comparisons = [compare(before, after) for before, after in pairs]
+    is_fuzzed = any(before.fuzzed or after.fuzzed for before, after in pairs)
+    return Diff(comparisons, unpaired, is_fuzzed or any(each.compared for each in comparisons))
 
 
 def _kin(identity: Identity) -> tuple[str, str]:

@@ -29,6 +29,8 @@ def _blocks(results: Results) -> Iterator[str]:
     ]
     yield f"## tapecheck: {', '.join(verdict) or 'as expected'}"
     yield "\n".join(_table(results.subjects))
+    if results.run.stopped:
+        yield f"The run was stopped early, after {results.run.seconds:.0f} s."
     if problems:
         yield "### Problems"
         yield _bullets(problems)

@@ -50,6 +50,7 @@ def bisect(
         return state
 
     candidates = sorted({*(releases or RELEASES[subject.library]), seen_on.version}, key=Version)
+    say(f"{subject.library}=={seen_on.version}: fails (where it was found)")
     states = search(candidates, {seen_on.version: "fails"}, attempt)
     if all(states[release] == "cannot tell" for release in states.keys() - {seen_on.version}):
         raise UsageError(f"no release but {seen_on.version} could tell whether it has {finding.id}")

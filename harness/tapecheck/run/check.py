@@ -15,7 +15,7 @@ from tapecheck.results import Results
 from tapecheck.run.accounts import Occasion
 from tapecheck.run.session import Gatherer
 from tapecheck.run.settings import Selection, Settings, Terms, checks_of
-from tapecheck.run.updating import update
+from tapecheck.run.suite import shipped_checks
 from tapecheck.subject.environments import interpreter
 
 # Small enough that no worker is left with a long tail of slow checks.
@@ -50,9 +50,14 @@ class CheckRun:
             gatherer.problems.append(f"{missing} of {total} checks were not run: {why}")
         return gatherer.results(self._terms)
 
-    def accept(self, results: Results, path: Path, reason: str | None) -> Results:
-        """Update the expectations, and give the same run's results as they now stand."""
-        update(path, results, reason)
+    @property
+    def own(self) -> set[str]:
+        """The ids of the checks that the user brought."""
+        shipped = shipped_checks() if self._selection.shipped else ()
+        return {check.id for check in self._checks} - {check.id for check in shipped}
+
+    def held_to(self, path: Path) -> Results:
+        """The results of the run that was performed, under other expectations."""
         return self._gatherer.results(Terms(replace(self._settings, expect=str(path))))
 
 

@@ -18,6 +18,8 @@ from tapecheck.verdict import Verdict
 
 FORMAT = 1
 MOST_MEGABYTES = 50
+KEPT = "kept/"
+"""How the id of a kept finding begins."""
 
 Witness: TypeAlias = TapeCheck | Probe
 
@@ -75,7 +77,7 @@ def keep(witness: Witness, cause: str, path: Path) -> str:
         if stored.check == witness:
             return stored.id
     taken = {stored.id for stored in checks}
-    names = (f"kept/{cause}" + (f"/{n}" if n > 1 else "") for n in range(1, len(taken) + 2))
+    names = (f"{KEPT}{cause}" + (f"/{n}" if n > 1 else "") for n in range(1, len(taken) + 2))
     new = Stored(next(name for name in names if name not in taken), witness)
     text = read_text(path, most_megabytes=MOST_MEGABYTES)  # With the user's comments.
     write_atomically(path, text.rstrip("\n") + "\n" + _line(new))

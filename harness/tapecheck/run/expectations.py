@@ -113,6 +113,7 @@ class Expectations:
         )
 
     def require_cases(self, ids: Collection[str], among: Callable[[str], bool] = bool) -> None:
+        """Refuse an entry whose case is `among` those that must exist, and is none of `ids`."""
         known = {name.lower() for name in ids}
         named = [(placed.place, [placed.entry.case]) for placed in self.divergences]
         named += [(placed.place, list(placed.entry.cases)) for placed in self.unsupported]

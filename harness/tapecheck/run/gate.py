@@ -122,7 +122,7 @@ def obstacles(results: Results) -> list[str]:
             lines.append(
                 f"nothing was checked on {subject.name}: {subject.counts['unsupported']} checks"
                 f" were unsupported and {subject.counts['inconclusive']} inconclusive. Select"
-                " others, or allow more time."
+                f" others{'' if results.checks else ', or allow more time'}."
             )
     return lines
 

@@ -11,9 +11,10 @@ from tapecheck.files import read_text, write_atomically
 from tapecheck.records import convert, fold_case, parse_json, require_format, unknown
 from tapecheck.report import junit, markdown
 from tapecheck.report.site import write_site
-from tapecheck.results import FORMAT, Finding, Results
+from tapecheck.results import FORMAT, Results
 
 MOST_MEGABYTES = 200
+JOURNAL = "journal.json"
 
 
 def prepare(out: Path) -> None:
@@ -41,7 +42,7 @@ def write_all(results: Results, out: Path) -> None:
 
 def _remove_stale_scripts(results: Results, out: Path) -> None:
     """Those of the last `check` in this folder. A fuzzing run's may not be found again."""
-    if (out / "journal.json").exists():
+    if (out / JOURNAL).exists():
         return
     with suppress(UsageError):
         stale = {f.id for f in read_results(out).findings} - {f.id for f in results.findings}
@@ -68,18 +69,3 @@ def read_results(path: Path) -> Results:
                 fault = unknown("subject", record.subject, names)
                 raise UsageError(f"{path}: {fault} - at `$.{field}[{index}]`")
     return results
-
-
-def find_finding(name: str, out: Path) -> tuple[Finding, Results]:
-    """A finding by its script's path, or by its id, cause or case among the results in `out`."""
-    script = Path(name)
-    if script.suffix == ".py":
-        if not script.is_file():
-            raise UsageError(f"{script}: there is no such file")
-        name, out = script.stem, script.resolve().parent.parent
-    results = read_results(out)
-    for finding in results.findings:
-        if name in (finding.id, finding.cause, finding.case):
-            return finding, results
-    ids = [finding.id for finding in results.findings]
-    raise UsageError(f"{out}: {unknown('finding', name, ids)}")

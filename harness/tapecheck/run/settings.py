@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from tapecheck.errors import UsageError
+from tapecheck.run.corpus import KEPT
 from tapecheck.run.expectations import Expectations, load_expectations
 from tapecheck.run.gate import Gate, tolerated_but
 from tapecheck.run.suite import Check, own_checks, scope_of, select, shipped_checks
@@ -59,7 +60,12 @@ def checks_of(selection: Selection, terms: Terms) -> list[Check]:
     if selection.shipped:
         for name in {c.id.lower() for c in own} & {c.id.lower() for c in shipped}:
             raise UsageError(f"`{name}` is the name of a shipped check: give yours another")
-    terms.expectations.require_cases([check.id for check in (*shipped, *own)])
+    # One file of expectations may serve this run and another, of a corpus that `keep` wrote.
+    ids = [check.id for check in (*shipped, *own)]
+    try:
+        terms.expectations.require_cases(ids, lambda id: not id.startswith(KEPT))
+    except UsageError as error:
+        raise UsageError(f"{error} (If it is one of yours, add its file to this run.)") from None
     return select(
         [*(shipped if selection.shipped else ()), *own],
         scope=terms.scope,

@@ -13,14 +13,14 @@ from tapecheck.files import read_text, write_atomically
 from tapecheck.results import CheckRecord, Results, SubjectRecord
 from tapecheck.run.expectations import FORMAT, MOST_MEGABYTES, Divergence, Entry, Unsupported
 from tapecheck.subject.naming import Subject
-from tapecheck.wording import printable
+from tapecheck.wording import counted, printable
 
 _INTRODUCTION = "# What tapecheck expects. `tapecheck check --expect FILE --update` maintains it.\n"
 _ENTRY_HEADER = re.compile(r"^([ \t]*\[\[\s*(?:divergence|unsupported)\s*\]\].*\n)", re.I | re.M)
 
 
-def update(path: Path, results: Results, reason: str | None) -> None:
-    """Only entries about the checks and subjects that ran are touched."""
+def update(path: Path, results: Results, reason: str | None) -> list[str]:
+    """Touch only the entries about the checks and subjects that ran. Gives a line a change."""
     file = _File(read_text(path, most_megabytes=MOST_MEGABYTES) if path.exists() else _INTRODUCTION)
     findings = {finding.id: finding for finding in results.findings}
     for record in results.subjects:
@@ -35,9 +35,13 @@ def update(path: Path, results: Results, reason: str | None) -> None:
             # Some releases of tomlkit spell an escape code in a way that tomllib cannot read.
             account = {"observed": check.observed, "reason": printable(why)}
             file.add("divergence", {"case": check.case, **cause, **ran.fields, **account})
-        file.settle_unsupported(ran, checks)
+            file.changes.append(f"Accepted {check.case} on {record.name}: {check.observed}")
+        if file.settle_unsupported(ran, checks):
+            count = sum(check.status == "unsupported" for check in checks)
+            file.changes.append(f"Listed {counted(count, 'unsupported check')} on {record.name}")
     newline = "\r\n" if path.exists() and b"\r\n" in path.read_bytes() else "\n"
     write_atomically(path, file.text().replace("\n", newline))
+    return file.changes
 
 
 def entry_text(name: str, fields: dict[str, Any]) -> str:
@@ -106,6 +110,7 @@ class _File:
         self._top, *rest = _ENTRY_HEADER.split(text if text.endswith("\n") else f"{text}\n")
         self._blocks = [_Block(*pair) for pair in zip(rest[::2], rest[1::2], strict=True)]
         self._added: list[_Block] = []
+        self.changes: list[str] = []
         if not tomlkit.parse(self._top):
             self._top += f"format = {FORMAT}\n"
 
@@ -136,11 +141,14 @@ class _File:
             elif check.finding and ran.is_all_of(entry):
                 block.body[block.key("observed")] = check.observed
                 covered.add(check.case)
+                self.changes.append(f"Corrected {check.case} on {check.subject}: {check.observed}")
             else:
                 self._withdraw(block, entry, ran)
+                self.changes.append(f"Withdrew {check.case} on {check.subject}")
         return [check for check in checks if check.status == "fail" and check.case not in covered]
 
-    def settle_unsupported(self, ran: _Ran, checks: list[CheckRecord]) -> None:
+    def settle_unsupported(self, ran: _Ran, checks: list[CheckRecord]) -> bool:
+        """Whether the list had to change."""
         cases = {check.case for check in checks if check.status == "unsupported"}
         tried = {check.case.lower() for check in checks}
         for block in self._named("unsupported"):
@@ -149,7 +157,7 @@ class _File:
                 continue
             cases |= {case for case in entry.cases if case.lower() not in tried}
             if set(map(str.lower, cases)) == set(map(str.lower, entry.cases)):
-                return
+                return False
             if ran.is_all_of(entry):
                 listed = block.body[block.key("cases")]
                 assert isinstance(listed, Array)
@@ -157,9 +165,10 @@ class _File:
                     listed.remove(case)
                 listed.extend(sorted(cases - set(entry.cases)))
                 listed.multiline(True)
-                return
+                return True
             self._withdraw(block, entry, ran)
         self.add("unsupported", {**ran.fields, "cases": sorted(cases)})
+        return True
 
     def _withdraw(self, block: _Block, entry: Entry, ran: _Ran) -> None:
         """Make an entry silent about the subject that ran, and leave what it says of others."""

@@ -70,7 +70,9 @@ def test_fuzz_keeps_its_figures_below_its_findings_and_clears_them_at_the_end(te
     run.process.send_signal(signal.SIGINT)
     assert run.finish() == 1
     assert "programs/s" not in run.text
-    assert re.search(r"^NEW on (.|\n)*^Failed: .*\n(.*\n)?Report: \S+\Z", run.text, re.MULTILINE)
+    assert re.search(
+        r"^NEW on (.|\n)*^Failed: .*\n(.*\n){0,2}Report: \S+\Z", run.text, re.MULTILINE
+    )
 
 
 def test_check_shows_a_bar_and_leaves_only_its_summary(terminal):

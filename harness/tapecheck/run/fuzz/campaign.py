@@ -194,6 +194,8 @@ class Campaign:
         harvest = future.result()
         flight.lane.plan.settle(flight.assignment, harvest)
         account.about, account.not_run = harvest.about or account.about, harvest.not_run
+        if harvest.not_run and flight.worker.is_remote:
+            account.not_run = f"on a Dask worker, {harvest.not_run}"
         account.tally.add(harvest.tally)
         self._keep(flight.lane, harvest)
         if harvest.error:
@@ -230,6 +232,7 @@ class Campaign:
 
     def _results(self) -> Results:
         results = results_of([lane.account for lane in self._lanes], self._occasion, self._problems)
+        results.run.stopped = self._watcher.is_interrupted
         for lane in self._lanes:  # What has not been replayed yet still stands.
             unreplayed = lane.plan.replays_waiting - lane.account.findings.keys()
             results.findings += [lane.earlier[cause] for cause in sorted(unreplayed)]

@@ -63,7 +63,7 @@ class DaskPool:
         nearby = self._client.get_executor(workers=[address], allow_other_workers=True, pure=False)
         # Dask's leave to use other workers covers resources too, so a GPU shard must not have it.
         any_gpu = self._client.get_executor(resources={"GPU": 1}, pure=False)
-        return Worker(nearby, any_gpu if resources.get("GPU", 0) >= 1 else None)
+        return Worker(nearby, any_gpu if resources.get("GPU", 0) >= 1 else None, is_remote=True)
 
     def lose(self, worker: Worker) -> None:
         """The scheduler knows already."""

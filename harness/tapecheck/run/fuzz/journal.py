@@ -14,7 +14,7 @@ from tapecheck.files import read_text, write_atomically
 from tapecheck.records import convert, parse_json, require_format
 from tapecheck.results import Finding
 from tapecheck.run.corpus import Witness, witness_from
-from tapecheck.run.output import MOST_MEGABYTES, prepare
+from tapecheck.run.output import JOURNAL, MOST_MEGABYTES, prepare
 
 FORMAT = 1
 
@@ -29,7 +29,7 @@ class _Contents(msgspec.Struct):
 
 class Journal:
     def __init__(self, out: Path) -> None:
-        self._out, self._path = out, out / "journal.json"
+        self._out, self._path = out, out / JOURNAL
         self._contents = _Contents()
         if self._path.exists():
             data = parse_json(read_text(self._path, most_megabytes=MOST_MEGABYTES), self._path)
@@ -47,9 +47,13 @@ class Journal:
         counter = self._contents.visits[subject] = Counter(self._contents.visits.get(subject))
         return counter
 
+    @property
+    def all_findings(self) -> list[Finding]:
+        return list(self._contents.findings.values())
+
     def findings(self, subject: str) -> dict[str, Finding]:
         """By cause."""
-        return {f.cause: f for f in self._contents.findings.values() if f.subject == subject}
+        return {f.cause: f for f in self.all_findings if f.subject == subject}
 
     def witnesses(self, subject: str) -> dict[str, Witness]:
         return {

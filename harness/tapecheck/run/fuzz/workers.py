@@ -20,6 +20,7 @@ class Worker:
     executor: Executor
     gpu_executor: Executor | None
     """For the shards of GPU subjects, if it can run them."""
+    is_remote: bool = False
 
     def can_run(self, subject: Subject) -> bool:
         return self._executor_for(subject) is not None

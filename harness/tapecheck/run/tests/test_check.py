@@ -82,7 +82,10 @@ def test_a_failure_gives_the_contracts_files_and_a_script_that_fails(gate, tmp_p
 def test_expectations_are_strict_and_one_option_keeps_them_current(gate, tmp_path):
     file = tmp_path / "my list.toml"
     expect = ("--expect", file.name)
-    assert gate(*expect, "--update", "--reason", 'Not "yet".').status == 0
+    first = gate(*expect, "--update", "--reason", 'Not "yet".')
+    assert first.status == 0
+    assert "Accepted mine/cos_falls on tape:tf: float32(-2.0)" in first.text
+    assert "my list.toml needed no change" in gate(*expect, "--update").text
     commented = file.read_text().replace("[[divergence]]", "# Why.\n[[divergence]]  # Who.")
     file.write_text(commented.replace("reason =", "# When.\nreason ="))
     assert gate(*expect).results["findings"][0]["reason"] == 'Not "yet".'
@@ -98,6 +101,19 @@ def test_expectations_are_strict_and_one_option_keeps_them_current(gate, tmp_pat
         assert words in done.text
         assert gate(*expect, "--update", **change).status == 0
         assert all(comment in file.read_text() for comment in ("# Why.", "# Who.", "# When."))
+
+
+def test_an_own_case_that_could_not_run_is_named(gate):
+    done = gate(factor=1.0, lacks="sin")
+    assert done.status == 0
+    assert "Unsupported mine/sin_starts_at_zero on tape:tf: needs sin" in done.text
+
+
+def test_results_with_no_judged_check_in_common_are_not_called_alike(gate, tapecheck):
+    gate("--out", "judged", "--rule", "MINE-02")
+    gate("--out", "unsupported", "--rule", "MINE-02", lacks="constant")
+    done = tapecheck("diff", "judged", "unsupported")
+    assert (done.status, "nothing was compared" in done.complaints) == (2, True)
 
 
 def test_a_malformed_file_is_not_overwritten(gate, tmp_path):

@@ -91,6 +91,11 @@ def test_a_finding_becomes_a_regression_check_and_then_an_expectation(tapecheck)
     assert tapecheck(*check, "-s", "reference").status == 0
     assert tapecheck(*check, *DOUBLES[:2]).status == 1
     assert tapecheck(*check, *DOUBLES[:2], "--expect", "mine.toml", "--update").status == 0
+    shipped = ("check", "--rule", "WATCH-01", "-n", 1, *DOUBLES[:2], "--expect", "mine.toml")
+    replacing = tapecheck(*shipped)
+    assert replacing.status == 0, replacing.text
+    assert "These results replace fuzzing's" in replacing.text
+    assert tapecheck("keep", finding["cause"], "--to", "from the journal.jsonl").status == 0
     again = tapecheck(*arguments, "--expect", "mine.toml").results["findings"]
     assert [f["known"] for f in again if f["id"] == finding["id"]] == [True]
 
@@ -103,6 +108,7 @@ def test_a_run_that_is_ended_loses_nothing_leaves_nothing_and_resumes(launch, ta
     (os.killpg if how == signal.SIGINT else os.kill)(run.pid, how)
     assert run.wait() == (-how if how == signal.SIGKILL else 1)
     assert len(family) > 2
+    assert ("stopped early" in run.stdout.read()) == (how != signal.SIGKILL)
     eventually(lambda: not any(map(is_running, family)))
 
     resumed = tapecheck("fuzz", *DOUBLES[:2], "--ops", "sin", "--examples", 10, "-n", 1)

@@ -34,6 +34,7 @@ function runCard(run) {
           [
             run.started.replace(/T(\d\d:\d\d):\d\d\+00:00$/, " $1 UTC"),
             run.seconds > 0 && `took ${duration(run.seconds)}`,
+            run.stopped && "was stopped early",
           ],
           ", ",
         ),
