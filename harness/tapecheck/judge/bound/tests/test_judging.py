@@ -176,3 +176,23 @@ def test_each_dialect_has_its_own_kinks(host_of, ours, theirs):
         assert said(judged(host_of("jax"), tape_script(ours), 0, run=run, dialect=dialect)) == [
             verdict
         ]
+
+
+THIRD_DERIVATIVE_OF_SOFTMAX = """
+def program(tf, x):
+    x = tf.Variable(x)
+    with tf.GradientTape() as outer:
+        with tf.GradientTape(persistent=True) as tape:
+            y = note("y", tf.nn.softmax(x))
+            first = tape.gradient(y, x)
+        second = tape.gradient(first, x)
+    return outer.gradient(second, x)
+"""
+
+
+@pytest.mark.parametrize("subject", ["reference", "tf"])
+def test_the_radius_holds_for_either_formula_of_a_float64_softmax(host_of, subject):
+    """The true answer is 0. One formula gives exactly that, and the textbook's leaves 4e-17."""
+    point = [[0.49, 0.95], [0.8, 1.37]]
+    [ruling] = judged(host_of(subject), THIRD_DERIVATIVE_OF_SOFTMAX, point, dtype="float64")
+    assert ruling.status != "fail"
