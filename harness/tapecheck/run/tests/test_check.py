@@ -137,7 +137,7 @@ def test_a_malformed_file_is_not_overwritten(gate, tmp_path):
     ],
 )
 def test_a_run_that_cannot_be_made_gets_one_line(tapecheck, arguments, words):
-    done = tapecheck("check", *arguments)
+    done = tapecheck("check", *arguments, *([] if "-s" in arguments else ["-s", "reference"]))
     assert done.status == 2
     [line] = done.complaints.splitlines()
     assert words in line
