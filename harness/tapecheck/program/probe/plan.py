@@ -139,6 +139,8 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
         *each_call(others, "second", main, 4),
     ]
     return [
+        # Where nothing is compiled, one look at every call costs less than the first's points.
+        *([] if frugal else each_call(others, "gradient", main, 0)),
         replace(start, effort=56),
         *(replace(batch, way="gradient") if frugal else batch for batch in variants),
         replace(few, way="forward", effort=10),

@@ -55,7 +55,8 @@ _TF: dict[WayName | None, str] = {
 with tf.GradientTape() as tape:
     tape.watch(sources)
     outputs = {call}
-return outputs, gradient(tape, outputs, sources, {c})
+found = tape.gradient(outputs, sources, [tf.cast(c, y.dtype) for y, c in zip(outputs, {c})])
+return outputs, [g if g is None else tf.convert_to_tensor(g) for g in found]
 """,
     "second": """\
 with tf.GradientTape() as outer:
