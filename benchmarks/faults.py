@@ -19,7 +19,7 @@ from pathlib import Path
 
 from tapecheck.program.tape import TapeCheck
 from tapecheck.results import Finding
-from tapecheck.run.corpus import witness_from
+from tapecheck.run.corpus import try_witness, witness_from
 from tapecheck.run.output import read_results
 from tapecheck.search.ledger import Ledger, Scope
 from tapecheck.search.tape_shrinker import lines_of
@@ -52,14 +52,27 @@ def shows(name: str, found: Failure | Finding) -> bool:
     return found.kind not in MILD_KINDS or is_the_rule
 
 
+def is_the_faults(name: str, finding: Finding) -> bool:
+    """An alarm that the sound library raises too is a false one, and no catch."""
+    assert finding.witness is not None
+    witness = witness_from(finding.witness, name)
+    # What a probe finds in a wrapper of TensorFlow is TensorFlow's own defect.
+    if name in ON_TENSORFLOW and not isinstance(witness, TapeCheck):
+        return False
+    with Host(Subject.parse("reference")) as sound:
+        return try_witness(witness, sound).failure is None
+
+
 def by_command(name: str, seed: int, seconds: float) -> Catch | None:
     options = f"-n 1 --seed {seed} --time {seconds}s".split()
     with tempfile.TemporaryDirectory() as out:
         command = [sys.executable, "-m", "tapecheck", "fuzz", "-s", subject_of(name), *options]
         with subprocess.Popen([*command, "--out", out], stdout=subprocess.DEVNULL) as run:
-            while run.poll() is None and not catch_in(Path(out, "results.json"), name):
+            catch, is_running = None, True
+            while is_running and not catch:
                 time.sleep(0.5)
-            catch = catch_in(Path(out, "results.json"), name)
+                is_running = run.poll() is None
+                catch = catch_in(Path(out, "results.json"), name)
             run.send_signal(signal.SIGINT)
     return catch
 
@@ -69,9 +82,8 @@ def catch_in(path: Path, name: str) -> Catch | None:
         return None
     results = read_results(path)
     for finding in sorted(results.findings, key=lambda finding: finding.found_after or 0):
-        is_tape = finding.witness and isinstance(witness_from(finding.witness, name), TapeCheck)
-        # What a probe finds in a wrapper of TensorFlow is TensorFlow's own defect.
-        if shows(name, finding) and not finding.known and (is_tape or name not in ON_TENSORFLOW):
+        is_new = finding.witness and not finding.known and shows(name, finding)
+        if is_new and is_the_faults(name, finding):
             seconds = finding.found_after or 0
             return Catch(results.work.programs, seconds, finding.cause, program_in(finding.source))
     return None

@@ -36,7 +36,6 @@ def main(names: list[str]) -> None:
             data = Path(folder, "tapecheck-out", "results.json").read_bytes()
         # With no time in its header, equal results make equal files.
         (results / f"{name}.json.gz").write_bytes(gzip.compress(data, mtime=0))
-        (results / f"{name}.json").unlink(missing_ok=True)
     for generated in ("scripts", "badges"):
         shutil.rmtree(REPORTS / generated, ignore_errors=True)
     tapecheck("report", *sorted(results.glob("*.json*")), "--out", ".", cwd=REPORTS)

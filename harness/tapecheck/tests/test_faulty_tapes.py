@@ -1,5 +1,7 @@
 """Each planted fault shows on some program, and not on the plainest one."""
 
+from collections import namedtuple
+
 import pytest
 
 import reftape
@@ -77,6 +79,37 @@ def custom_vector(tf):
     return slope(tf, tf.custom_gradient(lambda x: (x * x, lambda dy: dy * 7.0)), [1.0, 2.0])
 
 
+def entered_again(tf):
+    v = tf.Variable(3.0)
+    with tf.GradientTape(watch_accessed_variables=False) as tape:
+        pass
+    with tape:
+        y = v * v
+    return tape.gradient(y, v)
+
+
+def pause_in_a_pause(tf):
+    v = tf.Variable(3.0)
+    with tf.GradientTape() as outer, tf.GradientTape() as inner, outer.stop_recording():
+        pause(inner)
+        y = v * v
+    return outer.gradient(y, v)
+
+
+def half_stopped_square(tf):
+    v = tf.Variable(3.0)
+    with tf.GradientTape() as tape:
+        y = tf.stop_gradient(v) * v
+    return tape.gradient(y, v)
+
+
+def power_by_loop(tf):
+    def power(x):
+        return tf.while_loop(lambda y, _: y < 5.0, lambda y, x: (y * x, x), (tf.ones([]), x))[0]
+
+    return slope(tf, power)
+
+
 # The faults whose condition no spec case meets have a witness of their own.
 WITNESSES = {
     "persistent_tape_misses_variables": lambda tf: square_of_a_variable(tf, persistent=True),
@@ -104,6 +137,30 @@ WITNESSES = {
         tf, lambda x: tf.constant(MATRIX) @ x, MATRIX
     ),
     "broadcast_subtrahend_is_averaged": lambda tf: slope(tf, lambda x: tf.constant(MATRIX) - x),
+    "entering_again_turns_automatic_on": entered_again,
+    "reset_turns_automatic_on": lambda tf: square_of_a_variable(
+        tf, before=lambda tape: tape.reset(), watch_accessed_variables=False
+    ),
+    "leaving_an_inner_pause_ends_the_outer_one": pause_in_a_pause,
+    "namedtuple_of_sources_gives_a_tuple": lambda tf: product(tf, namedtuple("Pair", "a b")),
+    "batch_jacobian_flattens_a_rank_three_source": lambda tf: slope(
+        tf, tf.square, [MATRIX], call="batch_jacobian"
+    ),
+    "batch_of_one_row_loses_its_axis": lambda tf: slope(
+        tf, tf.square, MATRIX[:1], call="batch_jacobian"
+    ),
+    "stop_gradient_passes_a_variable": half_stopped_square,
+    "while_loop_cuts_all_but_its_first_variable": power_by_loop,
+    "reversed_cumsum_forgets_exclusive": lambda tf: slope(
+        tf, lambda x: tf.cumsum(x, exclusive=True, reverse=True), [1.0, 2.0]
+    ),
+    "column_divisor_is_off_by_a_hundredth": lambda tf: slope(
+        tf, lambda x: tf.constant(MATRIX) / x, [[1.0], [2.0]]
+    ),
+    "complex_square_is_not_conjugated": lambda tf: slope(tf, tf.square, 3 + 4j),
+    "reduce_min_gives_a_tie_to_all_along_an_axis": lambda tf: slope(
+        tf, lambda x: tf.reduce_min(x, 1), [[1.0, 1.0]]
+    ),
     "sin_has_no_second_derivative": lambda tf: derivative(tf, tf.sin, 2),
 }
 

@@ -31,6 +31,8 @@ class Culprit:
     """The cause, less the symptom."""
     subject: str
     """The same in words, to start a sentence."""
+    complaint: str | None = None
+    """The rest of that sentence, where the symptom would mislead."""
     op: str | None = None
     rule: str | None = None
     order: int | None = None
@@ -132,7 +134,11 @@ def _by_result(failed: Staged, step: Step) -> Culprit:
                 refused=failed.run.results.index(step),
             )
         case s.Watched():
-            return Culprit(place="tape/watched_variables", subject="watched_variables()")
+            return Culprit(
+                place="tape/watched_variables",
+                subject="watched_variables()",
+                complaint="lists other variables, or lists them in another order",
+            )
         case s.Show():
             guilty = _guilty_op(failed, failed.run.steps, [()])
             return guilty or Culprit(place="tape/forward", subject="A value")

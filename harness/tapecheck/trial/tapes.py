@@ -81,7 +81,7 @@ def _failure(program: Staged, attempt: Attempt, blamed: Culprit) -> Failure:
         observed = show_outcome(attempt.outcome)
         complaint = f"{observed} ({shorten(attempt.outcome.message, 240)})"
     else:
-        complaint = _COMPLAINTS.get(attempt.symptom or "", "is wrong")
+        complaint = blamed.complaint or _COMPLAINTS.get(attempt.symptom or "", "is wrong")
         observed = mismatch.observed
     return Failure(
         kind="convention" if blamed.is_accident else mismatch.kind,

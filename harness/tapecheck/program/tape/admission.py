@@ -96,6 +96,7 @@ def _admit_computation(scene: Scene, statement: s.Computation) -> tuple[str, ...
         start = ran.operands[0]
         is_kept = isinstance(start, str) and types == {(scene.dtype(start), scene.shape(start))}
         require(is_kept and not scene.is_variable(str(start)), "a loop carries one tensor")
+        require(not statement.carries_both or scene.can_carry_both(statement), "it cannot carry")
     scene.in_domain &= scene.is_in_domain(ran)
     return tuple(scene.root(x) for x in ran.operands if isinstance(x, str))
 
@@ -137,6 +138,9 @@ def _admit_call(scene: Scene, step: Step, call: s.Call) -> None:
         require(_are_alike(scene, step.targets, step.seeds), "a seed is like its target")
         is_input = (scene.is_leaf(x) and not scene.is_variable(x) for x in step.seeds)
         require(all(is_input) and all(map(scene.is_float, step.seeds)), "a seed is an input")
+    if isinstance(call, s.Gradient) and call.named:
+        is_dict = isinstance(call.sources, s.Group) and call.sources.kind == "dict"
+        require(is_dict, "a named tuple is written as a dict")
     if isinstance(call, s.Jacobian):
         require(scene.suits_jacobian(call), f"{call.out} is outside the rules for Jacobians")
     fair = scene.fair_sources(page, step.targets)

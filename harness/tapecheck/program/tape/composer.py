@@ -55,6 +55,7 @@ class Composer:
         table: list[tuple[Move, float, bool]] = [
             (lambda _: self.stock.branch(), 5, likes("branch", 0) and palette.has(*BRANCH_NEEDS)),
             (lambda _: self.stock.loop(), 4, likes("loop", 0)),
+            (lambda _: self.stock.cut(), 3, likes("cut", 0.12)),
             (self._watch_more, 4, likes("late watch", 0.25) and palette.has("GradientTape.watch")),
             (self._pause, 4, likes("pause", 0.2) and palette.has("GradientTape.stop_recording")),
             (self._reset, 4, likes("reset", 0.17) and palette.has("GradientTape.reset")),
@@ -254,6 +255,8 @@ class Composer:
                 made.watch_accessed_variables and run.variables.get(run.root(name))
             ):
                 return 0.08
+            if run.is_variable(name) and not made.watch_accessed_variables:
+                return 0.55  # What such a tape ignores is as telling as what it follows.
             return usual if run.is_leaf(name) else 0.3
 
         self._watch(tape, [name for name in self._watchable(tape) if dice.chance(odds(name))])
@@ -285,6 +288,9 @@ class Composer:
     def _pause(self, tape: str) -> None:
         if self._is_recording(tape):
             self.run.add(s.Pause(tape))
+            others = list(filter(self._is_recording, self.run.tapes))
+            if others and self.dice.chance(0.4):
+                self._pause(self.dice.choice(others))
             self._interlude(tape)
             self.run.add(s.Resume(tape))
             self._take_up(list(self.run.values))
@@ -310,6 +316,9 @@ class Composer:
         """Usually, use the last of some values that a tape did not see or has forgotten."""
         if names and self.dice.chance(0.75):
             self.stock.join(self.dice.recent(names))
+        # A tape must also come back with the options that it had.
+        if self.run.variables and self.dice.chance(0.6 * self.dice.likes("no auto watch", 0.2)):
+            self.stock.join(self.dice.choice(list(self.run.variables)))
 
     def _overlap(self, tape: str) -> None:
         """Leave an outer tape's block before this one's."""

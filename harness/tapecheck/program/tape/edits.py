@@ -196,6 +196,7 @@ def _simpler(statement: s.Statement, run: Rehearsal) -> Iterator[s.Statement]:
             yield from (replace(statement, otherwise=then), replace(statement, then=otherwise))
         case s.Loop(out, body, trips):
             yield from (s.Apply(out, body), replace(statement, trips=max(1, trips // 2)))
+            yield replace(statement, carries_both=False)
         case s.Assign():
             yield replace(statement, method="assign")
             yield from (replace(statement, value=leaf.name) for leaf in run.leaves)
@@ -224,6 +225,8 @@ def _simpler_calls(call: s.Call, run: Rehearsal) -> Iterator[s.Call]:
     if isinstance(call, s.Jacobian):
         yield s.Gradient(call.out, call.tape, call.targets, call.sources, None, call.unconnected)
         yield from (replace(call, batch=False), replace(call, pfor=True))
+    if isinstance(call, s.Gradient):
+        yield replace(call, named=False)
     if isinstance(call, s.Gradient) and call.seeds is not None:
         yield replace(call, seeds=None)
         seeds = dict(zip(s.members(call.targets), s.members(call.seeds), strict=True))

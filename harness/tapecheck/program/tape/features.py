@@ -16,14 +16,14 @@ _GROUPS = {
     "rank-0 rank-1 rank-2 rank-3",
     "ops": "broadcast reuse alias stop-gradient sparse custom-gradient if cond for while-loop",
     "tapes": "persistent no-auto-watch several-tapes nested-tapes overlap re-entry abrupt-exit "
-    "pause reset assign assign-between-reads watched-variables illegal-call",
+    "pause pause-in-pause reset assign assign-between-reads watched-variables illegal-call",
     "watches": "watch watch-late watch-nest watch-variable watch-intermediate watch-when-idle",
     "calls": "gradient jacobian batch-jacobian jacobian-loop jvp order-1 order-2 order-3 "
     "third-call call-in-block call-in-pause call-ends-block seeds unconnected-zero",
     "targets": "target-list target-tuple target-dict target-nest target-repeated target-integer "
     "target-non-scalar target-variable target-is-source untracked-target-is-source",
     "sources": "source-list source-tuple source-dict source-nest source-repeated source-integer "
-    "source-intermediate source-untracked",
+    "source-intermediate source-untracked source-named-tuple",
     "answers": "answer-none answer-zero answer-non-zero unconnected-batch-jacobian",
 }
 FEATURES: tuple[str, ...] = (
@@ -87,6 +87,7 @@ def _of_program(run: Rehearsal) -> Iterator[str]:
     reads = [x for step in run.steps if s.expressions(step.statement) for x in step.reads]
     entered: list[str] = []
     open_tapes: list[str] = []
+    paused: set[str] = set()
     for index, step in enumerate(run.steps):
         match step.statement:
             case s.Enter(tape):
@@ -96,6 +97,11 @@ def _of_program(run: Rehearsal) -> Iterator[str]:
             case s.Exit(tape):
                 yield from _present(overlap=tape != open_tapes[-1])
                 open_tapes.remove(tape)
+            case s.Pause(tape):
+                yield from _present(pause_in_pause=paused)
+                paused.add(tape)
+            case s.Resume(tape):
+                paused.remove(tape)
             case s.Assign(variable):
                 sides = (run.steps[:index], run.steps[index:])
                 are_read = (any(variable in other.reads for other in side) for side in sides)
@@ -168,6 +174,7 @@ def _of_call(run: Rehearsal, step: Step, call: s.Call) -> Iterator[str]:
         and isinstance(call, s.Gradient)
         and not run.is_persistent(call.tape),
         seeds=isinstance(call, s.Gradient) and call.seeds is not None,
+        source_named_tuple=isinstance(call, s.Gradient) and call.named,
         unconnected_zero=s.wants_zeros(call),
         target_non_scalar=any(map(run.shape, step.targets)),
         target_variable=any(map(run.is_variable, step.targets)),

@@ -267,11 +267,17 @@ _ROWS = [
     *_reductions("reduce_sum", "jnp.sum"),
     *_reductions("reduce_mean", "jnp.mean"),
     *_reductions("reduce_max", "jnp.max"),
+    *_reductions("math.reduce_min", "jnp.min"),
     Form("cumsum", "tf.cumsum({0})", "jnp.cumsum({0}, axis=0)"),
     Form(
         "cumsum",
         "tf.cumsum({0}, axis=-1, reverse=True)",
         "jax.lax.cumsum({0}, axis={0}.ndim - 1, reverse=True)",
+    ),
+    Form(
+        "cumsum",
+        "tf.cumsum({0}, exclusive=True, reverse=True)",
+        "jax.lax.cumsum(jnp.concatenate([{0}[1:], jnp.zeros_like({0}[:1])]), reverse=True)",
     ),
     Form("matmul", "{0} @ {1}", "{0} @ {1}"),
     Form("matmul", "tf.matmul({0}, {1})", "jnp.matmul({0}, {1})"),

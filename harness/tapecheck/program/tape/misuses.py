@@ -73,6 +73,14 @@ MISUSES = {
         ("GradientTape.gradient(output_gradients)",),
         persistent=True,
     ),
+    "op-without-gradient": Misuse(
+        "(lambda x: {t}.watch(x) or {t}.gradient(tf.unique(x)[0], x))(tf.constant([1.5, 2.5]))",
+        "LookupError",
+        "NONE-11",
+        ("recording",),
+        ("unique", "dtype:float32"),
+        persistent=True,
+    ),
     "looped-jacobian": Misuse(
         "{t}.jacobian({x}, {x}, experimental_use_pfor=False)",
         "RuntimeError",

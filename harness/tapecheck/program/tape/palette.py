@@ -22,6 +22,7 @@ _FAMILIES: tuple[tuple[Shape, ...], ...] = (
     ((2, 2, 3), (3,), (2, 1, 3), (3, 2), ()),
     ((1,), (), (1, 1)),
     ((5,), (), (1, 5)),
+    ((1, 3), (3,), (1, 1)),
 )
 EMPTY_FAMILY: tuple[Shape, ...] = ((0, 3), (3,), ())
 
@@ -85,6 +86,11 @@ class Palette:
         Drawn half as often, they still take over half of its time.
         """
         return 0.5 if self.is_tensorflow and self.is_eager_tape else 1.0
+
+    @property
+    def share_of_jacobians(self) -> float:
+        """Of programs that go in for them."""
+        return 0.3 if self.is_traced else 0.12 * self.share_of_traces
 
     @property
     def families(self) -> tuple[tuple[Shape, ...], ...]:

@@ -11,6 +11,7 @@ from tapecheck.program.tape.misuses import MISUSES, REFUSAL
 from tapecheck.program.tape.rehearsal import Rehearsal
 from tapecheck.program.tape.spelling import (
     LEAF_NEEDS,
+    NAMED,
     constructor_text,
     leaf_text,
     statement_lines,
@@ -255,6 +256,8 @@ def _script(
     helpers = [form.tf_definition for form in forms_of(run.steps)]
     if any(" = refusal(" in line for line in body):
         helpers.append(REFUSAL)
+    if any(isinstance(one, s.Gradient) and one.named for one in statements):
+        helpers.append(NAMED)
     program = function("program", ["tf", *(leaf.name for leaf in run.leaves)], body)
     parts = filter(None, [*dict.fromkeys(helpers), *functions, program])
     all_needs = {

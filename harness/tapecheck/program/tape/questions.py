@@ -6,10 +6,9 @@ from tapecheck.program.tape import syntax as s
 from tapecheck.program.tape.history import Page, ancestry, forms_of
 from tapecheck.program.tape.scene import HIGHEST_ORDER
 from tapecheck.program.tape.spelling import statement_needs
-from tapecheck.program.tape.stock import Stock
+from tapecheck.program.tape.stock import FLAT_OPS, Stock
 
 _LARGEST_JACOBIAN = 150
-_FLAT_OPS = ("stop_gradient", "floor", "sign", "zeros_like")
 
 
 class Questioner:
@@ -83,7 +82,7 @@ class Questioner:
         return targets
 
     def _is_cut(self, name: str) -> bool:
-        return any(form.op in _FLAT_OPS for form in forms_of([self.run.makers[name]]))
+        return any(form.op in FLAT_OPS for form in forms_of([self.run.makers[name]]))
 
     def _sources(self, page: Page, targets: list[str], *, is_reused: bool) -> list[str]:
         run, dice = self.run, self.dice
@@ -125,9 +124,8 @@ class Questioner:
         # The same question twice shows what a tape keeps from one call to the next.
         is_echo = previous is not None and page.calls > 0 and dice.chance(0.3)
         targets = s.members(previous.targets) if previous and is_echo else self._targets(page)
-        share = 0.3 if self.palette.is_traced else 0.12 * self.palette.share_of_traces
         is_deep = self.run.has_several_accumulators  # Vectorising those takes seconds.
-        if targets and not is_deep and dice.likes("jacobian", share) and dice.chance(0.7):
+        if targets and not is_deep and stock.likes_jacobians and dice.chance(0.7):
             sources = self._sources(page, targets[:1], is_reused=is_reused)
             if jacobian := sources and self._jacobian(page, targets[0], sources):
                 return jacobian
@@ -137,6 +135,9 @@ class Questioner:
         call = s.Gradient(stock.name("g"), tape, stock.nest(targets), stock.nest(sources))
         if dice.chance(0.7 if dice.likes("seeds", 0.25) else 0.03):
             call = self._with_seeds(call)
+        is_dict = isinstance(call.sources, s.Group) and call.sources.kind == "dict"
+        if is_dict and dice.chance(0.2) and self._is_possible(named := replace(call, named=True)):
+            call = named
         self._previous[tape] = call
         return call
 

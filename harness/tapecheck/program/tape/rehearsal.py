@@ -22,7 +22,7 @@ from tapecheck.program.tape.forms import DTYPES
 from tapecheck.program.tape.history import Step, forms_of
 from tapecheck.program.tape.misuses import MISUSES, REFUSAL
 from tapecheck.program.tape.scene import Scene
-from tapecheck.program.tape.spelling import leaf_text, statement_lines
+from tapecheck.program.tape.spelling import NAMED, leaf_text, statement_lines
 
 
 @lru_cache(maxsize=4096)
@@ -33,7 +33,8 @@ def _compiled(text: str) -> CodeType:
 class Rehearsal(Scene):
     def __init__(self) -> None:
         super().__init__()
-        exec(_compiled(REFUSAL), self._names)
+        for helper in (REFUSAL, NAMED):
+            exec(_compiled(helper), self._names)
 
     def add_leaf(self, leaf: s.Leaf, value: Array) -> None:
         require(leaf.name not in self._names, f"{leaf.name} is defined twice")

@@ -185,6 +185,12 @@ class Scene:
             return self.variables.get(self.root(name), False)
         return self.is_variable(name) == (what == "variable")
 
+    def can_carry_both(self, loop: s.Loop) -> bool:
+        """Whether the body's second operand is another tensor, which a graph's loop can carry."""
+        first, *others = loop.body.operands
+        tensors = [x for x in others if isinstance(x, str) and not self.is_variable(x)]
+        return loop.graph and bool(tensors) and first not in tensors
+
     def suits_jacobian(self, call: s.Jacobian) -> bool:
         """Whether the call keeps clear of the edges at which the two implementations differ."""
         target, sources = call.targets, s.members(call.sources)

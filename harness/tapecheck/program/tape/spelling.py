@@ -7,6 +7,12 @@ from tapecheck.program.tape import syntax as s
 from tapecheck.program.tape.forms import FORMS, Shape
 from tapecheck.program.tape.misuses import MISUSES
 
+NAMED = """\
+def named(fields):
+    from collections import namedtuple
+    return namedtuple("Named", fields)(**fields)\
+"""
+
 
 def nest_text(nest: s.Nest, text: Callable[[str], str] = str) -> str:
     if isinstance(nest, str):
@@ -72,13 +78,16 @@ def statement_lines(
             yes, no = expression_text(then), expression_text(otherwise)
             choice = f"tf.cond({test}, lambda: {yes}, lambda: {no})"
             return [bind(out, choice if graph else f"{yes} if {test} else {no}")]
-        case s.Loop(out, body, trips, graph):
+        case s.Loop(out, body, trips, graph, carries_both):
             start, *others = body.operands
             step = expression_text(s.Expression(body.form, (out, *others)))
             if not graph:
                 lines = [f"{out} = {start}", f"for _ in range({trips}):", f"    {out} = {step}"]
                 return [*lines, bind(out, out)] if note else lines
             arguments = f"lambda _: True, lambda {out}: [{step}], [{start}]"
+            if carries_both:
+                both = f"lambda {out}, {others[0]}: [{step}, {others[0]}], [{start}, {others[0]}]"
+                arguments = f"lambda *_: True, {both}"
             return [bind(out, f"tf.while_loop({arguments}, maximum_iterations={trips})[0]")]
         case s.NewVariable(out, initial):
             return [f"{out} = tf.Variable({initial})"]
@@ -130,8 +139,11 @@ def method_of(call: s.Call) -> str:
 
 def _call_text(call: s.Call) -> str:
     nests = [call.targets] if isinstance(call, s.Jvp) else [call.targets, call.sources]
-    arguments = filter(None, [*map(nest_text, nests), _keywords(_options(call))])
-    return f"{call.tape}.{method_of(call)}({', '.join(arguments)})"
+    texts, ending = list(map(nest_text, nests)), ""
+    if isinstance(call, s.Gradient) and call.named:
+        texts[1], ending = f"named({texts[1]})", "._asdict()"
+    arguments = filter(None, [*texts, _keywords(_options(call))])
+    return f"{call.tape}.{method_of(call)}({', '.join(arguments)}){ending}"
 
 
 def _options(statement: s.NewTape | s.Call) -> dict[str, str]:
@@ -200,6 +212,8 @@ def statement_needs(statement: s.Statement) -> Iterator[str]:
             yield from (f"{call}({keyword})" for keyword in _options(statement))
             if statement.unconnected.isupper():
                 yield "UnconnectedGradients"
+            if isinstance(statement, s.Gradient) and statement.named:
+                yield "nest.map_structure"  # Nothing else tells that a tape knows named tuples.
         case s.Pick():
             yield "convert_to_tensor"
         case s.Watched():

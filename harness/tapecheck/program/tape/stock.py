@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from tapecheck.arrays import Array, numpy_dtype
 from tapecheck.program.tape import syntax as s
@@ -25,6 +26,7 @@ _WEIGHTS = {
     "matmul": 3.0,
     "sin": 2.0,
     "square": 1.5,
+    "math.reduce_min": 0.5,
     "floor": 0.3,
     "sign": 0.3,
     "zeros_like": 0.15,
@@ -35,7 +37,8 @@ _WEIGHTS = {
     "recompute_grad": 1.5,
 }
 _CURVED_OPS = ("sin", "cos", "tanh", "exp", "sqrt", "math.log", "nn.sigmoid", "nn.softplus")
-_KINKED_OPS = ("abs", "nn.relu", "maximum", "minimum", "reduce_max")
+_KINKED_OPS = ("abs", "nn.relu", "maximum", "minimum", "reduce_max", "math.reduce_min")
+FLAT_OPS = ("stop_gradient", "floor", "sign", "zeros_like")
 # Ops that can be repeated without leaving their domain or overflowing.
 _TAME_OPS = ("add", "subtract", "sin", "cos", "tanh", "negative", "maximum", "minimum", "identity")
 
@@ -47,7 +50,10 @@ class Stock:
         self.run, self.dice, self.palette = run, dice, palette
         self.dtype = dice.weighted(palette.main_dtypes)
         is_empty = not palette.is_frugal and dice.chance(0.02)
-        self.family = EMPTY_FAMILY if is_empty else dice.choice(palette.families)
+        self.likes_jacobians = dice.likes("jacobian", palette.share_of_jacobians)
+        batched = [family for family in palette.families if len(family[0]) > 1]
+        families = batched if batched and self.likes_jacobians and dice.chance(0.5) else None
+        self.family = EMPTY_FAMILY if is_empty else dice.choice(families or palette.families)
         if palette.is_shared:
             # JAX compiles for each dtype as well, so a corpus ties the two choices together.
             self.family = palette.families[dice.choice((0, 1 + (self.dtype == "float32")))]
@@ -191,15 +197,24 @@ class Stock:
         if expression := self.expression(first=first):
             self.run.add(s.Apply(self.name("a"), expression))
 
-    def join(self, name: str) -> None:
+    def join(self, name: str, to: str | None = None) -> None:
         """Combine a value with what the tapes are following, so that its fate shows."""
         pool = self.operands()
         forms = [form for op in ("multiply", "add") for form in self.palette.forms.get(op, ())]
         if forms and name in pool:
             form = self.dice.choice(forms[: self.dice.choice((2, 2, 4))])
-            expression = s.Expression(form.tf, (self.lead(pool), name))
+            expression = s.Expression(form.tf, (to or self.lead(pool), name))
             if self._fits(expression, None):
                 self.run.add(s.Apply(self.name("a"), expression))
+
+    def cut(self) -> None:
+        """An op that passes no gradient, on any value, and then a use that would show if it did."""
+        pool = list(filter(self.run.is_float, self.operands()))
+        ops = FLAT_OPS[:1] if self.dice.chance(0.6) else FLAT_OPS
+        flat = pool and self.expression(lambda form: form.op in ops, first=self.dice.choice(pool))
+        if flat:
+            self.run.add(s.Apply(name := self.name("a"), flat))
+            self.join(name, to=self.lead(pool))
 
     def repeat(self) -> None:
         """One op on a tensor and itself, then on two: a cache may take the first call for both.
@@ -243,7 +258,8 @@ class Stock:
         ops = _TAME_OPS if is_long else (*_TAME_OPS, "multiply")
         like = (run.dtype(start), run.shape(start))
         if body := self.expression(lambda form: form.is_plain and form.op in ops, like, start):
-            run.add(s.Loop(self.name("a"), body, trips, graph))
+            loop = s.Loop(self.name("a"), body, trips, graph)
+            run.add(replace(loop, carries_both=run.can_carry_both(loop) and dice.chance(0.6)))
 
     def nest(self, names: Sequence[str], *, may_be_bare: bool = True) -> s.Nest:
         """The names in some structure, which flattens to them in any order."""

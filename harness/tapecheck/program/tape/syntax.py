@@ -68,12 +68,16 @@ class Branch(_Node, frozen=True):
 
 
 class Loop(_Node, frozen=True):
-    """`tf.while_loop` if `graph`, else Python's `for`. The body's first operand is carried."""
+    """`tf.while_loop` if `graph`, else Python's `for`. The body's first operand is carried.
+
+    If it `carries_both`, the second operand is a loop variable too, and stays as it is.
+    """
 
     out: Name
     body: Expression
     trips: Annotated[int, msgspec.Meta(ge=1, le=64)]
     graph: bool
+    carries_both: bool = False
 
 
 class NewVariable(_Node, frozen=True):
@@ -146,6 +150,8 @@ class Gradient(_Node, frozen=True):
     sources: Nest
     seeds: Nest | None = None
     unconnected: Unconnected = "default"
+    named: bool = False
+    """The sources, a dict, are given as a named tuple, and the answer is read by its fields."""
 
 
 class Jacobian(_Node, frozen=True):

@@ -234,3 +234,36 @@ class SameOpIsFollowedOnlyTwice(door.Interceptor):
         }
         with as_leaves(recording, cut):
             return super().backward(recording, targets, sources, seeds)
+
+
+@fault("NONE-11")
+class MissingGradientIsNone(tf.GradientTape):
+    def gradient(self, target, sources, *args, **options):
+        try:
+            return super().gradient(target, sources, *args, **options)
+        except LookupError:
+            self.finish_answer()
+            return nest.map_structure(lambda source: None, sources)
+
+
+@fault("TARGET-03")
+class NamedtupleOfSourcesGivesATuple(tf.GradientTape):
+    def gradient(self, *args, **options):
+        gradients = super().gradient(*args, **options)
+        return tuple(gradients) if hasattr(gradients, "_fields") else gradients
+
+
+@fault("JAC-10")
+class BatchJacobianFlattensARankThreeSource(tf.GradientTape):
+    def batch_jacobian(self, target, source, *args, **options):
+        result = super().batch_jacobian(target, source, *args, **options)
+        if len(source.shape) < 3:
+            return result
+        return tf.reshape(result, [*target.shape, source.shape[1:].num_elements()])
+
+
+@fault("JAC-10")
+class BatchOfOneRowLosesItsAxis(tf.GradientTape):
+    def batch_jacobian(self, *args, **options):
+        result = super().batch_jacobian(*args, **options)
+        return result[0] if result.shape[0] == 1 else result

@@ -1,9 +1,10 @@
 """Faults in a tape's life cycle."""
 
 from contextlib import contextmanager, nullcontext
+from typing import ClassVar
 
 import reftape as tf
-from reftape import nest
+from reftape import door, nest
 
 from .planting import Answering, dense, fault
 
@@ -98,3 +99,29 @@ class PauseForgetsAutomaticWatching(tf.GradientTape):
         with super().stop_recording():
             yield
         self.recording.watch_accessed_variables = False
+
+
+@fault("PERSIST-09")
+class ResetTurnsAutomaticOn(tf.GradientTape):
+    def reset(self):
+        super().reset()
+        self.recording.watch_accessed_variables = True
+
+
+@fault("NEST-04")
+class LeavingAnInnerPauseEndsTheOuterOne(tf.GradientTape):
+    paused: ClassVar = []
+
+    @contextmanager
+    def stop_recording(self):
+        with super().stop_recording():
+            self.paused.append(self)
+            try:
+                yield
+            finally:
+                self.paused.remove(self)
+                others = door.thread.recorders
+                door.thread.recorders = [x for x in others if x is not self.recording]
+        for other in self.paused:
+            if other.recording is not None and other.recording not in door.thread.recorders:
+                door.thread.recorders = [*door.thread.recorders, other.recording]

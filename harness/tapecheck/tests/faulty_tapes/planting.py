@@ -20,21 +20,21 @@ class Wrapper:
         return getattr(self._library, name)
 
 
-def fault(rule):
-    """Plant a subclass of the tape, of `Variable` or of `Interceptor`, or a `custom_gradient`."""
+def fault(rule, replaces="custom_gradient"):
+    """Plant a subclass of the tape, of `Variable` or of `Interceptor`, or a function of `tf`."""
 
     def plant(part):
         name = re.sub(r"(?<=.)(?=[A-Z])", "_", part.__name__).lower()
-        PLANTED[name] = Wrapper(reftape, **_replaced_by(part))
+        PLANTED[name] = Wrapper(reftape, **_replaced_by(part, replaces))
         RULES[name] = rule
         return part
 
     return plant
 
 
-def _replaced_by(part):
+def _replaced_by(part, function):
     if not isinstance(part, type):
-        return {"custom_gradient": part}
+        return {function: part}
     if issubclass(part, reftape.Variable):
         return {"Variable": part}
     if issubclass(part, reftape.GradientTape):

@@ -155,3 +155,26 @@ class ExitAlsoStopsLaterTapes(tf.GradientTape):
         if self.recording in door.thread.recorders:
             door.thread.recorders = door.thread.recorders[: tapes_on().index(self.recording) + 1]
         super().__exit__(*exception)
+
+
+@fault("WATCH-11")
+class EnteringAgainTurnsAutomaticOn(tf.GradientTape):
+    def __enter__(self):
+        if self.recording is not None:
+            self.recording.watch_accessed_variables = True
+        return super().__enter__()
+
+
+@fault("WATCH-15")
+class VariableMadeInABlockKeepsItsOrigin(tf.Variable):
+    def __init__(self, initial_value, *args, **options):
+        super().__init__(initial_value, *args, **options)
+        linked = isinstance(initial_value, tf.Tensor) and door.thread.recorders
+        self.origin = initial_value if linked else None
+
+    def value(self):
+        read = super().value()
+        if self.origin is not None:
+            inputs, read = [read, self.origin], tf.Tensor(read.value)
+            door.record("origin", inputs, [read], lambda cotangents, _: [cotangents[0]] * 2)
+        return read
