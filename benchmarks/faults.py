@@ -92,7 +92,8 @@ def catch_in(path: Path, name: str) -> Catch | None:
 def program_in(script: str) -> str:
     """A reproducer's functions, without its imports, inputs and assertion."""
     parts = script.split("\n\n\n")
-    return "\n".join(part for part in parts if part.lstrip().startswith(("def ", "@")))
+    end = next(k for k, part in enumerate(parts) if part.startswith("def program("))
+    return "\n".join(part for part in parts[: end + 1] if part.lstrip().startswith(("def ", "@")))
 
 
 def by_search(name: str, seed: int, seconds: float) -> Catch | None:

@@ -52,16 +52,22 @@ class Composer:
             palette.is_traced and self.run.placement == "inside"
         )
         can_list = palette.is_eager_tape and palette.has("GradientTape.watched_variables")
+        # A tape must come back from each break with the options that it had.
+        breaks = 2.5 if likes("no auto watch", 0.2) else 1.0
         table: list[tuple[Move, float, bool]] = [
             (lambda _: self.stock.branch(), 5, likes("branch", 0) and palette.has(*BRANCH_NEEDS)),
             (lambda _: self.stock.loop(), 4, likes("loop", 0)),
             (lambda _: self.stock.cut(), 3, likes("cut", 0.12)),
             (self._watch_more, 4, likes("late watch", 0.25) and palette.has("GradientTape.watch")),
-            (self._pause, 4, likes("pause", 0.2) and palette.has("GradientTape.stop_recording")),
-            (self._reset, 4, likes("reset", 0.17) and palette.has("GradientTape.reset")),
+            (
+                self._pause,
+                4,
+                likes("pause", 0.18 * breaks) and palette.has("GradientTape.stop_recording"),
+            ),
+            (self._reset, 4, likes("reset", 0.15 * breaks) and palette.has("GradientTape.reset")),
             (self._assign, 4, likes("assign", 0.2) and can_assign),
             (self._new_variable, 2, likes("new variable", 0.07) and can_create),
-            (self._gap, 3, likes("gap", 0.14)),
+            (self._gap, 3, likes("gap", 0.13 * breaks)),
             (self._overlap, 4, likes("overlap", 0.12)),
             (self._second_tape, 2, likes("second tape", 0.12)),
             (self._ask_inside, 3, likes("ask inside", 0.18)),
@@ -141,7 +147,7 @@ class Composer:
             persistent=has("GradientTape(persistent)") and dice.chance(0.85 if wants_more else 0.2),
             watch_accessed_variables=not (
                 has("GradientTape(watch_accessed_variables)")
-                and dice.chance(0.7 if dice.likes("no auto watch", 0.2) else 0.02)
+                and dice.chance(0.7 if dice.likes("no auto watch", 0) else 0.02)
             ),
         )
         self.run.add(tape)
@@ -289,7 +295,7 @@ class Composer:
         if self._is_recording(tape):
             self.run.add(s.Pause(tape))
             others = list(filter(self._is_recording, self.run.tapes))
-            if others and self.dice.chance(0.4):
+            if others and self.dice.chance(0.65):
                 self._pause(self.dice.choice(others))
             self._interlude(tape)
             self.run.add(s.Resume(tape))
@@ -316,8 +322,7 @@ class Composer:
         """Usually, use the last of some values that a tape did not see or has forgotten."""
         if names and self.dice.chance(0.75):
             self.stock.join(self.dice.recent(names))
-        # A tape must also come back with the options that it had.
-        if self.run.variables and self.dice.chance(0.6 * self.dice.likes("no auto watch", 0.2)):
+        if self.run.variables and self.dice.chance(0.6 * self.dice.likes("no auto watch", 0)):
             self.stock.join(self.dice.choice(list(self.run.variables)))
 
     def _overlap(self, tape: str) -> None:

@@ -36,6 +36,7 @@ _WEIGHTS = {
     "grad_pass_through": 1.5,
     "recompute_grad": 1.5,
 }
+_BROADCASTING_OPS = ("add", "subtract", "divide", "pow", "maximum", "minimum", "where")
 _CURVED_OPS = ("sin", "cos", "tanh", "exp", "sqrt", "math.log", "nn.sigmoid", "nn.softplus")
 _KINKED_OPS = ("abs", "nn.relu", "maximum", "minimum", "reduce_max", "math.reduce_min")
 FLAT_OPS = ("stop_gradient", "floor", "sign", "zeros_like")
@@ -74,6 +75,10 @@ class Stock:
         self._has_ties = not self.is_positive and dice.chance(0.15)
         for op in self._ops.keys() & _KINKED_OPS if self._has_ties else ():
             self._ops[op] += 4
+        is_wide = len(self.family[0]) > 1 and not self.is_forward
+        self._broadcasts = is_wide and dice.likes("broadcast", 0.3)
+        for op in self._ops.keys() & _BROADCASTING_OPS if self._broadcasts else ():
+            self._ops[op] += 8
         if dice.likes("favourite op", 0.4):
             self._ops[dice.choice(list(self._ops))] += 12
 
@@ -85,7 +90,7 @@ class Stock:
         dice = self.dice
         kind = kind or dice.weighted(self.palette.leaf_kinds)
         if shape is None:
-            is_usual = not self.run.leaves or dice.chance(0.6)
+            is_usual = not self.run.leaves or dice.chance(0.2 if self._broadcasts else 0.6)
             shape = self.family[0] if is_usual else dice.choice(self.family)
         name = self.name("x" if kind == "constant" else "v")
         self.run.add_leaf(s.Leaf(name, kind), self._value(dtype or self.dtype, shape))
@@ -257,9 +262,14 @@ class Stock:
         trips = dice.randint(4, 40) if is_long else dice.randint(1, 3)
         ops = _TAME_OPS if is_long else (*_TAME_OPS, "multiply")
         like = (run.dtype(start), run.shape(start))
-        if body := self.expression(lambda form: form.is_plain and form.op in ops, like, start):
+        arity = 2 if graph and dice.chance(0.6) else 1  # The least, and a second can be carried.
+
+        def suits(form: Form) -> bool:
+            return form.is_plain and form.op in ops and form.arity >= arity
+
+        if body := self.expression(suits, like, start):
             loop = s.Loop(self.name("a"), body, trips, graph)
-            run.add(replace(loop, carries_both=run.can_carry_both(loop) and dice.chance(0.6)))
+            run.add(replace(loop, carries_both=run.can_carry_both(loop) and dice.chance(0.8)))
 
     def nest(self, names: Sequence[str], *, may_be_bare: bool = True) -> s.Nest:
         """The names in some structure, which flattens to them in any order."""
