@@ -72,9 +72,9 @@ class Stock:
         self._ops = {op: _WEIGHTS.get(op, 1.0) for op in (palette.forms if has_custom else usual)}
         if self.is_forward and "multiply" in self._ops:
             self._ops["multiply"] += 25  # Products are where the terms of a jvp meet.
-        self._has_ties = not self.is_positive and dice.chance(0.15)
+        self._has_ties = not self.is_positive and dice.chance(0.18)
         for op in self._ops.keys() & _KINKED_OPS if self._has_ties else ():
-            self._ops[op] += 4
+            self._ops[op] += 10
         is_wide = len(self.family[0]) > 1 and not self.is_forward
         self._broadcasts = is_wide and dice.likes("broadcast", 0.3)
         for op in self._ops.keys() & _BROADCASTING_OPS if self._broadcasts else ():
@@ -139,7 +139,7 @@ class Stock:
             and (run.tracks(live[-1], name) or (is_automatic and run.variables.get(run.root(name))))
         ]
         computed = [name for name in followed if not run.is_leaf(name)]
-        if computed and dice.chance(0.9):
+        if computed and dice.chance(0.6 if self._has_ties else 0.9):  # The ties are in the leaves.
             return dice.recent(computed)
         return dice.choice(followed or pool)
 
@@ -175,16 +175,29 @@ class Stock:
             return
         others: list[s.Operand] = list(dice.sample(pool, min(4, len(pool))))
         unread = {leaf.name for leaf in run.leaves}.difference(*(step.reads for step in run.steps))
-        if self.is_forward and dice.chance(0.3):
+        has_room = len(run.leaves) < _MOST_LEAVES and run.is_float(lead)
+        if form.is_custom and has_room and dice.chance(0.5):
+            # What a custom rule gives an operand shows best if nothing else uses that one.
+            others.insert(0, self._followed_leaf(lead, is_variable=form.takes[1] == "trainable"))
+        elif self.is_forward and dice.chance(0.3):
             others.insert(0, lead)  # One tangent then enters an op twice.
         elif fresh := [name for name in pool if name in unread and name != lead]:
             others.insert(0, dice.choice(fresh))
         elif form.numbers and dice.chance(0.2):
             others.insert(0, dice.choice(_NUMBERS))
-        elif len(run.leaves) < _MOST_LEAVES and run.is_float(lead) and dice.chance(0.1):
+        elif has_room and dice.chance(0.1):
             others.insert(0, self.leaf(dtype=run.dtype(lead), shape=run.shape(lead)))
         for other in others:
             yield (other, lead) if may_swap and dice.chance(0.4) else (lead, other)
+
+    def _followed_leaf(self, like: str, *, is_variable: bool) -> str:
+        """A new leaf, which the innermost tape that is recording watches."""
+        run = self.run
+        kind = "variable" if is_variable and "variable" in self.palette.leaf_kinds else "constant"
+        name = self.leaf(kind, run.dtype(like), run.shape(like))
+        if run.live() and self.palette.has("GradientTape.watch"):
+            run.add(s.Watch(run.live()[-1].tape, name))
+        return name
 
     def _fits(self, expression: s.Expression, like: tuple[str, Shape] | None) -> bool:
         found = self.run.type_of(expression)
