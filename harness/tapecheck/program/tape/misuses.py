@@ -90,13 +90,3 @@ MISUSES = {
         persistent=False,
     ),
 }
-
-# A subclass of the expected exception will do.
-REFUSAL = """\
-def refusal(expected, call):
-    try:
-        call()
-    except Exception as error:
-        return (expected if isinstance(error, expected) else type(error)).__name__
-    return "no exception"\
-"""

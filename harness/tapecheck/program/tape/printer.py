@@ -7,7 +7,7 @@ from textwrap import indent
 from tapecheck.program.tape import syntax as s
 from tapecheck.program.tape.features import accidents
 from tapecheck.program.tape.history import Step, ancestry, forms_of
-from tapecheck.program.tape.misuses import MISUSES, REFUSAL
+from tapecheck.program.tape.misuses import MISUSES
 from tapecheck.program.tape.rehearsal import Rehearsal
 from tapecheck.program.tape.spelling import (
     LEAF_NEEDS,
@@ -254,8 +254,6 @@ def _script(
 ) -> Script:
     statements = [step.statement for step in run.steps]
     helpers = [form.tf_definition for form in forms_of(run.steps)]
-    if any(" = refusal(" in line for line in body):
-        helpers.append(REFUSAL)
     if any(isinstance(one, s.Gradient) and one.named for one in statements):
         helpers.append(NAMED)
     program = function("program", ["tf", *(leaf.name for leaf in run.leaves)], body)

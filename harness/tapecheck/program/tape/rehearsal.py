@@ -20,7 +20,7 @@ from tapecheck.program.tape import syntax as s
 from tapecheck.program.tape.admission import BLOCK_CHANGES, InvalidProgram, admit, require
 from tapecheck.program.tape.forms import DTYPES
 from tapecheck.program.tape.history import Step, forms_of
-from tapecheck.program.tape.misuses import MISUSES, REFUSAL
+from tapecheck.program.tape.misuses import MISUSES
 from tapecheck.program.tape.scene import Scene
 from tapecheck.program.tape.spelling import NAMED, leaf_text, statement_lines
 
@@ -33,8 +33,7 @@ def _compiled(text: str) -> CodeType:
 class Rehearsal(Scene):
     def __init__(self) -> None:
         super().__init__()
-        for helper in (REFUSAL, NAMED):
-            exec(_compiled(helper), self._names)
+        exec(_compiled(NAMED), self._names)
 
     def add_leaf(self, leaf: s.Leaf, value: Array) -> None:
         require(leaf.name not in self._names, f"{leaf.name} is defined twice")

@@ -121,7 +121,11 @@ def statement_lines(
         case s.Refused(out, name, tape, tensor):
             misuse = MISUSES[name]
             return [
-                f"{out} = refusal({misuse.error}, lambda: {misuse.call.format(t=tape, x=tensor)})"
+                "try:",
+                f"    {misuse.call.format(t=tape, x=tensor)}",
+                f'    {out} = "no exception"',
+                f"except {misuse.error}:",
+                f'    {out} = "{misuse.error}"',
             ]
         case _:
             assert_never(statement)

@@ -153,6 +153,32 @@ def test_shrinking_keeps_what_spoils_the_process(tmp_path, monkeypatch):
     assert ops_of(witness.run.check) == {"square", "sin"}
 
 
+WRONG_CLASS = """
+import reftape
+from tapecheck.tests.faulty_tapes.planting import Wrapper
+
+class Tape(reftape.GradientTape):
+    def gradient(self, *arguments):
+        if self.recording is None:
+            raise KeyError("The tape is used up.")
+        return super().gradient(*arguments)
+
+tf = Wrapper(reftape, GradientTape=Tape)
+"""
+
+
+def test_an_illegal_call_must_raise_its_own_class(tmp_path, monkeypatch, host_of):
+    (tmp_path / "keyed.py").write_text(WRONG_CLASS)
+    monkeypatch.chdir(tmp_path)
+    check = check_of({"x0": 1}, s.NewTape("t0"), s.Refused("g0", "gradient-when-spent", "t0", "x0"))
+    with Host(Subject.parse("keyed:tf")) as host:
+        failure = try_tape(check, host).failure
+        assert (failure.kind, failure.rule) == ("raises", "PERSIST-01")
+        assert "raises KeyError" in failure.summary
+        assert reproduces(failure, host)
+    assert not reproduces(failure, host_of("reference"))
+
+
 def test_a_stored_program_is_judged_alike_whatever_ran_before(host_of):
     """This product of two tensors, if traced first, would cure `NESTED_FORWARD`."""
     host = host_of("tf")
