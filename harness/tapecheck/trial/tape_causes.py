@@ -78,11 +78,13 @@ def culprit(
 def _place_of_exception(failed: Staged, attempt: Attempt) -> str | None:
     """One exception reaches a program by many calls, so the call is no part of its cause.
 
-    Its words tell it apart, and so does graph control flow, which may raise as it is traced.
+    Its words tell it apart. So do graph control flow and nested accumulators, which raise as they
+    are traced, in words as common as "list index out of range".
     """
     flow, has_words = list(_graph_flow(failed, failed.run.steps)), "/" in (attempt.symptom or "")
     is_distinct = isinstance(attempt.outcome, Raised) and (has_words or flow)
-    return "/".join(["tape", *flow]) if is_distinct else None
+    machinery = flow or ["nested-jvp"] * failed.run.has_several_accumulators
+    return "/".join(["tape", *machinery]) if is_distinct else None
 
 
 def earliest(failed: Staged, attempt: Attempt) -> tuple[Staged, Attempt]:

@@ -202,6 +202,15 @@ def test_an_exception_that_is_no_news_costs_no_experiments(host_of, monkeypatch)
     assert blamed.place == "tape/cond"
 
 
+def test_an_exception_of_nested_accumulators_hides_no_other(host_of):
+    attempt = Attempt(
+        Raised(("IndexError",), "Some words."), Ruling(status="fail", mismatch=RAISES)
+    )
+    programs = (staged(check, host_of("tf")) for check in (NESTED_FORWARD, JACOBIAN_UNDER_COND))
+    places = [culprit(failed, attempt, lambda _: False).place for failed in programs]
+    assert places == ["tape/nested-jvp", "tape"]
+
+
 def test_a_trace_is_not_blamed_for_folding_zeros_like_into_a_constant(host_of):
     check = check_of(
         {"v0": 2},
