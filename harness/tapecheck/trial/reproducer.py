@@ -11,7 +11,8 @@ from tapecheck.subject.supervisor import Host
 from tapecheck.verdict import Failure, Reproducer
 from tapecheck.wording import printable
 
-# Assertions read a tensor with `np.asarray`, but all that a user's own tensor must have is this.
+# Assertions read a tensor with `np.asarray`. But a user's own tensor need have only `.numpy()`,
+# and NumPy cannot convert TensorFlow's bfloat16 scalars.
 _ASARRAY = """\
 def asarray(tensor):
     return np.asarray(tensor.numpy() if hasattr(tensor, "numpy") else tensor)
@@ -114,7 +115,8 @@ def _call(reproducer: Reproducer, subject: Subject) -> str:
 
 def _assertion(reproducer: Reproducer, subject: Subject) -> str:
     text = reproducer.assertion
-    if ":" not in subject.library or "np.asarray(" not in text:
+    is_bfloat16 = any(x.dtype.name == "bfloat16" for x in reproducer.inputs)
+    if not (":" in subject.library or is_bfloat16) or "np.asarray(" not in text:
         return text
     return f"\n\n{_ASARRAY}\n\n{text.replace('np.asarray(', 'asarray(')}"
 

@@ -6,12 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tapecheck.judge.referee.ruling import Differs
 from tapecheck.judge.referee.tests.making import probe
 from tapecheck.ops.table import OPS
+from tapecheck.program.probe import Probe
 from tapecheck.program.probe.plan import survey
+from tapecheck.program.probe.printer import script_for
+from tapecheck.program.probe.values import freeze
 from tapecheck.program.probe.ways import WAYS
 from tapecheck.script import Raised
 from tapecheck.trial.exceptions import headline, is_refusal
+from tapecheck.trial.probe_failures import Complaint
 from tapecheck.trial.probes import examine, try_probe
 from tapecheck.trial.reproducer import reproduces
 
@@ -126,3 +131,13 @@ def test_a_convention_is_pinned_by_its_script(host_of):
     failure = try_probe(probe("relu", 0), host).failure
     assert (failure.kind, failure.cause) == ("convention", "nn.relu/convention")
     assert reproduces(failure, host)
+
+
+def test_the_script_of_a_bfloat16_scalar_fails_by_its_assertion(host_of):
+    op, host = OPS["cos"], host_of("tf")
+    operands = freeze(op, "bfloat16", [np.array(1.0)])
+    sound = Probe(op.name, op.calls[0].key, "bfloat16", "gradient", ("x",), operands)
+    way, script = WAYS["gradient"], script_for(sound, "gradient", "tf", "eager")
+    ruling = Differs("wrong", 0, np.array(5.0), np.array(0.1), "bfloat16")
+    failure = Complaint(sound, way, script, way).about(ruling, [np.array(1.0)])
+    assert reproduces(failure, host, fresh=False)
