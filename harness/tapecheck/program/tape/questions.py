@@ -9,6 +9,8 @@ from tapecheck.program.tape.spelling import statement_needs
 from tapecheck.program.tape.stock import FLAT_OPS, Stock
 
 _LARGEST_JACOBIAN = 150
+# Rows times recorded ops. A tape that saw one Jacobian holds all its rows, so these multiply.
+_MOST_JACOBIAN_WORK = 2000
 
 
 class Questioner:
@@ -78,7 +80,10 @@ class Questioner:
             targets = [dice.choice(odd)]
         while len(targets) < 5 and dice.chance(0.6 if dice.likes("many targets", 0.3) else 0.04):
             pool = dice.choices((recorded, targets, odd), (6, 2, 2))[0] or targets
-            targets.insert(dice.randint(0, len(targets)), dice.choice(pool))
+            place, name = dice.randint(0, len(targets)), dice.choice(pool)
+            # The seeds of a repeated target are added up, which booleans cannot be.
+            if run.dtype(name) != "bool" or run.root(name) not in map(run.root, targets):
+                targets.insert(place, name)
         return targets
 
     def _is_cut(self, name: str) -> bool:
@@ -161,7 +166,7 @@ class Questioner:
         run, dice = self.run, self.dice
         size = run.values[target].size
         sources = [x for x in sources if size * run.values[x].size <= _LARGEST_JACOBIAN][:4]
-        if not sources:
+        if not sources or size * run.ops_on(page.tape) > _MOST_JACOBIAN_WORK:
             return None
         whole = s.Jacobian(self.stock.name("g"), page.tape, target, self.stock.nest(sources))
         batched = replace(whole, sources=dice.choice(sources), batch=True)

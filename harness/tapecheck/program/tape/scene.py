@@ -98,6 +98,10 @@ class Scene:
             self._pages[life] = Page(tape)
         return self._pages.get(life)
 
+    def ops_on(self, tape: str) -> int:
+        """How many ops the reference has recorded on a tape that is not spent."""
+        return len(self._names[tape].recording.ops)
+
     def live(self) -> tuple[Page, ...]:
         pages = (self.page(tape) for tape in self.tapes if self.state(tape) == "recording")
         return tuple(page for page in pages if page)

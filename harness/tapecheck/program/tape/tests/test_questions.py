@@ -1,4 +1,7 @@
+from itertools import count
+
 import numpy as np
+import pytest
 
 from tapecheck.program.tape import syntax as s
 from tapecheck.program.tape.dice import Dice
@@ -24,3 +27,36 @@ def test_the_targets_of_a_jvp_are_fair_together(monkeypatch):
         stock = Stock(run, Dice(lambda: 0, 0), Palette(), is_positive=False)
         Questioner(stock, keeps_to_tracked=False).ask("t0")
     assert s.members(run.calls["g1"].targets) == ["g0"]
+
+
+def test_a_boolean_is_a_target_only_once(monkeypatch):
+    """Two of its seeds would have to be added, and the reference refuses that."""
+    monkeypatch.setattr(Dice, "likes", lambda _, name, share: name == "many targets")
+    repeats = set()
+    for salt in range(40):
+        with rehearsing() as run:
+            run.add_leaf(s.Leaf("x0", "constant"), np.array(True))
+            run.add_leaf(s.Leaf("x1", "constant"), np.array(3.0))
+            for statement in (s.NewTape("t0"), s.Enter("t0"), s.Exit("t0")):
+                run.add(statement)
+            stock = Stock(run, Dice(lambda: 0, salt), Palette(), is_positive=False)
+            Questioner(stock, keeps_to_tracked=False).ask("t0")
+        names = s.members(run.calls["g1"].targets)
+        repeats |= {name for name in names if names.count(name) > 1}
+    assert repeats == {"x1"}
+
+
+@pytest.mark.parametrize(("trips", "is_drawn"), [(2, True), (64, False)])
+def test_no_jacobian_is_asked_of_a_long_tape_for_many_rows(monkeypatch, trips, is_drawn):
+    monkeypatch.setattr(Dice, "likes", lambda _, name, share: name == "jacobian")
+    with rehearsing() as run:
+        run.add_leaf(s.Leaf("v0", "variable"), np.array(0.5))
+        run.add_leaf(s.Leaf("x0", "constant"), np.ones(40))
+        loop = s.Loop("a0", s.Expression("{0} * {1}", ("x0", "v0")), trips, graph=False)
+        for statement in (s.NewTape("t0", persistent=True), s.Enter("t0"), loop, s.Exit("t0")):
+            run.add(statement)
+        stock = Stock(run, Dice(count().__next__, 0), Palette(), is_positive=False)
+        monkeypatch.setattr(Questioner, "_targets", lambda *_: ["a0"])
+        for _ in range(6):
+            Questioner(stock, keeps_to_tracked=False).ask("t0")
+    assert any(isinstance(call, s.Jacobian) for call in run.calls.values()) == is_drawn
