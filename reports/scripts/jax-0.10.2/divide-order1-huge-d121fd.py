@@ -1,5 +1,5 @@
 # divide(x=1e+20, y=1e+20) in float32: the gradient for y is -0.0, expected -9.99999979959123e-21.
-# Seen on jax==0.10.2 0.10.2.
+# Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -21,14 +21,14 @@ def differentiate(x, y, cotangent0):
     return gradient(op, sources, [cotangent0])
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, y, cotangent0):
+    return differentiate(*map(jnp.asarray, [x, y, cotangent0]))
 
 
-x0 = np.array(1e+20, "float32")
-x1 = np.array(1e+20, "float32")
-x2 = np.array(1.0, "float32")
-result = program(jax, x0, x1, x2)
+x = np.array(1e+20, "float32")
+y = np.array(1e+20, "float32")
+cotangent0 = np.array(1.0, "float32")
+result = program(jax, x, y, cotangent0)
 found = result[1][1]
 expected = np.array(-9.99999979959123e-21, "float64")
 allowed = np.array(6.6e-24, "float64")

@@ -1,5 +1,5 @@
 # experimental.numpy.hypot(x=1e+20, y=1e+20) in float32: the gradient for x is 1.0606601, expected
-# 0.7071067811865476. Seen on jax==0.10.2 0.10.2.
+# 0.7071067811865476. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -21,14 +21,14 @@ def differentiate(x, y, cotangent0):
     return gradient(op, sources, [cotangent0])
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, y, cotangent0):
+    return differentiate(*map(jnp.asarray, [x, y, cotangent0]))
 
 
-x0 = np.array(1e+20, "float32")
-x1 = np.array(1e+20, "float32")
-x2 = np.array(1.0, "float32")
-result = program(jax, x0, x1, x2)
+x = np.array(1e+20, "float32")
+y = np.array(1e+20, "float32")
+cotangent0 = np.array(1.0, "float32")
+result = program(jax, x, y, cotangent0)
 found = result[1][0]
 expected = np.array(0.7071067811865476, "float64")
 allowed = np.array(0.0007, "float64")

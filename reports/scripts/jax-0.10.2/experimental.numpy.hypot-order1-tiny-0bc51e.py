@@ -1,5 +1,5 @@
 # experimental.numpy.hypot(x=1e-20, y=1e-20) in float32: the gradient for x is -inf, expected
-# 0.7071067811865476. Seen on jax==0.10.2 0.10.2.
+# 0.7071067811865476. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -21,16 +21,16 @@ def differentiate(x, y, cotangent0):
     return gradient(op, sources, [cotangent0])
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, y, cotangent0):
+    return differentiate(*map(jnp.asarray, [x, y, cotangent0]))
 
 
-x0 = np.array(1e-20, "float32")
-x1 = np.array(1e-20, "float32")
-x2 = np.array(1.0, "float32")
-result = program(jax, x0, x1, x2)
+x = np.array(1e-20, "float32")
+y = np.array(1e-20, "float32")
+cotangent0 = np.array(1.0, "float32")
+result = program(jax, x, y, cotangent0)
 found = result[1][0]
 expected = np.array(0.7071067811865476, "float64")
-allowed = np.array(0.00024, "float64")
+allowed = np.array(0.00023, "float64")
 error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)
 assert np.all(error <= allowed), f"found {found}, expected {expected}"

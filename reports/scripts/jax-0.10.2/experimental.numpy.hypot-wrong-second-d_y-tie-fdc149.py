@@ -1,5 +1,5 @@
 # experimental.numpy.hypot(x=0.75, y=0.75) in float64: the second derivative for y is
-# 1.3877787807814457e-17, expected 0.4714045207910317. Seen on jax==0.10.2 0.10.2.
+# 1.3877787807814457e-17, expected 0.4714045207910317. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -22,15 +22,15 @@ def differentiate(x, y, cotangent0, d_y):
     return op(x, y), first, second
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, y, cotangent0, d_y):
+    return differentiate(*map(jnp.asarray, [x, y, cotangent0, d_y]))
 
 
-x0 = np.array(0.75, "float64")
-x1 = np.array(0.75, "float64")
-x2 = np.array(1.0, "float64")
-x3 = np.array(1.0, "float64")
-result = program(jax, x0, x1, x2, x3)
+x = np.array(0.75, "float64")
+y = np.array(0.75, "float64")
+cotangent0 = np.array(1.0, "float64")
+d_y = np.array(1.0, "float64")
+result = program(jax, x, y, cotangent0, d_y)
 found = result[2][0]
 expected = np.array(0.4714045207910317, "float64")
 allowed = np.array(3.2e-08, "float64")

@@ -1,5 +1,5 @@
 # experimental.numpy.sinc(x=1e-13) in float64: the gradient with the script's weights is
-# 0.0015339807878856412, expected 4.112335167120566e-13. Seen on jax==0.10.2 0.10.2.
+# 0.0015339807878856412, expected 4.112335167120566e-13. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -21,13 +21,13 @@ def differentiate(x, cotangent0):
     return gradient(op, sources, [cotangent0])
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, cotangent0):
+    return differentiate(*map(jnp.asarray, [x, cotangent0]))
 
 
-x0 = np.array(1e-13, "float64")
-x1 = np.array(-1.25, "float64")
-result = program(jax, x0, x1)
+x = np.array(1e-13, "float64")
+cotangent0 = np.array(-1.25, "float64")
+result = program(jax, x, cotangent0)
 found = result[1][0]
 expected = np.array(4.112335167120566e-13, "float64")
 allowed = np.array(1.8e-08, "float64")

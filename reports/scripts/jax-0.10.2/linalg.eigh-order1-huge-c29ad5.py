@@ -1,5 +1,5 @@
 # linalg.eigh(a=[[0.75, -1.25], [1.5, 1e+20]]) in float64: the gradient is [[inf, inf], [inf, inf]],
-# expected [[1.0, 1e-20], [1e-20, 1.0]]. Seen on jax==0.10.2 0.10.2.
+# expected [[1.0, 1e-20], [1e-20, 1.0]]. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -22,14 +22,14 @@ def differentiate(a, cotangent0, cotangent1):
     return gradient(op, sources, [cotangent0, cotangent1])
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, a, cotangent0, cotangent1):
+    return differentiate(*map(jnp.asarray, [a, cotangent0, cotangent1]))
 
 
-x0 = np.array([[0.75, -1.25], [1.5, 1e+20]], "float64")
-x1 = np.array([1.0, 1.0], "float64")
-x2 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
-result = program(jax, x0, x1, x2)
+a = np.array([[0.75, -1.25], [1.5, 1e+20]], "float64")
+cotangent0 = np.array([1.0, 1.0], "float64")
+cotangent1 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
+result = program(jax, a, cotangent0, cotangent1)
 found = result[1][0]
 expected = np.array([[1.0, 1e-20], [1e-20, 1.0]], "float64")
 allowed = np.array([[1400000000000.0, 1100000000000.0], [950000000000.0, 2.8e-08]], "float64")

@@ -1,5 +1,5 @@
 # linalg.eigvalsh(a=[[0.75, -1.25], [-1.25, 1e+20]]) in float64: the second derivative is [[inf,
-# -inf], [-inf, inf]], expected [[0.0, 0.0], [0.0, 0.0]]. Seen on jax==0.10.2 0.10.2.
+# -inf], [-inf, inf]], expected [[0.0, 0.0], [0.0, 0.0]]. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -23,14 +23,14 @@ def differentiate(a, cotangent0, d_a):
     return op(a), first, second
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, a, cotangent0, d_a):
+    return differentiate(*map(jnp.asarray, [a, cotangent0, d_a]))
 
 
-x0 = np.array([[0.75, -1.25], [-1.25, 1e+20]], "float64")
-x1 = np.array([1.0, 1.0], "float64")
-x2 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
-result = program(jax, x0, x1, x2)
+a = np.array([[0.75, -1.25], [-1.25, 1e+20]], "float64")
+cotangent0 = np.array([1.0, 1.0], "float64")
+d_a = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
+result = program(jax, a, cotangent0, d_a)
 found = result[2][0]
 expected = np.array([[0.0, 0.0], [0.0, 0.0]], "float64")
 allowed = np.array([[1400000000000.0, 1100000000000.0], [1100000000000.0, 1.4e-08]], "float64")

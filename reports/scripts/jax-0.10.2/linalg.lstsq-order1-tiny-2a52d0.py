@@ -1,7 +1,6 @@
 # linalg.lstsq(a=[[7e-21, 1e-20], [-1e-20, 1e-20]], rhs=[[2e-20], [-2e-20]], l2_regularizer=[]) in
 # float32: the gradient for a is [[nan, nan], [nan, nan]], expected [[-2.768166177811705e+20,
-# -4.1522492667175576e+19], [4.152249266717557e+19, 6.228373900076335e+18]]. Seen on jax==0.10.2
-# 0.10.2.
+# -4.1522492667175576e+19], [4.152249266717557e+19, 6.228373900076335e+18]]. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -23,15 +22,15 @@ def differentiate(a, rhs, l2_regularizer, cotangent0):
     return gradient(op, sources, [cotangent0])
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, a, rhs, l2_regularizer, cotangent0):
+    return differentiate(*map(jnp.asarray, [a, rhs, l2_regularizer, cotangent0]))
 
 
-x0 = np.array([[7e-21, 1e-20], [-1e-20, 1e-20]], "float32")
-x1 = np.array([[2e-20], [-2e-20]], "float32")
-x2 = np.zeros((0,), "float32")
-x3 = np.array([[1.0], [1.0]], "float32")
-result = program(jax, x0, x1, x2, x3)
+a = np.array([[7e-21, 1e-20], [-1e-20, 1e-20]], "float32")
+rhs = np.array([[2e-20], [-2e-20]], "float32")
+l2_regularizer = np.zeros((0,), "float32")
+cotangent0 = np.array([[1.0], [1.0]], "float32")
+result = program(jax, a, rhs, l2_regularizer, cotangent0)
 found = result[1][0]
 expected = np.array([[-2.768166177811705e+20, -4.1522492667175576e+19], [4.152249266717557e+19, 6.228373900076335e+18]], "float64")
 allowed = np.array([[9.2e+16, 9.1e+16], [9.2e+16, 9.1e+16]], "float64")

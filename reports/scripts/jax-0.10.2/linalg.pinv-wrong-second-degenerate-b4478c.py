@@ -2,7 +2,7 @@
 # second derivative with the script's weights is [[-0.9492455418381345, -1.3422496570644729],
 # [0.34653635116598114, -0.046467764060356576], [-1.2686899862825793, -1.661694101508918]], expected
 # [[-0.948559670781893, -1.3429355281207132], [0.3261316872427983, -0.02606310013717439],
-# [-1.248971193415638, -1.6814128943758575]]. Seen on jax==0.10.2 0.10.2.
+# [-1.248971193415638, -1.6814128943758575]]. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -25,14 +25,14 @@ def differentiate(a, cotangent0, d_a):
     return op(a), first, second
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, a, cotangent0, d_a):
+    return differentiate(*map(jnp.asarray, [a, cotangent0, d_a]))
 
 
-x0 = np.array([[0.75, 0.75], [0.75, 0.75], [0.75, 0.75]], "float64")
-x1 = np.array([[0.625, -2.0, -1.25], [-1.0, -1.75, 0.75]], "float64")
-x2 = np.array([[1.25, 1.875], [1.125, 1.0], [1.5, 0.625]], "float64")
-result = program(jax, x0, x1, x2)
+a = np.array([[0.75, 0.75], [0.75, 0.75], [0.75, 0.75]], "float64")
+cotangent0 = np.array([[0.625, -2.0, -1.25], [-1.0, -1.75, 0.75]], "float64")
+d_a = np.array([[1.25, 1.875], [1.125, 1.0], [1.5, 0.625]], "float64")
+result = program(jax, a, cotangent0, d_a)
 found = result[2][0]
 expected = np.array([[-0.948559670781893, -1.3429355281207132], [0.3261316872427983, -0.02606310013717439], [-1.248971193415638, -1.6814128943758575]], "float64")
 allowed = np.array([[6.6e-08, 6.6e-08], [6.6e-08, 6.6e-08], [6.6e-08, 6.6e-08]], "float64")

@@ -1,7 +1,7 @@
 # linalg.qr(a=[[-1e-06, -8e-07], [-1.25, 1.125]]) in float64: the second derivative is
 # [[2.079604319334316, 0.7995678222031525], [-0.7203538200705195, -0.8003895774161054]], expected
 # [[2.079992127995136, 0.799998719999744], [-0.720003199990912, -0.79999999999872]]. Seen on
-# jax==0.10.2 0.10.2.
+# jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -24,15 +24,15 @@ def differentiate(a, cotangent0, cotangent1, d_a):
     return op(a), first, second
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, a, cotangent0, cotangent1, d_a):
+    return differentiate(*map(jnp.asarray, [a, cotangent0, cotangent1, d_a]))
 
 
-x0 = np.array([[-1e-06, -8e-07], [-1.25, 1.125]], "float64")
-x1 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
-x2 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
-x3 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
-result = program(jax, x0, x1, x2, x3)
+a = np.array([[-1e-06, -8e-07], [-1.25, 1.125]], "float64")
+cotangent0 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
+cotangent1 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
+d_a = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
+result = program(jax, a, cotangent0, cotangent1, d_a)
 found = result[2][0]
 expected = np.array([[2.079992127995136, 0.799998719999744], [-0.720003199990912, -0.79999999999872]], "float64")
 allowed = np.array([[1.9e-07, 1.9e-07], [1.7e-07, 1.8e-07]], "float64")

@@ -1,7 +1,7 @@
 # linalg.slogdet(a=[[8000000000.0, 20000000000.0], [-10000000000.0, 10000000000.0]]) in float32: the
 # second derivative is [[3.5714282e-21, -3.5714282e-21], [-3.5714282e-21, 3.5714282e-21]], expected
 # [[2.551020408163265e-21, -4.591836734693877e-21], [-1.5306122448979591e-21,
-# 2.7551020408163264e-21]]. Seen on jax==0.10.2 0.10.2.
+# 2.7551020408163264e-21]]. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -24,15 +24,15 @@ def differentiate(a, cotangent0, cotangent1, d_a):
     return op(a), first, second
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, a, cotangent0, cotangent1, d_a):
+    return differentiate(*map(jnp.asarray, [a, cotangent0, cotangent1, d_a]))
 
 
-x0 = np.array([[8000000000.0, 20000000000.0], [-10000000000.0, 10000000000.0]], "float32")
-x1 = np.array(1.0, "float32")
-x2 = np.array(1.0, "float32")
-x3 = np.array([[1.0, 1.0], [1.0, 1.0]], "float32")
-result = program(jax, x0, x1, x2, x3)
+a = np.array([[8000000000.0, 20000000000.0], [-10000000000.0, 10000000000.0]], "float32")
+cotangent0 = np.array(1.0, "float32")
+cotangent1 = np.array(1.0, "float32")
+d_a = np.array([[1.0, 1.0], [1.0, 1.0]], "float32")
+result = program(jax, a, cotangent0, cotangent1, d_a)
 found = result[2][0]
 expected = np.array([[2.551020408163265e-21, -4.591836734693877e-21], [-1.5306122448979591e-21, 2.7551020408163264e-21]], "float64")
 allowed = np.array([[2.5e-22, 1e-22], [2e-22, 2e-22]], "float64")

@@ -1,6 +1,6 @@
 # linalg.svd(a=[[7e-21, 1e-20], [-1e-20, 1e-20]]) in float32: the gradient is [[nan, nan], [nan,
 # nan]], expected [[6.635175691778283e+19, -3.897323372916082e+20], [-2.769343505313774e+20,
-# 6.635175691778283e+19]]. Seen on jax==0.10.2 0.10.2.
+# 6.635175691778283e+19]]. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -22,14 +22,14 @@ def differentiate(a, cotangent0, cotangent1):
     return gradient(op, sources, [cotangent0, cotangent1])
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, a, cotangent0, cotangent1):
+    return differentiate(*map(jnp.asarray, [a, cotangent0, cotangent1]))
 
 
-x0 = np.array([[7e-21, 1e-20], [-1e-20, 1e-20]], "float32")
-x1 = np.array([1.0, 1.0], "float32")
-x2 = np.array([[1.0, 1.0], [1.0, 1.0]], "float32")
-result = program(jax, x0, x1, x2)
+a = np.array([[7e-21, 1e-20], [-1e-20, 1e-20]], "float32")
+cotangent0 = np.array([1.0, 1.0], "float32")
+cotangent1 = np.array([[1.0, 1.0], [1.0, 1.0]], "float32")
+result = program(jax, a, cotangent0, cotangent1)
 found = result[1][0]
 expected = np.array([[6.635175691778283e+19, -3.897323372916082e+20], [-2.769343505313774e+20, 6.635175691778283e+19]], "float64")
 allowed = np.array([[1.3e+17, 1.3e+17], [1.3e+17, 1.3e+17]], "float64")

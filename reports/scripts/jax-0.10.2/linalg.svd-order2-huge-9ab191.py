@@ -1,7 +1,7 @@
 # linalg.svd(a=[[600.0, 1000.0], [-1000.0, 900.0]]) in float64: the second derivative is
 # [[0.0004886712210703662, -0.0003839387004205959], [0.00038393870042059626,
 # 0.0005331167282987407]], expected [[0.0004886718577777778, -0.00038393856000000027],
-# [0.00038393856000000043, 0.0005331163022222222]]. Seen on jax==0.10.2 0.10.2.
+# [0.00038393856000000043, 0.0005331163022222222]]. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -24,15 +24,15 @@ def differentiate(a, cotangent0, cotangent1, d_a):
     return op(a), first, second
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, a, cotangent0, cotangent1, d_a):
+    return differentiate(*map(jnp.asarray, [a, cotangent0, cotangent1, d_a]))
 
 
-x0 = np.array([[600.0, 1000.0], [-1000.0, 900.0]], "float64")
-x1 = np.array([1.0, 1.0], "float64")
-x2 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
-x3 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
-result = program(jax, x0, x1, x2, x3)
+a = np.array([[600.0, 1000.0], [-1000.0, 900.0]], "float64")
+cotangent0 = np.array([1.0, 1.0], "float64")
+cotangent1 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
+d_a = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
+result = program(jax, a, cotangent0, cotangent1, d_a)
 found = result[2][0]
 expected = np.array([[0.0004886718577777778, -0.00038393856000000027], [0.00038393856000000043, 0.0005331163022222222]], "float64")
 allowed = np.array([[2.2e-10, 1.7e-10], [1.7e-10, 1.8e-10]], "float64")

@@ -1,5 +1,5 @@
 # math.atan2(y=0.75, x=1e+20) in float32: the gradient for y is 0.0, expected 9.99999979959123e-21.
-# Seen on jax==0.10.2 0.10.2.
+# Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -21,14 +21,14 @@ def differentiate(y, x, cotangent0):
     return gradient(op, sources, [cotangent0])
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, y, x, cotangent0):
+    return differentiate(*map(jnp.asarray, [y, x, cotangent0]))
 
 
-x0 = np.array(0.75, "float32")
-x1 = np.array(1e+20, "float32")
-x2 = np.array(1.0, "float32")
-result = program(jax, x0, x1, x2)
+y = np.array(0.75, "float32")
+x = np.array(1e+20, "float32")
+cotangent0 = np.array(1.0, "float32")
+result = program(jax, y, x, cotangent0)
 found = result[1][0]
 expected = np.array(9.99999979959123e-21, "float64")
 allowed = np.array(5.8e-24, "float64")

@@ -1,5 +1,5 @@
 # math.atan2(y=1e-20, x=1e-20) in float32: the gradient for y is inf, expected
-# 5.000000158672392e+19. Seen on jax==0.10.2 0.10.2.
+# 5.000000158672392e+19. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -21,14 +21,14 @@ def differentiate(y, x, cotangent0):
     return gradient(op, sources, [cotangent0])
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, y, x, cotangent0):
+    return differentiate(*map(jnp.asarray, [y, x, cotangent0]))
 
 
-x0 = np.array(1e-20, "float32")
-x1 = np.array(1e-20, "float32")
-x2 = np.array(1.0, "float32")
-result = program(jax, x0, x1, x2)
+y = np.array(1e-20, "float32")
+x = np.array(1e-20, "float32")
+cotangent0 = np.array(1.0, "float32")
+result = program(jax, y, x, cotangent0)
 found = result[1][0]
 expected = np.array(5.000000158672392e+19, "float64")
 allowed = np.array(1.7e+16, "float64")

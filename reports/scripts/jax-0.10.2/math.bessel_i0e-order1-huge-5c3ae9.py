@@ -1,5 +1,5 @@
 # math.bessel_i0e(x=1e+20) in float64: the gradient is 0.0, expected -1.9947114020071634e-31. Seen
-# on jax==0.10.2 0.10.2.
+# on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -21,13 +21,13 @@ def differentiate(x, cotangent0):
     return gradient(op, sources, [cotangent0])
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, cotangent0):
+    return differentiate(*map(jnp.asarray, [x, cotangent0]))
 
 
-x0 = np.array(1e+20, "float64")
-x1 = np.array(1.0, "float64")
-result = program(jax, x0, x1)
+x = np.array(1e+20, "float64")
+cotangent0 = np.array(1.0, "float64")
+result = program(jax, x, cotangent0)
 found = result[1][0]
 expected = np.array(-1.9947114020071634e-31, "float64")
 allowed = np.array(8.5e-39, "float64")

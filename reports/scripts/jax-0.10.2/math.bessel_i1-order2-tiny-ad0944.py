@@ -1,5 +1,5 @@
 # math.bessel_i1(x=1e-09) in float64: the second derivative with the script's weights is
-# 1.1920928943975895e-07, expected -6.328125000000001e-10. Seen on jax==0.10.2 0.10.2.
+# 1.1920928943975895e-07, expected -6.328125000000001e-10. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -22,14 +22,14 @@ def differentiate(x, cotangent0, d_x):
     return op(x), first, second
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, cotangent0, d_x):
+    return differentiate(*map(jnp.asarray, [x, cotangent0, d_x]))
 
 
-x0 = np.array(1e-09, "float64")
-x1 = np.array(-1.125, "float64")
-x2 = np.array(1.5, "float64")
-result = program(jax, x0, x1, x2)
+x = np.array(1e-09, "float64")
+cotangent0 = np.array(-1.125, "float64")
+d_x = np.array(1.5, "float64")
+result = program(jax, x, cotangent0, d_x)
 found = result[2][0]
 expected = np.array(-6.328125000000001e-10, "float64")
 allowed = np.array(8e-09, "float64")

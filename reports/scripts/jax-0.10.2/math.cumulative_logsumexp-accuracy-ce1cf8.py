@@ -1,6 +1,6 @@
 # math.cumulative_logsumexp(x=[-1e+20, 1.5, -1.25], exclusive=False, reverse=False) in float64: the
 # second derivative with the script's weights is [0.0, -0.01323661983864255, 0.013236619838642355],
-# expected [0.0, -0.013236619838642355, 0.013236619838642355]. Seen on jax==0.10.2 0.10.2.
+# expected [0.0, -0.013236619838642355, 0.013236619838642355]. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -23,14 +23,14 @@ def differentiate(x, cotangent0, d_x):
     return op(x), first, second
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, cotangent0, d_x):
+    return differentiate(*map(jnp.asarray, [x, cotangent0, d_x]))
 
 
-x0 = np.array([-1e+20, 1.5, -1.25], "float64")
-x1 = np.array([-1.0, -0.5, 0.625], "float64")
-x2 = np.array([1.125, 1.375, 1.75], "float64")
-result = program(jax, x0, x1, x2)
+x = np.array([-1e+20, 1.5, -1.25], "float64")
+cotangent0 = np.array([-1.0, -0.5, 0.625], "float64")
+d_x = np.array([1.125, 1.375, 1.75], "float64")
+result = program(jax, x, cotangent0, d_x)
 found = result[2][0]
 expected = np.array([0.0, -0.013236619838642355, 0.013236619838642355], "float64")
 allowed = np.array([3.4e-307, 1.6e-16, 1.6e-16], "float64")

@@ -1,5 +1,5 @@
 # math.digamma(x=-7.478284217054668) in float64: the gradient is 9.79050050609617, expected
-# 9.790505992622808. Seen on jax==0.10.2 0.10.2.
+# 9.790505992622808. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -21,13 +21,13 @@ def differentiate(x, cotangent0):
     return gradient(op, sources, [cotangent0])
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, cotangent0):
+    return differentiate(*map(jnp.asarray, [x, cotangent0]))
 
 
-x0 = np.array(-7.478284217054668, "float64")
-x1 = np.array(1.0, "float64")
-result = program(jax, x0, x1)
+x = np.array(-7.478284217054668, "float64")
+cotangent0 = np.array(1.0, "float64")
+result = program(jax, x, cotangent0)
 found = result[1][0]
 expected = np.array(9.790505992622808, "float64")
 allowed = np.array(1.4e-07, "float64")

@@ -1,5 +1,5 @@
-# math.igamma(a=1.0, x=0.0) in float64: the gradient for x is nan, expected 1.0. Seen on jax==0.10.2
-# 0.10.2.
+# math.igamma(a=1.0, x=0.0) in float64: the gradient for x is nan, expected 1.0. Seen on
+# jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -21,14 +21,14 @@ def differentiate(a, x, cotangent0):
     return gradient(lambda x: op(a, x), sources, [cotangent0])
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, a, x, cotangent0):
+    return differentiate(*map(jnp.asarray, [a, x, cotangent0]))
 
 
-x0 = np.array(1.0, "float64")
-x1 = np.array(0.0, "float64")
-x2 = np.array(1.0, "float64")
-result = program(jax, x0, x1, x2)
+a = np.array(1.0, "float64")
+x = np.array(0.0, "float64")
+cotangent0 = np.array(1.0, "float64")
+result = program(jax, a, x, cotangent0)
 found = result[1][0]
 expected = np.array(1.0, "float64")
 allowed = np.array(1.4e-08, "float64")

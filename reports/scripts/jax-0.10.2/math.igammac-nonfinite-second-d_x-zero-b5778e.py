@@ -1,5 +1,5 @@
 # math.igammac(a=2.0, x=0.0) in float64: the second derivative for x is nan, expected -1.0. Seen on
-# jax==0.10.2 0.10.2.
+# jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -22,15 +22,15 @@ def differentiate(a, x, cotangent0, d_x):
     return op(a, x), first, second
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, a, x, cotangent0, d_x):
+    return differentiate(*map(jnp.asarray, [a, x, cotangent0, d_x]))
 
 
-x0 = np.array(2.0, "float64")
-x1 = np.array(0.0, "float64")
-x2 = np.array(1.0, "float64")
-x3 = np.array(1.0, "float64")
-result = program(jax, x0, x1, x2, x3)
+a = np.array(2.0, "float64")
+x = np.array(0.0, "float64")
+cotangent0 = np.array(1.0, "float64")
+d_x = np.array(1.0, "float64")
+result = program(jax, a, x, cotangent0, d_x)
 found = result[2][0]
 expected = np.array(-1.0, "float64")
 allowed = np.array(2.8e-08, "float64")

@@ -1,5 +1,5 @@
 # math.lgamma(x=1e+20) in float32: the second derivative is 0.0, expected 9.99999979959123e-21. Seen
-# on jax==0.10.2 0.10.2.
+# on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -22,14 +22,14 @@ def differentiate(x, cotangent0, d_x):
     return op(x), first, second
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, cotangent0, d_x):
+    return differentiate(*map(jnp.asarray, [x, cotangent0, d_x]))
 
 
-x0 = np.array(1e+20, "float32")
-x1 = np.array(1.0, "float32")
-x2 = np.array(1.0, "float32")
-result = program(jax, x0, x1, x2)
+x = np.array(1e+20, "float32")
+cotangent0 = np.array(1.0, "float32")
+d_x = np.array(1.0, "float32")
+result = program(jax, x, cotangent0, d_x)
 found = result[2][0]
 expected = np.array(9.99999979959123e-21, "float64")
 allowed = np.array(3e-22, "float64")

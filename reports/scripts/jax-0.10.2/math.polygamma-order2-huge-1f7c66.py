@@ -1,5 +1,5 @@
 # math.polygamma(x=10000000000.0, n=1) in float32: the second derivative is 0.0, expected
-# 2.0000000003e-30. Seen on jax==0.10.2 0.10.2.
+# 2.0000000003e-30. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -22,14 +22,14 @@ def differentiate(x, cotangent0, d_x):
     return op(x), first, second
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, cotangent0, d_x):
+    return differentiate(*map(jnp.asarray, [x, cotangent0, d_x]))
 
 
-x0 = np.array(10000000000.0, "float32")
-x1 = np.array(1.0, "float32")
-x2 = np.array(1.0, "float32")
-result = program(jax, x0, x1, x2)
+x = np.array(10000000000.0, "float32")
+cotangent0 = np.array(1.0, "float32")
+d_x = np.array(1.0, "float32")
+result = program(jax, x, cotangent0, d_x)
 found = result[2][0]
 expected = np.array(2.0000000003e-30, "float64")
 allowed = np.array(9.5e-32, "float64")

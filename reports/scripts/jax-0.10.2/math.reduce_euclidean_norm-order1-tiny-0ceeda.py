@@ -1,6 +1,5 @@
 # math.reduce_euclidean_norm(x=[7e-21, 1e-20, -1e-20]) in float32: the gradient is [inf, inf, -inf],
-# expected [0.44360697536713456, 0.6337242505244779, -0.6337242505244779]. Seen on jax==0.10.2
-# 0.10.2.
+# expected [0.44360697536713456, 0.6337242505244779, -0.6337242505244779]. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -22,13 +21,13 @@ def differentiate(x, cotangent0):
     return gradient(op, sources, [cotangent0])
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, cotangent0):
+    return differentiate(*map(jnp.asarray, [x, cotangent0]))
 
 
-x0 = np.array([7e-21, 1e-20, -1e-20], "float32")
-x1 = np.array(1.0, "float32")
-result = program(jax, x0, x1)
+x = np.array([7e-21, 1e-20, -1e-20], "float32")
+cotangent0 = np.array(1.0, "float32")
+result = program(jax, x, cotangent0)
 found = result[1][0]
 expected = np.array([0.44360697536713456, 0.6337242505244779, -0.6337242505244779], "float64")
 allowed = np.array([0.00021, 0.00021, 0.00021], "float64")

@@ -1,5 +1,5 @@
 # math.reduce_std(x=[[0.75], [1.5]], axis=1) in float64: the gradient is [[nan], [nan]], expected
-# [[0.0], [0.0]]. Seen on jax==0.10.2 0.10.2.
+# [[0.0], [0.0]]. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -21,13 +21,13 @@ def differentiate(x, cotangent0):
     return gradient(op, sources, [cotangent0])
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, cotangent0):
+    return differentiate(*map(jnp.asarray, [x, cotangent0]))
 
 
-x0 = np.array([[0.75], [1.5]], "float64")
-x1 = np.array([1.0, 1.0], "float64")
-result = program(jax, x0, x1)
+x = np.array([[0.75], [1.5]], "float64")
+cotangent0 = np.array([1.0, 1.0], "float64")
+result = program(jax, x, cotangent0)
 found = result[1][0]
 expected = np.array([[0.0], [0.0]], "float64")
 allowed = np.array([[9.5e-293], [9.5e-293]], "float64")

@@ -1,5 +1,5 @@
 # math.reduce_std(x=[7e-21, 1e-20, -1e-20]) in float32: the gradient is [nan, nan, nan], expected
-# [0.17663593829104174, 0.2901876129067114, -0.46682355119775315]. Seen on jax==0.10.2 0.10.2.
+# [0.17663593829104174, 0.2901876129067114, -0.46682355119775315]. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -21,13 +21,13 @@ def differentiate(x, cotangent0):
     return gradient(op, sources, [cotangent0])
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, cotangent0):
+    return differentiate(*map(jnp.asarray, [x, cotangent0]))
 
 
-x0 = np.array([7e-21, 1e-20, -1e-20], "float32")
-x1 = np.array(1.0, "float32")
-result = program(jax, x0, x1)
+x = np.array([7e-21, 1e-20, -1e-20], "float32")
+cotangent0 = np.array(1.0, "float32")
+result = program(jax, x, cotangent0)
 found = result[1][0]
 expected = np.array([0.17663593829104174, 0.2901876129067114, -0.46682355119775315], "float64")
 allowed = np.array([0.00015, 0.00015, 0.00015], "float64")

@@ -1,5 +1,5 @@
 # math.special.spence(x=1e-09) in float64: the second derivative is 1000000008.5586655, expected
-# 999999980.2767341. Seen on jax==0.10.2 0.10.2.
+# 999999980.2767341. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -22,14 +22,14 @@ def differentiate(x, cotangent0, d_x):
     return op(x), first, second
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, cotangent0, d_x):
+    return differentiate(*map(jnp.asarray, [x, cotangent0, d_x]))
 
 
-x0 = np.array(1e-09, "float64")
-x1 = np.array(1.0, "float64")
-x2 = np.array(1.0, "float64")
-result = program(jax, x0, x1, x2)
+x = np.array(1e-09, "float64")
+cotangent0 = np.array(1.0, "float64")
+d_x = np.array(1.0, "float64")
+result = program(jax, x, cotangent0, d_x)
 found = result[2][0]
 expected = np.array(999999980.2767341, "float64")
 allowed = np.array(14.0, "float64")

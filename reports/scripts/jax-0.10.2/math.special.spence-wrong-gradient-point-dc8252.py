@@ -1,5 +1,4 @@
-# math.special.spence(x=1.0) in float64: the gradient is 0.0, expected -1.0. Seen on jax==0.10.2
-# 0.10.2.
+# math.special.spence(x=1.0) in float64: the gradient is 0.0, expected -1.0. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -22,14 +21,14 @@ def differentiate(x, cotangent0, d_x):
     return op(x), first, second
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, cotangent0, d_x):
+    return differentiate(*map(jnp.asarray, [x, cotangent0, d_x]))
 
 
-x0 = np.array(1.0, "float64")
-x1 = np.array(1.0, "float64")
-x2 = np.array(1.0, "float64")
-result = program(jax, x0, x1, x2)
+x = np.array(1.0, "float64")
+cotangent0 = np.array(1.0, "float64")
+d_x = np.array(1.0, "float64")
+result = program(jax, x, cotangent0, d_x)
 found = result[1][0]
 expected = np.array(-1.0, "float64")
 allowed = np.array(1.4e-08, "float64")

@@ -1,6 +1,6 @@
 # math.unsorted_segment_max(x=[0.0, 0.0, 0.0], segment_ids=np.array([0, 1, 0], "int32"),
 # num_segments=2) in float64: the gradient with the script's weights is [0.8125, -1.25, 0.8125] by
-# convention: the one-sided derivatives of order 1 differ there. Seen on jax==0.10.2 0.10.2.
+# convention: the one-sided derivatives of order 1 differ there. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -22,13 +22,13 @@ def differentiate(x, cotangent0):
     return gradient(op, sources, [cotangent0])
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, cotangent0):
+    return differentiate(*map(jnp.asarray, [x, cotangent0]))
 
 
-x0 = np.array([0.0, 0.0, 0.0], "float64")
-x1 = np.array([1.625, -1.25], "float64")
-result = program(jax, x0, x1)
+x = np.array([0.0, 0.0, 0.0], "float64")
+cotangent0 = np.array([1.625, -1.25], "float64")
+result = program(jax, x, cotangent0)
 # No answer is the right one. This fails for as long as the same one is given.
 choice = [np.array([0.8125, -1.25, 0.8125], "float64")]
 found = [0 if g is None else g for g in result[1]]

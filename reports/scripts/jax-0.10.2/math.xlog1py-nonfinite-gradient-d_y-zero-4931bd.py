@@ -1,5 +1,5 @@
 # math.xlog1py(x=0.0, y=-1.0) in float64: the gradient for y is nan, expected 0.0. Seen on
-# jax==0.10.2 0.10.2.
+# jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -21,14 +21,14 @@ def differentiate(x, y, cotangent0):
     return gradient(lambda y: op(x, y), sources, [cotangent0])
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, y, cotangent0):
+    return differentiate(*map(jnp.asarray, [x, y, cotangent0]))
 
 
-x0 = np.array(0.0, "float64")
-x1 = np.array(-1.0, "float64")
-x2 = np.array(1.0, "float64")
-result = program(jax, x0, x1, x2)
+x = np.array(0.0, "float64")
+y = np.array(-1.0, "float64")
+cotangent0 = np.array(1.0, "float64")
+result = program(jax, x, y, cotangent0)
 found = result[1][0]
 expected = np.array(0.0, "float64")
 allowed = np.array(9.5e-293, "float64")

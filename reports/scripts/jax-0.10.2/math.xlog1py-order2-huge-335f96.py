@@ -1,5 +1,5 @@
 # math.xlog1py(x=1e+20, y=1e+20) in float32: the second derivative for y is 1e-20, expected
-# 9.999998649807172e-41. Seen on jax==0.10.2 0.10.2.
+# 9.999998649807172e-41. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -22,16 +22,16 @@ def differentiate(x, y, cotangent0, d_x, d_y):
     return op(x, y), first, second
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, y, cotangent0, d_x, d_y):
+    return differentiate(*map(jnp.asarray, [x, y, cotangent0, d_x, d_y]))
 
 
-x0 = np.array(1e+20, "float32")
-x1 = np.array(1e+20, "float32")
-x2 = np.array(1.0, "float32")
-x3 = np.array(1.0, "float32")
-x4 = np.array(1.0, "float32")
-result = program(jax, x0, x1, x2, x3, x4)
+x = np.array(1e+20, "float32")
+y = np.array(1e+20, "float32")
+cotangent0 = np.array(1.0, "float32")
+d_x = np.array(1.0, "float32")
+d_y = np.array(1.0, "float32")
+result = program(jax, x, y, cotangent0, d_x, d_y)
 found = result[2][1]
 expected = np.array(9.999998649807172e-41, "float64")
 allowed = np.array(3e-22, "float64")

@@ -1,6 +1,6 @@
 # norm(x=[[7e-21, 1e-20], [-1e-20, 1e-20]]) in float32: the gradient is [[inf, inf], [-inf, inf]],
 # expected [[0.3747014093005325, 0.5352877275721892], [-0.5352877275721892, 0.5352877275721892]].
-# Seen on jax==0.10.2 0.10.2.
+# Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -22,13 +22,13 @@ def differentiate(x, cotangent0):
     return gradient(op, sources, [cotangent0])
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, cotangent0):
+    return differentiate(*map(jnp.asarray, [x, cotangent0]))
 
 
-x0 = np.array([[7e-21, 1e-20], [-1e-20, 1e-20]], "float32")
-x1 = np.array(1.0, "float32")
-result = program(jax, x0, x1)
+x = np.array([[7e-21, 1e-20], [-1e-20, 1e-20]], "float32")
+cotangent0 = np.array(1.0, "float32")
+result = program(jax, x, cotangent0)
 found = result[1][0]
 expected = np.array([[0.3747014093005325, 0.5352877275721892], [-0.5352877275721892, 0.5352877275721892]], "float64")
 allowed = np.array([[0.00018, 0.00018], [0.00018, 0.00018]], "float64")

@@ -1,7 +1,7 @@
 # pad(x=[0.75, 1.5, -1.25], value=1.125, paddings=[[1, 2]], given='value') in float64: the gradient
 # raises TypeError after a good forward pass: Error interpreting argument to reduce_sum as a JAX
 # value. The problematic value is of type <class 'NoneType'> and was passed to reduce_sum at
-# position 0. Seen on jax==0.10.2 0.10.2.
+# position 0. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -23,11 +23,11 @@ def differentiate(x, value, cotangent0):
     return gradient(lambda value: op(x, value), sources, [cotangent0])
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, value, cotangent0):
+    return differentiate(*map(jnp.asarray, [x, value, cotangent0]))
 
 
-x0 = np.array([0.75, 1.5, -1.25], "float64")
-x1 = np.array(1.125, "float64")
-x2 = np.array([1.0, 1.0, 1.0, 1.0, 1.0, 1.0], "float64")
-result = program(jax, x0, x1, x2)
+x = np.array([0.75, 1.5, -1.25], "float64")
+value = np.array(1.125, "float64")
+cotangent0 = np.array([1.0, 1.0, 1.0, 1.0, 1.0, 1.0], "float64")
+result = program(jax, x, value, cotangent0)

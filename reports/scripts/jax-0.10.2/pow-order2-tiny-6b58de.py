@@ -1,5 +1,5 @@
 # pow(x=1e-20, y=1e-20) in float32: the second derivative for x is -inf, expected
-# -45.051701891615394. Seen on jax==0.10.2 0.10.2.
+# -45.051701891615394. Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -22,18 +22,18 @@ def differentiate(x, y, cotangent0, d_x, d_y):
     return op(x, y), first, second
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, y, cotangent0, d_x, d_y):
+    return differentiate(*map(jnp.asarray, [x, y, cotangent0, d_x, d_y]))
 
 
-x0 = np.array(1e-20, "float32")
-x1 = np.array(1e-20, "float32")
-x2 = np.array(1.0, "float32")
-x3 = np.array(1.0, "float32")
-x4 = np.array(1.0, "float32")
-result = program(jax, x0, x1, x2, x3, x4)
+x = np.array(1e-20, "float32")
+y = np.array(1e-20, "float32")
+cotangent0 = np.array(1.0, "float32")
+d_x = np.array(1.0, "float32")
+d_y = np.array(1.0, "float32")
+result = program(jax, x, y, cotangent0, d_x, d_y)
 found = result[2][0]
 expected = np.array(-45.051701891615394, "float64")
-allowed = np.array(770000000000000.0, "float64")
+allowed = np.array(150000000000000.0, "float64")
 error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)
 assert np.all(error <= allowed), f"found {found}, expected {expected}"

@@ -1,5 +1,5 @@
 # sign(x=complex(0.75, 1.5)) in complex128: the gradient is complex(0.0, -0.0), expected
-# complex(0.4770278351999551, -0.23851391759997756). Seen on jax==0.10.2 0.10.2.
+# complex(0.4770278351999551, -0.23851391759997756). Seen on jax==0.10.2.
 import numpy as np
 import jax
 import jax.numpy as jnp
@@ -23,13 +23,13 @@ def differentiate(x, cotangent0):
     return gradient(op, sources, [cotangent0])
 
 
-def program(jax, *inputs):
-    return differentiate(*map(jnp.asarray, inputs))
+def program(jax, x, cotangent0):
+    return differentiate(*map(jnp.asarray, [x, cotangent0]))
 
 
-x0 = np.array(complex(0.75, 1.5), "complex128")
-x1 = np.array(complex(1.0, 0.0), "complex128")
-result = program(jax, x0, x1)
+x = np.array(complex(0.75, 1.5), "complex128")
+cotangent0 = np.array(complex(1.0, 0.0), "complex128")
+result = program(jax, x, cotangent0)
 found = result[1][0]
 expected = np.array(complex(0.4770278351999551, -0.23851391759997756), "complex128")
 allowed = np.array(1.1e-08, "float64")

@@ -1,5 +1,5 @@
 # int/gather_leaks_an_integer_gradient: result is None, expected IndexedSlices(int32([1]),
-# indices=[0]) (INT-04). Seen on tf==2.12.1 2.12.1.
+# indices=[0]) (INT-04). Seen on tf==2.12.1.
 import numpy as np
 import tensorflow as tf
 
@@ -18,7 +18,7 @@ def check(found, true, rtol):
         assert hasattr(found, "__array__"), f"expected a dense tensor, found {found!r}"
         assert np.asarray(found).dtype == true.dtype, f"expected {true.dtype}, found {found!r}"
     assert np.shape(found) == true.shape, f"expected shape {true.shape}, found {found!r}"
-    np.testing.assert_allclose(np.asarray(found, complex), true.astype(complex), rtol)
+    np.testing.assert_allclose(np.asarray(found).astype(complex), true.astype(complex), rtol)
 
 
 def plain(found):

@@ -1,5 +1,5 @@
 # jac/empty_target_breaks_the_loop: raises TypeError ('NoneType' object is not iterable), expected
-# ValueError (JAC-07). Seen on tf==2.12.1 2.12.1.
+# ValueError (JAC-07). Seen on tf==2.12.1.
 import tensorflow as tf
 
 

@@ -1,6 +1,6 @@
 # math.atan2(y=[0.75, 1.5], x=-1.25) in float64: the Jacobian without pfor raises ValueError after a
 # good forward pass: Tensor's shape (2, 2) is not compatible with supplied shape (2,). Seen on
-# tf==2.12.1 2.12.1.
+# tf==2.12.1.
 import numpy as np
 import tensorflow as tf
 
@@ -18,10 +18,10 @@ def differentiate(y, x):
     return outputs, [block for row in blocks for block in row]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, y, x):
+    return differentiate(*map(tf.constant, [y, x]))
 
 
-x0 = np.array([0.75, 1.5], "float64")
-x1 = np.array(-1.25, "float64")
-result = program(tf, x0, x1)
+y = np.array([0.75, 1.5], "float64")
+x = np.array(-1.25, "float64")
+result = program(tf, y, x)

@@ -1,6 +1,6 @@
 # nn.weighted_moments(x=[0.75, 1.5, -1.25], weights=[1.125, 2.125, 2e+20], axes=[0]) in float32: the
 # gradient for weights is [2.375e-20, 4.53125e-20, -6.25e-21], expected [2.9999999398773695e-20,
-# 5.1562498966642285e-20, -7.1660153377735285e-40]. Seen on tf==2.12.1 2.12.1.
+# 5.1562498966642285e-20, -7.1660153377735285e-40]. Seen on tf==2.12.1.
 import numpy as np
 import tensorflow as tf
 
@@ -28,17 +28,17 @@ def differentiate(x, weights, cotangent0, cotangent1, d_x, d_weights):
     return outputs, first, gradient(outer, first, sources, [d_x, d_weights])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, weights, cotangent0, cotangent1, d_x, d_weights):
+    return differentiate(*map(tf.constant, [x, weights, cotangent0, cotangent1, d_x, d_weights]))
 
 
-x0 = np.array([0.75, 1.5, -1.25], "float32")
-x1 = np.array([1.125, 2.125, 2e+20], "float32")
-x2 = np.array(1.0, "float32")
-x3 = np.array(1.0, "float32")
-x4 = np.array([1.0, 1.0, 1.0], "float32")
-x5 = np.array([1.0, 1.0, 1.0], "float32")
-result = program(tf, x0, x1, x2, x3, x4, x5)
+x = np.array([0.75, 1.5, -1.25], "float32")
+weights = np.array([1.125, 2.125, 2e+20], "float32")
+cotangent0 = np.array(1.0, "float32")
+cotangent1 = np.array(1.0, "float32")
+d_x = np.array([1.0, 1.0, 1.0], "float32")
+d_weights = np.array([1.0, 1.0, 1.0], "float32")
+result = program(tf, x, weights, cotangent0, cotangent1, d_x, d_weights)
 found = result[1][1]
 expected = np.array([2.9999999398773695e-20, 5.1562498966642285e-20, -7.1660153377735285e-40], "float64")
 allowed = np.array([0.00037, 0.00019, 1.9e-23], "float64")

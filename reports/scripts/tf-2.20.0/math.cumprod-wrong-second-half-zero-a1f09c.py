@@ -1,6 +1,6 @@
 # math.cumprod(x=[0.0, 1.5, -1.25], exclusive=False, reverse=False) in float16: the second
 # derivative with the script's weights is [0.0, 0.0, -0.0], expected [0.7265625, -0.99609375,
-# 4.5703125]. Seen on tf==2.20.0 2.20.0.
+# 4.5703125]. Seen on tf==2.20.0.
 import numpy as np
 import tensorflow as tf
 
@@ -28,14 +28,14 @@ def differentiate(x, cotangent0, d_x):
     return outputs, first, gradient(outer, first, sources, [d_x])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0, d_x):
+    return differentiate(*map(tf.constant, [x, cotangent0, d_x]))
 
 
-x0 = np.array([0.0, 1.5, -1.25], "float16")
-x1 = np.array([0.5, 1.5, 1.625], "float32")
-x2 = np.array([1.875, 1.5, 0.625], "float16")
-result = program(tf, x0, x1, x2)
+x = np.array([0.0, 1.5, -1.25], "float16")
+cotangent0 = np.array([0.5, 1.5, 1.625], "float32")
+d_x = np.array([1.875, 1.5, 0.625], "float16")
+result = program(tf, x, cotangent0, d_x)
 found = result[2][0]
 expected = np.array([0.7265625, -0.99609375, 4.5703125], "float64")
 allowed = np.array([0.56, 0.58, 0.65], "float64")

@@ -1,5 +1,5 @@
 # math.igammac(a=1.0, x=0.0) in float64: the gradient for x is nan, expected -1.0. Seen on
-# tf==2.20.0 2.20.0.
+# tf==2.20.0.
 import numpy as np
 import tensorflow as tf
 
@@ -8,30 +8,23 @@ def op(a, x):
     return [tf.math.igammac(a, x)]
 
 
-def gradient(tape, targets, sources, seeds):
-    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
-    if not pairs:
-        return [None] * len(sources)
-    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
-    return [g if g is None else tf.convert_to_tensor(g) for g in found]
-
-
 def differentiate(a, x, cotangent0):
     sources = [x]
     with tf.GradientTape() as tape:
         tape.watch(sources)
         outputs = op(a, x)
-    return outputs, gradient(tape, outputs, sources, [cotangent0])
+    found = tape.gradient(outputs, sources, [tf.cast(c, y.dtype) for y, c in zip(outputs, [cotangent0])])
+    return outputs, [g if g is None else tf.convert_to_tensor(g) for g in found]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, a, x, cotangent0):
+    return differentiate(*map(tf.constant, [a, x, cotangent0]))
 
 
-x0 = np.array(1.0, "float64")
-x1 = np.array(0.0, "float64")
-x2 = np.array(1.0, "float64")
-result = program(tf, x0, x1, x2)
+a = np.array(1.0, "float64")
+x = np.array(0.0, "float64")
+cotangent0 = np.array(1.0, "float64")
+result = program(tf, a, x, cotangent0)
 found = result[1][0]
 expected = np.array(-1.0, "float64")
 allowed = np.array(2.8e-08, "float64")

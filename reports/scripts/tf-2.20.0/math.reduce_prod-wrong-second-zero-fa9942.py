@@ -1,5 +1,5 @@
 # math.reduce_prod(x=[0.0, 1.5, -1.25]) in float64: the second derivative is [0.0, -1.25, 1.5],
-# expected [0.25, -1.25, 1.5]. Seen on tf==2.20.0 2.20.0.
+# expected [0.25, -1.25, 1.5]. Seen on tf==2.20.0.
 import numpy as np
 import tensorflow as tf
 
@@ -27,14 +27,14 @@ def differentiate(x, cotangent0, d_x):
     return outputs, first, gradient(outer, first, sources, [d_x])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0, d_x):
+    return differentiate(*map(tf.constant, [x, cotangent0, d_x]))
 
 
-x0 = np.array([0.0, 1.5, -1.25], "float64")
-x1 = np.array(1.0, "float64")
-x2 = np.array([1.0, 1.0, 1.0], "float64")
-result = program(tf, x0, x1, x2)
+x = np.array([0.0, 1.5, -1.25], "float64")
+cotangent0 = np.array(1.0, "float64")
+d_x = np.array([1.0, 1.0, 1.0], "float64")
+result = program(tf, x, cotangent0, d_x)
 found = result[2][0]
 expected = np.array([0.25, -1.25, 1.5], "float64")
 allowed = np.array([4.8e-08, 3.9e-08, 4.3e-08], "float64")

@@ -1,6 +1,6 @@
 # nn.moments(x=[0.75, 1.5, -1.25], axes=[0]) in float64: the second derivative is
 # [0.6666666666666666, 0.6666666666666666, 0.6666666666666666], expected [0.0, 0.0, 0.0]. Seen on
-# tf==2.20.0 2.20.0.
+# tf==2.20.0.
 import numpy as np
 import tensorflow as tf
 
@@ -28,15 +28,15 @@ def differentiate(x, cotangent0, cotangent1, d_x):
     return outputs, first, gradient(outer, first, sources, [d_x])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0, cotangent1, d_x):
+    return differentiate(*map(tf.constant, [x, cotangent0, cotangent1, d_x]))
 
 
-x0 = np.array([0.75, 1.5, -1.25], "float64")
-x1 = np.array(1.0, "float64")
-x2 = np.array(1.0, "float64")
-x3 = np.array([1.0, 1.0, 1.0], "float64")
-result = program(tf, x0, x1, x2, x3)
+x = np.array([0.75, 1.5, -1.25], "float64")
+cotangent0 = np.array(1.0, "float64")
+cotangent1 = np.array(1.0, "float64")
+d_x = np.array([1.0, 1.0, 1.0], "float64")
+result = program(tf, x, cotangent0, cotangent1, d_x)
 found = result[2][0]
 expected = np.array([0.0, 0.0, 0.0], "float64")
 allowed = np.array([8.1e-08, 6.7e-08, 7.3e-08], "float64")

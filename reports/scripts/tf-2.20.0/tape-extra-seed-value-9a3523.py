@@ -1,14 +1,6 @@
-# An illegal call (extra seed) does not raise ValueError. Seen on tf==2.20.0 2.20.0.
+# An illegal call (extra seed) does not raise ValueError. Seen on tf==2.20.0.
 import numpy as np
 import tensorflow as tf
-
-
-def refusal(expected, call):
-    try:
-        call()
-    except Exception as error:
-        return (expected if isinstance(error, expected) else type(error)).__name__
-    return "no exception"
 
 
 def program(tf, v1, x2, x9, x11, x13):
@@ -22,7 +14,11 @@ def program(tf, v1, x2, x9, x11, x13):
         t4.watch((x2, v1))
         a5 = tf.reduce_sum(v1, axis=0)
         a6 = tf.zeros_like(a5)
-    g7 = refusal(AttributeError, lambda: t4.gradient(v1, 1.0))
+    try:
+        t4.gradient(v1, 1.0)
+        g7 = "no exception"
+    except AttributeError:
+        g7 = "AttributeError"
     g8 = t4.gradient(a5, v1, output_gradients=x9)
     g10 = t4.gradient(a5, {"w": v1, "b": v1}, output_gradients=x11)
     g12 = t4.gradient(a5, (v1,), output_gradients=x13, unconnected_gradients=tf.UnconnectedGradients.ZERO)

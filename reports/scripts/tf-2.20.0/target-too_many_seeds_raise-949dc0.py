@@ -1,5 +1,5 @@
 # target/too_many_seeds_raise: returns float32([20.0, 40.0]), expected ValueError (TARGET-11). Seen
-# on tf==2.20.0 2.20.0.
+# on tf==2.20.0.
 import tensorflow as tf
 
 

@@ -1,6 +1,6 @@
 # clip_by_global_norm(x=[8e+19, 2e+20], y=1e+20, limit=1e+20) in float64: the second derivative for
 # x is [-3.697996212922236e-22, -2.9850835409465105e-21], expected [1.0039233705184095e-21,
-# -1.6113605491358774e-21]. Seen on tf==2.22.0,mode=function 2.22.0.
+# -1.6113605491358774e-21]. Seen on tf==2.22.0,mode=function.
 import numpy as np
 import tensorflow as tf
 
@@ -29,20 +29,20 @@ def differentiate(x, y, limit, cotangent0, cotangent1, cotangent2, d_x, d_y, d_l
     return outputs, first, gradient(outer, first, sources, [d_x, d_y, d_limit])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, y, limit, cotangent0, cotangent1, cotangent2, d_x, d_y, d_limit):
+    return differentiate(*map(tf.constant, [x, y, limit, cotangent0, cotangent1, cotangent2, d_x, d_y, d_limit]))
 
 
-x0 = np.array([8e+19, 2e+20], "float64")
-x1 = np.array(1e+20, "float64")
-x2 = np.array(1e+20, "float64")
-x3 = np.array([1.0, 1.0], "float64")
-x4 = np.array(1.0, "float64")
-x5 = np.array(1.0, "float64")
-x6 = np.array([1.0, 1.0], "float64")
-x7 = np.array(1.0, "float64")
-x8 = np.array(1.0, "float64")
-result = program(tf, x0, x1, x2, x3, x4, x5, x6, x7, x8)
+x = np.array([8e+19, 2e+20], "float64")
+y = np.array(1e+20, "float64")
+limit = np.array(1e+20, "float64")
+cotangent0 = np.array([1.0, 1.0], "float64")
+cotangent1 = np.array(1.0, "float64")
+cotangent2 = np.array(1.0, "float64")
+d_x = np.array([1.0, 1.0], "float64")
+d_y = np.array(1.0, "float64")
+d_limit = np.array(1.0, "float64")
+result = program(tf, x, y, limit, cotangent0, cotangent1, cotangent2, d_x, d_y, d_limit)
 found = result[2][0]
 expected = np.array([1.0039233705184095e-21, -1.6113605491358774e-21], "float64")
 allowed = np.array([1.2e-27, 5.3e-28], "float64")

@@ -2,7 +2,7 @@
 # gradient with the script's weights raises ValueError after a good forward pass: Incompatible
 # shapes between op input and calculated input gradient. Forward operation:
 # rot90/cond/cond/Identity. Input index: 0. Original input shape: (2, 3, 1). Calculated input
-# gradient shape: (3, 2. Seen on tf==2.22.0,mode=function 2.22.0.
+# gradient shape: (3, 2. Seen on tf==2.22.0,mode=function.
 import numpy as np
 import tensorflow as tf
 
@@ -11,27 +11,20 @@ def op(x):
     return [tf.image.rot90(x, k=1)]
 
 
-def gradient(tape, targets, sources, seeds):
-    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
-    if not pairs:
-        return [None] * len(sources)
-    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
-    return [g if g is None else tf.convert_to_tensor(g) for g in found]
-
-
 @tf.function(autograph=False)
 def differentiate(x, cotangent0):
     sources = [x]
     with tf.GradientTape() as tape:
         tape.watch(sources)
         outputs = op(x)
-    return outputs, gradient(tape, outputs, sources, [cotangent0])
+    found = tape.gradient(outputs, sources, [tf.cast(c, y.dtype) for y, c in zip(outputs, [cotangent0])])
+    return outputs, [g if g is None else tf.convert_to_tensor(g) for g in found]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0):
+    return differentiate(*map(tf.constant, [x, cotangent0]))
 
 
-x0 = np.array([[[0.75], [1.5], [-1.25]], [[1.125], [2.125], [-1.625]]], "float32")
-x1 = np.array([[[1.75], [1.125]], [[-1.5], [0.875]], [[0.5], [-0.625]]], "float32")
-result = program(tf, x0, x1)
+x = np.array([[[0.75], [1.5], [-1.25]], [[1.125], [2.125], [-1.625]]], "float32")
+cotangent0 = np.array([[[1.75], [1.125]], [[-1.5], [0.875]], [[0.5], [-0.625]]], "float32")
+result = program(tf, x, cotangent0)

@@ -1,5 +1,5 @@
 # math.ceil(x=0.75) in float64: the forward-over-forward second derivative raises IndexError after a
-# good forward pass: list index out of range. Seen on tf==2.22.0,mode=function 2.22.0.
+# good forward pass: list index out of range. Seen on tf==2.22.0,mode=function.
 import numpy as np
 import tensorflow as tf
 
@@ -23,11 +23,11 @@ def differentiate(x, d_x, e_x):
     return outputs, first, tangents(outer, first)
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, d_x, e_x):
+    return differentiate(*map(tf.constant, [x, d_x, e_x]))
 
 
-x0 = np.array(0.75, "float64")
-x1 = np.array(1.0, "float64")
-x2 = np.array(1.0, "float64")
-result = program(tf, x0, x1, x2)
+x = np.array(0.75, "float64")
+d_x = np.array(1.0, "float64")
+e_x = np.array(1.0, "float64")
+result = program(tf, x, d_x, e_x)

@@ -1,6 +1,6 @@
 # math.lgamma(x=0.75) in float16: the second derivative raises TypeError after a good forward pass:
 # Value passed to parameter 'a' has DataType float16 not in list of allowed values: float32,
-# float64. Seen on tf==2.22.0,mode=function 2.22.0.
+# float64. Seen on tf==2.22.0,mode=function.
 import numpy as np
 import tensorflow as tf
 
@@ -29,11 +29,11 @@ def differentiate(x, cotangent0, d_x):
     return outputs, first, gradient(outer, first, sources, [d_x])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0, d_x):
+    return differentiate(*map(tf.constant, [x, cotangent0, d_x]))
 
 
-x0 = np.array(0.75, "float16")
-x1 = np.array(1.0, "float32")
-x2 = np.array(1.0, "float16")
-result = program(tf, x0, x1, x2)
+x = np.array(0.75, "float16")
+cotangent0 = np.array(1.0, "float32")
+d_x = np.array(1.0, "float16")
+result = program(tf, x, cotangent0, d_x)

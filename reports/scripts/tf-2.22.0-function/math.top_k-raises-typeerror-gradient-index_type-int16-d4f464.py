@@ -1,6 +1,6 @@
 # math.top_k(x=[0.75, 1.5, -1.25], k=2, index_type=tf.int16) in float64: the gradient raises
 # TypeError after a good forward pass: Input 'y' of 'AddV2' Op has type int32 that does not match
-# type int16 of argument 'x'. Seen on tf==2.22.0,mode=function 2.22.0.
+# type int16 of argument 'x'. Seen on tf==2.22.0,mode=function.
 import numpy as np
 import tensorflow as tf
 
@@ -9,27 +9,20 @@ def op(x):
     return [tf.math.top_k(x, k=2, index_type=tf.int16).values]
 
 
-def gradient(tape, targets, sources, seeds):
-    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
-    if not pairs:
-        return [None] * len(sources)
-    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
-    return [g if g is None else tf.convert_to_tensor(g) for g in found]
-
-
 @tf.function(autograph=False)
 def differentiate(x, cotangent0):
     sources = [x]
     with tf.GradientTape() as tape:
         tape.watch(sources)
         outputs = op(x)
-    return outputs, gradient(tape, outputs, sources, [cotangent0])
+    found = tape.gradient(outputs, sources, [tf.cast(c, y.dtype) for y, c in zip(outputs, [cotangent0])])
+    return outputs, [g if g is None else tf.convert_to_tensor(g) for g in found]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0):
+    return differentiate(*map(tf.constant, [x, cotangent0]))
 
 
-x0 = np.array([0.75, 1.5, -1.25], "float64")
-x1 = np.array([1.0, 1.0], "float64")
-result = program(tf, x0, x1)
+x = np.array([0.75, 1.5, -1.25], "float64")
+cotangent0 = np.array([1.0, 1.0], "float64")
+result = program(tf, x, cotangent0)

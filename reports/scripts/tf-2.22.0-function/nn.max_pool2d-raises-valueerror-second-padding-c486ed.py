@@ -1,7 +1,7 @@
 # nn.max_pool2d(x=[[[[0.75], [1.5], [-1.25]], [[1.125], [2.125], [-1.625]]]], ksize=2, strides=1,
 # padding=[[0, 0], [1, 0], [0, 1], [0, 0]]) in float64: the second derivative raises ValueError
 # after a good forward pass: Attr 'padding' of 'MaxPoolGradGrad' Op passed string 'EXPLICIT' not in:
-# "SAME", "VALID". Seen on tf==2.22.0,mode=function 2.22.0.
+# "SAME", "VALID". Seen on tf==2.22.0,mode=function.
 import numpy as np
 import tensorflow as tf
 
@@ -30,11 +30,11 @@ def differentiate(x, cotangent0, d_x):
     return outputs, first, gradient(outer, first, sources, [d_x])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0, d_x):
+    return differentiate(*map(tf.constant, [x, cotangent0, d_x]))
 
 
-x0 = np.array([[[[0.75], [1.5], [-1.25]], [[1.125], [2.125], [-1.625]]]], "float64")
-x1 = np.array([[[[1.0], [1.0], [1.0]], [[1.0], [1.0], [1.0]]]], "float64")
-x2 = np.array([[[[1.0], [1.0], [1.0]], [[1.0], [1.0], [1.0]]]], "float64")
-result = program(tf, x0, x1, x2)
+x = np.array([[[[0.75], [1.5], [-1.25]], [[1.125], [2.125], [-1.625]]]], "float64")
+cotangent0 = np.array([[[[1.0], [1.0], [1.0]], [[1.0], [1.0], [1.0]]]], "float64")
+d_x = np.array([[[[1.0], [1.0], [1.0]], [[1.0], [1.0], [1.0]]]], "float64")
+result = program(tf, x, cotangent0, d_x)

@@ -1,7 +1,7 @@
 # nn.silu(x=[0.75, 1.5], beta=[-1.25, 1.125], given='beta') in float64: the forward-mode derivative
 # raises ValueError after a good forward pass: Cannot reshape a tensor with 2 elements to shape [1]
 # (1 elements) for '{{node gradient_tape/Reshape}} = Reshape[T=DT_DOUBLE, Tshape=DT_INT32](zeros_1,
-# gradient_tape/Reshape/shape)' with input shapes: . Seen on tf==2.22.0,mode=function 2.22.0.
+# gradient_tape/Reshape/shape)' with input shapes: . Seen on tf==2.22.0,mode=function.
 import numpy as np
 import tensorflow as tf
 
@@ -23,11 +23,11 @@ def differentiate(x, beta, d_x):
     return outputs, tangents(accumulator, outputs)
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, beta, d_x):
+    return differentiate(*map(tf.constant, [x, beta, d_x]))
 
 
-x0 = np.array([0.75, 1.5], "float64")
-x1 = np.array([-1.25, 1.125], "float64")
-x2 = np.array([1.0, 1.0], "float64")
-result = program(tf, x0, x1, x2)
+x = np.array([0.75, 1.5], "float64")
+beta = np.array([-1.25, 1.125], "float64")
+d_x = np.array([1.0, 1.0], "float64")
+result = program(tf, x, beta, d_x)

@@ -1,5 +1,5 @@
 # nn.silu(x=[0.75, 1.5], beta=[-1.25, 1.125], given='beta') in float64: the Jacobian without pfor is
-# float64[2], expected float64[2, 2]. Seen on tf==2.22.0,mode=function 2.22.0.
+# float64[2], expected float64[2, 2]. Seen on tf==2.22.0,mode=function.
 import numpy as np
 import tensorflow as tf
 
@@ -18,13 +18,13 @@ def differentiate(x, beta):
     return outputs, [block for row in blocks for block in row]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, beta):
+    return differentiate(*map(tf.constant, [x, beta]))
 
 
-x0 = np.array([0.75, 1.5], "float64")
-x1 = np.array([-1.25, 1.125], "float64")
-result = program(tf, x0, x1)
+x = np.array([0.75, 1.5], "float64")
+beta = np.array([-1.25, 1.125], "float64")
+result = program(tf, x, beta)
 found = result[1][0]
-form = (np.asarray(found).dtype.name, np.shape(found))
+form = (np.asarray(found).dtype.name, np.asarray(found).shape)
 assert form == ('float64', (2, 2)), form

@@ -1,7 +1,7 @@
 # signal.rfft(x=[0.75, 1.5, -1.25], fft_length=[2]) in float64: the gradient raises ValueError after
 # a good forward pass: Dimensions must be equal, but are 2 and 3 for '{{node
 # gradient_tape/rfft/add_1}} = AddV2[T=DT_DOUBLE](gradient_tape/rfft/mul_3,
-# gradient_tape/rfft/Real)' with input shapes: [2], [3]. Seen on tf==2.22.0,mode=function 2.22.0.
+# gradient_tape/rfft/Real)' with input shapes: [2], [3]. Seen on tf==2.22.0,mode=function.
 import numpy as np
 import tensorflow as tf
 
@@ -10,27 +10,20 @@ def op(x):
     return [tf.signal.rfft(x, fft_length=[2])]
 
 
-def gradient(tape, targets, sources, seeds):
-    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
-    if not pairs:
-        return [None] * len(sources)
-    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
-    return [g if g is None else tf.convert_to_tensor(g) for g in found]
-
-
 @tf.function(autograph=False)
 def differentiate(x, cotangent0):
     sources = [x]
     with tf.GradientTape() as tape:
         tape.watch(sources)
         outputs = op(x)
-    return outputs, gradient(tape, outputs, sources, [cotangent0])
+    found = tape.gradient(outputs, sources, [tf.cast(c, y.dtype) for y, c in zip(outputs, [cotangent0])])
+    return outputs, [g if g is None else tf.convert_to_tensor(g) for g in found]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0):
+    return differentiate(*map(tf.constant, [x, cotangent0]))
 
 
-x0 = np.array([0.75, 1.5, -1.25], "float64")
-x1 = np.array([complex(1.0, 0.0), complex(1.0, 0.0)], "complex128")
-result = program(tf, x0, x1)
+x = np.array([0.75, 1.5, -1.25], "float64")
+cotangent0 = np.array([complex(1.0, 0.0), complex(1.0, 0.0)], "complex128")
+result = program(tf, x, cotangent0)

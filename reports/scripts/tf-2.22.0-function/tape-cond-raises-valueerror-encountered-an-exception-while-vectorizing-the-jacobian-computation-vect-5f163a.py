@@ -1,6 +1,6 @@
 # The jacobian raises ValueError (Encountered an exception while vectorizing the jacobian
 # computation. Vectorization can be disabled by setting experimental_use_pfor to False.). Seen on
-# tf==2.22.0,mode=function 2.22.0.
+# tf==2.22.0,mode=function.
 import numpy as np
 import tensorflow as tf
 

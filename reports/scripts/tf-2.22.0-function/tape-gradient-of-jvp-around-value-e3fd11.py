@@ -1,4 +1,4 @@
-# The gradient of a jvp is wrong. Seen on tf==2.22.0,mode=function 2.22.0.
+# The gradient of a jvp is wrong. Seen on tf==2.22.0,mode=function.
 import numpy as np
 import tensorflow as tf
 
@@ -9,23 +9,20 @@ def traced0(x0):
     return a0
 
 
-def program(tf, x0, x1, x2):
+def program(tf, x0, x1):
     x0 = tf.constant(x0)
     x1 = tf.constant(x1)
-    x2 = tf.constant(x2)
     with tf.GradientTape() as t0:
         t0.watch(x0)
         with tf.autodiff.ForwardAccumulator(x0, x1) as t1:
-            with tf.autodiff.ForwardAccumulator(x0, x2) as t2:
-                a0 = traced0(x0)
-            g0 = t2.jvp(a0, unconnected_gradients="zero")
+            a0 = traced0(x0)
+        g0 = t1.jvp(a0, unconnected_gradients="zero")
     g1 = t0.gradient(g0, x0)
     return [g0, g1]
 
 
 x0 = np.array(2.0, "float32")
 x1 = np.array(2.0, "float32")
-x2 = np.array(2.0, "float32")
-result = program(tf, x0, x1, x2)
+result = program(tf, x0, x1)
 found = result[1]
 assert found is not None and abs(float(np.asarray(found)) - 4.0) <= 1.9073487464993377e-06, found

@@ -1,6 +1,6 @@
 # The gradient of nn.softmax raises InvalidArgumentError (Graph execution error: Detected at node
 # gradients/Softmax_grad/ArgMax defined at (most recent call last): File ".../start.py", line 15, in
-# <module> File [...]). Seen on tf==2.22.0,mode=function 2.22.0.
+# <module> File [...]). Seen on tf==2.22.0,mode=function.
 import numpy as np
 import tensorflow as tf
 

@@ -1,5 +1,5 @@
 # A second call of one trace, with its variables in other roles, is wrong. Seen on
-# tf==2.22.0,mode=function 2.22.0.
+# tf==2.22.0,mode=function.
 import numpy as np
 import tensorflow as tf
 

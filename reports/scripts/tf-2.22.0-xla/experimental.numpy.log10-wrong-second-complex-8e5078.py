@@ -1,6 +1,6 @@
 # experimental.numpy.log10(x=complex(0.75, 1.5)) in complex128: the second derivative is
 # complex(0.09264948947269372, 0.12353265263025828), expected complex(0.09264948947269372,
-# -0.1235326526302583). Seen on tf==2.22.0,mode=xla 2.22.0.
+# -0.1235326526302583). Seen on tf==2.22.0,mode=xla.
 import numpy as np
 import tensorflow as tf
 
@@ -29,14 +29,14 @@ def differentiate(x, cotangent0, d_x):
     return outputs, first, gradient(outer, first, sources, [d_x])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0, d_x):
+    return differentiate(*map(tf.constant, [x, cotangent0, d_x]))
 
 
-x0 = np.array(complex(0.75, 1.5), "complex128")
-x1 = np.array(complex(1.0, 0.0), "complex128")
-x2 = np.array(complex(1.0, 0.0), "complex128")
-result = program(tf, x0, x1, x2)
+x = np.array(complex(0.75, 1.5), "complex128")
+cotangent0 = np.array(complex(1.0, 0.0), "complex128")
+d_x = np.array(complex(1.0, 0.0), "complex128")
+result = program(tf, x, cotangent0, d_x)
 found = result[2][0]
 expected = np.array(complex(0.09264948947269372, -0.1235326526302583), "complex128")
 allowed = np.array(5.5e-09, "float64")

@@ -1,7 +1,7 @@
 # linalg.eigvalsh(a=[[complex(0.75, 0.0), complex(-1.25, -0.875)], [complex(-1.25, 0.875),
 # complex(1.125, 0.0)]]) in complex128: the second derivative with the script's weights raises
 # InvalidArgumentError after a good forward pass: Binary op add with different element types:
-# f64[2,2] and c128[]. Seen on tf==2.22.0,mode=xla 2.22.0.
+# f64[2,2] and c128[]. Seen on tf==2.22.0,mode=xla.
 import numpy as np
 import tensorflow as tf
 
@@ -31,11 +31,11 @@ def differentiate(a, cotangent0, d_a):
     return outputs, first, gradient(outer, first, sources, [d_a])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, a, cotangent0, d_a):
+    return differentiate(*map(tf.constant, [a, cotangent0, d_a]))
 
 
-x0 = np.array([[complex(0.75, 0.0), complex(-1.25, -0.875)], [complex(-1.25, 0.875), complex(1.125, 0.0)]], "complex128")
-x1 = np.array([-1.125, 2.0], "float64")
-x2 = np.array([[complex(1.875, 1.125), complex(1.25, 0.75)], [complex(0.875, 1.5), complex(1.75, 1.375)]], "complex128")
-result = program(tf, x0, x1, x2)
+a = np.array([[complex(0.75, 0.0), complex(-1.25, -0.875)], [complex(-1.25, 0.875), complex(1.125, 0.0)]], "complex128")
+cotangent0 = np.array([-1.125, 2.0], "float64")
+d_a = np.array([[complex(1.875, 1.125), complex(1.25, 0.75)], [complex(0.875, 1.5), complex(1.75, 1.375)]], "complex128")
+result = program(tf, a, cotangent0, d_a)

@@ -1,6 +1,6 @@
 # linalg.logdet(a=[[2e-09, -3e-10], [-3e-10, 2e-09]]) in float32: the gradient with the script's
 # weights is [[437500000.0, 0.0], [0.0, 437500000.0]], expected [[447570345.5202277,
-# 67135553.07029144], [67135553.07029144, 447570345.5202277]]. Seen on tf==2.22.0,mode=xla 2.22.0.
+# 67135553.07029144], [67135553.07029144, 447570345.5202277]]. Seen on tf==2.22.0,mode=xla.
 import numpy as np
 import tensorflow as tf
 
@@ -30,14 +30,14 @@ def differentiate(a, cotangent0, d_a):
     return outputs, first, gradient(outer, first, sources, [d_a])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, a, cotangent0, d_a):
+    return differentiate(*map(tf.constant, [a, cotangent0, d_a]))
 
 
-x0 = np.array([[2e-09, -3e-10], [-3e-10, 2e-09]], "float32")
-x1 = np.array(0.875, "float32")
-x2 = np.array([[0.5, 1.625], [2.0, 1.125]], "float32")
-result = program(tf, x0, x1, x2)
+a = np.array([[2e-09, -3e-10], [-3e-10, 2e-09]], "float32")
+cotangent0 = np.array(0.875, "float32")
+d_a = np.array([[0.5, 1.625], [2.0, 1.125]], "float32")
+result = program(tf, a, cotangent0, d_a)
 found = result[1][0]
 expected = np.array([[447570345.5202277, 67135553.07029144], [67135553.07029144, 447570345.5202277]], "float64")
 allowed = np.array([[150000.0, 150000.0], [150000.0, 150000.0]], "float64")

@@ -1,6 +1,6 @@
 # linalg.pinv(a=[[0.75, 1.5], [-1.25, 1.125]]) in float32: the second derivative with the script's
 # weights is [[nan, nan], [nan, nan]], expected [[-0.7306937098236455, -0.8412414218310319],
-# [0.3909139366107672, 0.13576247944200714]]. Seen on tf==2.22.0,mode=xla 2.22.0.
+# [0.3909139366107672, 0.13576247944200714]]. Seen on tf==2.22.0,mode=xla.
 import numpy as np
 import tensorflow as tf
 
@@ -29,14 +29,14 @@ def differentiate(a, cotangent0, d_a):
     return outputs, first, gradient(outer, first, sources, [d_a])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, a, cotangent0, d_a):
+    return differentiate(*map(tf.constant, [a, cotangent0, d_a]))
 
 
-x0 = np.array([[0.75, 1.5], [-1.25, 1.125]], "float32")
-x1 = np.array([[-0.625, 1.125], [-0.875, 1.5]], "float32")
-x2 = np.array([[1.375, 1.0], [1.125, 1.25]], "float32")
-result = program(tf, x0, x1, x2)
+a = np.array([[0.75, 1.5], [-1.25, 1.125]], "float32")
+cotangent0 = np.array([[-0.625, 1.125], [-0.875, 1.5]], "float32")
+d_a = np.array([[1.375, 1.0], [1.125, 1.25]], "float32")
+result = program(tf, a, cotangent0, d_a)
 found = result[2][0]
 expected = np.array([[-0.7306937098236455, -0.8412414218310319], [0.3909139366107672, 0.13576247944200714]], "float64")
 allowed = np.array([[0.0012, 0.00092], [0.001, 0.0011]], "float64")

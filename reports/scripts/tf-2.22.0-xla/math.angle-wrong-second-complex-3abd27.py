@@ -1,6 +1,6 @@
 # math.angle(x=complex(0.75, 1.5)) in complex128: the second derivative is
 # complex(-0.28444444444444444, 0.21333333333333332), expected complex(0.28444444444444444,
-# 0.21333333333333335). Seen on tf==2.22.0,mode=xla 2.22.0.
+# 0.21333333333333335). Seen on tf==2.22.0,mode=xla.
 import numpy as np
 import tensorflow as tf
 
@@ -29,14 +29,14 @@ def differentiate(x, cotangent0, d_x):
     return outputs, first, gradient(outer, first, sources, [d_x])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0, d_x):
+    return differentiate(*map(tf.constant, [x, cotangent0, d_x]))
 
 
-x0 = np.array(complex(0.75, 1.5), "complex128")
-x1 = np.array(1.0, "float64")
-x2 = np.array(complex(1.0, 0.0), "complex128")
-result = program(tf, x0, x1, x2)
+x = np.array(complex(0.75, 1.5), "complex128")
+cotangent0 = np.array(1.0, "float64")
+d_x = np.array(complex(1.0, 0.0), "complex128")
+result = program(tf, x, cotangent0, d_x)
 found = result[2][0]
 expected = np.array(complex(0.28444444444444444, 0.21333333333333335), "complex128")
 allowed = np.array(1.6e-08, "float64")

@@ -1,6 +1,6 @@
 # math.reciprocal(x=complex(0.75, 1.5)) in complex128: the gradient is complex(0.21333333333333335,
 # 0.28444444444444444), expected complex(0.21333333333333335, -0.28444444444444444). Seen on
-# tf==2.22.0,mode=xla 2.22.0.
+# tf==2.22.0,mode=xla.
 import numpy as np
 import tensorflow as tf
 
@@ -9,30 +9,23 @@ def op(x):
     return [tf.math.reciprocal(x)]
 
 
-def gradient(tape, targets, sources, seeds):
-    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
-    if not pairs:
-        return [None] * len(sources)
-    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
-    return [g if g is None else tf.convert_to_tensor(g) for g in found]
-
-
 @tf.function(autograph=False, jit_compile=True)
 def differentiate(x, cotangent0):
     sources = [x]
     with tf.GradientTape() as tape:
         tape.watch(sources)
         outputs = op(x)
-    return outputs, gradient(tape, outputs, sources, [cotangent0])
+    found = tape.gradient(outputs, sources, [tf.cast(c, y.dtype) for y, c in zip(outputs, [cotangent0])])
+    return outputs, [g if g is None else tf.convert_to_tensor(g) for g in found]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0):
+    return differentiate(*map(tf.constant, [x, cotangent0]))
 
 
-x0 = np.array(complex(0.75, 1.5), "complex128")
-x1 = np.array(complex(1.0, 0.0), "complex128")
-result = program(tf, x0, x1)
+x = np.array(complex(0.75, 1.5), "complex128")
+cotangent0 = np.array(complex(1.0, 0.0), "complex128")
+result = program(tf, x, cotangent0)
 found = result[1][0]
 expected = np.array(complex(0.21333333333333335, -0.28444444444444444), "complex128")
 allowed = np.array(7.3e-09, "float64")

@@ -1,6 +1,6 @@
-# math.tan(x=complex(0.75, 1.5)) in complex128: the second derivative with the script's weights is
-# complex(-0.6509641561514881, -1.7459932764009674), expected complex(0.03258180041323866,
-# 1.8631117197079834). Seen on tf==2.22.0,mode=xla 2.22.0.
+# math.tan(x=complex(0.75, 1.5)) in complex128: the second derivative is complex(0.3908054075635557,
+# -0.02757685254530638), expected complex(-0.37769438859677595, -0.1040975417564228). Seen on
+# tf==2.22.0,mode=xla.
 import numpy as np
 import tensorflow as tf
 
@@ -29,16 +29,16 @@ def differentiate(x, cotangent0, d_x):
     return outputs, first, gradient(outer, first, sources, [d_x])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0, d_x):
+    return differentiate(*map(tf.constant, [x, cotangent0, d_x]))
 
 
-x0 = np.array(complex(0.75, 1.5), "complex128")
-x1 = np.array(complex(2.0, -1.75), "complex128")
-x2 = np.array(complex(0.75, 1.625), "complex128")
-result = program(tf, x0, x1, x2)
+x = np.array(complex(0.75, 1.5), "complex128")
+cotangent0 = np.array(complex(1.0, 0.0), "complex128")
+d_x = np.array(complex(1.0, 0.0), "complex128")
+result = program(tf, x, cotangent0, d_x)
 found = result[2][0]
-expected = np.array(complex(0.03258180041323866, 1.8631117197079834), "complex128")
-allowed = np.array(5.2e-08, "float64")
+expected = np.array(complex(-0.37769438859677595, -0.1040975417564228), "complex128")
+allowed = np.array(7.7e-09, "float64")
 error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)
 assert np.all(error <= allowed), f"found {found}, expected {expected}"

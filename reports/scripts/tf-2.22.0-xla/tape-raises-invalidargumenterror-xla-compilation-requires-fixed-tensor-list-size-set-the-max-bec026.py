@@ -1,7 +1,7 @@
 # The jacobian raises InvalidArgumentError (XLA compilation requires a fixed tensor list size. Set
 # the max number of elements. This could also happen if you're using a TensorArray in a while loop
 # that does not have its maximum_iteration set, you can fix this by setting [...]). Seen on
-# tf==2.22.0,mode=xla 2.22.0.
+# tf==2.22.0,mode=xla.
 import numpy as np
 import tensorflow as tf
 

@@ -1,5 +1,5 @@
 # clip_by_global_norm(x=[0.75, 1.5], y=-1.25, limit=1e-20) in float32: the gradient for limit is
-# nan, expected 0.47809144373375756. Seen on tf==2.22.0 2.22.0.
+# nan, expected 0.47809144373375756. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -8,33 +8,26 @@ def op(x, y, limit):
     return list(tf.nest.flatten(tf.clip_by_global_norm([x, y], limit)))
 
 
-def gradient(tape, targets, sources, seeds):
-    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
-    if not pairs:
-        return [None] * len(sources)
-    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
-    return [g if g is None else tf.convert_to_tensor(g) for g in found]
-
-
 def differentiate(x, y, limit, cotangent0, cotangent1, cotangent2):
     sources = [x, y, limit]
     with tf.GradientTape() as tape:
         tape.watch(sources)
         outputs = op(x, y, limit)
-    return outputs, gradient(tape, outputs, sources, [cotangent0, cotangent1, cotangent2])
+    found = tape.gradient(outputs, sources, [tf.cast(c, y.dtype) for y, c in zip(outputs, [cotangent0, cotangent1, cotangent2])])
+    return outputs, [g if g is None else tf.convert_to_tensor(g) for g in found]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, y, limit, cotangent0, cotangent1, cotangent2):
+    return differentiate(*map(tf.constant, [x, y, limit, cotangent0, cotangent1, cotangent2]))
 
 
-x0 = np.array([0.75, 1.5], "float32")
-x1 = np.array(-1.25, "float32")
-x2 = np.array(1e-20, "float32")
-x3 = np.array([1.0, 1.0], "float32")
-x4 = np.array(1.0, "float32")
-x5 = np.array(1.0, "float32")
-result = program(tf, x0, x1, x2, x3, x4, x5)
+x = np.array([0.75, 1.5], "float32")
+y = np.array(-1.25, "float32")
+limit = np.array(1e-20, "float32")
+cotangent0 = np.array([1.0, 1.0], "float32")
+cotangent1 = np.array(1.0, "float32")
+cotangent2 = np.array(1.0, "float32")
+result = program(tf, x, y, limit, cotangent0, cotangent1, cotangent2)
 found = result[1][2]
 expected = np.array(0.47809144373375756, "float64")
 allowed = np.array(0.0012, "float64")

@@ -1,5 +1,5 @@
 # clip_by_norm(x=[7e-21, 1e-20], limit=1e-20) in float32: the gradient for x is [1.0, 1.0], expected
-# [0.16494602426557858, -0.11546221698590503]. Seen on tf==2.22.0 2.22.0.
+# [0.16494602426557858, -0.11546221698590503]. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -8,30 +8,23 @@ def op(x, limit):
     return [tf.clip_by_norm(x, limit)]
 
 
-def gradient(tape, targets, sources, seeds):
-    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
-    if not pairs:
-        return [None] * len(sources)
-    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
-    return [g if g is None else tf.convert_to_tensor(g) for g in found]
-
-
 def differentiate(x, limit, cotangent0):
     sources = [x, limit]
     with tf.GradientTape() as tape:
         tape.watch(sources)
         outputs = op(x, limit)
-    return outputs, gradient(tape, outputs, sources, [cotangent0])
+    found = tape.gradient(outputs, sources, [tf.cast(c, y.dtype) for y, c in zip(outputs, [cotangent0])])
+    return outputs, [g if g is None else tf.convert_to_tensor(g) for g in found]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, limit, cotangent0):
+    return differentiate(*map(tf.constant, [x, limit, cotangent0]))
 
 
-x0 = np.array([7e-21, 1e-20], "float32")
-x1 = np.array(1e-20, "float32")
-x2 = np.array([1.0, 1.0], "float32")
-result = program(tf, x0, x1, x2)
+x = np.array([7e-21, 1e-20], "float32")
+limit = np.array(1e-20, "float32")
+cotangent0 = np.array([1.0, 1.0], "float32")
+result = program(tf, x, limit, cotangent0)
 found = result[1][0]
 expected = np.array([0.16494602426557858, -0.11546221698590503], "float64")
 allowed = np.array([0.00031, 0.00031], "float64")

@@ -1,5 +1,5 @@
 # clip_by_norm(x=[0.75, 1.5], limit=1e+20) in float32: the second derivative for limit is 2e-20,
-# expected 0.0. Seen on tf==2.22.0 2.22.0.
+# expected 0.0. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -27,16 +27,16 @@ def differentiate(x, limit, cotangent0, d_x, d_limit):
     return outputs, first, gradient(outer, first, sources, [d_x, d_limit])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, limit, cotangent0, d_x, d_limit):
+    return differentiate(*map(tf.constant, [x, limit, cotangent0, d_x, d_limit]))
 
 
-x0 = np.array([0.75, 1.5], "float32")
-x1 = np.array(1e+20, "float32")
-x2 = np.array([1.0, 1.0], "float32")
-x3 = np.array([1.0, 1.0], "float32")
-x4 = np.array(1.0, "float32")
-result = program(tf, x0, x1, x2, x3, x4)
+x = np.array([0.75, 1.5], "float32")
+limit = np.array(1e+20, "float32")
+cotangent0 = np.array([1.0, 1.0], "float32")
+d_x = np.array([1.0, 1.0], "float32")
+d_limit = np.array(1.0, "float32")
+result = program(tf, x, limit, cotangent0, d_x, d_limit)
 found = result[2][1]
 expected = np.array(0.0, "float64")
 allowed = np.array(1.1e-23, "float64")

@@ -1,7 +1,7 @@
 # einsum(x=[[0.75, 1.5], [-1.25, 1.125]], y=[], z=[], equation='ii') in float64: the Jacobian raises
 # ValueError after a good forward pass: Encountered an exception while vectorizing the jacobian
 # computation. Vectorization can be disabled by setting experimental_use_pfor to False. Seen on
-# tf==2.22.0 2.22.0.
+# tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -19,11 +19,11 @@ def differentiate(x, y, z):
     return outputs, [block for row in blocks for block in row]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, y, z):
+    return differentiate(*map(tf.constant, [x, y, z]))
 
 
-x0 = np.array([[0.75, 1.5], [-1.25, 1.125]], "float64")
-x1 = np.zeros((0,), "float64")
-x2 = np.zeros((0,), "float64")
-result = program(tf, x0, x1, x2)
+x = np.array([[0.75, 1.5], [-1.25, 1.125]], "float64")
+y = np.zeros((0,), "float64")
+z = np.zeros((0,), "float64")
+result = program(tf, x, y, z)

@@ -1,5 +1,5 @@
 # experimental.numpy.hypot(x=0.75, y=0.0) in float64: the second derivative for y is 0.0, expected
-# 1.3333333333333333. Seen on tf==2.22.0 2.22.0.
+# 1.3333333333333333. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -27,15 +27,15 @@ def differentiate(x, y, cotangent0, d_y):
     return outputs, first, gradient(outer, first, sources, [d_y])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, y, cotangent0, d_y):
+    return differentiate(*map(tf.constant, [x, y, cotangent0, d_y]))
 
 
-x0 = np.array(0.75, "float64")
-x1 = np.array(0.0, "float64")
-x2 = np.array(1.0, "float64")
-x3 = np.array(1.0, "float64")
-result = program(tf, x0, x1, x2, x3)
+x = np.array(0.75, "float64")
+y = np.array(0.0, "float64")
+cotangent0 = np.array(1.0, "float64")
+d_y = np.array(1.0, "float64")
+result = program(tf, x, y, cotangent0, d_y)
 found = result[2][0]
 expected = np.array(1.3333333333333333, "float64")
 allowed = np.array(3e-08, "float64")

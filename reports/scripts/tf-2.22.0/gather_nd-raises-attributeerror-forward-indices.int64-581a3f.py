@@ -1,6 +1,6 @@
 # gather_nd(x=[[0.75, 1.5], [-1.25, 1.125], [2.125, -1.625]], indices=np.array([[2], [0], [2]],
 # "int64")) in float64: the forward-mode derivative raises AttributeError after a good forward pass:
-# 'IndexedSlices' object has no attribute '_id'. Seen on tf==2.22.0 2.22.0.
+# 'IndexedSlices' object has no attribute '_id'. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -21,10 +21,10 @@ def differentiate(x, d_x):
     return outputs, tangents(accumulator, outputs)
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, d_x):
+    return differentiate(*map(tf.constant, [x, d_x]))
 
 
-x0 = np.array([[0.75, 1.5], [-1.25, 1.125], [2.125, -1.625]], "float64")
-x1 = np.array([[1.0, 1.0], [1.0, 1.0], [1.0, 1.0]], "float64")
-result = program(tf, x0, x1)
+x = np.array([[0.75, 1.5], [-1.25, 1.125], [2.125, -1.625]], "float64")
+d_x = np.array([[1.0, 1.0], [1.0, 1.0], [1.0, 1.0]], "float64")
+result = program(tf, x, d_x)

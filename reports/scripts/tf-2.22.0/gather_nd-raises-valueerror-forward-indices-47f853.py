@@ -2,7 +2,7 @@
 # float64: the forward-mode derivative raises ValueError after a good forward pass: Shape must be at
 # least rank 1 but is rank 0 for '{{node gradient_tape/ScatterNd}} = ScatterNd[T=DT_DOUBLE,
 # Tindices=DT_INT32, bad_indices_policy=""](inputs_1, unused_forwardprop_aid, gradient_tape/Sha.
-# Seen on tf==2.22.0 2.22.0.
+# Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -23,10 +23,10 @@ def differentiate(x, d_x):
     return outputs, tangents(accumulator, outputs)
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, d_x):
+    return differentiate(*map(tf.constant, [x, d_x]))
 
 
-x0 = np.array([[0.75, 1.5], [-1.25, 1.125], [2.125, -1.625]], "float64")
-x1 = np.array([[1.0, 1.0], [1.0, 1.0], [1.0, 1.0]], "float64")
-result = program(tf, x0, x1)
+x = np.array([[0.75, 1.5], [-1.25, 1.125], [2.125, -1.625]], "float64")
+d_x = np.array([[1.0, 1.0], [1.0, 1.0], [1.0, 1.0]], "float64")
+result = program(tf, x, d_x)

@@ -1,7 +1,7 @@
 # gather_nd(x=[[0.75, 1.5], [-1.25, 1.125], [2.125, -1.625]], indices=np.array([2, 1], "int32")) in
 # float64: the Jacobian raises ValueError after a good forward pass: Encountered an exception while
 # vectorizing the jacobian computation. Vectorization can be disabled by setting
-# experimental_use_pfor to False. Seen on tf==2.22.0 2.22.0.
+# experimental_use_pfor to False. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -19,9 +19,9 @@ def differentiate(x):
     return outputs, [block for row in blocks for block in row]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x):
+    return differentiate(*map(tf.constant, [x]))
 
 
-x0 = np.array([[0.75, 1.5], [-1.25, 1.125], [2.125, -1.625]], "float64")
-result = program(tf, x0)
+x = np.array([[0.75, 1.5], [-1.25, 1.125], [2.125, -1.625]], "float64")
+result = program(tf, x)

@@ -1,7 +1,7 @@
 # image.resize(x=[[[[0.75], [1.5], [-1.25]], [[1.125], [2.125], [-1.625]]]], size=[4, 2],
 # method='lanczos5') in float64: the Jacobian raises TypeError after a good forward pass: Input
 # 'original_image' of 'ScaleAndTranslateGrad' Op has type float64 that does not match type float32
-# of argument 'grads'. Seen on tf==2.22.0 2.22.0.
+# of argument 'grads'. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -19,9 +19,9 @@ def differentiate(x):
     return outputs, [block for row in blocks for block in row]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x):
+    return differentiate(*map(tf.constant, [x]))
 
 
-x0 = np.array([[[[0.75], [1.5], [-1.25]], [[1.125], [2.125], [-1.625]]]], "float64")
-result = program(tf, x0)
+x = np.array([[[[0.75], [1.5], [-1.25]], [[1.125], [2.125], [-1.625]]]], "float64")
+result = program(tf, x)

@@ -1,6 +1,6 @@
 # linalg.det(a=[[8000000000.0, 20000000000.0], [-10000000000.0, 10000000000.0]]) in float32: the
 # second derivative is [[0.45701367, -0.52036214], [-1.4027154, 0.072398216]], expected [[1.0,
-# -1.0], [-1.0, 1.0]]. Seen on tf==2.22.0 2.22.0.
+# -1.0], [-1.0, 1.0]]. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -28,14 +28,14 @@ def differentiate(a, cotangent0, d_a):
     return outputs, first, gradient(outer, first, sources, [d_a])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, a, cotangent0, d_a):
+    return differentiate(*map(tf.constant, [a, cotangent0, d_a]))
 
 
-x0 = np.array([[8000000000.0, 20000000000.0], [-10000000000.0, 10000000000.0]], "float32")
-x1 = np.array(1.0, "float32")
-x2 = np.array([[1.0, 1.0], [1.0, 1.0]], "float32")
-result = program(tf, x0, x1, x2)
+a = np.array([[8000000000.0, 20000000000.0], [-10000000000.0, 10000000000.0]], "float32")
+cotangent0 = np.array(1.0, "float32")
+d_a = np.array([[1.0, 1.0], [1.0, 1.0]], "float32")
+result = program(tf, a, cotangent0, d_a)
 found = result[2][0]
 expected = np.array([[1.0, -1.0], [-1.0, 1.0]], "float64")
 allowed = np.array([[0.0026, 0.0012], [0.0021, 0.0021]], "float64")

@@ -3,7 +3,7 @@
 # 0.09404104411220668), complex(-0.5638874240084855, 0.15846556963708452)],
 # [complex(-1.3535996821251288, -0.051814044947886106), complex(0.18954036204072278,
 # 0.21688622289565349)]], expected [[complex(1.0, 0.0), complex(-1.0, 0.0)], [complex(-1.0, 0.0),
-# complex(1.0, 0.0)]]. Seen on tf==2.22.0 2.22.0.
+# complex(1.0, 0.0)]]. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -31,14 +31,14 @@ def differentiate(a, cotangent0, d_a):
     return outputs, first, gradient(outer, first, sources, [d_a])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, a, cotangent0, d_a):
+    return differentiate(*map(tf.constant, [a, cotangent0, d_a]))
 
 
-x0 = np.array([[complex(0.75, 2.125), complex(1.5, -1.625)], [complex(-1.25, 0.875), complex(1.125, 2.375)]], "complex128")
-x1 = np.array(complex(1.0, 0.0), "complex128")
-x2 = np.array([[complex(1.0, 0.0), complex(1.0, 0.0)], [complex(1.0, 0.0), complex(1.0, 0.0)]], "complex128")
-result = program(tf, x0, x1, x2)
+a = np.array([[complex(0.75, 2.125), complex(1.5, -1.625)], [complex(-1.25, 0.875), complex(1.125, 2.375)]], "complex128")
+cotangent0 = np.array(complex(1.0, 0.0), "complex128")
+d_a = np.array([[complex(1.0, 0.0), complex(1.0, 0.0)], [complex(1.0, 0.0), complex(1.0, 0.0)]], "complex128")
+result = program(tf, a, cotangent0, d_a)
 found = result[2][0]
 expected = np.array([[complex(1.0, 0.0), complex(-1.0, 0.0)], [complex(-1.0, 0.0), complex(1.0, 0.0)]], "complex128")
 allowed = np.array([[4.6e-08, 4.7e-08], [6.1e-08, 4.2e-08]], "float64")

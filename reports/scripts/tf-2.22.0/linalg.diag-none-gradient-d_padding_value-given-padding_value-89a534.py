@@ -1,5 +1,5 @@
 # linalg.diag(x=[0.75, 1.5], padding_value=-1.25, given='padding_value') in float64: the gradient
-# for padding_value is None, expected 2.0. Seen on tf==2.22.0 2.22.0.
+# for padding_value is None, expected 2.0. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -8,30 +8,23 @@ def op(x, padding_value):
     return [tf.linalg.diag(x, padding_value=padding_value)]
 
 
-def gradient(tape, targets, sources, seeds):
-    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
-    if not pairs:
-        return [None] * len(sources)
-    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
-    return [g if g is None else tf.convert_to_tensor(g) for g in found]
-
-
 def differentiate(x, padding_value, cotangent0):
     sources = [padding_value]
     with tf.GradientTape() as tape:
         tape.watch(sources)
         outputs = op(x, padding_value)
-    return outputs, gradient(tape, outputs, sources, [cotangent0])
+    found = tape.gradient(outputs, sources, [tf.cast(c, y.dtype) for y, c in zip(outputs, [cotangent0])])
+    return outputs, [g if g is None else tf.convert_to_tensor(g) for g in found]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, padding_value, cotangent0):
+    return differentiate(*map(tf.constant, [x, padding_value, cotangent0]))
 
 
-x0 = np.array([0.75, 1.5], "float64")
-x1 = np.array(-1.25, "float64")
-x2 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
-result = program(tf, x0, x1, x2)
+x = np.array([0.75, 1.5], "float64")
+padding_value = np.array(-1.25, "float64")
+cotangent0 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
+result = program(tf, x, padding_value, cotangent0)
 found = result[1][0]
 expected = np.array(2.0, "float64")
 allowed = np.array(8.2e-08, "float64")

@@ -1,7 +1,6 @@
 # linalg.eigh(a=[[8e+19, -1e+20], [-1e+20, 1e+20]]) in float32: the second derivative with the
 # script's weights is [[0.0, 0.0], [0.0, 0.0]], expected [[-8.466436635194284e-22,
-# 8.466437379909907e-23], [8.466437379909907e-23, 8.466436635194284e-22]]. Seen on tf==2.22.0
-# 2.22.0.
+# 8.466437379909907e-23], [8.466437379909907e-23, 8.466436635194284e-22]]. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -30,15 +29,15 @@ def differentiate(a, cotangent0, cotangent1, d_a):
     return outputs, first, gradient(outer, first, sources, [d_a])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, a, cotangent0, cotangent1, d_a):
+    return differentiate(*map(tf.constant, [a, cotangent0, cotangent1, d_a]))
 
 
-x0 = np.array([[8e+19, -1e+20], [-1e+20, 1e+20]], "float32")
-x1 = np.array([-1.75, -1.25], "float32")
-x2 = np.array([[0.75, 1.75], [2.0, 1.0]], "float32")
-x3 = np.array([[0.5, 1.25], [1.875, 0.875]], "float32")
-result = program(tf, x0, x1, x2, x3)
+a = np.array([[8e+19, -1e+20], [-1e+20, 1e+20]], "float32")
+cotangent0 = np.array([-1.75, -1.25], "float32")
+cotangent1 = np.array([[0.75, 1.75], [2.0, 1.0]], "float32")
+d_a = np.array([[0.5, 1.25], [1.875, 0.875]], "float32")
+result = program(tf, a, cotangent0, cotangent1, d_a)
 found = result[2][0]
 expected = np.array([[-8.466436635194284e-22, 8.466437379909907e-23], [8.466437379909907e-23, 8.466436635194284e-22]], "float64")
 allowed = np.array([[2.1e-23, 1.7e-23], [1.7e-23, 1.7e-23]], "float64")

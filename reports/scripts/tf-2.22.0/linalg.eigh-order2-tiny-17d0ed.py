@@ -1,7 +1,7 @@
 # linalg.eigh(a=[[8e-10, -1e-09], [-1e-09, 1e-09]]) in float32: the second derivative is
 # [[-9.657794e+16, 1.4547308e+16], [1.4547308e+16, 9.657793e+16]], expected
 # [[-9.705537743373997e+16, 1.4631461473617656e+16], [1.4631461473617656e+16,
-# 9.705537743373997e+16]]. Seen on tf==2.22.0 2.22.0.
+# 9.705537743373997e+16]]. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -30,15 +30,15 @@ def differentiate(a, cotangent0, cotangent1, d_a):
     return outputs, first, gradient(outer, first, sources, [d_a])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, a, cotangent0, cotangent1, d_a):
+    return differentiate(*map(tf.constant, [a, cotangent0, cotangent1, d_a]))
 
 
-x0 = np.array([[8e-10, -1e-09], [-1e-09, 1e-09]], "float32")
-x1 = np.array([1.0, 1.0], "float32")
-x2 = np.array([[1.0, 1.0], [1.0, 1.0]], "float32")
-x3 = np.array([[1.0, 1.0], [1.0, 1.0]], "float32")
-result = program(tf, x0, x1, x2, x3)
+a = np.array([[8e-10, -1e-09], [-1e-09, 1e-09]], "float32")
+cotangent0 = np.array([1.0, 1.0], "float32")
+cotangent1 = np.array([[1.0, 1.0], [1.0, 1.0]], "float32")
+d_a = np.array([[1.0, 1.0], [1.0, 1.0]], "float32")
+result = program(tf, a, cotangent0, cotangent1, d_a)
 found = result[2][0]
 expected = np.array([[-9.705537743373997e+16, 1.4631461473617656e+16], [1.4631461473617656e+16, 9.705537743373997e+16]], "float64")
 allowed = np.array([[190000000000000.0, 190000000000000.0], [190000000000000.0, 190000000000000.0]], "float64")

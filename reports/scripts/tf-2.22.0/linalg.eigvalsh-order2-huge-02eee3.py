@@ -1,7 +1,6 @@
 # linalg.eigvalsh(a=[[8e+19, -1e+20], [-1e+20, 1e+20]]) in float32: the second derivative with the
 # script's weights is [[0.0, 0.0], [0.0, 0.0]], expected [[-2.7785303801877265e-21,
-# 2.7785306245898383e-22], [2.7785306245898383e-22, 2.7785303801877265e-21]]. Seen on tf==2.22.0
-# 2.22.0.
+# 2.7785306245898383e-22], [2.7785306245898383e-22, 2.7785303801877265e-21]]. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -30,14 +29,14 @@ def differentiate(a, cotangent0, d_a):
     return outputs, first, gradient(outer, first, sources, [d_a])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, a, cotangent0, d_a):
+    return differentiate(*map(tf.constant, [a, cotangent0, d_a]))
 
 
-x0 = np.array([[8e+19, -1e+20], [-1e+20, 1e+20]], "float32")
-x1 = np.array([1.125, -1.25], "float32")
-x2 = np.array([[1.375, 0.625], [0.875, 0.75]], "float32")
-result = program(tf, x0, x1, x2)
+a = np.array([[8e+19, -1e+20], [-1e+20, 1e+20]], "float32")
+cotangent0 = np.array([1.125, -1.25], "float32")
+d_a = np.array([[1.375, 0.625], [0.875, 0.75]], "float32")
+result = program(tf, a, cotangent0, d_a)
 found = result[2][0]
 expected = np.array([[-2.7785303801877265e-21, 2.7785306245898383e-22], [2.7785306245898383e-22, 2.7785303801877265e-21]], "float64")
 allowed = np.array([[1.9e-23, 1.5e-23], [1.5e-23, 1.5e-23]], "float64")

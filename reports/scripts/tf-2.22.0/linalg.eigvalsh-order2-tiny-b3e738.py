@@ -1,7 +1,7 @@
 # linalg.eigvalsh(a=[[7e-21, -1e-20], [-1e-20, 1e-20]]) in float64: the second derivative with the
 # script's weights is [[0.050992030694771734, -0.00764880460421577], [-0.00764880460421577,
 # -0.05099203069477176]], expected [[1.2467489167425807e+18, -1.8701233751138694e+17],
-# [-1.8701233751138694e+17, -1.2467489167425807e+18]]. Seen on tf==2.22.0 2.22.0.
+# [-1.8701233751138694e+17, -1.2467489167425807e+18]]. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -30,14 +30,14 @@ def differentiate(a, cotangent0, d_a):
     return outputs, first, gradient(outer, first, sources, [d_a])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, a, cotangent0, d_a):
+    return differentiate(*map(tf.constant, [a, cotangent0, d_a]))
 
 
-x0 = np.array([[7e-21, -1e-20], [-1e-20, 1e-20]], "float64")
-x1 = np.array([-0.625, -0.875], "float64")
-x2 = np.array([[0.875, 2.0], [1.875, 0.5]], "float64")
-result = program(tf, x0, x1, x2)
+a = np.array([[7e-21, -1e-20], [-1e-20, 1e-20]], "float64")
+cotangent0 = np.array([-0.625, -0.875], "float64")
+d_a = np.array([[0.875, 2.0], [1.875, 0.5]], "float64")
+result = program(tf, a, cotangent0, d_a)
 found = result[2][0]
 expected = np.array([[1.2467489167425807e+18, -1.8701233751138694e+17], [-1.8701233751138694e+17, -1.2467489167425807e+18]], "float64")
 allowed = np.array([[110000000000.0, 110000000000.0], [110000000000.0, 110000000000.0]], "float64")

@@ -1,7 +1,7 @@
-# linalg.logdet(a=[[2e-09, -3e-10], [-3e-10, 2e-09]]) in float32: the second derivative with the
-# script's weights is [[-3.1468016e+17, -4.8008657e+17], [-4.8008657e+17, -3.1468016e+17]], expected
-# [[-2.4474715671105216e+17, -4.800864609551969e+17], [-4.800864609551969e+17,
-# -3.846128936417965e+17]]. Seen on tf==2.22.0 2.22.0.
+# linalg.logdet(a=[[0.0002, -3e-05], [-3e-05, 0.0002]]) in float64: the second derivative with the
+# script's weights is [[75434391.1348202, 73975019.7866314], [73975019.7866314, 64245327.07738402]],
+# expected [[75434488.26211235, 73975019.78663142], [73975019.78663142, 64245229.9500919]]. Seen on
+# tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -30,16 +30,16 @@ def differentiate(a, cotangent0, d_a):
     return outputs, first, gradient(outer, first, sources, [d_a])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, a, cotangent0, d_a):
+    return differentiate(*map(tf.constant, [a, cotangent0, d_a]))
 
 
-x0 = np.array([[2e-09, -3e-10], [-3e-10, 2e-09]], "float32")
-x1 = np.array(0.875, "float32")
-x2 = np.array([[0.5, 1.625], [2.0, 1.125]], "float32")
-result = program(tf, x0, x1, x2)
+a = np.array([[0.0002, -3e-05], [-3e-05, 0.0002]], "float64")
+cotangent0 = np.array(-1.75, "float64")
+d_a = np.array([[1.25, 0.875], [1.625, 1.0]], "float64")
+result = program(tf, a, cotangent0, d_a)
 found = result[2][0]
-expected = np.array([[-2.4474715671105216e+17, -4.800864609551969e+17], [-4.800864609551969e+17, -3.846128936417965e+17]], "float64")
-allowed = np.array([[160000000000000.0, 160000000000000.0], [160000000000000.0, 160000000000000.0]], "float64")
+expected = np.array([[75434488.26211235, 73975019.78663142], [73975019.78663142, 64245229.9500919]], "float64")
+allowed = np.array([[1.1, 1.1], [1.1, 1.1]], "float64")
 error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)
 assert np.all(error <= allowed), f"found {found}, expected {expected}"

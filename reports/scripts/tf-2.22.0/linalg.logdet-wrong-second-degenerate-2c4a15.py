@@ -1,6 +1,6 @@
 # linalg.logdet(a=[[1.375, 0.0], [0.0, 1.375]]) in float64: the second derivative is
 # [[-0.5289256198347108, 0.0], [0.0, -0.5289256198347108]], expected [[-0.5289256198347108,
-# -0.5289256198347108], [-0.5289256198347108, -0.5289256198347108]]. Seen on tf==2.22.0 2.22.0.
+# -0.5289256198347108], [-0.5289256198347108, -0.5289256198347108]]. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -29,14 +29,14 @@ def differentiate(a, cotangent0, d_a):
     return outputs, first, gradient(outer, first, sources, [d_a])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, a, cotangent0, d_a):
+    return differentiate(*map(tf.constant, [a, cotangent0, d_a]))
 
 
-x0 = np.array([[1.375, 0.0], [0.0, 1.375]], "float64")
-x1 = np.array(1.0, "float64")
-x2 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
-result = program(tf, x0, x1, x2)
+a = np.array([[1.375, 0.0], [0.0, 1.375]], "float64")
+cotangent0 = np.array(1.0, "float64")
+d_a = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
+result = program(tf, a, cotangent0, d_a)
 found = result[2][0]
 expected = np.array([[-0.5289256198347108, -0.5289256198347108], [-0.5289256198347108, -0.5289256198347108]], "float64")
 allowed = np.array([[2.2e-08, 2.7e-08], [2.7e-08, 2.2e-08]], "float64")

@@ -1,6 +1,6 @@
 # linalg.pinv(a=[[0.75, 0.0], [0.0, 0.75]]) in float64: the gradient is [[-1.7777777777777777, 0.0],
 # [0.0, -1.7777777777777777]], expected [[-1.7777777777777777, -1.7777777777777777],
-# [-1.7777777777777777, -1.7777777777777777]]. Seen on tf==2.22.0 2.22.0.
+# [-1.7777777777777777, -1.7777777777777777]]. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -9,29 +9,22 @@ def op(a):
     return [tf.linalg.pinv(a)]
 
 
-def gradient(tape, targets, sources, seeds):
-    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
-    if not pairs:
-        return [None] * len(sources)
-    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
-    return [g if g is None else tf.convert_to_tensor(g) for g in found]
-
-
 def differentiate(a, cotangent0):
     sources = [a]
     with tf.GradientTape() as tape:
         tape.watch(sources)
         outputs = op(a)
-    return outputs, gradient(tape, outputs, sources, [cotangent0])
+    found = tape.gradient(outputs, sources, [tf.cast(c, y.dtype) for y, c in zip(outputs, [cotangent0])])
+    return outputs, [g if g is None else tf.convert_to_tensor(g) for g in found]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, a, cotangent0):
+    return differentiate(*map(tf.constant, [a, cotangent0]))
 
 
-x0 = np.array([[0.75, 0.0], [0.0, 0.75]], "float64")
-x1 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
-result = program(tf, x0, x1)
+a = np.array([[0.75, 0.0], [0.0, 0.75]], "float64")
+cotangent0 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
+result = program(tf, a, cotangent0)
 found = result[1][0]
 expected = np.array([[-1.7777777777777777, -1.7777777777777777], [-1.7777777777777777, -1.7777777777777777]], "float64")
 allowed = np.array([[6.3e-08, 6.3e-08], [6.3e-08, 6.3e-08]], "float64")

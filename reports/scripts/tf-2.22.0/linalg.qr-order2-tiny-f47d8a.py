@@ -1,13 +1,13 @@
 # linalg.qr(a=[[-1e-06, -8e-07], [-1.25, 1.125]]) in float64: the second derivative is
 # [[2.0806328035704342, 0.8007105810503635], [-0.7197566734602497, -0.7997260816313175]], expected
 # [[2.079992127995136, 0.799998719999744], [-0.720003199990912, -0.79999999999872]]. Seen on
-# tf==2.22.0 2.22.0.
+# tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
 
 def op(a):
-    return list((lambda q, r: (lambda signs: (q * signs[..., None, :], signs[..., None] * r))(tf.cast(tf.stop_gradient(tf.sign(tf.math.real(tf.linalg.diag_part(r)))), r.dtype)))(*tf.linalg.qr(a)))
+    return list((lambda q, r: (lambda signs: (q * signs[..., None, :], signs[..., None] * r))(tf.cast(tf.sign(tf.math.real(tf.linalg.diag_part(tf.stop_gradient(r)))), r.dtype)))(*tf.linalg.qr(a)))
 
 
 def gradient(tape, targets, sources, seeds):
@@ -29,15 +29,15 @@ def differentiate(a, cotangent0, cotangent1, d_a):
     return outputs, first, gradient(outer, first, sources, [d_a])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, a, cotangent0, cotangent1, d_a):
+    return differentiate(*map(tf.constant, [a, cotangent0, cotangent1, d_a]))
 
 
-x0 = np.array([[-1e-06, -8e-07], [-1.25, 1.125]], "float64")
-x1 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
-x2 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
-x3 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
-result = program(tf, x0, x1, x2, x3)
+a = np.array([[-1e-06, -8e-07], [-1.25, 1.125]], "float64")
+cotangent0 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
+cotangent1 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
+d_a = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
+result = program(tf, a, cotangent0, cotangent1, d_a)
 found = result[2][0]
 expected = np.array([[2.079992127995136, 0.799998719999744], [-0.720003199990912, -0.79999999999872]], "float64")
 allowed = np.array([[1.9e-07, 1.9e-07], [1.7e-07, 1.8e-07]], "float64")

@@ -1,7 +1,7 @@
 # linalg.slogdet(a=[[8000000000.0, 20000000000.0], [-10000000000.0, 10000000000.0]]) in float32: the
 # second derivative is [[6.1178327e-22, -2.8788438e-21], [-2.9688799e-21, -5.5776147e-22]], expected
 # [[2.551020408163265e-21, -4.591836734693877e-21], [-1.5306122448979591e-21,
-# 2.7551020408163264e-21]]. Seen on tf==2.22.0 2.22.0.
+# 2.7551020408163264e-21]]. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -29,15 +29,15 @@ def differentiate(a, cotangent0, cotangent1, d_a):
     return outputs, first, gradient(outer, first, sources, [d_a])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, a, cotangent0, cotangent1, d_a):
+    return differentiate(*map(tf.constant, [a, cotangent0, cotangent1, d_a]))
 
 
-x0 = np.array([[8000000000.0, 20000000000.0], [-10000000000.0, 10000000000.0]], "float32")
-x1 = np.array(1.0, "float32")
-x2 = np.array(1.0, "float32")
-x3 = np.array([[1.0, 1.0], [1.0, 1.0]], "float32")
-result = program(tf, x0, x1, x2, x3)
+a = np.array([[8000000000.0, 20000000000.0], [-10000000000.0, 10000000000.0]], "float32")
+cotangent0 = np.array(1.0, "float32")
+cotangent1 = np.array(1.0, "float32")
+d_a = np.array([[1.0, 1.0], [1.0, 1.0]], "float32")
+result = program(tf, a, cotangent0, cotangent1, d_a)
 found = result[2][0]
 expected = np.array([[2.551020408163265e-21, -4.591836734693877e-21], [-1.5306122448979591e-21, 2.7551020408163264e-21]], "float64")
 allowed = np.array([[2.5e-22, 1e-22], [2e-22, 2e-22]], "float64")

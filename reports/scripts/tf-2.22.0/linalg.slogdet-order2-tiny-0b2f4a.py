@@ -1,7 +1,7 @@
 # linalg.slogdet(a=[[8e-05, 0.0002], [-0.0001, 0.0001]]) in float64: the second derivative is
 # [[25510051.742046222, -45918232.780304104], [-15306235.434172854, 27550760.16136978]], expected
 # [[25510204.08163265, -45918367.346938774], [-15306122.44897959, 27551020.40816326]]. Seen on
-# tf==2.22.0 2.22.0.
+# tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -29,15 +29,15 @@ def differentiate(a, cotangent0, cotangent1, d_a):
     return outputs, first, gradient(outer, first, sources, [d_a])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, a, cotangent0, cotangent1, d_a):
+    return differentiate(*map(tf.constant, [a, cotangent0, cotangent1, d_a]))
 
 
-x0 = np.array([[8e-05, 0.0002], [-0.0001, 0.0001]], "float64")
-x1 = np.array(1.0, "float64")
-x2 = np.array(1.0, "float64")
-x3 = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
-result = program(tf, x0, x1, x2, x3)
+a = np.array([[8e-05, 0.0002], [-0.0001, 0.0001]], "float64")
+cotangent0 = np.array(1.0, "float64")
+cotangent1 = np.array(1.0, "float64")
+d_a = np.array([[1.0, 1.0], [1.0, 1.0]], "float64")
+result = program(tf, a, cotangent0, cotangent1, d_a)
 found = result[2][0]
 expected = np.array([[25510204.08163265, -45918367.346938774], [-15306122.44897959, 27551020.40816326]], "float64")
 allowed = np.array([[0.65, 0.65], [0.65, 0.65]], "float64")

@@ -1,7 +1,7 @@
 # linalg.slogdet(a=[[complex(1.0, 0.0), complex(0.0, 0.0)], [complex(0.0, 0.0), complex(1.0, 0.0)]])
 # in complex128: the gradient with the script's weights is [[complex(0.5, 0.0), complex(0.0, 0.0)],
 # [complex(0.0, 0.0), complex(0.5, 0.0)]], expected [[complex(0.5, 0.75), complex(0.0, 0.0)],
-# [complex(0.0, 0.0), complex(0.5, 0.75)]]. Seen on tf==2.22.0 2.22.0.
+# [complex(0.0, 0.0), complex(0.5, 0.75)]]. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -10,30 +10,23 @@ def op(a):
     return list(tuple(tf.linalg.slogdet(a)))
 
 
-def gradient(tape, targets, sources, seeds):
-    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
-    if not pairs:
-        return [None] * len(sources)
-    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
-    return [g if g is None else tf.convert_to_tensor(g) for g in found]
-
-
 def differentiate(a, cotangent0, cotangent1):
     sources = [a]
     with tf.GradientTape() as tape:
         tape.watch(sources)
         outputs = op(a)
-    return outputs, gradient(tape, outputs, sources, [cotangent0, cotangent1])
+    found = tape.gradient(outputs, sources, [tf.cast(c, y.dtype) for y, c in zip(outputs, [cotangent0, cotangent1])])
+    return outputs, [g if g is None else tf.convert_to_tensor(g) for g in found]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, a, cotangent0, cotangent1):
+    return differentiate(*map(tf.constant, [a, cotangent0, cotangent1]))
 
 
-x0 = np.array([[complex(1.0, 0.0), complex(0.0, 0.0)], [complex(0.0, 0.0), complex(1.0, 0.0)]], "complex128")
-x1 = np.array(complex(-1.875, 0.75), "complex128")
-x2 = np.array(0.5, "float64")
-result = program(tf, x0, x1, x2)
+a = np.array([[complex(1.0, 0.0), complex(0.0, 0.0)], [complex(0.0, 0.0), complex(1.0, 0.0)]], "complex128")
+cotangent0 = np.array(complex(-1.875, 0.75), "complex128")
+cotangent1 = np.array(0.5, "float64")
+result = program(tf, a, cotangent0, cotangent1)
 found = result[1][0]
 expected = np.array([[complex(0.5, 0.75), complex(0.0, 0.0)], [complex(0.0, 0.0), complex(0.5, 0.75)]], "complex128")
 allowed = np.array([[3.9e-08, 3.9e-08], [3.9e-08, 3.9e-08]], "float64")

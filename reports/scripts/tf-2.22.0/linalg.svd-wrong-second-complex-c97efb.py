@@ -31,15 +31,15 @@ def differentiate(a, cotangent0, cotangent1, d_a):
     return outputs, first, gradient(outer, first, sources, [d_a])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, a, cotangent0, cotangent1, d_a):
+    return differentiate(*map(tf.constant, [a, cotangent0, cotangent1, d_a]))
 
 
-x0 = np.array([[complex(0.75, 2.125), complex(1.5, -1.625)], [complex(-1.25, 0.875), complex(1.125, 2.375)]], "complex128")
-x1 = np.array([1.0, 1.0], "float64")
-x2 = np.array([[complex(1.0, 0.0), complex(1.0, 0.0)], [complex(1.0, 0.0), complex(1.0, 0.0)]], "complex128")
-x3 = np.array([[complex(1.0, 0.0), complex(1.0, 0.0)], [complex(1.0, 0.0), complex(1.0, 0.0)]], "complex128")
-result = program(tf, x0, x1, x2, x3)
+a = np.array([[complex(0.75, 2.125), complex(1.5, -1.625)], [complex(-1.25, 0.875), complex(1.125, 2.375)]], "complex128")
+cotangent0 = np.array([1.0, 1.0], "float64")
+cotangent1 = np.array([[complex(1.0, 0.0), complex(1.0, 0.0)], [complex(1.0, 0.0), complex(1.0, 0.0)]], "complex128")
+d_a = np.array([[complex(1.0, 0.0), complex(1.0, 0.0)], [complex(1.0, 0.0), complex(1.0, 0.0)]], "complex128")
+result = program(tf, a, cotangent0, cotangent1, d_a)
 found = result[2][0]
 expected = np.array([[complex(1.5163862098145384, -1.4818152357294936), complex(0.9139969879136774, 0.04798602300803061)], [complex(-1.0780031243886101, -3.1232171020006407), complex(1.0512953739643613, -1.310351255430307)]], "complex128")
 allowed = np.array([[1.1e-07, 1.1e-07], [1.3e-07, 1e-07]], "float64")

@@ -1,5 +1,5 @@
 # math.bessel_i1e(x=1e+20) in float64: the gradient is 0.0, expected -1.9947114020071634e-31. Seen
-# on tf==2.22.0 2.22.0.
+# on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -8,29 +8,22 @@ def op(x):
     return [tf.math.bessel_i1e(x)]
 
 
-def gradient(tape, targets, sources, seeds):
-    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
-    if not pairs:
-        return [None] * len(sources)
-    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
-    return [g if g is None else tf.convert_to_tensor(g) for g in found]
-
-
 def differentiate(x, cotangent0):
     sources = [x]
     with tf.GradientTape() as tape:
         tape.watch(sources)
         outputs = op(x)
-    return outputs, gradient(tape, outputs, sources, [cotangent0])
+    found = tape.gradient(outputs, sources, [tf.cast(c, y.dtype) for y, c in zip(outputs, [cotangent0])])
+    return outputs, [g if g is None else tf.convert_to_tensor(g) for g in found]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0):
+    return differentiate(*map(tf.constant, [x, cotangent0]))
 
 
-x0 = np.array(1e+20, "float64")
-x1 = np.array(1.0, "float64")
-result = program(tf, x0, x1)
+x = np.array(1e+20, "float64")
+cotangent0 = np.array(1.0, "float64")
+result = program(tf, x, cotangent0)
 found = result[1][0]
 expected = np.array(-1.9947114020071634e-31, "float64")
 allowed = np.array(8.5e-39, "float64")

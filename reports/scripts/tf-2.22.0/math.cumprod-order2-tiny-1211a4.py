@@ -1,6 +1,5 @@
 # math.cumprod(x=[0.75, 1.5, -1e-20], exclusive=False, reverse=False) in float64: the second
-# derivative is [2.4999999999999996, 1.75, 16384.0], expected [2.5, 1.75, 2.25]. Seen on tf==2.22.0
-# 2.22.0.
+# derivative is [2.4999999999999996, 1.75, 16384.0], expected [2.5, 1.75, 2.25]. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -28,14 +27,14 @@ def differentiate(x, cotangent0, d_x):
     return outputs, first, gradient(outer, first, sources, [d_x])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0, d_x):
+    return differentiate(*map(tf.constant, [x, cotangent0, d_x]))
 
 
-x0 = np.array([0.75, 1.5, -1e-20], "float64")
-x1 = np.array([1.0, 1.0, 1.0], "float64")
-x2 = np.array([1.0, 1.0, 1.0], "float64")
-result = program(tf, x0, x1, x2)
+x = np.array([0.75, 1.5, -1e-20], "float64")
+cotangent0 = np.array([1.0, 1.0, 1.0], "float64")
+d_x = np.array([1.0, 1.0, 1.0], "float64")
+result = program(tf, x, cotangent0, d_x)
 found = result[2][0]
 expected = np.array([2.5, 1.75, 2.25], "float64")
 allowed = np.array([9.8e-08, 7.7e-08, 9.8e-08], "float64")

@@ -1,7 +1,7 @@
 # math.cumulative_logsumexp(x=[-1e+20, 1.5, -1.25], exclusive=False, reverse=False) in float64: the
 # second derivative with the script's weights is [-0.125, -0.013236619838642327,
 # 0.013236619838642348], expected [0.0, -0.013236619838642355, 0.013236619838642355]. Seen on
-# tf==2.22.0 2.22.0.
+# tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -29,14 +29,14 @@ def differentiate(x, cotangent0, d_x):
     return outputs, first, gradient(outer, first, sources, [d_x])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0, d_x):
+    return differentiate(*map(tf.constant, [x, cotangent0, d_x]))
 
 
-x0 = np.array([-1e+20, 1.5, -1.25], "float64")
-x1 = np.array([-1.0, -0.5, 0.625], "float64")
-x2 = np.array([1.125, 1.375, 1.75], "float64")
-result = program(tf, x0, x1, x2)
+x = np.array([-1e+20, 1.5, -1.25], "float64")
+cotangent0 = np.array([-1.0, -0.5, 0.625], "float64")
+d_x = np.array([1.125, 1.375, 1.75], "float64")
+result = program(tf, x, cotangent0, d_x)
 found = result[2][0]
 expected = np.array([0.0, -0.013236619838642355, 0.013236619838642355], "float64")
 allowed = np.array([2.2e-08, 760000000000.0, 910000000000.0], "float64")

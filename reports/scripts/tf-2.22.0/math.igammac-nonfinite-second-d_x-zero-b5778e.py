@@ -1,5 +1,5 @@
 # math.igammac(a=2.0, x=0.0) in float64: the second derivative for x is nan, expected -1.0. Seen on
-# tf==2.22.0 2.22.0.
+# tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -27,15 +27,15 @@ def differentiate(a, x, cotangent0, d_x):
     return outputs, first, gradient(outer, first, sources, [d_x])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, a, x, cotangent0, d_x):
+    return differentiate(*map(tf.constant, [a, x, cotangent0, d_x]))
 
 
-x0 = np.array(2.0, "float64")
-x1 = np.array(0.0, "float64")
-x2 = np.array(1.0, "float64")
-x3 = np.array(1.0, "float64")
-result = program(tf, x0, x1, x2, x3)
+a = np.array(2.0, "float64")
+x = np.array(0.0, "float64")
+cotangent0 = np.array(1.0, "float64")
+d_x = np.array(1.0, "float64")
+result = program(tf, a, x, cotangent0, d_x)
 found = result[2][0]
 expected = np.array(-1.0, "float64")
 allowed = np.array(2.8e-08, "float64")

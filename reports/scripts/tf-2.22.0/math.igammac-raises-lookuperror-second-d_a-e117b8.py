@@ -1,5 +1,5 @@
 # math.igammac(a=0.75, x=1.5) in float64: the second derivative raises LookupError after a good
-# forward pass: gradient registry has no entry for: IgammaGradA. Seen on tf==2.22.0 2.22.0.
+# forward pass: gradient registry has no entry for: IgammaGradA. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -27,12 +27,12 @@ def differentiate(a, x, cotangent0, d_a):
     return outputs, first, gradient(outer, first, sources, [d_a])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, a, x, cotangent0, d_a):
+    return differentiate(*map(tf.constant, [a, x, cotangent0, d_a]))
 
 
-x0 = np.array(0.75, "float64")
-x1 = np.array(1.5, "float64")
-x2 = np.array(1.0, "float64")
-x3 = np.array(1.0, "float64")
-result = program(tf, x0, x1, x2, x3)
+a = np.array(0.75, "float64")
+x = np.array(1.5, "float64")
+cotangent0 = np.array(1.0, "float64")
+d_a = np.array(1.0, "float64")
+result = program(tf, a, x, cotangent0, d_a)

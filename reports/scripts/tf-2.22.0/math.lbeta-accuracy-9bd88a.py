@@ -1,6 +1,6 @@
 # math.lbeta(x=[1e-09, 1.5]) in float64: the gradient with the script's weights is
 # [-1625000000.9972715, -1.5190532720588124e-09], expected [-1625000000.9972715,
-# -1.5190535752117065e-09]. Seen on tf==2.22.0 2.22.0.
+# -1.5190535752117065e-09]. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -9,29 +9,22 @@ def op(x):
     return [tf.math.lbeta(x)]
 
 
-def gradient(tape, targets, sources, seeds):
-    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
-    if not pairs:
-        return [None] * len(sources)
-    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
-    return [g if g is None else tf.convert_to_tensor(g) for g in found]
-
-
 def differentiate(x, cotangent0):
     sources = [x]
     with tf.GradientTape() as tape:
         tape.watch(sources)
         outputs = op(x)
-    return outputs, gradient(tape, outputs, sources, [cotangent0])
+    found = tape.gradient(outputs, sources, [tf.cast(c, y.dtype) for y, c in zip(outputs, [cotangent0])])
+    return outputs, [g if g is None else tf.convert_to_tensor(g) for g in found]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0):
+    return differentiate(*map(tf.constant, [x, cotangent0]))
 
 
-x0 = np.array([1e-09, 1.5], "float64")
-x1 = np.array(1.625, "float64")
-result = program(tf, x0, x1)
+x = np.array([1e-09, 1.5], "float64")
+cotangent0 = np.array(1.625, "float64")
+result = program(tf, x, cotangent0)
 found = result[1][0]
 expected = np.array([-1625000000.9972715, -1.5190535752117065e-09], "float64")
 allowed = np.array([6.4e-06, 8.3e-24], "float64")

@@ -1,6 +1,6 @@
 # math.lgamma(x=0.75) in float16: the second derivative raises InvalidArgumentError after a good
 # forward pass: Value for attr 'T' of half is not in the list of allowed values: float, double. Seen
-# on tf==2.22.0 2.22.0.
+# on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -28,11 +28,11 @@ def differentiate(x, cotangent0, d_x):
     return outputs, first, gradient(outer, first, sources, [d_x])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0, d_x):
+    return differentiate(*map(tf.constant, [x, cotangent0, d_x]))
 
 
-x0 = np.array(0.75, "float16")
-x1 = np.array(1.0, "float32")
-x2 = np.array(1.0, "float16")
-result = program(tf, x0, x1, x2)
+x = np.array(0.75, "float16")
+cotangent0 = np.array(1.0, "float32")
+d_x = np.array(1.0, "float16")
+result = program(tf, x, cotangent0, d_x)

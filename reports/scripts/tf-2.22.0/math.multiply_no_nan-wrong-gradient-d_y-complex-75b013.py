@@ -1,5 +1,5 @@
 # math.multiply_no_nan(x=complex(0.75, 1.5), y=complex(-1.25, 1.125)) in complex128: the gradient
-# for y is complex(0.75, 1.5), expected complex(0.75, -1.5). Seen on tf==2.22.0 2.22.0.
+# for y is complex(0.75, 1.5), expected complex(0.75, -1.5). Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -8,30 +8,23 @@ def op(x, y):
     return [tf.math.multiply_no_nan(x, y)]
 
 
-def gradient(tape, targets, sources, seeds):
-    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
-    if not pairs:
-        return [None] * len(sources)
-    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
-    return [g if g is None else tf.convert_to_tensor(g) for g in found]
-
-
 def differentiate(x, y, cotangent0):
     sources = [y]
     with tf.GradientTape() as tape:
         tape.watch(sources)
         outputs = op(x, y)
-    return outputs, gradient(tape, outputs, sources, [cotangent0])
+    found = tape.gradient(outputs, sources, [tf.cast(c, y.dtype) for y, c in zip(outputs, [cotangent0])])
+    return outputs, [g if g is None else tf.convert_to_tensor(g) for g in found]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, y, cotangent0):
+    return differentiate(*map(tf.constant, [x, y, cotangent0]))
 
 
-x0 = np.array(complex(0.75, 1.5), "complex128")
-x1 = np.array(complex(-1.25, 1.125), "complex128")
-x2 = np.array(complex(1.0, 0.0), "complex128")
-result = program(tf, x0, x1, x2)
+x = np.array(complex(0.75, 1.5), "complex128")
+y = np.array(complex(-1.25, 1.125), "complex128")
+cotangent0 = np.array(complex(1.0, 0.0), "complex128")
+result = program(tf, x, y, cotangent0)
 found = result[1][0]
 expected = np.array(complex(0.75, -1.5), "complex128")
 allowed = np.array(4.6e-08, "float64")

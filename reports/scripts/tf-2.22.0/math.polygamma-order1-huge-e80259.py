@@ -1,5 +1,5 @@
 # math.polygamma(x=1000000000000000.0, n=1) in float32: the gradient is -0.0, expected
-# -1.0000000260177936e-30. Seen on tf==2.22.0 2.22.0.
+# -1.0000000260177936e-30. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -8,29 +8,22 @@ def op(x):
     return [tf.math.polygamma(tf.constant(1, x.dtype), x)]
 
 
-def gradient(tape, targets, sources, seeds):
-    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
-    if not pairs:
-        return [None] * len(sources)
-    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
-    return [g if g is None else tf.convert_to_tensor(g) for g in found]
-
-
 def differentiate(x, cotangent0):
     sources = [x]
     with tf.GradientTape() as tape:
         tape.watch(sources)
         outputs = op(x)
-    return outputs, gradient(tape, outputs, sources, [cotangent0])
+    found = tape.gradient(outputs, sources, [tf.cast(c, y.dtype) for y, c in zip(outputs, [cotangent0])])
+    return outputs, [g if g is None else tf.convert_to_tensor(g) for g in found]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0):
+    return differentiate(*map(tf.constant, [x, cotangent0]))
 
 
-x0 = np.array(1000000000000000.0, "float32")
-x1 = np.array(1.0, "float32")
-result = program(tf, x0, x1)
+x = np.array(1000000000000000.0, "float32")
+cotangent0 = np.array(1.0, "float32")
+result = program(tf, x, cotangent0)
 found = result[1][0]
 expected = np.array(-1.0000000260177936e-30, "float64")
 allowed = np.array(9.5e-32, "float64")

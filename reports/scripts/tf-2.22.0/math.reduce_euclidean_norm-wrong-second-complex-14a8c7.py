@@ -3,7 +3,7 @@
 # complex(0.17134358584758747, 0.006826437683170823), complex(0.3645317722813215,
 # -0.008874368988122064)], expected [complex(0.2631591726862349, -0.024575175659414934),
 # complex(0.24677572224662497, -0.046419776245561546), complex(0.30684837385852815,
-# 0.03549747595248824)]. Seen on tf==2.22.0 2.22.0.
+# 0.03549747595248824)]. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -31,14 +31,14 @@ def differentiate(x, cotangent0, d_x):
     return outputs, first, gradient(outer, first, sources, [d_x])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0, d_x):
+    return differentiate(*map(tf.constant, [x, cotangent0, d_x]))
 
 
-x0 = np.array([complex(0.75, 1.125), complex(1.5, 2.125), complex(-1.25, -1.625)], "complex128")
-x1 = np.array(1.0, "float64")
-x2 = np.array([complex(1.0, 0.0), complex(1.0, 0.0), complex(1.0, 0.0)], "complex128")
-result = program(tf, x0, x1, x2)
+x = np.array([complex(0.75, 1.125), complex(1.5, 2.125), complex(-1.25, -1.625)], "complex128")
+cotangent0 = np.array(1.0, "float64")
+d_x = np.array([complex(1.0, 0.0), complex(1.0, 0.0), complex(1.0, 0.0)], "complex128")
+result = program(tf, x, cotangent0, d_x)
 found = result[2][0]
 expected = np.array([complex(0.2631591726862349, -0.024575175659414934), complex(0.24677572224662497, -0.046419776245561546), complex(0.30684837385852815, 0.03549747595248824)], "complex128")
 allowed = np.array([4e-08, 2.3e-08, 2.8e-08], "float64")

@@ -1,7 +1,7 @@
 # math.reduce_prod(x=[complex(0.75, 1.125), complex(1.5, 2.125), complex(-1.25, -1.625)]) in
 # complex128: the second derivative is [complex(0.25, 3.75), complex(-0.5, -0.5), complex(2.25,
 # 1.0)], expected [complex(0.25, -0.5), complex(-0.5, 0.5), complex(2.25, -3.25)]. Seen on
-# tf==2.22.0 2.22.0.
+# tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -29,14 +29,14 @@ def differentiate(x, cotangent0, d_x):
     return outputs, first, gradient(outer, first, sources, [d_x])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0, d_x):
+    return differentiate(*map(tf.constant, [x, cotangent0, d_x]))
 
 
-x0 = np.array([complex(0.75, 1.125), complex(1.5, 2.125), complex(-1.25, -1.625)], "complex128")
-x1 = np.array(complex(1.0, 0.0), "complex128")
-x2 = np.array([complex(1.0, 0.0), complex(1.0, 0.0), complex(1.0, 0.0)], "complex128")
-result = program(tf, x0, x1, x2)
+x = np.array([complex(0.75, 1.125), complex(1.5, 2.125), complex(-1.25, -1.625)], "complex128")
+cotangent0 = np.array(complex(1.0, 0.0), "complex128")
+d_x = np.array([complex(1.0, 0.0), complex(1.0, 0.0), complex(1.0, 0.0)], "complex128")
+result = program(tf, x, cotangent0, d_x)
 found = result[2][0]
 expected = np.array([complex(0.25, -0.5), complex(-0.5, 0.5), complex(2.25, -3.25)], "complex128")
 allowed = np.array([1.7e-07, 1.1e-07, 1.3e-07], "float64")

@@ -1,6 +1,6 @@
 # math.segment_min(x=[0.0, 0.0, -1.25], segment_ids=np.array([0, 0, 1], "int32")) in float64: the
 # gradient with the script's weights is [-0.8125, -0.8125, -1.25] by convention: the one-sided
-# derivatives of order 1 differ there. Seen on tf==2.22.0 2.22.0.
+# derivatives of order 1 differ there. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -9,29 +9,22 @@ def op(x):
     return [tf.math.segment_min(x, segment_ids=np.array([0, 0, 1], 'int32'))]
 
 
-def gradient(tape, targets, sources, seeds):
-    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
-    if not pairs:
-        return [None] * len(sources)
-    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
-    return [g if g is None else tf.convert_to_tensor(g) for g in found]
-
-
 def differentiate(x, cotangent0):
     sources = [x]
     with tf.GradientTape() as tape:
         tape.watch(sources)
         outputs = op(x)
-    return outputs, gradient(tape, outputs, sources, [cotangent0])
+    found = tape.gradient(outputs, sources, [tf.cast(c, y.dtype) for y, c in zip(outputs, [cotangent0])])
+    return outputs, [g if g is None else tf.convert_to_tensor(g) for g in found]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0):
+    return differentiate(*map(tf.constant, [x, cotangent0]))
 
 
-x0 = np.array([0.0, 0.0, -1.25], "float64")
-x1 = np.array([-1.625, -1.25], "float64")
-result = program(tf, x0, x1)
+x = np.array([0.0, 0.0, -1.25], "float64")
+cotangent0 = np.array([-1.625, -1.25], "float64")
+result = program(tf, x, cotangent0)
 # No answer is the right one. This fails for as long as the same one is given.
 choice = [np.array([-0.8125, -0.8125, -1.25], "float64")]
 found = [0 if g is None else g for g in result[1]]

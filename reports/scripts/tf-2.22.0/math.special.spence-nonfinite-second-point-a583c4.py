@@ -1,5 +1,5 @@
 # math.special.spence(x=1.0) in float64: the second derivative is nan, expected 0.5. Seen on
-# tf==2.22.0 2.22.0.
+# tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -27,14 +27,14 @@ def differentiate(x, cotangent0, d_x):
     return outputs, first, gradient(outer, first, sources, [d_x])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0, d_x):
+    return differentiate(*map(tf.constant, [x, cotangent0, d_x]))
 
 
-x0 = np.array(1.0, "float64")
-x1 = np.array(1.0, "float64")
-x2 = np.array(1.0, "float64")
-result = program(tf, x0, x1, x2)
+x = np.array(1.0, "float64")
+cotangent0 = np.array(1.0, "float64")
+d_x = np.array(1.0, "float64")
+result = program(tf, x, cotangent0, d_x)
 found = result[2][0]
 expected = np.array(0.5, "float64")
 allowed = np.array(2.1e-08, "float64")

@@ -1,6 +1,6 @@
 # math.top_k(x=[0.75, 1.5, -1.25], k=2, index_type=tf.int64) in float64: the forward-mode derivative
 # raises TypeError after a good forward pass: Input 'y' of 'AddV2' Op has type int32 that does not
-# match type int64 of argument 'x'. Seen on tf==2.22.0 2.22.0.
+# match type int64 of argument 'x'. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -21,10 +21,10 @@ def differentiate(x, d_x):
     return outputs, tangents(accumulator, outputs)
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, d_x):
+    return differentiate(*map(tf.constant, [x, d_x]))
 
 
-x0 = np.array([0.75, 1.5, -1.25], "float64")
-x1 = np.array([1.0, 1.0, 1.0], "float64")
-result = program(tf, x0, x1)
+x = np.array([0.75, 1.5, -1.25], "float64")
+d_x = np.array([1.0, 1.0, 1.0], "float64")
+result = program(tf, x, d_x)

@@ -1,6 +1,6 @@
 # math.top_k(x=[0.75, 1.5, -1.25], k=2, index_type=tf.int64) in float64: the Jacobian raises
 # TypeError after a good forward pass: Input 'y' of 'AddV2' Op has type int32 that does not match
-# type int64 of argument 'x'. Seen on tf==2.22.0 2.22.0.
+# type int64 of argument 'x'. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -18,9 +18,9 @@ def differentiate(x):
     return outputs, [block for row in blocks for block in row]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x):
+    return differentiate(*map(tf.constant, [x]))
 
 
-x0 = np.array([0.75, 1.5, -1.25], "float64")
-result = program(tf, x0)
+x = np.array([0.75, 1.5, -1.25], "float64")
+result = program(tf, x)

@@ -1,6 +1,6 @@
 # math.unsorted_segment_max(x=[0.75, 1.5, -1.25], segment_ids=np.array([2, 0, 2], "int32"),
 # num_segments=4) in float64: the forward-mode derivative is [1.0, nan, 1.0, nan], expected [1.0,
-# 0.0, 1.0, 0.0]. Seen on tf==2.22.0 2.22.0.
+# 0.0, 1.0, 0.0]. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -21,13 +21,13 @@ def differentiate(x, d_x):
     return outputs, tangents(accumulator, outputs)
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, d_x):
+    return differentiate(*map(tf.constant, [x, d_x]))
 
 
-x0 = np.array([0.75, 1.5, -1.25], "float64")
-x1 = np.array([1.0, 1.0, 1.0], "float64")
-result = program(tf, x0, x1)
+x = np.array([0.75, 1.5, -1.25], "float64")
+d_x = np.array([1.0, 1.0, 1.0], "float64")
+result = program(tf, x, d_x)
 found = result[1][0]
 expected = np.array([1.0, 0.0, 1.0, 0.0], "float64")
 allowed = np.array([4.6e-08, 4.6e-08, 4.6e-08, 4.6e-08], "float64")

@@ -1,6 +1,6 @@
 # math.unsorted_segment_prod(x=[0.0, 1.5, -1.25], segment_ids=np.array([0, 1, 0], "int32"),
 # num_segments=2) in float64: the second derivative is [nan, 0.0, nan], expected [1.0, 0.0, 1.0].
-# Seen on tf==2.22.0 2.22.0.
+# Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -28,14 +28,14 @@ def differentiate(x, cotangent0, d_x):
     return outputs, first, gradient(outer, first, sources, [d_x])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0, d_x):
+    return differentiate(*map(tf.constant, [x, cotangent0, d_x]))
 
 
-x0 = np.array([0.0, 1.5, -1.25], "float64")
-x1 = np.array([1.0, 1.0], "float64")
-x2 = np.array([1.0, 1.0, 1.0], "float64")
-result = program(tf, x0, x1, x2)
+x = np.array([0.0, 1.5, -1.25], "float64")
+cotangent0 = np.array([1.0, 1.0], "float64")
+d_x = np.array([1.0, 1.0, 1.0], "float64")
+result = program(tf, x, cotangent0, d_x)
 found = result[2][0]
 expected = np.array([1.0, 0.0, 1.0], "float64")
 allowed = np.array([5.3e-08, 5e-08, 4.5e-08], "float64")

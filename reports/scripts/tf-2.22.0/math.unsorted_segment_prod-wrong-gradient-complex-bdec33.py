@@ -1,7 +1,7 @@
 # math.unsorted_segment_prod(x=[complex(0.75, 1.125), complex(1.5, 2.125), complex(-1.25, -1.625)],
 # segment_ids=np.array([0, 1, 0], "int32"), num_segments=2) in complex128: the gradient is
 # [complex(-1.25, -1.625), complex(1.0, 0.0), complex(0.75, 1.125)], expected [complex(-1.25,
-# 1.625), complex(1.0, 0.0), complex(0.75, -1.125)]. Seen on tf==2.22.0 2.22.0.
+# 1.625), complex(1.0, 0.0), complex(0.75, -1.125)]. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -10,29 +10,22 @@ def op(x):
     return [tf.math.unsorted_segment_prod(x, segment_ids=np.array([0, 1, 0], 'int32'), num_segments=2)]
 
 
-def gradient(tape, targets, sources, seeds):
-    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
-    if not pairs:
-        return [None] * len(sources)
-    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
-    return [g if g is None else tf.convert_to_tensor(g) for g in found]
-
-
 def differentiate(x, cotangent0):
     sources = [x]
     with tf.GradientTape() as tape:
         tape.watch(sources)
         outputs = op(x)
-    return outputs, gradient(tape, outputs, sources, [cotangent0])
+    found = tape.gradient(outputs, sources, [tf.cast(c, y.dtype) for y, c in zip(outputs, [cotangent0])])
+    return outputs, [g if g is None else tf.convert_to_tensor(g) for g in found]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0):
+    return differentiate(*map(tf.constant, [x, cotangent0]))
 
 
-x0 = np.array([complex(0.75, 1.125), complex(1.5, 2.125), complex(-1.25, -1.625)], "complex128")
-x1 = np.array([complex(1.0, 0.0), complex(1.0, 0.0)], "complex128")
-result = program(tf, x0, x1)
+x = np.array([complex(0.75, 1.125), complex(1.5, 2.125), complex(-1.25, -1.625)], "complex128")
+cotangent0 = np.array([complex(1.0, 0.0), complex(1.0, 0.0)], "complex128")
+result = program(tf, x, cotangent0)
 found = result[1][0]
 expected = np.array([complex(-1.25, 1.625), complex(1.0, 0.0), complex(0.75, -1.125)], "complex128")
 allowed = np.array([5.4e-08, 4.2e-08, 4.6e-08], "float64")

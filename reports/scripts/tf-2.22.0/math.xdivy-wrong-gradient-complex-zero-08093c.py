@@ -1,6 +1,6 @@
 # math.xdivy(x=complex(0.0, 0.0), y=complex(-1.25, 1.125)) in complex128: the gradient with the
 # script's weights for x is complex(0.0, -0.0), expected complex(1.160220994475138,
-# -0.04419889502762442). Seen on tf==2.22.0 2.22.0.
+# -0.04419889502762442). Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -9,30 +9,23 @@ def op(x, y):
     return [tf.math.xdivy(x, y)]
 
 
-def gradient(tape, targets, sources, seeds):
-    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
-    if not pairs:
-        return [None] * len(sources)
-    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
-    return [g if g is None else tf.convert_to_tensor(g) for g in found]
-
-
 def differentiate(x, y, cotangent0):
     sources = [x, y]
     with tf.GradientTape() as tape:
         tape.watch(sources)
         outputs = op(x, y)
-    return outputs, gradient(tape, outputs, sources, [cotangent0])
+    found = tape.gradient(outputs, sources, [tf.cast(c, y.dtype) for y, c in zip(outputs, [cotangent0])])
+    return outputs, [g if g is None else tf.convert_to_tensor(g) for g in found]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, y, cotangent0):
+    return differentiate(*map(tf.constant, [x, y, cotangent0]))
 
 
-x0 = np.array(complex(0.0, 0.0), "complex128")
-x1 = np.array(complex(-1.25, 1.125), "complex128")
-x2 = np.array(complex(-1.5, -1.25), "complex128")
-result = program(tf, x0, x1, x2)
+x = np.array(complex(0.0, 0.0), "complex128")
+y = np.array(complex(-1.25, 1.125), "complex128")
+cotangent0 = np.array(complex(-1.5, -1.25), "complex128")
+result = program(tf, x, y, cotangent0)
 found = result[1][0]
 expected = np.array(complex(1.160220994475138, -0.04419889502762442), "complex128")
 allowed = np.array(2.3e-08, "float64")

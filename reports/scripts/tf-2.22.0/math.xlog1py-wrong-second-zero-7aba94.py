@@ -1,5 +1,5 @@
 # math.xlog1py(x=0.0, y=1.5) in float64: the second derivative for x is 0.0, expected 0.4. Seen on
-# tf==2.22.0 2.22.0.
+# tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -27,16 +27,16 @@ def differentiate(x, y, cotangent0, d_x, d_y):
     return outputs, first, gradient(outer, first, sources, [d_x, d_y])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, y, cotangent0, d_x, d_y):
+    return differentiate(*map(tf.constant, [x, y, cotangent0, d_x, d_y]))
 
 
-x0 = np.array(0.0, "float64")
-x1 = np.array(1.5, "float64")
-x2 = np.array(1.0, "float64")
-x3 = np.array(1.0, "float64")
-x4 = np.array(1.0, "float64")
-result = program(tf, x0, x1, x2, x3, x4)
+x = np.array(0.0, "float64")
+y = np.array(1.5, "float64")
+cotangent0 = np.array(1.0, "float64")
+d_x = np.array(1.0, "float64")
+d_y = np.array(1.0, "float64")
+result = program(tf, x, y, cotangent0, d_x, d_y)
 found = result[2][0]
 expected = np.array(0.4, "float64")
 allowed = np.array(1.9e-08, "float64")

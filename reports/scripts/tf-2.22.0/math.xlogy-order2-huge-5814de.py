@@ -1,5 +1,5 @@
 # math.xlogy(x=1e+20, y=1e+20) in float32: the second derivative for y is 1e-20, expected 0.0. Seen
-# on tf==2.22.0 2.22.0.
+# on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -27,16 +27,16 @@ def differentiate(x, y, cotangent0, d_x, d_y):
     return outputs, first, gradient(outer, first, sources, [d_x, d_y])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, y, cotangent0, d_x, d_y):
+    return differentiate(*map(tf.constant, [x, y, cotangent0, d_x, d_y]))
 
 
-x0 = np.array(1e+20, "float32")
-x1 = np.array(1e+20, "float32")
-x2 = np.array(1.0, "float32")
-x3 = np.array(1.0, "float32")
-x4 = np.array(1.0, "float32")
-result = program(tf, x0, x1, x2, x3, x4)
+x = np.array(1e+20, "float32")
+y = np.array(1e+20, "float32")
+cotangent0 = np.array(1.0, "float32")
+d_x = np.array(1.0, "float32")
+d_y = np.array(1.0, "float32")
+result = program(tf, x, y, cotangent0, d_x, d_y)
 found = result[2][1]
 expected = np.array(0.0, "float64")
 allowed = np.array(3.1e-22, "float64")

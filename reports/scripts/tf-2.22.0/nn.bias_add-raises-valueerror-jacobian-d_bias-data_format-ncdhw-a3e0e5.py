@@ -1,7 +1,7 @@
 # nn.bias_add(x=[[[[[0.75, 1.5], [-1.25, 1.125]]], [[[2.125, -1.625], [0.875, 2.375]]]]],
 # bias=[-1.375, 0.625], data_format='NCDHW') in float64: the Jacobian raises ValueError after a good
 # forward pass: Encountered an exception while vectorizing the jacobian computation. Vectorization
-# can be disabled by setting experimental_use_pfor to False. Seen on tf==2.22.0 2.22.0.
+# can be disabled by setting experimental_use_pfor to False. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -19,10 +19,10 @@ def differentiate(x, bias):
     return outputs, [block for row in blocks for block in row]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, bias):
+    return differentiate(*map(tf.constant, [x, bias]))
 
 
-x0 = np.array([[[[[0.75, 1.5], [-1.25, 1.125]]], [[[2.125, -1.625], [0.875, 2.375]]]]], "float64")
-x1 = np.array([-1.375, 0.625], "float64")
-result = program(tf, x0, x1)
+x = np.array([[[[[0.75, 1.5], [-1.25, 1.125]]], [[[2.125, -1.625], [0.875, 2.375]]]]], "float64")
+bias = np.array([-1.375, 0.625], "float64")
+result = program(tf, x, bias)

@@ -1,7 +1,7 @@
 # nn.conv2d_transpose(x=[[[[0.75], [1.5]], [[-1.25], [1.125]]]], filters=[[[[2.125]], [[-1.625]]],
 # [[[0.875]], [[2.375]]]], output_shape=[1, 2, 2, 1], strides=1, padding=[[0, 0], [1, 0], [0, 1],
 # [0, 0]]) in float64: the Jacobian raises InvalidArgumentError after a good forward pass:
-# explicit_paddings attribute must contain 8 values, but got: 0. Seen on tf==2.22.0 2.22.0.
+# explicit_paddings attribute must contain 8 values, but got: 0. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -19,10 +19,10 @@ def differentiate(x, filters):
     return outputs, [block for row in blocks for block in row]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, filters):
+    return differentiate(*map(tf.constant, [x, filters]))
 
 
-x0 = np.array([[[[0.75], [1.5]], [[-1.25], [1.125]]]], "float64")
-x1 = np.array([[[[2.125]], [[-1.625]]], [[[0.875]], [[2.375]]]], "float64")
-result = program(tf, x0, x1)
+x = np.array([[[[0.75], [1.5]], [[-1.25], [1.125]]]], "float64")
+filters = np.array([[[[2.125]], [[-1.625]]], [[[0.875]], [[2.375]]]], "float64")
+result = program(tf, x, filters)

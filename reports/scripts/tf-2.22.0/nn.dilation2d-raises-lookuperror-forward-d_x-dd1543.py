@@ -1,7 +1,7 @@
 # nn.dilation2d(x=[[[[0.75], [1.5], [-1.25]]]], filters=[[[1.125], [2.125]]], strides=[1, 1, 1, 1],
 # padding='VALID', dilations=[1, 1, 1, 1]) in float64: the forward-mode derivative raises
 # LookupError after a good forward pass: gradient registry has no entry for:
-# Dilation2DBackpropFilter. Seen on tf==2.22.0 2.22.0.
+# Dilation2DBackpropFilter. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -22,11 +22,11 @@ def differentiate(x, filters, d_x):
     return outputs, tangents(accumulator, outputs)
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, filters, d_x):
+    return differentiate(*map(tf.constant, [x, filters, d_x]))
 
 
-x0 = np.array([[[[0.75], [1.5], [-1.25]]]], "float64")
-x1 = np.array([[[1.125], [2.125]]], "float64")
-x2 = np.array([[[[1.0], [1.0], [1.0]]]], "float64")
-result = program(tf, x0, x1, x2)
+x = np.array([[[[0.75], [1.5], [-1.25]]]], "float64")
+filters = np.array([[[1.125], [2.125]]], "float64")
+d_x = np.array([[[[1.0], [1.0], [1.0]]]], "float64")
+result = program(tf, x, filters, d_x)

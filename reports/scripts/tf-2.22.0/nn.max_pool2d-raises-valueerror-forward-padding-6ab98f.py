@@ -1,7 +1,7 @@
 # nn.max_pool2d(x=[[[[0.75], [1.5], [-1.25]], [[1.125], [2.125], [-1.625]]]], ksize=2, strides=1,
 # padding=[[0, 0], [1, 0], [0, 1], [0, 0]]) in float64: the forward-mode derivative raises
 # ValueError after a good forward pass: Attr 'padding' of 'MaxPoolGradGrad' Op passed string
-# 'EXPLICIT' not in: "SAME", "VALID". Seen on tf==2.22.0 2.22.0.
+# 'EXPLICIT' not in: "SAME", "VALID". Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -22,10 +22,10 @@ def differentiate(x, d_x):
     return outputs, tangents(accumulator, outputs)
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, d_x):
+    return differentiate(*map(tf.constant, [x, d_x]))
 
 
-x0 = np.array([[[[0.75], [1.5], [-1.25]], [[1.125], [2.125], [-1.625]]]], "float64")
-x1 = np.array([[[[1.0], [1.0], [1.0]], [[1.0], [1.0], [1.0]]]], "float64")
-result = program(tf, x0, x1)
+x = np.array([[[[0.75], [1.5], [-1.25]], [[1.125], [2.125], [-1.625]]]], "float64")
+d_x = np.array([[[[1.0], [1.0], [1.0]], [[1.0], [1.0], [1.0]]]], "float64")
+result = program(tf, x, d_x)

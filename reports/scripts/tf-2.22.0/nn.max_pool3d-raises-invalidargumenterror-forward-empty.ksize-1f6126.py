@@ -1,6 +1,6 @@
 # nn.max_pool3d(x=[], ksize=2, strides=1, padding='VALID') in float32: the forward-mode derivative
 # raises InvalidArgumentError after a good forward pass: received empty tensor tensor_in:
-# Tensor<type: float shape: [0,2,2,2,1] values: >. Seen on tf==2.22.0 2.22.0.
+# Tensor<type: float shape: [0,2,2,2,1] values: >. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -21,10 +21,10 @@ def differentiate(x, d_x):
     return outputs, tangents(accumulator, outputs)
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, d_x):
+    return differentiate(*map(tf.constant, [x, d_x]))
 
 
-x0 = np.zeros((0, 2, 2, 2, 1), "float32")
-x1 = np.zeros((0, 2, 2, 2, 1), "float32")
-result = program(tf, x0, x1)
+x = np.zeros((0, 2, 2, 2, 1), "float32")
+d_x = np.zeros((0, 2, 2, 2, 1), "float32")
+result = program(tf, x, d_x)

@@ -1,6 +1,6 @@
 # nn.max_pool3d(x=[], ksize=2, strides=1, padding='VALID') in float32: the second derivative raises
 # InvalidArgumentError after a good forward pass: received empty tensor tensor_in: Tensor<type:
-# float shape: [0,2,2,2,1] values: > [Op:MaxPool3DGradGrad] name:. Seen on tf==2.22.0 2.22.0.
+# float shape: [0,2,2,2,1] values: > [Op:MaxPool3DGradGrad] name:. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -28,11 +28,11 @@ def differentiate(x, cotangent0, d_x):
     return outputs, first, gradient(outer, first, sources, [d_x])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0, d_x):
+    return differentiate(*map(tf.constant, [x, cotangent0, d_x]))
 
 
-x0 = np.zeros((0, 2, 2, 2, 1), "float32")
-x1 = np.zeros((0, 1, 1, 1, 1), "float32")
-x2 = np.zeros((0, 2, 2, 2, 1), "float32")
-result = program(tf, x0, x1, x2)
+x = np.zeros((0, 2, 2, 2, 1), "float32")
+cotangent0 = np.zeros((0, 1, 1, 1, 1), "float32")
+d_x = np.zeros((0, 2, 2, 2, 1), "float32")
+result = program(tf, x, cotangent0, d_x)

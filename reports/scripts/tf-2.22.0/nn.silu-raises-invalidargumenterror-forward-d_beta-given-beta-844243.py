@@ -1,6 +1,6 @@
 # nn.silu(x=[0.75, 1.5], beta=[-1.25, 1.125], given='beta') in float64: the forward-mode derivative
 # raises InvalidArgumentError after a good forward pass: Input to reshape is a tensor with 2 values,
-# but the requested shape has 1 [Op:Reshape] name:. Seen on tf==2.22.0 2.22.0.
+# but the requested shape has 1 [Op:Reshape] name:. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -21,11 +21,11 @@ def differentiate(x, beta, d_beta):
     return outputs, tangents(accumulator, outputs)
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, beta, d_beta):
+    return differentiate(*map(tf.constant, [x, beta, d_beta]))
 
 
-x0 = np.array([0.75, 1.5], "float64")
-x1 = np.array([-1.25, 1.125], "float64")
-x2 = np.array([1.0, 1.0], "float64")
-result = program(tf, x0, x1, x2)
+x = np.array([0.75, 1.5], "float64")
+beta = np.array([-1.25, 1.125], "float64")
+d_beta = np.array([1.0, 1.0], "float64")
+result = program(tf, x, beta, d_beta)

@@ -1,6 +1,6 @@
 # nn.silu(x=[0.75, 1.5], beta=[-1.25, 1.125], given='beta') in float64: the Jacobian without pfor
 # raises ValueError after a good forward pass: Tensor's shape (2,) is not compatible with supplied
-# shape (2, 2). Seen on tf==2.22.0 2.22.0.
+# shape (2, 2). Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -18,10 +18,10 @@ def differentiate(x, beta):
     return outputs, [block for row in blocks for block in row]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, beta):
+    return differentiate(*map(tf.constant, [x, beta]))
 
 
-x0 = np.array([0.75, 1.5], "float64")
-x1 = np.array([-1.25, 1.125], "float64")
-result = program(tf, x0, x1)
+x = np.array([0.75, 1.5], "float64")
+beta = np.array([-1.25, 1.125], "float64")
+result = program(tf, x, beta)

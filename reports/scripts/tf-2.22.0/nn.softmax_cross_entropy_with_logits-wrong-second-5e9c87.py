@@ -1,7 +1,6 @@
 # nn.softmax_cross_entropy_with_logits(labels=[0.75, 0.875], logits=[-1.5, 1.25]) in float64: the
 # second derivative with the script's weights for labels is [-1.445721438324989,
-# 1.4832726445152482], expected [-0.9797451069640418, 1.0838643604915794]. Seen on tf==2.22.0
-# 2.22.0.
+# 1.4832726445152482], expected [-0.9797451069640418, 1.0838643604915794]. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -30,16 +29,16 @@ def differentiate(labels, logits, cotangent0, d_labels, d_logits):
     return outputs, first, gradient(outer, first, sources, [d_labels, d_logits])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, labels, logits, cotangent0, d_labels, d_logits):
+    return differentiate(*map(tf.constant, [labels, logits, cotangent0, d_labels, d_logits]))
 
 
-x0 = np.array([0.75, 0.875], "float64")
-x1 = np.array([-1.5, 1.25], "float64")
-x2 = np.array(1.875, "float64")
-x3 = np.array([0.625, 0.875], "float64")
-x4 = np.array([0.75, 1.5], "float64")
-result = program(tf, x0, x1, x2, x3, x4)
+labels = np.array([0.75, 0.875], "float64")
+logits = np.array([-1.5, 1.25], "float64")
+cotangent0 = np.array(1.875, "float64")
+d_labels = np.array([0.625, 0.875], "float64")
+d_logits = np.array([0.75, 1.5], "float64")
+result = program(tf, labels, logits, cotangent0, d_labels, d_logits)
 found = result[2][0]
 expected = np.array([-0.9797451069640418, 1.0838643604915794], "float64")
 allowed = np.array([7.5e-08, 7.5e-08], "float64")

@@ -1,6 +1,6 @@
 # nn.weighted_cross_entropy_with_logits(labels=1.0, logits=0.0, pos_weight=0.0) in float64: the
 # second derivative for labels is -0.3068528194400547, expected 0.19314718055994531. Seen on
-# tf==2.22.0 2.22.0.
+# tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -28,18 +28,18 @@ def differentiate(labels, logits, pos_weight, cotangent0, d_labels, d_logits, d_
     return outputs, first, gradient(outer, first, sources, [d_labels, d_logits, d_pos_weight])
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, labels, logits, pos_weight, cotangent0, d_labels, d_logits, d_pos_weight):
+    return differentiate(*map(tf.constant, [labels, logits, pos_weight, cotangent0, d_labels, d_logits, d_pos_weight]))
 
 
-x0 = np.array(1.0, "float64")
-x1 = np.array(0.0, "float64")
-x2 = np.array(0.0, "float64")
-x3 = np.array(1.0, "float64")
-x4 = np.array(1.0, "float64")
-x5 = np.array(1.0, "float64")
-x6 = np.array(1.0, "float64")
-result = program(tf, x0, x1, x2, x3, x4, x5, x6)
+labels = np.array(1.0, "float64")
+logits = np.array(0.0, "float64")
+pos_weight = np.array(0.0, "float64")
+cotangent0 = np.array(1.0, "float64")
+d_labels = np.array(1.0, "float64")
+d_logits = np.array(1.0, "float64")
+d_pos_weight = np.array(1.0, "float64")
+result = program(tf, labels, logits, pos_weight, cotangent0, d_labels, d_logits, d_pos_weight)
 found = result[2][0]
 expected = np.array(0.19314718055994531, "float64")
 allowed = np.array(1.3e-08, "float64")

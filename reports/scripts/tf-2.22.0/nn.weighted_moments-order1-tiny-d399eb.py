@@ -1,6 +1,6 @@
 # nn.weighted_moments(x=[7e-21, 1e-20, -1e-20], weights=[1e-20, 2e-20, 2e-20], axes=[0]) in float32:
 # the gradient for weights is [0.14, 0.19999999, -0.19999999], expected [0.112, 0.172, -0.228]. Seen
-# on tf==2.22.0 2.22.0.
+# on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -9,31 +9,24 @@ def op(x, weights):
     return list(tf.nn.weighted_moments(x, [0], weights))
 
 
-def gradient(tape, targets, sources, seeds):
-    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
-    if not pairs:
-        return [None] * len(sources)
-    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
-    return [g if g is None else tf.convert_to_tensor(g) for g in found]
-
-
 def differentiate(x, weights, cotangent0, cotangent1):
     sources = [x, weights]
     with tf.GradientTape() as tape:
         tape.watch(sources)
         outputs = op(x, weights)
-    return outputs, gradient(tape, outputs, sources, [cotangent0, cotangent1])
+    found = tape.gradient(outputs, sources, [tf.cast(c, y.dtype) for y, c in zip(outputs, [cotangent0, cotangent1])])
+    return outputs, [g if g is None else tf.convert_to_tensor(g) for g in found]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, weights, cotangent0, cotangent1):
+    return differentiate(*map(tf.constant, [x, weights, cotangent0, cotangent1]))
 
 
-x0 = np.array([7e-21, 1e-20, -1e-20], "float32")
-x1 = np.array([1e-20, 2e-20, 2e-20], "float32")
-x2 = np.array(1.0, "float32")
-x3 = np.array(1.0, "float32")
-result = program(tf, x0, x1, x2, x3)
+x = np.array([7e-21, 1e-20, -1e-20], "float32")
+weights = np.array([1e-20, 2e-20, 2e-20], "float32")
+cotangent0 = np.array(1.0, "float32")
+cotangent1 = np.array(1.0, "float32")
+result = program(tf, x, weights, cotangent0, cotangent1)
 found = result[1][1]
 expected = np.array([0.112, 0.172, -0.228], "float64")
 allowed = np.array([7.6e-05, 7.6e-05, 7.6e-05], "float64")

@@ -21,12 +21,12 @@ def differentiate(x):
     return outputs, [block for row in blocks for block in row]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x):
+    return differentiate(*map(tf.constant, [x]))
 
 
-x0 = np.array([[0.75, 1.5, -1.25], [1.125, 2.125, -1.625]], "float64")
-result = program(tf, x0)
+x = np.array([[0.75, 1.5, -1.25], [1.125, 2.125, -1.625]], "float64")
+result = program(tf, x)
 found = result[1][0]
 expected = np.array([[[[0.0, 0.0, 0.0], [0.0, 0.0, 1.0]], [[0.0, 0.0, 0.0], [1.0, 0.0, 0.0]], [[0.0, 0.0, 0.0], [0.0, 1.0, 0.0]]], [[[0.0, 0.0, 1.0], [0.0, 0.0, 0.0]], [[1.0, 0.0, 0.0], [0.0, 0.0, 0.0]], [[0.0, 1.0, 0.0], [0.0, 0.0, 0.0]]]], "float64")
 allowed = np.array([[[[1.3e-07, 1.3e-07, 1.3e-07], [1.3e-07, 1.3e-07, 1.3e-07]], [[1.3e-07, 1.3e-07, 1.3e-07], [1.3e-07, 1.3e-07, 1.3e-07]], [[1.3e-07, 1.3e-07, 1.3e-07], [1.3e-07, 1.3e-07, 1.3e-07]]], [[[1.3e-07, 1.3e-07, 1.3e-07], [1.3e-07, 1.3e-07, 1.3e-07]], [[1.3e-07, 1.3e-07, 1.3e-07], [1.3e-07, 1.3e-07, 1.3e-07]], [[1.3e-07, 1.3e-07, 1.3e-07], [1.3e-07, 1.3e-07, 1.3e-07]]]], "float64")

@@ -1,6 +1,6 @@
 # scatter_nd(updates=[0.75, 1.5], indices=np.array([[2], [0]], "int32"), shape=[3]) in float64: the
 # forward-over-forward second derivative raises AttributeError after a good forward pass:
-# 'IndexedSlices' object has no attribute '_id'. Seen on tf==2.22.0 2.22.0.
+# 'IndexedSlices' object has no attribute '_id'. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -23,11 +23,11 @@ def differentiate(updates, d_updates, e_updates):
     return outputs, first, tangents(outer, first)
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, updates, d_updates, e_updates):
+    return differentiate(*map(tf.constant, [updates, d_updates, e_updates]))
 
 
-x0 = np.array([0.75, 1.5], "float64")
-x1 = np.array([1.0, 1.0], "float64")
-x2 = np.array([1.0, 1.0], "float64")
-result = program(tf, x0, x1, x2)
+updates = np.array([0.75, 1.5], "float64")
+d_updates = np.array([1.0, 1.0], "float64")
+e_updates = np.array([1.0, 1.0], "float64")
+result = program(tf, updates, d_updates, e_updates)

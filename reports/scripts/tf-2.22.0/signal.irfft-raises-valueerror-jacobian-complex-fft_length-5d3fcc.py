@@ -1,7 +1,7 @@
 # signal.irfft(x=[complex(0.75, 1.125), complex(1.5, 2.125), complex(-1.25, -1.625)],
 # fft_length=[2]) in complex128: the Jacobian raises ValueError after a good forward pass:
 # Encountered an exception while vectorizing the jacobian computation. Vectorization can be disabled
-# by setting experimental_use_pfor to False. Seen on tf==2.22.0 2.22.0.
+# by setting experimental_use_pfor to False. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -19,9 +19,9 @@ def differentiate(x):
     return outputs, [block for row in blocks for block in row]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x):
+    return differentiate(*map(tf.constant, [x]))
 
 
-x0 = np.array([complex(0.75, 1.125), complex(1.5, 2.125), complex(-1.25, -1.625)], "complex128")
-result = program(tf, x0)
+x = np.array([complex(0.75, 1.125), complex(1.5, 2.125), complex(-1.25, -1.625)], "complex128")
+result = program(tf, x)

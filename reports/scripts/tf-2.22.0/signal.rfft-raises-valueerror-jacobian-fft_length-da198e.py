@@ -1,7 +1,6 @@
 # signal.rfft(x=[0.75, 1.5, -1.25], fft_length=[2]) in float64: the Jacobian raises ValueError after
 # a good forward pass: Encountered an exception while vectorizing the jacobian computation.
-# Vectorization can be disabled by setting experimental_use_pfor to False. Seen on tf==2.22.0
-# 2.22.0.
+# Vectorization can be disabled by setting experimental_use_pfor to False. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -19,9 +18,9 @@ def differentiate(x):
     return outputs, [block for row in blocks for block in row]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x):
+    return differentiate(*map(tf.constant, [x]))
 
 
-x0 = np.array([0.75, 1.5, -1.25], "float64")
-result = program(tf, x0)
+x = np.array([0.75, 1.5, -1.25], "float64")
+result = program(tf, x)

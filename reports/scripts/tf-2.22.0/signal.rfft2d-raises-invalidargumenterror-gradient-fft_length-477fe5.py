@@ -1,6 +1,6 @@
 # signal.rfft2d(x=[[0.75, 1.5, -1.25], [1.125, 2.125, -1.625]], fft_length=[2, 2]) in float64: the
 # gradient raises InvalidArgumentError after a good forward pass: Incompatible shapes: [2,2] vs.
-# [2,3] [Op:AddV2] name:. Seen on tf==2.22.0 2.22.0.
+# [2,3] [Op:AddV2] name:. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -9,26 +9,19 @@ def op(x):
     return [tf.signal.rfft2d(x, fft_length=[2, 2])]
 
 
-def gradient(tape, targets, sources, seeds):
-    pairs = [(y, tf.cast(c, y.dtype)) for y, c in zip(targets, seeds) if y is not None]
-    if not pairs:
-        return [None] * len(sources)
-    found = tape.gradient([y for y, _ in pairs], sources, [c for _, c in pairs])
-    return [g if g is None else tf.convert_to_tensor(g) for g in found]
-
-
 def differentiate(x, cotangent0):
     sources = [x]
     with tf.GradientTape() as tape:
         tape.watch(sources)
         outputs = op(x)
-    return outputs, gradient(tape, outputs, sources, [cotangent0])
+    found = tape.gradient(outputs, sources, [tf.cast(c, y.dtype) for y, c in zip(outputs, [cotangent0])])
+    return outputs, [g if g is None else tf.convert_to_tensor(g) for g in found]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, cotangent0):
+    return differentiate(*map(tf.constant, [x, cotangent0]))
 
 
-x0 = np.array([[0.75, 1.5, -1.25], [1.125, 2.125, -1.625]], "float64")
-x1 = np.array([[complex(1.0, 0.0), complex(1.0, 0.0)], [complex(1.0, 0.0), complex(1.0, 0.0)]], "complex128")
-result = program(tf, x0, x1)
+x = np.array([[0.75, 1.5, -1.25], [1.125, 2.125, -1.625]], "float64")
+cotangent0 = np.array([[complex(1.0, 0.0), complex(1.0, 0.0)], [complex(1.0, 0.0), complex(1.0, 0.0)]], "complex128")
+result = program(tf, x, cotangent0)

@@ -1,6 +1,6 @@
 # The gradient of nn.softmax raises InvalidArgumentError ({{function_node
 # __wrapped__ArgMax_device_/job:localhost/replica:0/task:0/device:CPU:0}} Reduction axis -1 is empty
-# in shape [0] [Op:ArgMax] name:). Seen on tf==2.22.0 2.22.0.
+# in shape [0] [Op:ArgMax] name:). Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 

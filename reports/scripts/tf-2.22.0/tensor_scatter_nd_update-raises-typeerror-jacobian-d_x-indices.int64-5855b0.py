@@ -1,7 +1,7 @@
 # tensor_scatter_nd_update(x=[[0.75, 1.5], [-1.25, 1.125]], updates=[2.125, -1.625],
 # indices=np.array([[0, 1], [1, 0]], "int64")) in float64: the Jacobian raises TypeError after a
 # good forward pass: Tensors in list passed to 'values' of 'ConcatV2' Op have types [int32, int64]
-# that don't all match. Seen on tf==2.22.0 2.22.0.
+# that don't all match. Seen on tf==2.22.0.
 import numpy as np
 import tensorflow as tf
 
@@ -19,10 +19,10 @@ def differentiate(x, updates):
     return outputs, [block for row in blocks for block in row]
 
 
-def program(tf, *inputs):
-    return differentiate(*map(tf.constant, inputs))
+def program(tf, x, updates):
+    return differentiate(*map(tf.constant, [x, updates]))
 
 
-x0 = np.array([[0.75, 1.5], [-1.25, 1.125]], "float64")
-x1 = np.array([2.125, -1.625], "float64")
-result = program(tf, x0, x1)
+x = np.array([[0.75, 1.5], [-1.25, 1.125]], "float64")
+updates = np.array([2.125, -1.625], "float64")
+result = program(tf, x, updates)

@@ -1,0 +1,36 @@
+# math.lbeta(x=[1e-09, 1.5]) in float64: the gradient with the script's weights is
+# [-1625000000.9972715, -1.5190525504138463e-09], expected [-1625000000.9972715,
+# -1.5190535752117065e-09]. Seen on jax==0.10.2.
+import numpy as np
+import jax
+import jax.numpy as jnp
+
+jax.config.update("jax_enable_x64", True)
+
+
+def op(x):
+    return [jax.scipy.special.betaln(*jnp.unstack(x, axis=-1))]
+
+
+def gradient(f, sources, seeds):
+    outputs, pullback = jax.vjp(f, *sources)
+    return outputs, list(pullback([c.astype(y.dtype) for y, c in zip(outputs, seeds)]))
+
+
+def differentiate(x, cotangent0):
+    sources = [x]
+    return gradient(op, sources, [cotangent0])
+
+
+def program(jax, x, cotangent0):
+    return differentiate(*map(jnp.asarray, [x, cotangent0]))
+
+
+x = np.array([1e-09, 1.5], "float64")
+cotangent0 = np.array(1.625, "float64")
+result = program(jax, x, cotangent0)
+found = result[1][0]
+expected = np.array([-1625000000.9972715, -1.5190535752117065e-09], "float64")
+allowed = np.array([6.4e-06, 8.3e-24], "float64")
+error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)
+assert np.all(error <= allowed), f"found {found}, expected {expected}"

@@ -1,0 +1,27 @@
+# The jvp raises SystemError (<function ConcreteFunction.outputs at 0x7ffb6cc402c0> returned a
+# result with an exception set). Seen on tf==2.22.0,mode=function.
+import numpy as np
+import tensorflow as tf
+
+
+@tf.function()
+def traced0(x0):
+    a0 = tf.math.log(x0) if x0 > 0 else tf.math.log(x0)
+    return a0
+
+
+def program(tf, x0, x1, x2):
+    x0 = tf.constant(x0)
+    x1 = tf.constant(x1)
+    x2 = tf.constant(x2)
+    with tf.autodiff.ForwardAccumulator(x0, x1) as t0:
+        with tf.autodiff.ForwardAccumulator(x0, x2) as t1:
+            a0 = traced0(x0)
+        g0 = t1.jvp(a0)
+    return [g0]
+
+
+x0 = np.array(2.0, "float32")
+x1 = np.array(2.0, "float32")
+x2 = np.array(2.0, "float32")
+result = program(tf, x0, x1, x2)

@@ -1,0 +1,37 @@
+# experimental.numpy.sinc(x=0.0) in float64: the forward-over-forward second derivative is 0.0,
+# expected -3.289868133696453. Seen on tf==2.22.0.
+import numpy as np
+import tensorflow as tf
+
+
+def op(x):
+    return [tf.experimental.numpy.sinc(x)]
+
+
+def tangents(accumulator, targets):
+    found = [y if y is None else accumulator.jvp(y) for y in targets]
+    return [t if t is None else tf.convert_to_tensor(t) for t in found]
+
+
+def differentiate(x, d_x, e_x):
+    sources = [x]
+    with tf.autodiff.ForwardAccumulator(sources, [e_x]) as outer:
+        with tf.autodiff.ForwardAccumulator(sources, [d_x]) as accumulator:
+            outputs = op(x)
+        first = tangents(accumulator, outputs)
+    return outputs, first, tangents(outer, first)
+
+
+def program(tf, x, d_x, e_x):
+    return differentiate(*map(tf.constant, [x, d_x, e_x]))
+
+
+x = np.array(0.0, "float64")
+d_x = np.array(1.0, "float64")
+e_x = np.array(1.0, "float64")
+result = program(tf, x, d_x, e_x)
+found = result[2][0]
+expected = np.array(-3.289868133696453, "float64")
+allowed = np.array(6.1e-08, "float64")
+error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)
+assert np.all(error <= allowed), f"found {found}, expected {expected}"

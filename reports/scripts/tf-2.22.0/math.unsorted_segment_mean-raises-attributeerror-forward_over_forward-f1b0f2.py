@@ -1,0 +1,33 @@
+# math.unsorted_segment_mean(x=[0.75, 1.5, -1.25], segment_ids=np.array([0, 1, 0], "int32"),
+# num_segments=2) in float64: the forward-over-forward second derivative raises AttributeError after
+# a good forward pass: 'IndexedSlices' object has no attribute '_id'. Seen on tf==2.22.0.
+import numpy as np
+import tensorflow as tf
+
+
+def op(x):
+    return [tf.math.unsorted_segment_mean(x, segment_ids=np.array([0, 1, 0], 'int32'), num_segments=2)]
+
+
+def tangents(accumulator, targets):
+    found = [y if y is None else accumulator.jvp(y) for y in targets]
+    return [t if t is None else tf.convert_to_tensor(t) for t in found]
+
+
+def differentiate(x, d_x, e_x):
+    sources = [x]
+    with tf.autodiff.ForwardAccumulator(sources, [e_x]) as outer:
+        with tf.autodiff.ForwardAccumulator(sources, [d_x]) as accumulator:
+            outputs = op(x)
+        first = tangents(accumulator, outputs)
+    return outputs, first, tangents(outer, first)
+
+
+def program(tf, x, d_x, e_x):
+    return differentiate(*map(tf.constant, [x, d_x, e_x]))
+
+
+x = np.array([0.75, 1.5, -1.25], "float64")
+d_x = np.array([1.0, 1.0, 1.0], "float64")
+e_x = np.array([1.0, 1.0, 1.0], "float64")
+result = program(tf, x, d_x, e_x)

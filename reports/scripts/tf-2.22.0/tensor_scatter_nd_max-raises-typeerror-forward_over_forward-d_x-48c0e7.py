@@ -1,0 +1,34 @@
+# tensor_scatter_nd_max(x=[0.75, 1.5, -1.25], updates=[1.125, 2.125], indices=np.array([[2], [0]],
+# "int32")) in float64: the forward-over-forward second derivative raises TypeError after a good
+# forward pass: 'NoneType' object cannot be interpreted as an integer. Seen on tf==2.22.0.
+import numpy as np
+import tensorflow as tf
+
+
+def op(x, updates):
+    return [tf.tensor_scatter_nd_max(x, np.array([[2], [0]], 'int32'), updates)]
+
+
+def tangents(accumulator, targets):
+    found = [y if y is None else accumulator.jvp(y) for y in targets]
+    return [t if t is None else tf.convert_to_tensor(t) for t in found]
+
+
+def differentiate(x, updates, d_x, e_x):
+    sources = [x]
+    with tf.autodiff.ForwardAccumulator(sources, [e_x]) as outer:
+        with tf.autodiff.ForwardAccumulator(sources, [d_x]) as accumulator:
+            outputs = op(x, updates)
+        first = tangents(accumulator, outputs)
+    return outputs, first, tangents(outer, first)
+
+
+def program(tf, x, updates, d_x, e_x):
+    return differentiate(*map(tf.constant, [x, updates, d_x, e_x]))
+
+
+x = np.array([0.75, 1.5, -1.25], "float64")
+updates = np.array([1.125, 2.125], "float64")
+d_x = np.array([1.0, 1.0, 1.0], "float64")
+e_x = np.array([1.0, 1.0, 1.0], "float64")
+result = program(tf, x, updates, d_x, e_x)
