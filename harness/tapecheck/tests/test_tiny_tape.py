@@ -88,7 +88,7 @@ def test_a_script_fails_until_the_tape_is_mended(kind, tmp_path, monkeypatch):
     tape = tmp_path / "own_tape.py"
     tape.write_text(sound.replace("lambda g, x, y: g * x)", "lambda g, x, y: -g * x)"))
     monkeypatch.chdir(tmp_path)
-    ledger = Ledger(seconds=300, grace=30, programs=10)
+    ledger = Ledger(seconds=300, grace=30, programs=40)
     with Host(Subject.parse("own_tape:tf")) as faulty:
         if kind == "program":
             explore(faulty, 1, Scope(), ledger)

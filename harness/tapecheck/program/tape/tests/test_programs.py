@@ -34,11 +34,14 @@ def runs():
     return draw(400)
 
 
-def test_the_features_are_reached(runs):
-    reached = set().union(*map(features_of, runs + draw(40, mode="function")))
-    assert reached <= set(FEATURES)
-    rare = {"untracked-target-is-source", "unconnected-batch-jacobian", "call-ends-block"}
-    assert set(FEATURES) - reached <= rare
+def test_the_features_are_reached():
+    """Hypothesis mixes the constants of our source into its draws, so no short stream is sure."""
+    reached = set().union(*map(features_of, draw(100, mode="function")))
+    for run in islice(stream(Palette(), 1), 10_000):
+        reached |= features_of(run)
+        if reached >= set(FEATURES):
+            break
+    assert reached == set(FEATURES)
 
 
 def test_most_derivatives_are_connected_and_not_zero(runs):
