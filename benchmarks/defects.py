@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from tapecheck.results import Finding, Results
+from tapecheck.core.results import Finding, Results
 
 
 class Defect(NamedTuple):

@@ -17,18 +17,18 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from tapecheck.program.tape import TapeCheck
-from tapecheck.results import Finding
+from tapecheck.core.budget import Scope, SearchBudget
+from tapecheck.core.results import Finding
+from tapecheck.core.verdict import MILD_KINDS, Failure
 from tapecheck.run.corpus import try_witness, witness_from
 from tapecheck.run.output import read_results
-from tapecheck.search.ledger import Ledger, Scope
-from tapecheck.search.tape_shrinker import lines_of
-from tapecheck.search.tapes import explore
 from tapecheck.subject.naming import Subject
+from tapecheck.subject.reproducer import reproduces
 from tapecheck.subject.supervisor import Host
+from tapecheck.tapes import TapeCheck
+from tapecheck.tapes.search import explore
+from tapecheck.tapes.shrinking import lines_of
 from tapecheck.tests.faulty_tapes import FAULTS, ON_TENSORFLOW, RULES
-from tapecheck.trial.reproducer import reproduces
-from tapecheck.verdict import MILD_KINDS, Failure
 
 MOST_LINES = 12
 
@@ -97,7 +97,7 @@ def program_in(script: str) -> str:
 
 
 def by_search(name: str, seed: int, seconds: float) -> Catch | None:
-    class UntilCaught(Ledger):
+    class UntilCaught(SearchBudget):
         @property
         def spent(self) -> bool:
             return any(shows(name, failure) for _, failure in self.found) or super().spent

@@ -22,17 +22,17 @@ from typing import Any
 import numpy as np
 
 import reftape
-from tapecheck.arrays import Array, numpy_dtype
-from tapecheck.judge.bound import judge_runs
-from tapecheck.program.tape import printer
-from tapecheck.program.tape import syntax as s
-from tapecheck.program.tape.forms import FORMS
-from tapecheck.program.tape.rehearsal import InvalidProgram, Rehearsal, rehearsing
-from tapecheck.script import Inputs, Outcome, Script
+from tapecheck.core.arrays import Array, numpy_dtype
+from tapecheck.core.script import Inputs, Outcome, Script
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host
-from tapecheck.trial.tape_causes import culprit
-from tapecheck.trial.tape_runs import Staged
+from tapecheck.tapes.bound import judge_runs
+from tapecheck.tapes.causes import blame
+from tapecheck.tapes.program import printer
+from tapecheck.tapes.program import syntax as s
+from tapecheck.tapes.program.forms import FORMS
+from tapecheck.tapes.program.reference_run import InvalidProgram, ReferenceRun, running_on_reference
+from tapecheck.tapes.runs import PrintedProgram
 
 OPS_IN_A_PROGRAM = 10
 SHAPES = [(), (3,), (3, 1), (3, 3)]
@@ -119,7 +119,7 @@ def cotangent(rng: np.random.Generator, dtype: str, shape: tuple[int, ...]) -> A
     return np.asarray(values).astype(numpy_dtype(dtype))
 
 
-def next_op(rng: np.random.Generator, run: Rehearsal, names: list[str]) -> s.Expression:
+def next_op(rng: np.random.Generator, run: ReferenceRun, names: list[str]) -> s.Expression:
     """An op on the newest value, and on any other."""
     is_careful = rng.random() < 0.9
     while True:
@@ -135,7 +135,7 @@ def next_op(rng: np.random.Generator, run: Rehearsal, names: list[str]) -> s.Exp
             return expression
 
 
-def compose(rng: np.random.Generator, run: Rehearsal, dtype: str, order: int) -> None:
+def compose(rng: np.random.Generator, run: ReferenceRun, dtype: str, order: int) -> None:
     sources = [f"x{k}" for k in range(rng.integers(2, 4))]
     for name in sources:
         run.add_leaf(s.Leaf(name, "constant"), operand(rng, dtype, SHAPES[rng.integers(4)]))
@@ -159,22 +159,22 @@ def compose(rng: np.random.Generator, run: Rehearsal, dtype: str, order: int) ->
             run.add(s.Pick(target, f"g{level}", 0))
 
 
-def programs(rng: np.random.Generator, dtype: str, order: int) -> Iterator[Rehearsal]:
+def programs(rng: np.random.Generator, dtype: str, order: int) -> Iterator[ReferenceRun]:
     while True:
         try:
-            with rehearsing() as run:
+            with running_on_reference() as run:
                 compose(rng, run, dtype, order)
         except InvalidProgram:
             continue  # A gradient that was to be differentiated again is None.
         yield run
 
 
-def redrawn(rng: np.random.Generator, run: Rehearsal) -> Inputs:
+def redrawn(rng: np.random.Generator, run: ReferenceRun) -> Inputs:
     draw = [operand if len(leaf.name) == 2 else cotangent for leaf in run.leaves]
     return [one(rng, x.dtype.name, x.shape) for one, x in zip(draw, run.inputs, strict=True)]
 
 
-def faults(rng: np.random.Generator, run: Rehearsal, dtype: str) -> Iterator[list[Fault]]:
+def faults(rng: np.random.Generator, run: ReferenceRun, dtype: str) -> Iterator[list[Fault]]:
     """In groups that share a place, the largest first."""
     ops = [FORMS[e.form].op for one in run.program.statements for e in s.expressions(one)]
     op = str(rng.choice(ops))
@@ -194,7 +194,7 @@ def exact_gradient(source: str, inputs: Inputs) -> Array:
     return np.concatenate([np.zeros(0), *found])
 
 
-def reaching(groups: Iterator[list[Fault]], run: Rehearsal) -> Iterator[Fault]:
+def reaching(groups: Iterator[list[Fault]], run: ReferenceRun) -> Iterator[Fault]:
     source = printer.eager(run, notes=False).source
     sound = exact_gradient(source, run.inputs)
     for group in groups:
@@ -203,11 +203,13 @@ def reaching(groups: Iterator[list[Fault]], run: Rehearsal) -> Iterator[Fault]:
             yield from group
 
 
-def count_alarms(host: Host, runs: list[Rehearsal], inputs: int, rng: np.random.Generator) -> str:
+def count_alarms(
+    host: Host, runs: list[ReferenceRun], inputs: int, rng: np.random.Generator
+) -> str:
     counts: Counter[str] = Counter()
     for run in runs:
         tried = [run.inputs, *(redrawn(rng, run) for _ in range(inputs - 1))]
-        for arrays, attempt in zip(tried, Staged(run, host).attempts(tried), strict=True):
+        for arrays, attempt in zip(tried, PrintedProgram(run, host).attempts(tried), strict=True):
             ruling = attempt.ruling
             counts[(ruling.reason or ruling.status) if ruling else "fail"] += 1
             if attempt.symptom:
@@ -222,24 +224,24 @@ def count_alarms(host: Host, runs: list[Rehearsal], inputs: int, rng: np.random.
     )
 
 
-def count_kills(host: Host, runs: list[Rehearsal], dtype: str, rng: np.random.Generator) -> str:
+def count_kills(host: Host, runs: list[ReferenceRun], dtype: str, rng: np.random.Generator) -> str:
     reached: Counter[str] = Counter()
     killed: Counter[str] = Counter()
     named: Counter[bool] = Counter()
     for run in runs:
         for fault in reaching(faults(rng, run, dtype), run):
-            program = Staged(run, FaultyHost(host, fault))
+            program = PrintedProgram(run, FaultyHost(host, fault))
             attempt = program.attempt()
             reached[fault.name] += 1
             killed[fault.name] += bool(attempt.symptom)
             if attempt.symptom and fault.name == "0.01" and dtype == "float32":
-                named[culprit(program, attempt).op == fault.op] += 1
+                named[blame(program, attempt).op == fault.op] += 1
     rates = [f"{name} {killed[name] / count:.0%} of {count}" for name, count in reached.items()]
     localised = f"; the op was named for {named[True]} of {named.total()}" if named else ""
     return "killed " + ", ".join(rates) + localised
 
 
-def cost(host: Host, runs: list[Rehearsal], inputs: int) -> float:
+def cost(host: Host, runs: list[ReferenceRun], inputs: int) -> float:
     """CPU milliseconds a run, compiling the script included, with this many inputs a program."""
     spent = 0.0
     for run in runs:

@@ -13,18 +13,18 @@ import time
 from collections import Counter
 from dataclasses import replace
 
-from tapecheck.judge.referee import Referee
-from tapecheck.judge.referee.ruling import NO_DERIVATIVE, Differs
+from tapecheck.core.verdict import MILD_KINDS
 from tapecheck.ops.table import OPS, resolve
-from tapecheck.program.probe import Probe
-from tapecheck.program.probe.plan import survey
-from tapecheck.program.probe.printer import inputs_for, script_for
-from tapecheck.program.probe.traits import where
-from tapecheck.program.probe.ways import WAYS
+from tapecheck.probes import Probe
+from tapecheck.probes.methods import METHODS
+from tapecheck.probes.plan import survey
+from tapecheck.probes.printer import inputs_for, script_for
+from tapecheck.probes.referee import Referee
+from tapecheck.probes.referee.result import NO_DERIVATIVE, Differs
+from tapecheck.probes.traits import input_class
+from tapecheck.probes.trial import examine
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host
-from tapecheck.trial.probes import examine
-from tapecheck.verdict import MILD_KINDS
 
 DTYPES = ("float64", "float32", "complex128")
 BATCH = 20
@@ -49,7 +49,7 @@ def catches_planted_error(probe: Probe, host: Host) -> bool | None:
     if not any(g is not None and g.any() for g in gradients):
         return None
     spoiled = [None if g is None else (g * 1.01).astype(g.dtype) for g in gradients]
-    ruling = Referee(probe, outputs).judge(WAYS["gradient"], spoiled)
+    ruling = Referee(probe, outputs).judge(METHODS["gradient"], spoiled)
     return isinstance(ruling, Differs) and ruling.symptom == "wrong"
 
 
@@ -85,7 +85,7 @@ def main() -> None:
                         alarms.setdefault(failure.cause, []).append(failure.summary)
                 for probe, result in list(zip(probes, results, strict=True))[1:4]:
                     if result[0].verdict.status == "pass":
-                        is_extreme = where(probe) in ("tiny", "huge")
+                        is_extreme = input_class(probe) in ("tiny", "huge")
                         planted[is_extreme, catches_planted_error(probe, host)] += 1
 
     total = counts.total() - counts.pop("unsupported", 0)

@@ -15,9 +15,9 @@ from pathlib import Path
 import msgspec
 from playwright.sync_api import Browser, sync_playwright
 
+from tapecheck.core.results import Results
 from tapecheck.report.site import write_site
 from tapecheck.report.tests.samples import large
-from tapecheck.results import Results
 
 BUILD_SECONDS, OPEN_SECONDS = 30, 2
 ROUTES = ("", "rules", "ops", "findings", "checks", "changes", "search?q=a")

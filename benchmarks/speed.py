@@ -25,16 +25,16 @@ import numpy as np
 import tensorflow as tf
 from usage import Usage
 
-from tapecheck.arrays import Frozen
-from tapecheck.program.tape import syntax as s
-from tapecheck.program.tape.forms import FORMS
-from tapecheck.program.tape.rehearsal import rehearse
-from tapecheck.script import Inputs, Outcome, Returned, Script
-from tapecheck.search.ledger import Ledger, Scope
-from tapecheck.search.tapes import explore, inputs_for
+from tapecheck.core.arrays import Frozen
+from tapecheck.core.budget import Scope, SearchBudget
+from tapecheck.core.script import Inputs, Outcome, Returned, Script
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host
-from tapecheck.trial.tape_runs import Staged
+from tapecheck.tapes.program import syntax as s
+from tapecheck.tapes.program.forms import FORMS
+from tapecheck.tapes.program.reference_run import run_on_reference
+from tapecheck.tapes.runs import PrintedProgram
+from tapecheck.tapes.search import explore, inputs_for
 
 CHAINS, WARM_UP, DEFAULT_PROGRAMS = 100, 30, 1000
 SMOOTH = (
@@ -96,7 +96,7 @@ def by_peer(check: s.TapeCheck, dialect: str) -> None:
 
 
 def by_tapecheck(check: s.TapeCheck, host: Host) -> None:
-    program = Staged(rehearse(check), host)
+    program = PrintedProgram(run_on_reference(check), host)
     attempts = program.attempts(inputs_for(program, np.random.default_rng(0)))
     assert not any(attempt.symptom for attempt in attempts)
 
@@ -141,7 +141,7 @@ def on_chains(dialect: str, peer: str) -> None:
     )
 
 
-class NothingIsNews(Ledger):
+class NothingIsNews(SearchBudget):
     """The state of a long run, which has shrunk each cause already."""
 
     def is_news(self, cause: str) -> bool:

@@ -12,18 +12,19 @@ from pathlib import Path
 import numpy as np
 from reasons import defect_of
 
-from tapecheck.arrays import Frozen
+from tapecheck import probes as probe
+from tapecheck.core.arrays import Frozen
+from tapecheck.core.results import Results
 from tapecheck.ops.table import OPS
-from tapecheck.program import probe, tape
-from tapecheck.program.probe.values import freeze, plain
-from tapecheck.program.tape import syntax as s
-from tapecheck.program.tape.forms import FORMS, result_type
-from tapecheck.results import Results
+from tapecheck.probes.values import freeze, plain
 from tapecheck.run.corpus import Stored, read_corpus, try_witness, witness_from, write_corpus
 from tapecheck.run.output import read_results
 from tapecheck.run.suite import SHIPPED
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host
+from tapecheck.tapes import program as tape
+from tapecheck.tapes.program import syntax as s
+from tapecheck.tapes.program.forms import FORMS, result_type
 
 PROGRAMS = 200
 PROBES_AN_OP = 3

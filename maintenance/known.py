@@ -13,8 +13,8 @@ from pathlib import Path
 from packaging.version import Version
 from reasons import DEFECTS, defect_of
 
-from tapecheck.files import write_atomically
-from tapecheck.observation import same_observation
+from tapecheck.core.files import write_atomically
+from tapecheck.core.observation import same_observation
 from tapecheck.run.expectations import FORMAT, KNOWN
 from tapecheck.run.output import read_results
 from tapecheck.run.updating import entry_text

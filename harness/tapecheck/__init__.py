@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tapecheck.errors import UsageError
+    from tapecheck.core.errors import UsageError
     from tapecheck.user.findings import Undecided, UndecidedWarning, WrongGradient
     from tapecheck.user.gradient import check_gradient
     from tapecheck.user.port import compare
@@ -29,7 +29,7 @@ _HOMES = {
     "GradientTape": "user.tape",
     "Undecided": "user.findings",
     "UndecidedWarning": "user.findings",
-    "UsageError": "errors",
+    "UsageError": "core.errors",
     "WrongGradient": "user.findings",
     "check_gradient": "user.gradient",
     "compare": "user.port",

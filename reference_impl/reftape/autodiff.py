@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from reftape import nest
 from reftape.conversion import convert_to_tensor
-from reftape.door import Gradient, Op, setting, thread
+from reftape.door import Gradient, RecordedOp, setting, thread
 from reftape.ops.creation import ones, zeros, zeros_like
 from reftape.tape import GradientTape, Recording, UnconnectedGradients, tensor_of
 from reftape.tensor import Tensor
@@ -40,7 +40,7 @@ class ForwardAccumulator:
     def variable_used(self, variable: Variable) -> None:
         """An accumulator watches nothing by itself."""
 
-    def offer(self, op: Op, inputs: Sequence[Tensor]) -> None:
+    def offer(self, op: RecordedOp, inputs: Sequence[Tensor]) -> None:
         given = [self.tangents.get(x.id) if x.is_differentiable else None for x in inputs]
         if all(tangent is None for tangent in given):
             return
@@ -78,7 +78,7 @@ class ForwardAccumulator:
         return nest.map_structure(tangent_of, primals)
 
 
-def _push_forward(op: Op, tangents: Sequence[Gradient]) -> list[Gradient]:
+def _push_forward(op: RecordedOp, tangents: Sequence[Gradient]) -> list[Gradient]:
     """The backward function is linear in its cotangents, and its transpose is the JVP."""
     cotangents = [ones(*output_type) for output_type in op.output_types]
     recording = Recording(persistent=False, watch_accessed_variables=False)

@@ -9,7 +9,7 @@ import numpy as np
 import reftape as tf
 from reftape import dtypes, nest
 from reftape.dtypes import DType, as_dtype
-from reftape.tensor import Array, IndexedSlices, Operand, Tensor, TensorLike
+from reftape.tensor import Array, IndexedSlices, Tensor, TensorLike, TensorOperators
 
 # The kinds of dtype that a Python value of each kind may become.
 _FITS = {"b": "bifc", "i": "ifc", "f": "fc", "c": "c", "s": "s"}
@@ -24,7 +24,7 @@ _PYTHON_DEFAULTS: dict[type, DType] = {
 
 
 def is_tensor(x: Any) -> bool:
-    return isinstance(x, Operand | IndexedSlices)
+    return isinstance(x, TensorOperators | IndexedSlices)
 
 
 def convert_to_tensor(

@@ -35,7 +35,7 @@ Params: TypeAlias = dict[str, Any]
 
 
 @dataclass(eq=False, slots=True)
-class Op:
+class RecordedOp:
     """One run of an op. It names tensors by id, so only what `backward` saved is kept alive."""
 
     name: str
@@ -46,7 +46,7 @@ class Op:
 
 
 class Recorder(Protocol):
-    def offer(self, op: Op, inputs: Sequence[Tensor]) -> None: ...
+    def offer(self, op: RecordedOp, inputs: Sequence[Tensor]) -> None: ...
 
     def variable_used(self, variable: Variable) -> None: ...
 
@@ -56,7 +56,9 @@ def record(
 ) -> None:
     """Offer an op that has run to every recorder, the earliest entered first."""
     types = [(output.value.shape, output.dtype) for output in outputs]
-    op = Op(name, [x.id for x in inputs], [output.id for output in outputs], types, backward)
+    op = RecordedOp(
+        name, [x.id for x in inputs], [output.id for output in outputs], types, backward
+    )
     for recorder in thread.recorders:
         recorder.offer(op, inputs)
 
@@ -183,3 +185,7 @@ def unrecorded() -> AbstractContextManager[None]:
 def intercept(interceptor: Interceptor) -> AbstractContextManager[None]:
     """A block whose ops pass `interceptor`. It has no recorders at first, and leaves none on."""
     return setting(interceptor=interceptor, recorders=[], variable_logs=[])
+
+
+Op = RecordedOp
+"""The name under which it was released."""

@@ -21,7 +21,7 @@ from typing import Any, Self
 
 from reftape import jacobians, nest
 from reftape.conversion import convert_to_tensor
-from reftape.door import Gradient, Op, thread
+from reftape.door import Gradient, RecordedOp, thread
 from reftape.dtypes import string
 from reftape.errors import InternalError
 from reftape.logs import warn_at_most
@@ -43,8 +43,8 @@ class Recording:
     def __init__(self, *, persistent: bool, watch_accessed_variables: bool) -> None:
         self.persistent = persistent
         self.watch_accessed_variables = watch_accessed_variables
-        self.ops: list[Op] = []
-        self.tracked: dict[int, Op | None] = {}
+        self.ops: list[RecordedOp] = []
+        self.tracked: dict[int, RecordedOp | None] = {}
         """For each tracked tensor, the op that made it, or None for a watched leaf."""
         self.variables: dict[int, Variable] = {}
 
@@ -57,7 +57,7 @@ class Recording:
         if self.watch_accessed_variables:  # WATCH-01, WATCH-11
             self.watch(variable)
 
-    def offer(self, op: Op, inputs: Sequence[Tensor]) -> None:
+    def offer(self, op: RecordedOp, inputs: Sequence[Tensor]) -> None:
         """Take the op if some input is both tracked and differentiable.
 
         This is the tape's only test of dtypes. It then keeps the ids of all inputs, so a later
@@ -71,7 +71,7 @@ class Recording:
                     self.tracked[output] = op
                 return
 
-    def ops_behind(self, targets: Sequence[Tensor]) -> dict[Op, int]:
+    def ops_behind(self, targets: Sequence[Tensor]) -> dict[RecordedOp, int]:
         """The ops that lead to the targets, each with how often the others use its outputs.
 
         The sources play no part (NONE-12).
@@ -131,7 +131,7 @@ class Recording:
         targets: Sequence[Tensor],
         sources: Sequence[Tensor],
         seeds: Sequence[Gradient] | None,
-        ops: Container[Op],
+        ops: Container[RecordedOp],
     ) -> defaultdict[int, list[Gradient]]:
         """The first contributions. A repeated target gets one each time (TARGET-05)."""
         contributions: defaultdict[int, list[Gradient]] = defaultdict(list)

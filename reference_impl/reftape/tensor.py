@@ -66,11 +66,11 @@ class TensorShape(tuple[int, ...]):
         return str(tuple(self))
 
 
-def _operator(op: str, *, reflected: bool = False) -> Callable[[Operand, Any], Tensor]:
+def _operator(op: str, *, reflected: bool = False) -> Callable[[TensorOperators, Any], Tensor]:
     """A Python operator. An operand that is no tensor must fit the tensor's dtype (INT-11)."""
 
-    def method(self: Operand, other: Any) -> Tensor:
-        if not isinstance(other, Operand):
+    def method(self: TensorOperators, other: Any) -> Tensor:
+        if not isinstance(other, TensorOperators):
             other = tf.convert_to_tensor(other, None if tf.is_tensor(other) else self.dtype)
         function: Callable[[Any, Any], Tensor] = getattr(tf.math, op)
         return function(other, self) if reflected else function(self, other)
@@ -78,7 +78,7 @@ def _operator(op: str, *, reflected: bool = False) -> Callable[[Operand, Any], T
     return method
 
 
-class Operand:
+class TensorOperators:
     """The operators and conversions that tensors and variables share."""
 
     __slots__ = ()
@@ -178,7 +178,7 @@ class Operand:
         return format(self.__array__(), spec)
 
 
-class Tensor(Operand):
+class Tensor(TensorOperators):
     """A value with an `id`. Tapes go by the id, never by the value (WATCH-22)."""
 
     __slots__ = ("__weakref__", "assign", "dtype", "id", "value")
@@ -231,9 +231,9 @@ class Tensor(Operand):
 class Reference:
     """A tensor or variable as a key: they cannot be hashed, since their `==` is an op."""
 
-    _operand: Operand
+    _operand: TensorOperators
 
-    def deref(self) -> Operand:
+    def deref(self) -> TensorOperators:
         return self._operand
 
     def __eq__(self, other: object) -> bool:

@@ -14,7 +14,7 @@ from reftape.errors import InvalidArgumentError
 from reftape.ops.arrays import broadcast_to, concat, identity, reshape, stop_gradient
 from reftape.ops.indexing import as_indices, gather, gather_kernel, gathered_rows
 from reftape.ops.kernels import always
-from reftape.tensor import IndexedSlices, Operand, Tensor, TensorLike, TensorShape
+from reftape.tensor import IndexedSlices, Tensor, TensorLike, TensorOperators, TensorShape
 
 # A read takes the handle and the value stored at that moment (WATCH-18). No tape ever tracks the
 # latter, so all the gradient goes to the handle, where that of all reads adds up (WATCH-17).
@@ -42,7 +42,7 @@ class Handle(Tensor):
         return True  # INT-04: even the read of an integer variable is recorded.
 
 
-class Variable(Operand):
+class Variable(TensorOperators):
     def __init__(
         self,
         initial_value: TensorLike,

@@ -6,7 +6,7 @@ import typer
 
 from tapecheck.cli import afterwards, runs
 from tapecheck.cli.options import ShowVersion
-from tapecheck.errors import UsageError
+from tapecheck.core.errors import UsageError
 
 app = typer.Typer(
     add_completion=False,

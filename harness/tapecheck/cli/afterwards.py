@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tapecheck.cli.options import OUT, FindingName, RunFolder
-from tapecheck.errors import UsageError
+from tapecheck.core.errors import UsageError
 
 
 def report(

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from tapecheck.errors import UsageError
+from tapecheck.core.errors import UsageError
 
 OUT = Path("tapecheck-out")
 

@@ -12,7 +12,7 @@ import typer
 
 from tapecheck.cli import options
 from tapecheck.cli.options import OUT, seconds_of, workers_of
-from tapecheck.errors import UsageError
+from tapecheck.core.errors import UsageError
 
 if TYPE_CHECKING:
     from tapecheck.run.settings import Settings
@@ -57,11 +57,11 @@ def check(
     """Run the spec cases and the frozen corpus: the same work every time."""
     from tapecheck.cli.terminal import ProgressBar, conclude, remark
     from tapecheck.run import updating
-    from tapecheck.run.accounts import Occasion
     from tapecheck.run.check import CheckRun
     from tapecheck.run.gate import obstacles
     from tapecheck.run.output import JOURNAL, prepare, write_all
     from tapecheck.run.settings import Selection
+    from tapecheck.run.totals import RunInfo
 
     if update and not expect:
         raise UsageError("--update needs the file to write: add --expect FILE")
@@ -74,7 +74,7 @@ def check(
         rules=rule or [],
         standings=standing or [],
     )
-    run = CheckRun(settings, selection, Occasion(_command()))
+    run = CheckRun(settings, selection, RunInfo(_command()))
     processes = workers_of(workers)
     prepare(out)
     with ProgressBar() as bar:
@@ -122,18 +122,18 @@ def fuzz(
     """Try fresh programs, and shrink and group what they find. The same --out resumes."""
     began = time.monotonic()
     from tapecheck.cli.terminal import FuzzDisplay, conclude
-    from tapecheck.run.accounts import Occasion
-    from tapecheck.run.fuzz.campaign import Extent
+    from tapecheck.run.fuzz.campaign import RunLimit
     from tapecheck.run.fuzz.start import only_of, run_campaign
+    from tapecheck.run.totals import RunInfo
 
     settings = _settings(subject, ops, dtypes, fail_on, expect, no_known, timeout, memory)
     is_timed = duration is not None or examples is None
     seconds = seconds_of("--time", duration or "1m") if is_timed else math.inf
-    extent = Extent(seconds, examples, only_of(only))
-    occasion = Occasion(_command(), secrets.randbits(31) if seed is None else seed, began)
+    limit = RunLimit(seconds, examples, only_of(only))
+    info = RunInfo(_command(), secrets.randbits(31) if seed is None else seed, began)
     with FuzzDisplay(out) as display:
         results = run_campaign(
-            settings, extent, occasion, display, out, workers=scheduler or workers_of(workers)
+            settings, limit, info, display, out, workers=scheduler or workers_of(workers)
         )
     raise typer.Exit(conclude(results, out))
 

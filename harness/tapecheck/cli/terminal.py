@@ -12,11 +12,11 @@ from rich.live import Live
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Table
 
-from tapecheck.results import STATUSES, Finding, Results
-from tapecheck.run.accounts import Account
+from tapecheck.core.results import STATUSES, Finding, Results
+from tapecheck.core.wording import counted, cut, printable
 from tapecheck.run.gate import exit_status, obstacles
+from tapecheck.run.totals import SubjectTotals
 from tapecheck.subject.naming import with_version
-from tapecheck.wording import counted, cut, printable
 
 _SECONDS_BETWEEN_LINES = 10
 _MOST_PROBLEMS_SHOWN = 30
@@ -114,23 +114,23 @@ class FuzzDisplay(_Output):
         elif finding.status == "known":
             self.say(f"known on {finding.subject}: {finding.cause}", _STYLES["known"])
 
-    def tick(self, accounts: list[Account], seconds: float) -> None:
+    def tick(self, all_totals: list[SubjectTotals], seconds: float) -> None:
         if self.is_live:
-            rows = [_progress(account, seconds) for account in accounts]
+            rows = [_progress(totals, seconds) for totals in all_totals]
             table = _table(f"{seconds:.0f} s", *rows[0])
-            for account, row in zip(accounts, rows, strict=True):
-                table.add_row(account.subject.name, *row.values())
+            for totals, row in zip(all_totals, rows, strict=True):
+                table.add_row(totals.subject.name, *row.values())
             self._live.update(table, refresh=True)
         elif self.is_line_due():
-            for account in accounts:
-                figures = (f"{n} {name}" for name, n in _progress(account, seconds).items())
-                self.say(f"{seconds:.0f} s, {account.subject.name}: {', '.join(figures)}")
+            for totals in all_totals:
+                figures = (f"{n} {name}" for name, n in _progress(totals, seconds).items())
+                self.say(f"{seconds:.0f} s, {totals.subject.name}: {', '.join(figures)}")
 
 
-def _progress(account: Account, seconds: float) -> dict[str, str]:
-    tally = account.tally
+def _progress(totals: SubjectTotals, seconds: float) -> dict[str, str]:
+    tally = totals.tally
     ops = {cell.op for cell in tally.checks if cell.op and cell.status != "unsupported"}
-    findings = Counter(finding.status for finding in account.findings.values())
+    findings = Counter(finding.status for finding in totals.findings.values())
     features = {"features": f"{len(+tally.features)}/{len(tally.features)}"}
     return {
         "programs": f"{tally.programs:,}",

@@ -1,1 +1,1 @@
-"""The judges: the comparator, the error bound and the referee."""
+"""Only the path under which the error bound was released."""

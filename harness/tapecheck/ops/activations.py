@@ -3,7 +3,7 @@
 import numpy as np
 from flint import arb
 
-from tapecheck.arrays import Array
+from tapecheck.core.arrays import Array
 from tapecheck.ops.arguments import ABSENT, Args, int32, int64, keywords, plain
 from tapecheck.ops.balls import Ball, Balls, each, squared_modulus
 from tapecheck.ops.row import ANY, Argument, Call, Op, Operand, X, call, elementwise, grid

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from tapecheck.arrays import Array
+from tapecheck.core.arrays import Array
 from tapecheck.ops.row import COMPLEX, Argument, Shape
 
 Args: TypeAlias = Mapping[str, Argument]

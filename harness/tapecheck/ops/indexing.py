@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tapecheck.arrays import Array
+from tapecheck.core.arrays import Array
 from tapecheck.ops.arguments import ABSENT, Args, int32, int64, plain
 from tapecheck.ops.balls import Ball, Balls, squared_modulus
 from tapecheck.ops.row import ANY, REAL, Argument, Definition, Op, Operand, X, Y, call, grid

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from tapecheck.arrays import literal
+from tapecheck.core.arrays import literal
 
 Shape: TypeAlias = tuple[int, ...]
 # None, a bool, number or string, a NumPy array, `Code`, or lists and tuples of these.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from flint import arb
 
-from tapecheck.arrays import Array
+from tapecheck.core.arrays import Array
 from tapecheck.ops.arguments import int32, int64
 from tapecheck.ops.balls import Balls
 from tapecheck.ops.row import ANY, Argument, Call, Definition, Op, Spelling, X, call

@@ -3,7 +3,7 @@
 import difflib
 from dataclasses import replace
 
-from tapecheck.errors import UsageError
+from tapecheck.core.errors import UsageError
 from tapecheck.ops import (
     activations,
     convolution,

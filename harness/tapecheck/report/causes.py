@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from tapecheck.core.results import Finding, Status
+from tapecheck.core.verdict import Kind
 from tapecheck.report.columns import FAILING, WORST_FIRST, Column, cause_of, witness_of
-from tapecheck.results import Finding, Status
-from tapecheck.verdict import Kind
 
 # `other`: a check that shows the cause elsewhere fails here too, but for another cause.
 # `unseen`: no such check ran here, and fuzzing did not meet the cause, which proves nothing.
@@ -15,7 +15,7 @@ Presence = Status | Literal["other", "unseen", "absent"]
 
 
 @dataclass(frozen=True)
-class Cause:
+class CauseSightings:
     name: str
     sightings: dict[Column, Finding]
     """The most telling first: the unexpected, then the newest release in the plainest mode."""
@@ -28,7 +28,7 @@ class Cause:
         return next(iter(self.sightings.values()))
 
 
-def causes_of(columns: Sequence[Column]) -> list[Cause]:
+def causes_of(columns: Sequence[Column]) -> list[CauseSightings]:
     """The unexpected first, then silent wrong answers, and ordinary inputs before odd ones."""
     sightings: dict[str, dict[Column, Finding]] = defaultdict(dict)
     checks: dict[str, set[str]] = defaultdict(set)
@@ -42,7 +42,7 @@ def causes_of(columns: Sequence[Column]) -> list[Cause]:
             if check.finding:
                 checks[cause_of(check.finding)].add(check.record.case)
     causes = [
-        Cause(
+        CauseSightings(
             name,
             _most_telling_first(seen),
             sorted(checks[name]),
@@ -74,7 +74,7 @@ def _presence(column: Column, cause: str, checks: set[str]) -> Presence:
     return "unseen" if column.fuzzed else "absent"
 
 
-def _importance(cause: Cause) -> tuple[object, ...]:
+def _importance(cause: CauseSightings) -> tuple[object, ...]:
     lead = cause.lead
     status, kind = WORST_FIRST.index(lead.status), get_args(Kind).index(lead.kind)
     return status, round(lead.oddness), kind, lead.order or 1, cause.name

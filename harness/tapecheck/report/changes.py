@@ -7,21 +7,21 @@ from typing import Literal
 
 import msgspec
 
-from tapecheck.errors import UsageError
-from tapecheck.observation import same_observation
+from tapecheck.core.errors import UsageError
+from tapecheck.core.observation import same_observation
+from tapecheck.core.results import Finding, Results, Status
+from tapecheck.core.verdict import Kind
+from tapecheck.core.wording import counted
 from tapecheck.report.cleaning import cleaned
 from tapecheck.report.columns import (
     FAILING,
-    Check,
     Column,
+    ColumnCheck,
     Identity,
     cause_of,
     columns_of,
     witness_of,
 )
-from tapecheck.results import Finding, Results, Status
-from tapecheck.verdict import Kind
-from tapecheck.wording import counted
 
 Category = Literal["regression", "fix", "changed", "lost", "gained"]
 
@@ -68,7 +68,7 @@ class Change(msgspec.Struct, kw_only=True):
     expected: str = ""
 
 
-class Comparison(msgspec.Struct, frozen=True):
+class SubjectChanges(msgspec.Struct, frozen=True):
     old: str
     new: str
     compared: int
@@ -80,7 +80,7 @@ class Comparison(msgspec.Struct, frozen=True):
 
 
 class Diff(msgspec.Struct, frozen=True):
-    comparisons: list[Comparison]
+    comparisons: list[SubjectChanges]
     unpaired: list[str]
     """A sentence for each subject that was compared with none."""
     is_telling: bool = True
@@ -188,7 +188,7 @@ def variants(columns: Sequence[Column]) -> list[tuple[Column, Column]]:
     return [pair for pair in pairs if _comparable(*pair)]
 
 
-def compare(old: Column, new: Column) -> Comparison:
+def compare(old: Column, new: Column) -> SubjectChanges:
     groups: dict[object, Change] = {}
     compared = 0
     # The check that a finding quotes leads its group, so that what was expected can be shown.
@@ -208,10 +208,10 @@ def compare(old: Column, new: Column) -> Comparison:
         changes.extend(_fuzzed_change(cause, old, new))
     order = list(HEADINGS)
     changes.sort(key=lambda c: (order.index(c.category), c.cause is None, c.cause or "", c.checks))
-    return Comparison(old.label, new.label, compared, changes)
+    return SubjectChanges(old.label, new.label, compared, changes)
 
 
-def _side(check: Check | None) -> Side:
+def _side(check: ColumnCheck | None) -> Side:
     if check is None:
         return Side("absent")
     record = check.record
@@ -236,7 +236,9 @@ def _categorise(before: Side, after: Side) -> Category | None:
     return "regression" if worse else "changed"
 
 
-def _check_change(category: Category, before: Side, after: Side, checks: list[Check]) -> Change:
+def _check_change(
+    category: Category, before: Side, after: Side, checks: list[ColumnCheck]
+) -> Change:
     record = checks[0].record
     finding = next((check.finding for check in checks if check.finding), None)
     return Change(
@@ -296,7 +298,7 @@ def _sighting(column: Column, cause: str, finding: Finding | None) -> Side:
     return Side("unseen") if witness is None and column.fuzzed else _side(witness)
 
 
-def _comparison_lines(comparison: Comparison) -> Iterator[str]:
+def _comparison_lines(comparison: SubjectChanges) -> Iterator[str]:
     yield f"{comparison.old} -> {comparison.new}"
     yield (
         f"{counted(len(comparison.of('regression')), 'regression')}, "

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from tapecheck.privacy import scrub
-from tapecheck.results import Results
+from tapecheck.core.privacy import scrub
+from tapecheck.core.results import Results
 
 # What XML or UTF-8 cannot hold, what a terminal would obey, and what reorders the text around it.
 _UNPRINTABLE = re.compile(

@@ -8,9 +8,9 @@ from typing import NamedTuple, get_args
 
 from packaging.version import InvalidVersion, Version
 
+from tapecheck.core.results import CheckRecord, Counts, Finding, Results, Status, SubjectRecord
+from tapecheck.core.script import Mode
 from tapecheck.report.file_names import file_name
-from tapecheck.results import CheckRecord, Counts, Finding, Results, Status, SubjectRecord
-from tapecheck.script import Mode
 
 FAILING: frozenset[Status] = frozenset({"fail", "known", "noted"})
 WORST_FIRST: tuple[Status, ...] = ("fail", "known", "noted", "inconclusive", "pass", "unsupported")
@@ -44,7 +44,7 @@ class Identity(NamedTuple):
             return Version("0")
 
 
-class Check(NamedTuple):
+class ColumnCheck(NamedTuple):
     record: CheckRecord
     finding: Finding | None
     """From the same file, since the ids of findings mean nothing outside it."""
@@ -78,7 +78,7 @@ class Column:
     record: SubjectRecord
     runs: list[int] = field(default_factory=list)
     problems: set[str] = field(default_factory=set)
-    checks: dict[str, Check] = field(default_factory=dict)
+    checks: dict[str, ColumnCheck] = field(default_factory=dict)
     findings: dict[str, Finding] = field(default_factory=dict)
     """By cause."""
     fuzzed: Counter[Status] = field(default_factory=Counter)
@@ -163,7 +163,7 @@ class Column:
     def _add_checks(self, records: list[CheckRecord], findings: list[Finding]) -> None:
         by_id = {finding.id: finding for finding in findings}
         for record in records:
-            check = Check(record, by_id.get(record.finding or ""))
+            check = ColumnCheck(record, by_id.get(record.finding or ""))
             earlier = self.checks.get(record.case)
             if earlier is None or check.gravity > earlier.gravity:
                 self.checks[record.case] = check

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree as ET
 
+from tapecheck.core.results import CheckRecord, Finding, Results, SubjectRecord
+from tapecheck.core.wording import counted, cut
 from tapecheck.report.cleaning import cleaned
 from tapecheck.report.columns import any_judged, cause_of
-from tapecheck.results import CheckRecord, Finding, Results, SubjectRecord
-from tapecheck.wording import counted, cut
 
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
+from tapecheck.core.results import STATUSES, CheckRecord, Finding, Results, SubjectRecord
+from tapecheck.core.wording import counted, cut
 from tapecheck.report.cleaning import cleaned
 from tapecheck.report.columns import advice, any_judged
 from tapecheck.report.quoting import block, text
-from tapecheck.results import STATUSES, CheckRecord, Finding, Results, SubjectRecord
-from tapecheck.wording import counted, cut
 
 # GitHub drops a summary of more than 1 MiB. These limits keep it under that in any alphabet.
 _MOST_FINDINGS = 20

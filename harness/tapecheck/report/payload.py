@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
+from tapecheck.core.results import CaseRecord, Counts, Finding, Results, Status
+from tapecheck.core.verdict import Curve
 from tapecheck.ops.table import OPS
 from tapecheck.report import changes, upstream
-from tapecheck.report.causes import Cause
+from tapecheck.report.causes import CauseSightings
 from tapecheck.report.columns import WORST_FIRST, Column, OpCell, advice, any_judged, cause_of
-from tapecheck.results import CaseRecord, Counts, Finding, Results, Status
-from tapecheck.verdict import Curve
 
 Json = dict[str, Any]
 
@@ -22,7 +22,7 @@ _PLOTTED_DIGITS = 7
 def payload(
     runs: Sequence[Results],
     columns: Sequence[Column],
-    causes: Sequence[Cause],
+    causes: Sequence[CauseSightings],
     badges: Mapping[Column, str],
     scripts: Mapping[tuple[str, Column], str],
 ) -> Json:
@@ -124,7 +124,7 @@ def _ops(columns: Sequence[Column]) -> list[Json]:
 
 
 def _finding(
-    cause: Cause, columns: Sequence[Column], scripts: Mapping[tuple[str, Column], str]
+    cause: CauseSightings, columns: Sequence[Column], scripts: Mapping[tuple[str, Column], str]
 ) -> Json:
     affected = [column for column in columns if column in cause.sightings]
     passing = [column for column in columns if cause.presence[column] == "pass"]

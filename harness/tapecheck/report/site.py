@@ -13,14 +13,14 @@ from pathlib import Path
 import jinja2
 import msgspec
 
-from tapecheck.files import write_atomically
+from tapecheck.core.files import write_atomically
+from tapecheck.core.results import STATUSES, Results
 from tapecheck.report.badge import badge_of
-from tapecheck.report.causes import Cause, causes_of
+from tapecheck.report.causes import CauseSightings, causes_of
 from tapecheck.report.cleaning import cleaned
 from tapecheck.report.columns import Column, columns_of
 from tapecheck.report.file_names import file_name
 from tapecheck.report.payload import payload
-from tapecheck.results import STATUSES, Results
 
 # The files of the page's script share one scope, and each uses only those before it.
 _SCRIPTS = (
@@ -79,7 +79,7 @@ def write_site(results: Sequence[Results], out: Path) -> None:
     _write(out / "index.html", page)
 
 
-def _own_scripts(causes: Sequence[Cause]) -> dict[tuple[str, Column], str]:
+def _own_scripts(causes: Sequence[CauseSightings]) -> dict[tuple[str, Column], str]:
     """The report of one run keeps every script, where its results say that it is."""
     paths: dict[str, tuple[str, Column]] = {}
     for cause in causes:
@@ -91,7 +91,7 @@ def _own_scripts(causes: Sequence[Cause]) -> dict[tuple[str, Column], str]:
     return {owner: path for path, owner in paths.items()}
 
 
-def _leading_scripts(causes: Sequence[Cause]) -> dict[tuple[str, Column], str]:
+def _leading_scripts(causes: Sequence[CauseSightings]) -> dict[tuple[str, Column], str]:
     """A merged site keeps a file for each cause and library. The page itself holds the rest."""
     paths = {}
     for cause in causes:
@@ -103,7 +103,7 @@ def _leading_scripts(causes: Sequence[Cause]) -> dict[tuple[str, Column], str]:
     return paths
 
 
-def _path(cause: Cause, column: Column) -> str:
+def _path(cause: CauseSightings, column: Column) -> str:
     return f"scripts/{column.id}/{file_name(cause.name)}.py"
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from tapecheck.core.results import Finding
 from tapecheck.report.columns import Column
 from tapecheck.report.quoting import block, fence, text
-from tapecheck.results import Finding
 
 TRACKERS = {
     "tf": "https://github.com/tensorflow/tensorflow/issues",

@@ -7,13 +7,13 @@ from typing import Literal
 
 from packaging.version import Version
 
-from tapecheck.errors import UsageError
-from tapecheck.results import Finding, SubjectRecord
+from tapecheck.core.errors import UsageError
+from tapecheck.core.results import Finding, SubjectRecord
+from tapecheck.core.verdict import MILD_KINDS
 from tapecheck.run.corpus import witness_from
-from tapecheck.run.suite import Check, shipped_checks
+from tapecheck.run.suite import StoredCheck, shipped_checks
 from tapecheck.subject.naming import PACKAGES, Subject
 from tapecheck.subject.supervisor import Host
-from tapecheck.verdict import MILD_KINDS
 
 # fmt: off
 RELEASES = {
@@ -100,17 +100,19 @@ def conclusions(package: str, releases: Sequence[str], states: dict[str, State])
         yield f"It is still in {package} {failing[-1]}, the newest release that could tell."
 
 
-def _check_of(finding: Finding) -> Check:
+def _check_of(finding: Finding) -> StoredCheck:
     """Stored results are never executed: the check is made again from data, or is one of ours."""
     if finding.witness:
-        return Check(finding.id, witness_from(finding.witness, f"the witness of {finding.id}"))
+        return StoredCheck(
+            finding.id, witness_from(finding.witness, f"the witness of {finding.id}")
+        )
     for check in shipped_checks():
         if check.id == finding.case:
             return check
     raise UsageError(f"{finding.id} has no witness, and is not from a shipped case")
 
 
-def _attempt(check: Check, finding: Finding, subject: Subject) -> tuple[State, str]:
+def _attempt(check: StoredCheck, finding: Finding, subject: Subject) -> tuple[State, str]:
     try:
         with Host(subject) as host:
             verdict = check.attempt(host)

@@ -11,11 +11,11 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from tapecheck.results import Results
-from tapecheck.run.accounts import Occasion
-from tapecheck.run.session import Gatherer
-from tapecheck.run.settings import Selection, Settings, Terms, checks_of
+from tapecheck.core.results import Results
+from tapecheck.run.session import ResultCollector
+from tapecheck.run.settings import RunConfig, Selection, Settings, checks_of
 from tapecheck.run.suite import shipped_checks
+from tapecheck.run.totals import RunInfo
 from tapecheck.subject.environments import interpreter
 
 # Small enough that no worker is left with a long tail of slow checks.
@@ -31,24 +31,24 @@ class _Progress:
 
 
 class CheckRun:
-    def __init__(self, settings: Settings, selection: Selection, occasion: Occasion) -> None:
+    def __init__(self, settings: Settings, selection: Selection, info: RunInfo) -> None:
         """Bad settings are refused here, before anything runs."""
         self._settings, self._selection = settings, selection
-        self._terms = Terms(settings)
-        self._checks = checks_of(selection, self._terms)
-        self._gatherer = Gatherer(self._checks, occasion)
-        for subject in self._terms.subjects:
+        self._config = RunConfig(settings)
+        self._checks = checks_of(selection, self._config)
+        self._gatherer = ResultCollector(self._checks, info)
+        for subject in self._config.subjects:
             interpreter(subject)  # Install once, and in view.
 
     def perform(self, *, workers: int, on_progress: Callable[[int, int], None]) -> Results:
-        gatherer, total = self._gatherer, len(self._checks) * len(self._terms.subjects)
+        gatherer, total = self._gatherer, len(self._checks) * len(self._config.subjects)
         plugins = [gatherer, _Progress(lambda: on_progress(gatherer.done, total))]
         request = msgspec.json.encode((self._settings, self._selection)).decode()
         status, printed = _pytest(request, plugins, min(workers, total))
         if missing := total - gatherer.done:
             why = "the run was interrupted" if status == pytest.ExitCode.INTERRUPTED else printed
             gatherer.problems.append(f"{missing} of {total} checks were not run: {why}")
-        return gatherer.results(self._terms)
+        return gatherer.results(self._config)
 
     @property
     def own(self) -> set[str]:
@@ -58,7 +58,7 @@ class CheckRun:
 
     def held_to(self, path: Path) -> Results:
         """The results of the run that was performed, under other expectations."""
-        return self._gatherer.results(Terms(replace(self._settings, expect=str(path))))
+        return self._gatherer.results(RunConfig(replace(self._settings, expect=str(path))))
 
 
 @contextmanager

@@ -6,15 +6,15 @@ from typing import Any, TypeAlias, assert_never
 
 import msgspec
 
-from tapecheck.errors import UsageError
-from tapecheck.files import read_text, write_atomically
-from tapecheck.program.probe import Probe
-from tapecheck.program.tape import TapeCheck
-from tapecheck.records import convert, parse_json, require_format
+from tapecheck.core.errors import UsageError
+from tapecheck.core.files import read_text, write_atomically
+from tapecheck.core.records import convert, parse_json, require_format
+from tapecheck.core.verdict import Verdict
+from tapecheck.probes import Probe
+from tapecheck.probes.trial import try_probe
 from tapecheck.subject.supervisor import Host
-from tapecheck.trial.probes import try_probe
-from tapecheck.trial.tapes import try_tape
-from tapecheck.verdict import Verdict
+from tapecheck.tapes import TapeCheck
+from tapecheck.tapes.trial import try_tape
 
 FORMAT = 1
 MOST_MEGABYTES = 50

@@ -12,14 +12,14 @@ import msgspec
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from tapecheck.errors import UsageError
-from tapecheck.files import read_text
-from tapecheck.observation import same_observation
-from tapecheck.records import convert, fold_case, require_format, unknown
+from tapecheck.core.errors import UsageError
+from tapecheck.core.files import read_text
+from tapecheck.core.observation import same_observation
+from tapecheck.core.records import convert, fold_case, require_format, unknown
+from tapecheck.core.verdict import Kind
 from tapecheck.run.suite import SHIPPED
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import About
-from tapecheck.verdict import Kind
 
 FORMAT = 1
 MOST_MEGABYTES = 5

@@ -5,11 +5,11 @@ import re
 
 import msgspec
 
-from tapecheck.privacy import scrub
-from tapecheck.results import Finding
+from tapecheck.core.privacy import scrub
+from tapecheck.core.results import Finding
+from tapecheck.core.verdict import Failure
+from tapecheck.subject.reproducer import standalone
 from tapecheck.subject.supervisor import Host
-from tapecheck.trial.reproducer import standalone
-from tapecheck.verdict import Failure
 
 _LONGEST_STEM = 70
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from tapecheck.errors import UsageError
-from tapecheck.results import CheckRecord, Finding, Results
+from tapecheck.core.errors import UsageError
+from tapecheck.core.results import CheckRecord, Finding, Results
+from tapecheck.core.verdict import MILD_KINDS, Verdict
 from tapecheck.run.expectations import KNOWN, Divergence, Expected, Placed
-from tapecheck.run.suite import Check
-from tapecheck.verdict import MILD_KINDS, Verdict
+from tapecheck.run.suite import StoredCheck
 
 # What is noted, and fails a run only when asked.
 TOLERATED = frozenset({*MILD_KINDS, "accidental"})
@@ -40,7 +40,7 @@ class Gate:
         return replace(finding, status="noted" if is_noted else "fail", known=False, reason="")
 
     def checked(
-        self, check: Check, verdict: Verdict, finding: Finding | None
+        self, check: StoredCheck, verdict: Verdict, finding: Finding | None
     ) -> tuple[CheckRecord, Finding | None]:
         """A stored check is known by its id, and only while it gives what was observed."""
         record = CheckRecord(
@@ -69,7 +69,7 @@ class Gate:
             problem = f"it {now}, but {placed.place} expects a failure. {_remedy(placed, 'Remove')}"
         return replace(record, problem=problem or self._support(check, verdict)), finding
 
-    def _failed(self, check: Check, finding: Finding) -> tuple[Finding, str]:
+    def _failed(self, check: StoredCheck, finding: Finding) -> tuple[Finding, str]:
         key = check.id.lower()
         own = self.expected.by_case.get(key)
         placed = own or self.expected.borrowed.get(key)
@@ -87,7 +87,7 @@ class Gate:
         summary = finding.summary.removeprefix(f"{check.id}: ")
         return finding, f"{summary} Fix it, or accept it with {_UPDATE}."
 
-    def _support(self, check: Check, verdict: Verdict) -> str:
+    def _support(self, check: StoredCheck, verdict: Verdict) -> str:
         if (placed := self.expected.unsupported) is None:
             return ""
         is_listed = check.id.lower() in map(str.lower, placed.entry.cases)

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from tapecheck.errors import UsageError
-from tapecheck.records import unknown
-from tapecheck.results import Finding, SubjectRecord
+from tapecheck.core.errors import UsageError
+from tapecheck.core.records import unknown
+from tapecheck.core.results import Finding, SubjectRecord
 from tapecheck.run.fuzz.journal import Journal
 from tapecheck.run.output import read_results
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import msgspec
 
-from tapecheck.errors import UsageError
-from tapecheck.files import read_text, write_atomically
-from tapecheck.records import convert, fold_case, parse_json, require_format, unknown
+from tapecheck.core.errors import UsageError
+from tapecheck.core.files import read_text, write_atomically
+from tapecheck.core.records import convert, fold_case, parse_json, require_format, unknown
+from tapecheck.core.results import FORMAT, Results
 from tapecheck.report import junit, markdown
 from tapecheck.report.site import write_site
-from tapecheck.results import FORMAT, Results
 
 MOST_MEGABYTES = 200
 JOURNAL = "journal.json"

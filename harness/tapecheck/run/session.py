@@ -8,25 +8,25 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from tapecheck.errors import UsageError
-from tapecheck.results import Results
-from tapecheck.run.accounts import Account, Occasion, results_of
+from tapecheck.cases.trial import record_of
+from tapecheck.core.errors import UsageError
+from tapecheck.core.results import Results
+from tapecheck.core.verdict import Verdict
 from tapecheck.run.gate import obstacles
-from tapecheck.run.items import Bench, CheckItem, Checks, Receipt
+from tapecheck.run.items import CheckItem, CheckResult, CheckRunner, Checks
 from tapecheck.run.output import prepare, write_all
-from tapecheck.run.settings import Selection, Settings, Terms, checks_of
-from tapecheck.run.suite import Check
+from tapecheck.run.settings import RunConfig, Selection, Settings, checks_of
+from tapecheck.run.suite import StoredCheck
+from tapecheck.run.totals import RunInfo, SubjectTotals, results_of
 from tapecheck.subject.naming import Subject
-from tapecheck.trial.cases import record_of
-from tapecheck.verdict import Verdict
 
 
 class Injector:
     """Adds the checks to whatever pytest collects."""
 
-    def __init__(self, terms: Terms, checks: list[Check]) -> None:
+    def __init__(self, config: RunConfig, checks: list[StoredCheck]) -> None:
         self._checks = checks
-        self._bench = Bench(terms)
+        self._bench = CheckRunner(config)
 
     @pytest.hookimpl(tryfirst=True)  # Before `-k` is applied.
     def pytest_collection_modifyitems(
@@ -55,19 +55,19 @@ class Injector:
         self._bench.close()
 
 
-class Gatherer:
+class ResultCollector:
     """Makes results of the reports, in whatever order they come."""
 
-    def __init__(self, checks: list[Check], occasion: Occasion) -> None:
+    def __init__(self, checks: list[StoredCheck], info: RunInfo) -> None:
         self._checks = checks
-        self._occasion = occasion
-        self._receipts: dict[tuple[Subject, str], Receipt] = {}
+        self._info = info
+        self._receipts: dict[tuple[Subject, str], CheckResult] = {}
         self.problems: list[str] = []
         self.done = 0
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if encoded := getattr(report, "tapecheck", None):
-            receipt = msgspec.json.decode(encoded, type=Receipt)
+            receipt = msgspec.json.decode(encoded, type=CheckResult)
             self._receipts[receipt.subject, receipt.check] = receipt
             self.done += 1
         elif report.failed and report.nodeid.startswith("tapecheck::"):
@@ -75,20 +75,20 @@ class Gatherer:
             self.problems.append(f"{report.nodeid} could not be judged: {last_words}")
             self.done += 1
 
-    def results(self, terms: Terms) -> Results:
-        accounts = [Account(subject) for subject in terms.subjects]
+    def results(self, config: RunConfig) -> Results:
+        all_totals = [SubjectTotals(subject) for subject in config.subjects]
         records = []
-        for account, check in product(accounts, self._checks):
-            if (receipt := self._receipts.get((account.subject, check.id))) is None:
+        for totals, check in product(all_totals, self._checks):
+            if (receipt := self._receipts.get((totals.subject, check.id))) is None:
                 continue
             if receipt.not_run:
-                account.not_run = receipt.not_run
+                totals.not_run = receipt.not_run
                 continue
-            record, finding = receipt.through_gate(check, terms)
-            account.about = receipt.about
-            account.enter(Verdict(**receipt.verdict), record.status, finding)
+            record, finding = receipt.through_gate(check, config)
+            totals.about = receipt.about
+            totals.enter(Verdict(**receipt.verdict), record.status, finding)
             records.append(record)
-        results = results_of(accounts, self._occasion, self.problems)
+        results = results_of(all_totals, self._info, self.problems)
         results.checks = records
         results.cases = [record_of(check.case) for check in self._checks if check.case]
         return results
@@ -97,14 +97,14 @@ class Gatherer:
 class Closer:
     """Ends a user's own session: writes the results, and fails it if they could not be had."""
 
-    def __init__(self, gatherer: Gatherer, terms: Terms, out: Path | None) -> None:
-        self._gatherer, self._terms, self._out = gatherer, terms, out
+    def __init__(self, gatherer: ResultCollector, config: RunConfig, out: Path | None) -> None:
+        self._gatherer, self._config, self._out = gatherer, config, out
         self._obstacles: list[str] = []
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if not self._gatherer.done:  # Only collected, or deselected on purpose.
             return
-        results = self._gatherer.results(self._terms)
+        results = self._gatherer.results(self._config)
         self._obstacles = obstacles(results)
         if self._out:
             try:
@@ -128,18 +128,18 @@ def configure(config: pytest.Config) -> None:
             if from_command
             else _from_options(config)
         )
-        terms = Terms(settings)
-        checks = checks_of(selection, terms)
+        run_config = RunConfig(settings)
+        checks = checks_of(selection, run_config)
         if out:
             prepare(out)
     except UsageError as error:
         raise pytest.UsageError(f"tapecheck: {error}") from None
-    config.pluginmanager.register(Injector(terms, checks))
+    config.pluginmanager.register(Injector(run_config, checks))
     if not from_command and not hasattr(config, "workerinput"):
         command = shlex.join(["pytest", *config.invocation_params.args])
-        gatherer = Gatherer(checks, Occasion(command))
+        gatherer = ResultCollector(checks, RunInfo(command))
         config.pluginmanager.register(gatherer)
-        config.pluginmanager.register(Closer(gatherer, terms, out))
+        config.pluginmanager.register(Closer(gatherer, run_config, out))
 
 
 def _from_options(config: pytest.Config) -> tuple[Settings, Selection]:

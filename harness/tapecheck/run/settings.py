@@ -5,11 +5,11 @@ from pathlib import Path
 
 import msgspec
 
-from tapecheck.errors import UsageError
+from tapecheck.core.errors import UsageError
 from tapecheck.run.corpus import KEPT
 from tapecheck.run.expectations import Expectations, load_expectations
 from tapecheck.run.gate import Gate, tolerated_but
-from tapecheck.run.suite import Check, own_checks, scope_of, select, shipped_checks
+from tapecheck.run.suite import StoredCheck, own_checks, scope_of, select, shipped_checks
 from tapecheck.subject.naming import Subject, parse_subjects
 from tapecheck.subject.supervisor import About, Limits
 
@@ -36,7 +36,7 @@ class Selection(msgspec.Struct, kw_only=True):
     standings: list[str] = []
 
 
-class Terms:
+class RunConfig:
     """The subjects of a run, and what is asked of them. Bad settings are refused here."""
 
     def __init__(self, settings: Settings) -> None:
@@ -55,7 +55,7 @@ class Terms:
         return self._gates[subject, about]
 
 
-def checks_of(selection: Selection, terms: Terms) -> list[Check]:
+def checks_of(selection: Selection, config: RunConfig) -> list[StoredCheck]:
     own, shipped = own_checks(map(Path, selection.paths)), shipped_checks()
     if selection.shipped:
         for name in {c.id.lower() for c in own} & {c.id.lower() for c in shipped}:
@@ -63,12 +63,12 @@ def checks_of(selection: Selection, terms: Terms) -> list[Check]:
     # One file of expectations may serve this run and another, of a corpus that `keep` wrote.
     ids = [check.id for check in (*shipped, *own)]
     try:
-        terms.expectations.require_cases(ids, lambda id: not id.startswith(KEPT))
+        config.expectations.require_cases(ids, lambda id: not id.startswith(KEPT))
     except UsageError as error:
         raise UsageError(f"{error} (If it is one of yours, add its file to this run.)") from None
     return select(
         [*(shipped if selection.shipped else ()), *own],
-        scope=terms.scope,
+        scope=config.scope,
         families=_names(selection.families),
         rules=_names(selection.rules),
         standings=_names(selection.standings),

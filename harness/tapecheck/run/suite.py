@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import get_args
 
 import tapecheck_cases
-from tapecheck.errors import UsageError
+from tapecheck.cases.trial import try_case
+from tapecheck.core.budget import Scope
+from tapecheck.core.errors import UsageError
+from tapecheck.core.records import unknown
+from tapecheck.core.results import Standing
+from tapecheck.core.verdict import Verdict
 from tapecheck.ops.table import resolve
-from tapecheck.program.probe import Probe
-from tapecheck.program.tape import ops_of
-from tapecheck.records import unknown
-from tapecheck.results import Standing
+from tapecheck.probes import Probe
 from tapecheck.run.corpus import Witness, read_corpus, try_witness
-from tapecheck.search.ledger import Scope
 from tapecheck.subject.supervisor import Host
-from tapecheck.trial.cases import try_case
-from tapecheck.verdict import Verdict
+from tapecheck.tapes import ops_of
 from tapecheck_cases import Case, CaseError
 
 SHIPPED = Path(tapecheck_cases.__file__).parent
@@ -28,7 +28,7 @@ DTYPES = ("float16", "bfloat16", "float32", "float64", "complex64", "complex128"
 
 
 @dataclass(frozen=True)
-class Check:
+class StoredCheck:
     id: str
     content: Case | Witness
 
@@ -76,14 +76,14 @@ def _op_named(name: str) -> str | None:
 
 
 @cache
-def shipped_checks() -> tuple[Check, ...]:
-    cases = [Check(case.id, case) for case in tapecheck_cases.all_cases()]
+def shipped_checks() -> tuple[StoredCheck, ...]:
+    cases = [StoredCheck(case.id, case) for case in tapecheck_cases.all_cases()]
     return (*cases, *_in_folder(SHIPPED / "corpus"))
 
 
-def own_checks(paths: Iterable[Path]) -> list[Check]:
+def own_checks(paths: Iterable[Path]) -> list[StoredCheck]:
     """The cases in Python files, and the checks in corpora, among these files and folders."""
-    checks: dict[str, Check] = {}
+    checks: dict[str, StoredCheck] = {}
     for path in paths:
         if not path.exists():
             raise UsageError(f"{path}: there is no such file or folder")
@@ -96,7 +96,7 @@ def own_checks(paths: Iterable[Path]) -> list[Check]:
     return list(checks.values())
 
 
-def _in_folder(folder: Path) -> Iterator[Check]:
+def _in_folder(folder: Path) -> Iterator[StoredCheck]:
     for path in sorted(folder.rglob("*")):
         if any(part.startswith(".") for part in path.relative_to(folder).parts):
             continue
@@ -107,11 +107,11 @@ def _in_folder(folder: Path) -> Iterator[Check]:
             yield from _in_file(path)
 
 
-def _in_file(path: Path) -> Iterator[Check]:
+def _in_file(path: Path) -> Iterator[StoredCheck]:
     if path.suffix == ".jsonl":
-        return (Check(stored.id, stored.check) for stored in read_corpus(path))
+        return (StoredCheck(stored.id, stored.check) for stored in read_corpus(path))
     if path.suffix == ".py":
-        return (Check(case.id, case) for case in _cases_of(path.resolve()))
+        return (StoredCheck(case.id, case) for case in _cases_of(path.resolve()))
     raise UsageError(f"{path}: give cases as *.py, or a corpus as *.jsonl")
 
 
@@ -140,20 +140,20 @@ def scope_of(ops: Iterable[str], dtypes: Iterable[str]) -> Scope:
 
 
 def select(
-    checks: Sequence[Check],
+    checks: Sequence[StoredCheck],
     *,
     scope: Scope,
     families: Sequence[str],
     rules: Sequence[str],
     standings: Sequence[str],
-) -> list[Check]:
+) -> list[StoredCheck]:
     """The checks that match one of the names given, for each kind of name that is given."""
     cases = [check.case for check in checks if check.case]
     in_families = _named("family", families, {check.family for check in checks})
     in_rules = _named("rule", rules, {case.rule for case in cases})
     in_standings = _named("standing", standings, set(get_args(Standing)))
 
-    def is_wanted(check: Check) -> bool:
+    def is_wanted(check: StoredCheck) -> bool:
         case = check.case
         return (
             (not families or check.family in in_families)

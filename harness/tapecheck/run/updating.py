@@ -9,11 +9,11 @@ import tomlkit
 from packaging.version import InvalidVersion, Version
 from tomlkit.items import Array, Whitespace
 
-from tapecheck.files import read_text, write_atomically
-from tapecheck.results import CheckRecord, Results, SubjectRecord
+from tapecheck.core.files import read_text, write_atomically
+from tapecheck.core.results import CheckRecord, Results, SubjectRecord
+from tapecheck.core.wording import counted, printable
 from tapecheck.run.expectations import FORMAT, MOST_MEGABYTES, Divergence, Entry, Unsupported
 from tapecheck.subject.naming import Subject
-from tapecheck.wording import counted, printable
 
 _INTRODUCTION = "# What tapecheck expects. `tapecheck check --expect FILE --update` maintains it.\n"
 _ENTRY_HEADER = re.compile(r"^([ \t]*\[\[\s*(?:divergence|unsupported)\s*\]\].*\n)", re.I | re.M)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from tapecheck.errors import UsageError
+from tapecheck.core.errors import UsageError
 from tapecheck.subject.naming import PACKAGES, Subject
 
 _GPU_EXTRAS = {"tf": "[and-cuda]", "jax": "[cuda12]"}

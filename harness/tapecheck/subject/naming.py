@@ -6,8 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Self, cast
 
-from tapecheck.errors import UsageError
-from tapecheck.script import Dialect, Mode
+from tapecheck.core.errors import UsageError
+from tapecheck.core.script import Dialect, Mode
 
 PACKAGES = {"tf": "tensorflow", "jax": "jax"}
 

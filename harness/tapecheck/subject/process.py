@@ -15,7 +15,7 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from tapecheck.errors import UsageError
+from tapecheck.core.errors import UsageError
 from tapecheck.subject.environments import interpreter
 from tapecheck.subject.host.wire import Message
 from tapecheck.subject.naming import Subject

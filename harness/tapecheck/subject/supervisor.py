@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from tapecheck.errors import UsageError
-from tapecheck.script import Crashed, Inputs, Outcome, Raised, Script, TimedOut
+from tapecheck.core.errors import UsageError
+from tapecheck.core.script import Crashed, Inputs, Outcome, Raised, Script, TimedOut
 from tapecheck.subject.host.wire import Message, pack_array
 from tapecheck.subject.naming import PACKAGES, Subject
 from tapecheck.subject.process import Meter, Process, describe_exit

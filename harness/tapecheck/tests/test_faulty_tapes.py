@@ -6,10 +6,10 @@ import pytest
 
 import reftape
 from reftape import door
-from tapecheck.judge.compare import compare
-from tapecheck.script import Sparse
+from tapecheck.cases.compare import compare
+from tapecheck.cases.trial import try_case
+from tapecheck.core.script import Sparse
 from tapecheck.tests import faulty_tapes
-from tapecheck.trial.cases import try_case
 from tapecheck_cases import all_cases
 
 MATRIX = [[1.0, 2.0], [3.0, 5.0]]

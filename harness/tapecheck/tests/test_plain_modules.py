@@ -13,10 +13,10 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from ml_dtypes import bfloat16
 
 from tapecheck import privacy
-from tapecheck.arrays import Frozen, literal
-from tapecheck.errors import UsageError
-from tapecheck.files import read_text, write_atomically
-from tapecheck.observation import same_observation
+from tapecheck.core.arrays import Frozen, literal
+from tapecheck.core.errors import UsageError
+from tapecheck.core.files import read_text, write_atomically
+from tapecheck.core.observation import same_observation
 
 DTYPES = st.sampled_from(["float16", "float32", "float64", "complex64", "int64", "bool"])
 
@@ -92,7 +92,7 @@ def test_a_packed_file_is_read_like_any_other(tmp_path):
 # At the 500th byte the kernel refuses the write, or ends the process with no chance to tidy up.
 CUT_SHORT = """
 import pathlib, resource, signal
-from tapecheck.files import write_atomically
+from tapecheck.core.files import write_atomically
 
 signal.signal(signal.SIGXFSZ, signal.{action})
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
+from tapecheck.cases.trial import try_case
+from tapecheck.core.budget import Scope, SearchBudget
+from tapecheck.probes.search import visit
 from tapecheck.run.suite import shipped_checks
-from tapecheck.search.ledger import Ledger, Scope
-from tapecheck.search.probes import visit
-from tapecheck.search.tapes import explore
 from tapecheck.subject.naming import Subject
+from tapecheck.subject.reproducer import standalone
 from tapecheck.subject.supervisor import Host
-from tapecheck.trial.cases import try_case
-from tapecheck.trial.reproducer import standalone
+from tapecheck.tapes.search import explore
 from tapecheck_cases import all_cases
 
 EXAMPLES = Path(__file__).parents[3] / "docs" / "examples"
@@ -52,14 +52,14 @@ def test_cases_pass_or_are_unsupported(host):
 
 
 def test_generated_programs_raise_no_alarm(host):
-    ledger = Ledger(seconds=300, grace=30, programs=150)
+    ledger = SearchBudget(seconds=300, grace=30, programs=150)
     explore(host, 1, Scope(), ledger)
     assert [failure.summary for _, failure in ledger.found] == []
     assert statuses(ledger)["pass"] >= 150
 
 
 def test_probes_raise_no_alarm(host):
-    ledger = Ledger(seconds=300, grace=30)
+    ledger = SearchBudget(seconds=300, grace=30)
     for op in ("add", "multiply", "divide", "square", "exp", "sin", "reduce_sum", "tanh"):
         for number in range(3):
             visit(host, op, number, 1, Scope(dtypes=frozenset({"float32"})), ledger)
@@ -88,7 +88,7 @@ def test_a_script_fails_until_the_tape_is_mended(kind, tmp_path, monkeypatch):
     tape = tmp_path / "own_tape.py"
     tape.write_text(sound.replace("lambda g, x, y: g * x)", "lambda g, x, y: -g * x)"))
     monkeypatch.chdir(tmp_path)
-    ledger = Ledger(seconds=300, grace=30, programs=40)
+    ledger = SearchBudget(seconds=300, grace=30, programs=40)
     with Host(Subject.parse("own_tape:tf")) as faulty:
         if kind == "program":
             explore(faulty, 1, Scope(), ledger)

@@ -10,11 +10,11 @@ from typing import Any, Literal
 
 import tensorflow as tf
 
-from tapecheck.errors import UsageError
+from tapecheck.core.errors import UsageError
 
 
 @dataclass(frozen=True)
-class Call:
+class ExecutedOp:
     """One op, just after it ran. A call of a traced function counts as one op."""
 
     op: str
@@ -25,7 +25,7 @@ class Call:
 
 
 @contextmanager
-def listening(listen: Callable[[Call], None]) -> Iterator[None]:
+def listening(listen: Callable[[ExecutedOp], None]) -> Iterator[None]:
     """Tell `listen` of every op that this thread runs or traces."""
     add = _private("op_callbacks", "add_op_callback")
     remove = _private("op_callbacks", "remove_op_callback")
@@ -34,7 +34,7 @@ def listening(listen: Callable[[Call], None]) -> Iterator[None]:
         op: str | bytes, inputs: Any, _attrs: Any, outputs: Any, *_: Any, **rest: Any
     ) -> None:
         eager = rest.get("graph") is None and tf.executing_eagerly()
-        listen(Call(tf.compat.as_str(op), inputs, outputs or (), sys._getframe(1), eager))
+        listen(ExecutedOp(tf.compat.as_str(op), inputs, outputs or (), sys._getframe(1), eager))
 
     add(callback)
     try:

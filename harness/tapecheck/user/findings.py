@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from tapecheck.arrays import Array, entries
-from tapecheck.script import show
+from tapecheck.core.arrays import Array, entries
+from tapecheck.core.script import show
+from tapecheck.core.verdict import Kind, Verdict
+from tapecheck.core.wording import counted
 from tapecheck.user.display import Displayed, Section
-from tapecheck.verdict import Kind, Verdict
-from tapecheck.wording import counted
 
 _MOST_INPUTS_SHOWN = 8
 _MOST_WEIGHTS_SHOWN = 64

@@ -11,7 +11,7 @@ import hypothesis
 import numpy as np
 from hypothesis.errors import Flaky, NoSuchExample
 
-from tapecheck.errors import UsageError
+from tapecheck.core.errors import UsageError
 from tapecheck.user.findings import (
     Check,
     GradientReport,

@@ -9,9 +9,9 @@ import jax
 import numpy as np
 import tensorflow as tf
 
-from tapecheck.arrays import Array
-from tapecheck.errors import UsageError
-from tapecheck.script import show
+from tapecheck.core.arrays import Array
+from tapecheck.core.errors import UsageError
+from tapecheck.core.script import show
 from tapecheck.user.differences import Comparison, Difference, Side
 from tapecheck.user.findings import Undecided
 from tapecheck.user.functions.base import Function, Values, could_be_input, describe, eps_of, widen
@@ -35,7 +35,7 @@ from tapecheck.user.numeric.judge import (
 )
 from tapecheck.user.numeric.point import (
     Point,
-    Yardstick,
+    ValueOracle,
     agree,
     along,
     as_given,
@@ -113,7 +113,7 @@ class _Port:
                 raise Undecided(f"Cannot compare: on the side of {name}, {RANDOM}.")
         self._eps = max(f.eps for f in functions)
         self._seeds = [draw_like(y, self._rng) for y in outputs[0]]
-        self._yardsticks = [Yardstick.of(f, []) for f in functions]
+        self._yardsticks = [ValueOracle.of(f, []) for f in functions]
         self._points: Sequence[Point] = ()
         forms = [[(y.shape, y.dtype.kind == "c") for y in side] for side in outputs]
         shown = f"TensorFlow gives {show(outputs[0])} and JAX {show(outputs[1])}."

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import tensorflow as tf
 
-from tapecheck.errors import UsageError
+from tapecheck.core.errors import UsageError
 from tapecheck.user.callbacks import listening, missing, next_serial
 from tapecheck.user.functions.base import flat_arguments
 from tapecheck.user.functions.in_tensorflow import is_differentiable, require_eager

@@ -14,7 +14,7 @@ from reftape.errors import InvalidArgumentError
 from reftape.ops.arrays import concat, reshape
 from reftape.ops.casts import cast
 from reftape.ops.kernels import axis_in, no_gradient_defined, numeric
-from reftape.tensor import Array, IndexedSlices, Operand, Tensor, TensorLike
+from reftape.tensor import Array, IndexedSlices, Tensor, TensorLike, TensorOperators
 
 # One integer, slice or None for each axis, with no Ellipsis.
 Key = tuple[int | slice | None, ...]
@@ -38,10 +38,12 @@ _unslice: Primitive = Primitive(
 )
 
 
-def subscript(operand: Operand, key: Any) -> Tensor:
+def subscript(operand: TensorOperators, key: Any) -> Tensor:
     """`x[key]`, for basic indices or one boolean mask. Its gradient is dense (WATCH-21)."""
     x = convert_to_tensor(operand)
-    if isinstance(key, bool) or (isinstance(key, Operand | np.ndarray) and key.dtype == "bool"):
+    if isinstance(key, bool) or (
+        isinstance(key, TensorOperators | np.ndarray) and key.dtype == "bool"
+    ):
         return _masked(x, convert_to_tensor(key))
     parts = list(key) if isinstance(key, list | tuple) else [key]
     spare = x.ndim - sum(part is not None and part is not ... for part in parts)

@@ -5,8 +5,8 @@ import inspect
 import pytest
 
 from reftape.tests import combinations
-from tapecheck.judge.compare import compare
-from tapecheck.script import Raised, Returned, Script, show_outcome
+from tapecheck.cases.compare import compare
+from tapecheck.core.script import Raised, Returned, Script, show_outcome
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host
 

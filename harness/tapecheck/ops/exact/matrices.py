@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from flint import acb, acb_mat, arb, arb_mat
 
-from tapecheck.arrays import Array
+from tapecheck.core.arrays import Array
 from tapecheck.ops.balls import NAN, adjoint, conj
 
 # An `arb_mat` or an `acb_mat`.

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from tapecheck.arrays import Array
+from tapecheck.core.arrays import Array
 from tapecheck.ops.balls import Balls
 
 Kernel = Callable[[Array], Array]

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from flint import acb, acb_mat, arb, ctx
 
-from tapecheck.arrays import Array
+from tapecheck.core.arrays import Array
 from tapecheck.ops.balls import adjoint, real, squared_modulus
 from tapecheck.ops.exact.matrices import (
     Matrix,

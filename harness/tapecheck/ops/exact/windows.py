@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from tapecheck.arrays import Array
+from tapecheck.core.arrays import Array
 
 Sizes = tuple[int, ...]
 Padding = Literal["VALID", "SAME"] | tuple[tuple[int, int], ...]

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from flint import acb, arb, ctx
 
+from tapecheck.core.script import Returned, Script
 from tapecheck.ops.balls import each
 from tapecheck.ops.table import OPS
-from tapecheck.program.probe.printer import expression
-from tapecheck.script import Returned, Script
+from tapecheck.probes.printer import expression
 
 FAMILIES = {
     "Reductions, scans and segments": 21,

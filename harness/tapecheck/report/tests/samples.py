@@ -4,7 +4,7 @@ import math
 import random
 from collections import Counter, defaultdict
 
-from tapecheck.results import (
+from tapecheck.core.results import (
     FORMAT,
     CaseRecord,
     CheckRecord,
@@ -16,7 +16,7 @@ from tapecheck.results import (
     SubjectRecord,
     Work,
 )
-from tapecheck.verdict import Curve
+from tapecheck.core.verdict import Curve
 
 SCRIPT = '''"""Fails while the defect is there."""
 import numpy as np

@@ -8,6 +8,8 @@ from urllib.request import url2pathname
 import pytest
 from playwright.sync_api import expect
 
+from tapecheck.core.results import OpRecord
+from tapecheck.core.verdict import Curve
 from tapecheck.ops.table import OPS
 from tapecheck.report.site import write_site
 from tapecheck.report.tests.samples import (
@@ -20,8 +22,6 @@ from tapecheck.report.tests.samples import (
     subject,
     together,
 )
-from tapecheck.results import OpRecord
-from tapecheck.verdict import Curve
 
 PUBLISHED = Path(__file__).parents[4] / "reports"
 

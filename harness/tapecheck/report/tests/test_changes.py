@@ -1,6 +1,6 @@
 import pytest
 
-from tapecheck.errors import UsageError
+from tapecheck.core.errors import UsageError
 from tapecheck.report.changes import consecutive_releases, diff, variants
 from tapecheck.report.columns import columns_of
 from tapecheck.report.tests.samples import check, finding, published, run, subject, together

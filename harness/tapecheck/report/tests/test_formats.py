@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from junitparser import Error, Failure, JUnitXml, Skipped
 from markdown_it import MarkdownIt
 
+from tapecheck.core.results import Run
 from tapecheck.report import junit, markdown, quoting, upstream
 from tapecheck.report.cleaning import cleaned
 from tapecheck.report.columns import columns_of
 from tapecheck.report.tests.samples import HOSTILE, check, finding, hostile, run, subject, together
-from tapecheck.results import Run
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 

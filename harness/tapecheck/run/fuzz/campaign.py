@@ -11,18 +11,18 @@ from typing import Literal, Protocol
 
 from msgspec.structs import replace
 
+from tapecheck.core.results import Finding, Results
 from tapecheck.ops.table import OPS
-from tapecheck.program.tape import FEATURES
-from tapecheck.results import Finding, Results
-from tapecheck.run.accounts import Account, Occasion, results_of
+from tapecheck.probes.search import survey_visits
 from tapecheck.run.fuzz.journal import Journal
 from tapecheck.run.fuzz.plan import Assignment, Plan
-from tapecheck.run.fuzz.shard import Harvest, Replay, Shard
+from tapecheck.run.fuzz.shard import Replay, Shard, ShardResult
 from tapecheck.run.fuzz.timetable import Timetable
 from tapecheck.run.fuzz.workers import Pool, Worker
 from tapecheck.run.output import write_all, write_results
-from tapecheck.run.settings import Terms
-from tapecheck.search.probes import survey_visits
+from tapecheck.run.settings import RunConfig
+from tapecheck.run.totals import RunInfo, SubjectTotals, results_of
+from tapecheck.tapes import FEATURES
 
 Only = Literal["tapes", "probes"]
 
@@ -36,7 +36,7 @@ _MOST_SETBACKS = 10
 
 
 @dataclass(frozen=True)
-class Extent:
+class RunLimit:
     """A run ends at whichever comes first. `examples` are programs for each subject."""
 
     seconds: float = math.inf
@@ -50,7 +50,7 @@ class Watcher(Protocol):
 
     def begin(self, line: str) -> None: ...
 
-    def tick(self, accounts: list[Account], seconds: float) -> None: ...
+    def tick(self, all_totals: list[SubjectTotals], seconds: float) -> None: ...
 
     def found(self, finding: Finding) -> None: ...
 
@@ -61,7 +61,7 @@ class Watcher(Protocol):
 class _Lane:
     """One subject's stream of shards."""
 
-    account: Account
+    totals: SubjectTotals
     plan: Plan
     earlier: dict[str, Finding]
     weight: float
@@ -78,30 +78,30 @@ class _Flight:
 class Campaign:
     def __init__(
         self,
-        terms: Terms,
-        extent: Extent,
-        occasion: Occasion,
+        config: RunConfig,
+        limit: RunLimit,
+        info: RunInfo,
         journal: Journal,
         watcher: Watcher,
         out: Path,
     ) -> None:
-        self._terms, self._extent, self._occasion = terms, extent, occasion
+        self._config, self._limit, self._info = config, limit, info
         self._journal, self._watcher, self._out = journal, watcher, out
-        self._timetable = Timetable(occasion, extent.seconds)
-        self._lanes = [self._lane(Account(subject)) for subject in terms.subjects]
-        self._flights: dict[Future[Harvest], _Flight] = {}
+        self._timetable = Timetable(info, limit.seconds)
+        self._lanes = [self._lane(SubjectTotals(subject)) for subject in config.subjects]
+        self._flights: dict[Future[ShardResult], _Flight] = {}
         self._problems: list[str] = []
         self._setbacks = 0
         self._last_report = self._last_worker = time.monotonic()
 
-    def _lane(self, account: Account) -> _Lane:
-        subject, scope, only = account.subject, self._terms.scope, self._extent.only
+    def _lane(self, totals: SubjectTotals) -> _Lane:
+        subject, scope, only = totals.subject, self._config.scope, self._limit.only
         name = subject.name
         ops = () if only == "tapes" else scope.ops or OPS
         if only != "probes":
-            account.tally.features.update(dict.fromkeys(FEATURES, 0))
+            totals.tally.features.update(dict.fromkeys(FEATURES, 0))
         eager = dataclasses.replace(subject, mode="eager")
-        is_twin = eager != subject and eager in self._terms.subjects
+        is_twin = eager != subject and eager in self._config.subjects
         plan = Plan(
             surveys={op: survey_visits(op, subject, scope) for op in ops},
             visits=self._journal.visits(name),
@@ -109,10 +109,10 @@ class Campaign:
             draws_tapes=only != "probes",
             compiles=subject.dialect == "jax" or subject.mode != "eager",
             shares_ops=is_twin and subject.mode != "xla",  # XLA has kernels of its own.
-            examples=self._extent.examples,
+            examples=self._limit.examples,
             seed=self._seed(name, "ops"),
         )
-        return _Lane(account, plan, self._journal.findings(name), _TWIN_WEIGHT if is_twin else 1)
+        return _Lane(totals, plan, self._journal.findings(name), _TWIN_WEIGHT if is_twin else 1)
 
     def run(self, pool: Pool) -> Results:
         self._journal.save()  # From here on, this run's seeds are taken.
@@ -120,7 +120,7 @@ class Campaign:
             while not self._must_stop() and self._dispatch(pool):
                 for future in wait(self._flights, _TICK, FIRST_COMPLETED).done:
                     self._land(future, pool)
-                self._watcher.tick([lane.account for lane in self._lanes], self._occasion.seconds)
+                self._watcher.tick([lane.totals for lane in self._lanes], self._info.seconds)
                 if time.monotonic() - self._last_report > _SECONDS_BETWEEN_REPORTS:
                     self._report()
         finally:
@@ -132,7 +132,7 @@ class Campaign:
             self._watcher.is_interrupted
             or self._timetable.is_over
             or self._setbacks >= _MOST_SETBACKS
-            or any(lane.account.not_run for lane in self._lanes)
+            or any(lane.totals.not_run for lane in self._lanes)
         )
 
     def _dispatch(self, pool: Pool) -> bool:
@@ -158,14 +158,14 @@ class Campaign:
     def _launch(self, worker: Worker) -> None:
         seconds = self._timetable.shard_seconds(len(self._lanes))
         for lane in sorted(self._lanes, key=lambda lane: lane.plan.effort / lane.weight):
-            subject = lane.account.subject
+            subject = lane.totals.subject
             if worker.can_run(subject) and (assignment := lane.plan.next(seconds)):
                 lane.shards += 1
                 shard = Shard(
                     subject=subject,
-                    limits=self._terms.limits,
+                    limits=self._config.limits,
                     task=assignment.task,
-                    scope=self._terms.scope,
+                    scope=self._config.scope,
                     seed=self._seed(subject.name, lane.shards),
                     budget=self._timetable.budget(seconds, assignment.programs),
                     seen=self._seen(lane, assignment),
@@ -174,38 +174,38 @@ class Campaign:
                 return
 
     def _seed(self, *stream: object) -> int:
-        key = repr((self._occasion.seed, self._journal.run, *stream))
+        key = repr((self._info.seed, self._journal.run, *stream))
         return int.from_bytes(hashlib.sha256(key.encode()).digest()[:8])
 
     def _seen(self, lane: _Lane, assignment: Assignment) -> frozenset[str]:
         """An earlier run's causes are not shrunk again while they wait to be replayed."""
         waiting = () if isinstance(assignment.task, Replay) else lane.plan.replays_waiting
-        return frozenset({*lane.account.findings, *waiting})
+        return frozenset({*lane.totals.findings, *waiting})
 
-    def _land(self, future: Future[Harvest], pool: Pool) -> None:
+    def _land(self, future: Future[ShardResult], pool: Pool) -> None:
         flight = self._flights.pop(future)
-        account = flight.lane.account
+        totals = flight.lane.totals
         if future.cancelled() or future.exception():
             flight.lane.plan.settle(flight.assignment, None)
             pool.lose(flight.worker)
             why = "cancelled" if future.cancelled() else repr(future.exception())
-            self._setback(f"a shard of {account.subject.name} was lost with its worker: {why}")
+            self._setback(f"a shard of {totals.subject.name} was lost with its worker: {why}")
             return
-        harvest = future.result()
-        flight.lane.plan.settle(flight.assignment, harvest)
-        account.about, account.not_run = harvest.about or account.about, harvest.not_run
-        if harvest.not_run and flight.worker.is_remote:
-            account.not_run = f"on a Dask worker, {harvest.not_run}"
-        account.tally.add(harvest.tally)
-        self._keep(flight.lane, harvest)
-        if harvest.error:
-            last_line = harvest.error.strip().rpartition("\n")[2]
-            self._problems.append(f"tapecheck itself failed on {account.subject.name}: {last_line}")
-            self._setback(harvest.error)
+        result = future.result()
+        flight.lane.plan.settle(flight.assignment, result)
+        totals.about, totals.not_run = result.about or totals.about, result.not_run
+        if result.not_run and flight.worker.is_remote:
+            totals.not_run = f"on a Dask worker, {result.not_run}"
+        totals.tally.add(result.tally)
+        self._keep(flight.lane, result)
+        if result.error:
+            last_line = result.error.strip().rpartition("\n")[2]
+            self._problems.append(f"tapecheck itself failed on {totals.subject.name}: {last_line}")
+            self._setback(result.error)
         else:
             self._setbacks = 0
         if isinstance(flight.assignment.task, Replay):
-            for cause in harvest.finished.keys() - account.findings.keys():
+            for cause in result.finished.keys() - totals.findings.keys():
                 self._watcher.say(f"no longer fails: {flight.lane.earlier[cause].script}")
 
     def _setback(self, line: str) -> None:
@@ -214,27 +214,27 @@ class Campaign:
         if self._setbacks == _MOST_SETBACKS:
             self._problems.append(f"the run ended early: {_MOST_SETBACKS} shards in a row failed")
 
-    def _keep(self, lane: _Lane, harvest: Harvest) -> None:
+    def _keep(self, lane: _Lane, result: ShardResult) -> None:
         """A finding is on disk before it is shown."""
-        account = lane.account
-        news = [finding for finding in harvest.findings if finding.cause not in account.findings]
-        if not news or harvest.about is None:
+        totals = lane.totals
+        news = [finding for finding in result.findings if finding.cause not in totals.findings]
+        if not news or result.about is None:
             return
-        gate = self._terms.gate(account.subject, harvest.about)
+        gate = self._config.gate(totals.subject, result.about)
         for finding in news:
-            timed = replace(finding, found_after=round(self._occasion.seconds, 1))
-            account.findings[finding.cause] = gate.fuzzed(timed)
-            self._journal.add(account.findings[finding.cause])
+            timed = replace(finding, found_after=round(self._info.seconds, 1))
+            totals.findings[finding.cause] = gate.fuzzed(timed)
+            self._journal.add(totals.findings[finding.cause])
         self._journal.save()
         write_results(self._results(), self._out)
         for finding in news:
-            self._watcher.found(account.findings[finding.cause])
+            self._watcher.found(totals.findings[finding.cause])
 
     def _results(self) -> Results:
-        results = results_of([lane.account for lane in self._lanes], self._occasion, self._problems)
+        results = results_of([lane.totals for lane in self._lanes], self._info, self._problems)
         results.run.stopped = self._watcher.is_interrupted
         for lane in self._lanes:  # What has not been replayed yet still stands.
-            unreplayed = lane.plan.replays_waiting - lane.account.findings.keys()
+            unreplayed = lane.plan.replays_waiting - lane.totals.findings.keys()
             results.findings += [lane.earlier[cause] for cause in sorted(unreplayed)]
         return results
 

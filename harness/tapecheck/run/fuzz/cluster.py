@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import version
 
-from tapecheck.errors import UsageError
+from tapecheck.core.errors import UsageError
 from tapecheck.run.fuzz.shard import close_hosts
 from tapecheck.run.fuzz.workers import Worker
 from tapecheck.subject.naming import Subject

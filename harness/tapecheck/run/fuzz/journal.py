@@ -9,10 +9,10 @@ from pathlib import Path
 
 import msgspec
 
-from tapecheck.errors import UsageError
-from tapecheck.files import read_text, write_atomically
-from tapecheck.records import convert, parse_json, require_format
-from tapecheck.results import Finding
+from tapecheck.core.errors import UsageError
+from tapecheck.core.files import read_text, write_atomically
+from tapecheck.core.records import convert, parse_json, require_format
+from tapecheck.core.results import Finding
 from tapecheck.run.corpus import Witness, witness_from
 from tapecheck.run.output import JOURNAL, MOST_MEGABYTES, prepare
 

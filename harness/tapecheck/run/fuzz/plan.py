@@ -9,7 +9,7 @@ from typing import assert_never
 
 from tapecheck.ops.table import OPS
 from tapecheck.run.corpus import Witness
-from tapecheck.run.fuzz.shard import Explore, Harvest, Replay, Spent, Task, Visits
+from tapecheck.run.fuzz.shard import Explore, Replay, ShardResult, Spent, Task, Visits
 
 # A fault of the tape shows soon or not at all, while each of the ops has its own worst points.
 # So tape programs get half of a subject's first minute, then a small share for as long as some op
@@ -109,9 +109,9 @@ class Plan:
         """
         return self._visits[op] >= self._surveys[op], self._op_effort[op], self._visits[op]
 
-    def settle(self, assignment: Assignment, harvest: Harvest | None) -> None:
+    def settle(self, assignment: Assignment, result: ShardResult | None) -> None:
         """Take a shard back. Its harvest is None if it was lost."""
-        done = harvest or Harvest()
+        done = result or ShardResult()
         match assignment.task:
             case Replay(witnesses):
                 self._busy.difference_update(cause for cause, _ in witnesses)
@@ -127,7 +127,7 @@ class Plan:
             case Explore():
                 self._tape_programs += done.tally.programs
                 had_time = not done.ran_out and not done.error
-                if harvest and had_time and not done.tally.programs:
+                if result and had_time and not done.tally.programs:
                     self._draws_tapes = False
             case _:
                 assert_never(assignment.task)

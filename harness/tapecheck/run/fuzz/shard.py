@@ -8,16 +8,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias, assert_never
 
-from tapecheck.errors import UsageError
-from tapecheck.results import Finding
+from tapecheck.core.budget import Scope, SearchBudget, Tally
+from tapecheck.core.errors import UsageError
+from tapecheck.core.results import Finding
+from tapecheck.core.verdict import MILD_KINDS
+from tapecheck.probes import search as probes
 from tapecheck.run.corpus import Witness, try_witness
 from tapecheck.run.findings import finding_of
-from tapecheck.search import probes, tapes
-from tapecheck.search.ledger import Ledger, Scope, Tally
 from tapecheck.subject.naming import Subject
+from tapecheck.subject.reproducer import reproduces
 from tapecheck.subject.supervisor import About, Host, Limits, OutOfTime
-from tapecheck.trial.reproducer import reproduces
-from tapecheck.verdict import MILD_KINDS
+from tapecheck.tapes import search as tapes
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ Task: TypeAlias = Explore | Visits | Replay
 
 
 @dataclass(frozen=True)
-class Budget:
+class Deadlines:
     """Seconds count from when the shard is taken up, since workers share no clock."""
 
     draw_for: float
@@ -63,7 +64,7 @@ class Shard:
     task: Task
     scope: Scope
     seed: int
-    budget: Budget
+    budget: Deadlines
     seen: frozenset[str]
 
 
@@ -73,7 +74,7 @@ class Spent(NamedTuple):
 
 
 @dataclass
-class Harvest:
+class ShardResult:
     about: About | None = None
     not_run: str | None = None
     error: str | None = None
@@ -98,7 +99,7 @@ class _Hosts:
         # One shard at a time, even in a worker with threads: the referee's precision is global.
         self._turn = threading.Lock()
 
-    def run(self, shard: Shard) -> Harvest:
+    def run(self, shard: Shard) -> ShardResult:
         began = time.monotonic()
         with self._turn:
             if self._closer:
@@ -108,14 +109,14 @@ class _Hosts:
                 if key not in self._hosts:
                     self._hosts[key] = Host(*key)
             except UsageError as error:
-                return Harvest(not_run=str(error))
-            harvest = _work(shard, self._hosts[key], began)
-            if harvest.error:
+                return ShardResult(not_run=str(error))
+            result = _work(shard, self._hosts[key], began)
+            if result.error:
                 self._hosts.pop(key).close()
             self._closer = threading.Timer(self._IDLE_SECONDS, self.close)
             self._closer.daemon = True
             self._closer.start()
-            return harvest
+            return result
 
     def close(self) -> None:
         with self._turn:
@@ -126,7 +127,7 @@ class _Hosts:
 _HOSTS = _Hosts()
 
 
-def run_shard(shard: Shard) -> Harvest:
+def run_shard(shard: Shard) -> ShardResult:
     return _HOSTS.run(shard)
 
 
@@ -134,32 +135,34 @@ def close_hosts() -> None:
     _HOSTS.close()
 
 
-def _work(shard: Shard, host: Host, began: float) -> Harvest:
+def _work(shard: Shard, host: Host, began: float) -> ShardResult:
     budget, ready = shard.budget, time.monotonic()
     drawing = max(0.0, min(budget.draw_for, began + budget.draw_until - ready))
     shrinking = max(0.0, began + budget.shrink_until - ready - drawing)
-    ledger = Ledger(seconds=drawing, grace=shrinking, programs=budget.programs, seen=shard.seen)
-    harvest = Harvest(about=host.about, tally=ledger.tally)
+    ledger = SearchBudget(
+        seconds=drawing, grace=shrinking, programs=budget.programs, seen=shard.seen
+    )
+    result = ShardResult(about=host.about, tally=ledger.tally)
     try:
         # Some of the time after shrinking is for the search to wind up, and the rest to confirm.
         host.deadline = began + (2 * budget.shrink_until + budget.stop_at) / 3
         try:
-            _search(shard, host, ledger, harvest.finished)
+            _search(shard, host, ledger, result.finished)
         except OutOfTime:
             ledger.report_unshrunk()
         host.deadline = began + budget.stop_at
         with suppress(OutOfTime):
             for witness, failure in ledger.found:
                 if reproduces(failure, host, fresh=failure.kind not in MILD_KINDS):
-                    harvest.findings.append(finding_of(failure, host, witness))
+                    result.findings.append(finding_of(failure, host, witness))
     except Exception:
-        harvest.error = traceback.format_exc()
-    harvest.ran_out = ledger.spent
-    harvest.seconds = time.monotonic() - ready
-    return harvest
+        result.error = traceback.format_exc()
+    result.ran_out = ledger.spent
+    result.seconds = time.monotonic() - ready
+    return result
 
 
-def _search(shard: Shard, host: Host, ledger: Ledger, finished: dict[str, Spent]) -> None:
+def _search(shard: Shard, host: Host, ledger: SearchBudget, finished: dict[str, Spent]) -> None:
     @contextmanager
     def step(name: str) -> Iterator[None]:
         began, before = time.monotonic(), ledger.tally.programs

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from tapecheck.run.accounts import Occasion
-from tapecheck.run.fuzz.shard import Budget
+from tapecheck.run.fuzz.shard import Deadlines
+from tapecheck.run.totals import RunInfo
 
 _SHARD_SECONDS = 5.0
 _COUNTED_SHARD_SECONDS = 300.0
@@ -17,12 +17,12 @@ _LONGEST_STEP = 3.0
 class Timetable:
     """Stages are measured in steps from the end. A step is 1% of the run, or a few seconds."""
 
-    occasion: Occasion
+    info: RunInfo
     seconds: float = math.inf
 
     def _until(self, steps: int) -> float:
         step = min(self.seconds / 100, _LONGEST_STEP)
-        return self.seconds + steps * step - self.occasion.seconds
+        return self.seconds + steps * step - self.info.seconds
 
     @property
     def is_drawing(self) -> bool:
@@ -37,8 +37,8 @@ class Timetable:
         """Short enough that each subject gets several turns."""
         return min(_SHARD_SECONDS, self.seconds / (6 * subjects))
 
-    def budget(self, seconds: float, programs: int | None) -> Budget:
+    def budget(self, seconds: float, programs: int | None) -> Deadlines:
         draw_for = seconds if programs is None else _COUNTED_SHARD_SECONDS
         shrink_until = min(self._until(-2), draw_for + _SECONDS_TO_SHRINK)
         stop_at = min(self._until(+4), shrink_until + _SECONDS_TO_CONFIRM)
-        return Budget(draw_for, self._until(-5), shrink_until, stop_at, programs)
+        return Deadlines(draw_for, self._until(-5), shrink_until, stop_at, programs)

@@ -11,7 +11,7 @@ from typing import Protocol
 
 import psutil
 
-from tapecheck.run.fuzz.shard import Harvest, Shard, run_shard
+from tapecheck.run.fuzz.shard import Shard, ShardResult, run_shard
 from tapecheck.subject.naming import Subject
 
 
@@ -28,13 +28,13 @@ class Worker:
     def _executor_for(self, subject: Subject) -> Executor | None:
         return self.gpu_executor if subject.device_kind == "gpu" else self.executor
 
-    def submit(self, shard: Shard) -> Future[Harvest]:
+    def submit(self, shard: Shard) -> Future[ShardResult]:
         executor = self._executor_for(shard.subject)
         assert executor is not None
         try:
             return executor.submit(run_shard, shard)
         except Exception as error:  # It was lost while idle. Each executor has its own error.
-            lost: Future[Harvest] = Future()
+            lost: Future[ShardResult] = Future()
             lost.set_exception(error)
             return lost
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tapecheck.errors import UsageError
+from tapecheck.core.errors import UsageError
 from tapecheck.run.expectations import KNOWN, read_expectations
 from tapecheck.run.suite import shipped_checks
 from tapecheck.subject.naming import Subject

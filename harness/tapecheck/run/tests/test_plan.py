@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from tapecheck.run.fuzz.plan import Plan
-from tapecheck.run.fuzz.shard import Explore, Harvest, Spent
+from tapecheck.run.fuzz.shard import Explore, ShardResult, Spent
 
 SHARD_SECONDS = 5.0
 
@@ -14,12 +14,12 @@ def share_of_tapes(plan, shards):
     explored = 0
     for _ in range(shards):
         assignment = plan.next(SHARD_SECONDS)
-        harvest = Harvest(seconds=SHARD_SECONDS, ran_out=True)
+        result = ShardResult(seconds=SHARD_SECONDS, ran_out=True)
         if isinstance(assignment.task, Explore):
             explored += 1
         else:
-            harvest.finished = {op: Spent(SHARD_SECONDS, 1) for op, _ in assignment.task.ops}
-        plan.settle(assignment, harvest)
+            result.finished = {op: Spent(SHARD_SECONDS, 1) for op, _ in assignment.task.ops}
+        plan.settle(assignment, result)
     return explored / shards
 
 

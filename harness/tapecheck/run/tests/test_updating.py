@@ -2,7 +2,7 @@
 
 import pytest
 
-from tapecheck.results import CheckRecord, Finding, Results, SubjectRecord, Work
+from tapecheck.core.results import CheckRecord, Finding, Results, SubjectRecord, Work
 from tapecheck.run.expectations import read_expectations
 from tapecheck.run.updating import update
 

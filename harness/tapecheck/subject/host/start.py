@@ -12,4 +12,4 @@ if __name__ == "__main__":
     spec = importlib.util.spec_from_file_location("tapecheck_host", folder / "__init__.py")
     assert spec is not None
     sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    importlib.import_module("tapecheck_host.warden").main(*sys.argv[1:])
+    importlib.import_module("tapecheck_host.fork_server").main(*sys.argv[1:])

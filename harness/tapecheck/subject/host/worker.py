@@ -20,7 +20,7 @@ _SCRIPTS_KEPT = 64
 _LONGEST_MESSAGE = 2000
 
 
-class Worker:
+class ScriptRunner:
     def __init__(self, library: Library, channel: Channel) -> None:
         self._library = library
         self._channel = channel

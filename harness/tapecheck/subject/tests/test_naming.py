@@ -1,6 +1,6 @@
 import pytest
 
-from tapecheck.errors import UsageError
+from tapecheck.core.errors import UsageError
 from tapecheck.subject.naming import Subject, parse_subjects, with_version
 
 

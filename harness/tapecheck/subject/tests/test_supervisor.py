@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
-from tapecheck.errors import UsageError
-from tapecheck.script import Crashed, Misplaced, Raised, Returned, Script, TimedOut, show
+from tapecheck.core.errors import UsageError
+from tapecheck.core.script import Crashed, Misplaced, Raised, Returned, Script, TimedOut, show
 from tapecheck.subject import supervisor
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host, Limits, OutOfTime

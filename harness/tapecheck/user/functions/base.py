@@ -8,8 +8,8 @@ from typing import Any, Protocol, TypeAlias
 import ml_dtypes
 import numpy as np
 
-from tapecheck.arrays import Array
-from tapecheck.errors import UsageError
+from tapecheck.core.arrays import Array
+from tapecheck.core.errors import UsageError
 from tapecheck.user.nests import named_arguments, title_of
 
 Values: TypeAlias = Sequence[Array]
@@ -25,7 +25,7 @@ is TensorFlow's convention.
 
 
 @dataclass(frozen=True, eq=False)
-class Leaf:
+class Parameter:
     """A real or complex array that the function is differentiated by."""
 
     name: str
@@ -35,7 +35,7 @@ class Leaf:
 
 
 class Function(Protocol):
-    leaves: list[Leaf]
+    leaves: list[Parameter]
     eps: float
     """Of the coarsest float that the function was seen to use."""
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tapecheck.errors import UsageError
+from tapecheck.core.errors import UsageError
 from tapecheck.user.functions.base import Function, Refusal, describe, flat_arguments
 from tapecheck.user.nests import named_leaves, replace_leaves
 
@@ -53,12 +53,12 @@ def _is_jax(fn: Callable[..., Any], args: Sequence[Any]) -> bool:
     """
     import jax
 
-    from tapecheck.user.callbacks import Call, listening
+    from tapecheck.user.callbacks import ExecutedOp, listening
     from tapecheck.user.functions.variables import Snapshot
 
     snapshot, ops, touched = Snapshot(), list[str](), set[int]()
 
-    def listen(call: Call) -> None:
+    def listen(call: ExecutedOp) -> None:
         ops.append(call.op)
         if call.eager:
             touched.update(x._id for x in call.inputs)

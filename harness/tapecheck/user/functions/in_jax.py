@@ -12,9 +12,9 @@ import jax.experimental
 import jax.numpy as jnp
 import numpy as np
 
-from tapecheck.errors import UsageError
+from tapecheck.core.errors import UsageError
 from tapecheck.user.functions.base import (
-    Leaf,
+    Parameter,
     Refusal,
     Results,
     Run,
@@ -42,7 +42,7 @@ class JaxFunction:
         if any(isinstance(leaf, jax.core.Tracer) for leaf in self._arguments):
             raise UsageError("The arguments are being traced: call this outside jit, grad or vmap.")
         self.leaves = [
-            Leaf(names[position], np.asarray(leaf), position)
+            Parameter(names[position], np.asarray(leaf), position)
             for position, leaf in enumerate(self._arguments)
             if _is_differentiable(leaf)
         ]

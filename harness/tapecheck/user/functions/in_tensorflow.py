@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 import tensorflow as tf
 
-from tapecheck.errors import UsageError
-from tapecheck.user.callbacks import Call, listening
+from tapecheck.core.errors import UsageError
+from tapecheck.user.callbacks import ExecutedOp, listening
 from tapecheck.user.functions.base import (
-    Leaf,
+    Parameter,
     Refusal,
     Results,
     Run,
@@ -48,7 +48,7 @@ class TensorFlowFunction:
         self._written: set[int] = set()
         self._dtypes: set[Any] = set()
         self._graphs: dict[object, WideGraph | Exception] = {}
-        self.leaves: list[Leaf] = []
+        self.leaves: list[Parameter] = []
         self._variables: dict[int, Any] = {}
         """By the index of their leaf."""
 
@@ -91,7 +91,7 @@ class TensorFlowFunction:
     def _first_run(self) -> Sequence[Any]:
         """Learn which variables the function reads and writes, and which floats it uses."""
 
-        def listen(call: Call) -> None:
+        def listen(call: ExecutedOp) -> None:
             self._dtypes.update(y.dtype for y in call.outputs if is_differentiable(y))
             if call.eager and call.op not in _READS:
                 self._written.update(x._id for x in call.inputs if x.dtype == tf.resource)
@@ -115,7 +115,7 @@ class TensorFlowFunction:
             return
         if isinstance(source, tf.Variable):
             self._variables[len(self.leaves)] = source
-        self.leaves.append(Leaf(name, np.asarray(source.numpy()), position))
+        self.leaves.append(Parameter(name, np.asarray(source.numpy()), position))
 
     def _call(self, arguments: Sequence[Any]) -> list[Any]:
         result = self._fn(*replace_leaves(self._args, arguments))
@@ -144,7 +144,7 @@ class TensorFlowFunction:
         """Whether float64 arguments are refused, or quietly cast down as Keras does."""
         narrowed = False
 
-        def listen(call: Call) -> None:
+        def listen(call: ExecutedOp) -> None:
             nonlocal narrowed
             given, made = ([x.dtype for x in xs] for xs in (call.inputs, call.outputs))
             if tf.float64 in given or tf.complex128 in given:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tapecheck.arrays import Array
+from tapecheck.core.arrays import Array
 from tapecheck.user.functions.base import is_inexact, widen
 
 _WIDER = {

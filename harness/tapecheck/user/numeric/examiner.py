@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from tapecheck.arrays import Array
-from tapecheck.script import show
+from tapecheck.core.arrays import Array
+from tapecheck.core.script import show
+from tapecheck.core.verdict import Kind, Verdict
 from tapecheck.user.findings import Check, Mismatch
 from tapecheck.user.functions.base import Function, Values, describe, eps_of, widen
 from tapecheck.user.numeric.judge import (
@@ -20,8 +21,7 @@ from tapecheck.user.numeric.judge import (
     judge,
     symmetrised,
 )
-from tapecheck.user.numeric.point import Point, Yardstick, draw_like, real_vector, sizes
-from tapecheck.verdict import Kind, Verdict
+from tapecheck.user.numeric.point import Point, ValueOracle, draw_like, real_vector, sizes
 
 _OUTSIDE = "the function raises, or its value is not finite"
 _NO_DERIVATIVE = "the backward pass raises, at a point where there may be no derivative"
@@ -41,7 +41,7 @@ class Examiner:
     """The function itself, or the stand-in that its gradient is declared to follow."""
     order: int
     chosen: Collection[int]
-    yardsticks: list[Yardstick] = field(default_factory=list)
+    yardsticks: list[ValueOracle] = field(default_factory=list)
     symmetric: set[int] = field(default_factory=set)
     """Leaves that the function takes to be symmetric matrices, as a Cholesky factorisation does."""
 
@@ -51,7 +51,7 @@ class Examiner:
         seeds: list[Values] = []
         for order in range(1, self.order + 1):
             if len(self.yardsticks) < order:
-                self.yardsticks.append(Yardstick.of(self.truth, seeds))
+                self.yardsticks.append(ValueOracle.of(self.truth, seeds))
             outputs = self.yardsticks[order - 1](values, seeds)
             if outputs is None or not np.isfinite(real_vector(outputs)).all():
                 return checks + self._doubts(_OUTSIDE, order, given)

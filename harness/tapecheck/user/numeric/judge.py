@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tapecheck.arrays import Array
+from tapecheck.core.arrays import Array
 from tapecheck.user.functions.base import eps_of, widen
 from tapecheck.user.numeric.point import Point, along, draw_like, sizes
 from tapecheck.user.numeric.slopes import AGAIN, LEFT, RIGHT, Line, Slope, norm, steadiest
@@ -64,7 +64,7 @@ def band(eps: float) -> float:
 
 def judge(point: Point, leaf: int, change: Array, rng: np.random.Generator) -> Match | Doubt | Gap:
     """Judge the gradient of one leaf along `change`. A gap is narrowed to an entry if it can be."""
-    probe = Probe(point, leaf, change)
+    probe = DirectionCheck(point, leaf, change)
     outcome = probe.measure()
     if isinstance(outcome, Gap):
         return _confirmed(probe, outcome, rng)
@@ -95,7 +95,7 @@ def apart(these: Array, those: Array, eps: float) -> Array:
     return np.asarray(~np.isclose(these, those, band(eps), 16 * eps * largest, equal_nan=True))
 
 
-class Probe:
+class DirectionCheck:
     def __init__(self, point: Point, leaf: int, change: Array) -> None:
         self.point, self.leaf, self.change = point, leaf, change
         self.line = point.line({leaf: change})
@@ -170,17 +170,17 @@ class Probe:
         if right_when_wide:
             # In its own dtype it may be another function: 1 - 1e-7 is not the same number there.
             narrow = point.narrowed()
-            outcome = Probe(narrow, self.leaf, self.change).measure() if narrow else None
+            outcome = DirectionCheck(narrow, self.leaf, self.change).measure() if narrow else None
             if not isinstance(outcome, Gap):
                 return outcome if isinstance(outcome, Match) else Doubt(ROUNDING)
         return Gap(self.change, self.observed, true, right_when_wide)
 
 
-def _confirmed(probe: Probe, gap: Gap, rng: np.random.Generator) -> Doubt | Gap:
+def _confirmed(probe: DirectionCheck, gap: Gap, rng: np.random.Generator) -> Doubt | Gap:
     point, leaf = probe.point, probe.leaf
     if not point.is_repeatable():
         return Doubt(RANDOM)
-    entry = Probe(point, leaf, _worst_entry(probe, gap.true.step))
+    entry = DirectionCheck(point, leaf, _worst_entry(probe, gap.true.step))
     if is_kink(entry.line):
         return Doubt(KINK)
     if isinstance(at_entry := entry.measure(), Gap):
@@ -188,7 +188,7 @@ def _confirmed(probe: Probe, gap: Gap, rng: np.random.Generator) -> Doubt | Gap:
     else:
         # An error spread thinly over many entries shows in every direction. Many kinks do not.
         shuffled = (_like(probe.change, rng) for _ in range(3))
-        if not all(isinstance(Probe(point, leaf, v).measure(), Gap) for v in shuffled):
+        if not all(isinstance(DirectionCheck(point, leaf, v).measure(), Gap) for v in shuffled):
             return at_entry if isinstance(at_entry, Doubt) else Doubt(WIDE)
     again = probe.line.slope(gap.true.step, AGAIN)
     if again is None or again.contradicts(gap.true) or probe.fits(probe.observed, again):
@@ -196,7 +196,7 @@ def _confirmed(probe: Probe, gap: Gap, rng: np.random.Generator) -> Doubt | Gap:
     return gap if _is_differentiable(probe, gap, rng) else Doubt(KINK)
 
 
-def _is_differentiable(probe: Probe, gap: Gap, rng: np.random.Generator) -> bool:
+def _is_differentiable(probe: DirectionCheck, gap: Gap, rng: np.random.Generator) -> bool:
     """One direction can miss a kink: the median of [1, 1, 1] has every partial derivative 0."""
     point = probe.point
     everywhere = {i: draw_like(x, rng) * sizes(x) / 4 for i, x in enumerate(point.values)}
@@ -213,7 +213,7 @@ def _is_differentiable(probe: Probe, gap: Gap, rng: np.random.Generator) -> bool
     return excess <= more.error + less.error + 2 * gap.true.error
 
 
-def _worst_entry(probe: Probe, step: float) -> Array:
+def _worst_entry(probe: DirectionCheck, step: float) -> Array:
     """The part of the change, one entry or a mirrored pair, that is most to blame. By bisection."""
     change = probe.change
     gradient = probe.point.gradient[probe.leaf]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from hypothesis import strategies as st
 
-from tapecheck.arrays import Array
+from tapecheck.core.arrays import Array
 from tapecheck.user.functions.base import Values, eps_of, widen
 from tapecheck.user.numeric.judge import is_symmetric, symmetrised
 

@@ -7,7 +7,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from tapecheck.arrays import Array
+from tapecheck.core.arrays import Array
 from tapecheck.user.functions.base import Function, Results, Run, Values, dense, eps_of, widen
 from tapecheck.user.numeric.slopes import Line, norm
 
@@ -18,7 +18,7 @@ _REPEATS = 8
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class ValueOracle:
     """The function whose values are differenced, in float64 if it has a `wide` form."""
 
     function: Function
@@ -52,7 +52,7 @@ class Point:
     def __init__(
         self,
         function: Function,
-        yardstick: Yardstick,
+        yardstick: ValueOracle,
         values: Values,
         seeds: Sequence[Values],
         outputs: Values,
@@ -97,7 +97,7 @@ class Point:
 
     def narrowed(self) -> "Point | None":
         """This point, differenced in the function's own dtype, unless its values are off there."""
-        native = Yardstick(self.function, None)
+        native = ValueOracle(self.function, None)
         outputs = native(self.values, self.seeds[:-1])
         if outputs is None or not agree(outputs, self.outputs, np.sqrt(self.function.eps)):
             return None

@@ -11,7 +11,7 @@ from functools import cache
 
 import numpy as np
 
-from tapecheck.arrays import Array
+from tapecheck.core.arrays import Array
 
 # Uneven, so that no period of the function or of its rounding fits them all.
 AROUND = (-0.97, -0.68, -0.37, -0.13, 0.11, 0.41, 0.71, 1.0)

@@ -54,7 +54,7 @@ class Late(NeverWatched):
         return x * gain
 
 
-class Frozen(Middle):
+class FrozenLayer(Middle):
     options = {"trainable": False}  # noqa: RUF012
 
     def call(self, x):
@@ -137,7 +137,7 @@ LAYERS = [
     (Late, "watched too late", "WATCH-07"),
     (Paused, "computed in a pause", "PERSIST-10"),
     (IntegerSource, "integer source", "INT-01"),
-    (Frozen, "frozen", "WATCH-02"),
+    (FrozenLayer, "frozen", "WATCH-02"),
     (Outside, "computed outside the block", "WATCH-25"),
     (IntegerDetour, "integer detour", "INT-06"),
     (Stopped, "stop_gradient", "NONE-04"),

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
+from tapecheck.core.wording import counted
 from tapecheck.user.display import Displayed, Section, listed
 from tapecheck.user.tracing.places import Place
-from tapecheck.wording import counted
 
 
 class Reason(Enum):

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tapecheck.user.functions.variables import unwrapped
 from tapecheck.user.nests import named_leaves
 from tapecheck.user.tracing.causes import Break, Reason
-from tapecheck.user.tracing.log import Log, Node, Stranger, nodes_of
+from tapecheck.user.tracing.log import ExternalTensor, Log, Node, nodes_of
 from tapecheck.user.tracing.paths import Path, Paths
 from tapecheck.user.tracing.places import Place
 from tapecheck.user.tracing.reading import attribute_holding, numpy_line, rebinding
@@ -145,7 +145,7 @@ class Diagnosis:
             inside = {k: s for k, s in inside.items() if s.time > after}
         return self._through_numpy(source, inside) or self._beforehand(source, outside, reached)
 
-    def _through_numpy(self, source: Source, strangers: dict[int, Stranger]) -> Break | None:
+    def _through_numpy(self, source: Source, strangers: dict[int, ExternalTensor]) -> Break | None:
         if not strangers:
             return None
         start = self._log.edges[0][1]
@@ -170,7 +170,7 @@ class Diagnosis:
         return None
 
     def _beforehand(
-        self, source: Source, strangers: Sequence[Stranger], reached: dict[int, Path]
+        self, source: Source, strangers: Sequence[ExternalTensor], reached: dict[int, Path]
     ) -> Break | None:
         for stranger in strangers:
             place = stranger.place

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
-from tapecheck.arrays import Array
-from tapecheck.user.callbacks import Call, listening
+from tapecheck.core.arrays import Array
+from tapecheck.user.callbacks import ExecutedOp, listening
 from tapecheck.user.functions.base import Function, Values, widen
 from tapecheck.user.functions.in_tensorflow import is_differentiable
 from tapecheck.user.numeric.point import evaluate
@@ -55,7 +55,7 @@ def rule_at(function: Function, values: Values, nudged: Values) -> str | None:
 def _kinks(function: Function, values: Values) -> Counter[str]:
     found: Counter[str] = Counter()
 
-    def listen(call: Call) -> None:
+    def listen(call: ExecutedOp) -> None:
         if not (call.eager and call.inputs and is_differentiable(call.inputs[0])):
             return
         callers = {frame.f_code.co_name for frame in stack(call.frame)}

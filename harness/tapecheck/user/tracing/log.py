@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tapecheck.user.callbacks import Call
+from tapecheck.user.callbacks import ExecutedOp
 from tapecheck.user.functions.variables import unwrapped
 from tapecheck.user.tracing.places import Place, module_of, place_of, stack
 
@@ -35,7 +35,7 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Step:
+class LoggedOp:
     op: str
     inputs: Sequence[Node]
     outputs: Sequence[Node]
@@ -56,7 +56,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Watch:
+class LoggedWatch:
     time: int
     """How many steps had run."""
     place: Place
@@ -64,7 +64,7 @@ class Watch:
 
 
 @dataclass(frozen=True)
-class Stranger:
+class ExternalTensor:
     """A float tensor that no op of the log made: a literal, a NumPy value or an older tensor."""
 
     tensor: Any
@@ -74,16 +74,16 @@ class Stranger:
 
 @dataclass
 class Log:
-    steps: list[Step] = field(default_factory=list)
-    watches: dict[int, Watch] = field(default_factory=dict)
-    strangers: dict[int, Stranger] = field(default_factory=dict)
+    steps: list[LoggedOp] = field(default_factory=list)
+    watches: dict[int, LoggedWatch] = field(default_factory=dict)
+    strangers: dict[int, ExternalTensor] = field(default_factory=dict)
     edges: list[tuple[int, Place]] = field(default_factory=list)
     """The serial number and the place at each entry to the block and each exit, in turn."""
     reset: tuple[int, Place] | None = None
     """When and where the tape last forgot everything."""
     _made: set[int] = field(default_factory=set)
 
-    def add(self, call: Call, *, recording: bool) -> None:
+    def add(self, call: ExecutedOp, *, recording: bool) -> None:
         if not call.eager:
             return
         place = place_of(call.frame)
@@ -91,25 +91,27 @@ class Log:
         for node, variable in zip(inputs, _raw_inputs(call.frame), strict=False):
             # TensorFlow's fast path reads a variable without telling the callbacks.
             if isinstance(variable, tf.Variable) and not node.is_variable:
-                self._append(Step("ReadVariableOp", nodes_of([variable]), [node], place, recording))
+                self._append(
+                    LoggedOp("ReadVariableOp", nodes_of([variable]), [node], place, recording)
+                )
         arguments = _custom_gradient_arguments(call)
         if arguments is not None:
-            self._append(Step(CUSTOM, nodes_of(arguments), outputs, place, recording, inputs))
+            self._append(LoggedOp(CUSTOM, nodes_of(arguments), outputs, place, recording, inputs))
             return
         for tensor in call.inputs:
             self.meet(tensor, place)
-        self._append(Step(call.op, inputs, outputs, place, recording))
+        self._append(LoggedOp(call.op, inputs, outputs, place, recording))
 
     def meet(self, tensor: Any, place: Place) -> None:
         for node in nodes_of([tensor]):
             if node.is_float and node.key not in self._made:
-                self.strangers.setdefault(node.key, Stranger(tensor, len(self.steps), place))
+                self.strangers.setdefault(node.key, ExternalTensor(tensor, len(self.steps), place))
 
     def watch(self, tensors: Any, place: Place, *, effective: bool) -> None:
         for node in nodes_of(tf.nest.flatten(tensors, expand_composites=False)):
             known = self.watches.get(node.key)
             if known is None or not known.effective:
-                self.watches[node.key] = Watch(len(self.steps), place, effective)
+                self.watches[node.key] = LoggedWatch(len(self.steps), place, effective)
 
     def forget(self, place: Place) -> None:
         self.reset = len(self.steps), place
@@ -127,7 +129,7 @@ class Log:
                 found.update(node.key for node in step.inputs)
         return found
 
-    def _append(self, step: Step) -> None:
+    def _append(self, step: LoggedOp) -> None:
         self.steps.append(step)
         self._made.update(node.key for node in step.outputs)
 
@@ -156,7 +158,7 @@ def _raw_inputs(frame: FrameType) -> list[Any]:
     return [item for x in arguments for item in (x if isinstance(x, list | tuple) else [x])]
 
 
-def _custom_gradient_arguments(call: Call) -> list[Any] | None:
+def _custom_gradient_arguments(call: ExecutedOp) -> list[Any] | None:
     """`tf.custom_gradient` ends in an identity, which it tells the tape came from its inputs."""
     if call.op != "Identity":
         return None

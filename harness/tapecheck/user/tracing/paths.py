@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from tapecheck.user.callbacks import registered_gradient
 from tapecheck.user.tracing.causes import Break, Reason
-from tapecheck.user.tracing.log import CUSTOM, Log, Node, Step
+from tapecheck.user.tracing.log import CUSTOM, Log, LoggedOp, Node
 
 # Their gradient functions exist, and return None.
 _FLAT_OPS = frozenset({"Floor", "Ceil", "Round", "Rint", "FloorDiv", "TruncateDiv"})
@@ -17,12 +17,12 @@ _SHAPE_OPS = frozenset(
 
 @dataclass(frozen=True)
 class Path:
-    first: Step | None = None
-    last: Step | None = None
+    first: LoggedOp | None = None
+    last: LoggedOp | None = None
     breaks: tuple[Break, ...] = ()
     suspects: tuple[Break, ...] = ()
     """Steps that we cannot see into."""
-    unrecorded: Step | None = None
+    unrecorded: LoggedOp | None = None
     """The step at which an intact path was lost, because the tape tracked none of its inputs."""
     shape_only: bool = False
 
@@ -122,7 +122,7 @@ class Paths:
         return None
 
 
-def _suspect(step: Step) -> Break | None:
+def _suspect(step: LoggedOp) -> Break | None:
     if step.op == CUSTOM:
         detail = "The path goes through a tf.custom_gradient function, which gives it None."
         return Break(Reason.CUSTOM_NONE, step.place, detail)
@@ -132,7 +132,7 @@ def _suspect(step: Step) -> Break | None:
     return None
 
 
-def _title(step: Step) -> str:
+def _title(step: LoggedOp) -> str:
     """A traced function runs as an op such as `__forward_loss_81`."""
     traced = re.fullmatch(r"__[a-z]+_(.+)_\d+", step.op)
     return f"the traced function {traced[1]}" if traced else step.op

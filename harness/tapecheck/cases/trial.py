@@ -1,0 +1,122 @@
+"""Trying a spec case on a subject."""
+
+import textwrap
+from dataclasses import replace
+
+from tapecheck.cases.compare import assertion, compare
+from tapecheck.core.process_failure import process_failure
+from tapecheck.core.results import CaseRecord, Spelling
+from tapecheck.core.script import Raised, Returned, Script, Sparse, Value, show, show_outcome
+from tapecheck.core.verdict import Failure, Kind, Reproducer, Verdict
+from tapecheck.subject.supervisor import Host
+from tapecheck_cases import Case
+from tapecheck_cases.case import Example
+from tapecheck_cases.expected import Raises, Slices
+from tapecheck_cases.source import eager_program
+
+_BASES = {
+    "documented": "which is documented",
+    "observed": "which is observed but not promised",
+    "accidental": "which is observed, and looks accidental",
+}
+
+
+def try_case(case: Case, host: Host) -> Verdict:
+    """Run a case, or its twin on JAX, in the subject's mode. A failure's cause is the case's id."""
+    subject = host.subject
+    example = case.tf
+    if subject.dialect == "jax":
+        if case.jax is None:
+            return _unsupported("has no JAX twin")
+        example = case.jax.example
+    if case.native and subject.dialect == "tf" and subject.library != "tf":
+        return _unsupported("is about TensorFlow's own runtime")
+    source = example.source(subject.mode)
+    if source is None:
+        return _unsupported(f"is not a behaviour of {subject.mode} mode")
+    if lacking := host.lacks(example.needs):
+        return _unsupported("needs " + ", ".join(sorted(lacking)))
+
+    if case.fresh:
+        host.restart()
+    [outcome] = host.run(Script(source, example.needs), [()])
+    if isinstance(outcome, Returned | Raised):
+        fault = _fault(example, outcome)
+        if fault is None:
+            return Verdict(status="pass")
+        kind, what = fault
+        failure = Failure(
+            kind=kind,
+            cause=case.id,
+            summary=f"{case.id}: {what} ({case.rule}).",
+            expected=_show_expected(example),
+            observed=show_outcome(outcome),
+            basis=f"Derived from {case.rule}, {_BASES[case.standing]}: {case.sentence}",
+            reproducer=_reproducer(example, source),
+            rule=case.rule,
+        )
+        return Verdict(status="fail", failure=failure)
+    verdict = process_failure(outcome, _reproducer(example, source), place=case.id, rule=case.rule)
+    assert verdict is not None
+    if verdict.failure is None:
+        return verdict
+    return replace(verdict, failure=replace(verdict.failure, cause=case.id))
+
+
+def record_of(case: Case) -> CaseRecord:
+    twin = case.jax
+    return CaseRecord(
+        id=case.id,
+        rule=case.rule,
+        sentence=case.sentence,
+        standing=case.standing,
+        tf=_spelling(case.tf, ""),
+        jax=None if twin is None else _spelling(twin.example, twin.remark),
+        differs=twin is not None and twin.differs,
+    )
+
+
+def _spelling(example: Example, remark: str) -> Spelling:
+    return Spelling(eager_program(example.body, example.library), _show_expected(example), remark)
+
+
+def _unsupported(reason: str) -> Verdict:
+    return Verdict(status="unsupported", reason=reason)
+
+
+def _fault(example: Example, outcome: Returned | Raised) -> tuple[Kind, str] | None:
+    expected = example.expected
+    if isinstance(outcome, Raised):
+        if isinstance(expected, Raises) and expected.name in outcome.types:
+            return None
+        wanted = expected.name if isinstance(expected, Raises) else _show_expected(example)
+        message = textwrap.shorten(outcome.message, 160, placeholder=" ...") or "no message"
+        return "raises", f"raises {outcome.types[0]} ({message}), expected {wanted}"
+    if isinstance(expected, Raises):
+        return "wrong", f"returns {show(outcome.value)}, expected {expected.name}"
+    difference = compare(_value(expected), outcome.value)
+    return None if difference is None else (difference.kind, str(difference))
+
+
+def _value(expected: Value) -> Value:
+    """An expected value in the terms in which outcomes arrive."""
+    match expected:
+        case Slices(values, indices, shape):
+            return Sparse(values, indices, shape)
+        case list() | tuple():
+            return type(expected)(map(_value, expected))
+        case dict():
+            return {key: _value(item) for key, item in expected.items()}
+    return expected
+
+
+def _show_expected(example: Example) -> str:
+    if isinstance(example.expected, Raises):
+        return f"raises {example.expected.name}"
+    return show(_value(example.expected))
+
+
+def _reproducer(example: Example, source: str) -> Reproducer:
+    if isinstance(example.expected, Raises):
+        return Reproducer(source, raises=example.expected.name)
+    return Reproducer(source, assertion=assertion(_value(example.expected)))

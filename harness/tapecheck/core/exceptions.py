@@ -1,0 +1,26 @@
+"""Reading a subject's exception: what it says, and whether it is a refusal or a fault."""
+
+import re
+
+from tapecheck.core.script import Raised
+
+_REFUSALS = {"NotImplementedError", "UnimplementedError"}
+# Frameworks also decline with these. Python's own "does not support" is a TypeError, and a bug.
+_OBJECTIONS = {"ValueError", "InvalidArgumentError"}
+_DECLINING = re.compile(r"\b(not (yet |currently )?|only )(support|implemented)")
+_PREAMBLE = r"\s|in user code|Graph execution error|Detected at node|<stack"
+
+
+def headline(message: str) -> str:
+    """The line that says what went wrong, past any account of where it was raised."""
+    lines = [line for line in message.splitlines() if line.strip()]
+    wrapped = [line.partition(": ")[2] for line in lines if re.match(r"\s+\w+Error: ", line)]
+    own = [line for line in lines if not re.match(_PREAMBLE, line)]
+    return next(iter(wrapped[::-1] + own), "")
+
+
+def is_refusal(raised: Raised) -> bool:
+    """A gradient or a kernel that is merely missing from a registry is no refusal."""
+    if _REFUSALS.intersection(raised.types):
+        return True
+    return raised.types[0] in _OBJECTIONS and bool(_DECLINING.search(raised.message))

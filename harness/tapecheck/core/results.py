@@ -1,0 +1,151 @@
+"""The records of `results.json`. Every list is sorted, so equal runs give equal files."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from tapecheck.core.script import Dialect, Mode
+from tapecheck.core.verdict import Curve, Kind
+
+FORMAT = 1
+
+# `known` is a failure that an expectation accepts. `noted` is one that does not fail a run unless
+# asked: a mild kind, or an accidental rule.
+Status = Literal["pass", "fail", "known", "noted", "inconclusive", "unsupported"]
+STATUSES: tuple[Status, ...] = ("pass", "fail", "known", "noted", "inconclusive", "unsupported")
+Standing = Literal["documented", "observed", "accidental"]
+Counts = dict[Status, int]
+
+
+class SubjectRecord(msgspec.Struct, kw_only=True):
+    name: str
+    """As on the command line, less any path. Other records refer to the subject by it."""
+    version: str
+    device: str
+    counts: Counts
+    library: str = ""
+    """`tf`, `jax`, `reference` or `module:attribute`."""
+    dialect: Dialect = "tf"
+    mode: Mode = "eager"
+    hardware: str = ""
+    python: str = ""
+    numpy: str = ""
+    not_run: str | None = None
+    """Why the subject did not run, if it did not."""
+    features: dict[str, int] = {}
+    """For each feature that a tape program can have, how many of those judged had it."""
+    pairs: dict[str, int] = {}
+    """The same for each pair that was reached, keyed `a+b`."""
+    unconfirmed: list[str] = []
+    """Causes that a fuzzing run saw but did not confirm. Their checks count as inconclusive."""
+
+
+class Work(msgspec.Struct):
+    programs: int = 0
+    checks: int = 0
+    ops: int = 0
+
+
+class Finding(msgspec.Struct, kw_only=True):
+    """One cause of failure on one subject. The fields it shares with `Failure` mean the same."""
+
+    id: str
+    subject: str
+    kind: Kind
+    op: str | None
+    rule: str | None
+    dtype: str | None
+    order: int | None
+    known: bool
+    script: str
+    """The reproducer's path, relative to the results file."""
+    status: Literal["fail", "known", "noted"] = "fail"
+    cause: str = ""
+    summary: str = ""
+    expected: str = ""
+    observed: str = ""
+    basis: str = ""
+    reason: str = ""
+    """The expectation's reason, for a known finding."""
+    oddness: float = 0.0
+    curve: Curve | None = None
+    source: str = ""
+    """The reproducer's text, so that a results file can travel alone."""
+    case: str | None = None
+    """The check that showed it, for a finding of `tapecheck check`."""
+    found_after: float | None = None
+    """Seconds from the start of the fuzzing run that found it."""
+    witness: dict[str, Any] | None = None
+    """The generated program and its inputs, for replay."""
+
+
+class CheckRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """One stored check on one subject. The part of `case` before its first `/` is its family."""
+
+    case: str
+    subject: str
+    status: Status
+    rule: str | None = None
+    op: str | None = None
+    dtype: str | None = None
+    reason: str = ""
+    kind: Kind | None = None
+    observed: str = ""
+    finding: str | None = None
+    problem: str = ""
+    """Why this check fails the gate, and what to do; a pass has one if its entry is stale."""
+
+
+class Spelling(msgspec.Struct):
+    source: str
+    expected: str
+    remark: str = ""
+
+
+class CaseRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """A spec case as it was run. The first case of a rule states the rule."""
+
+    id: str
+    rule: str
+    sentence: str
+    standing: Standing
+    tf: Spelling
+    jax: Spelling | None = None
+    differs: bool = False
+    """Whether JAX's answer differs in a way that matters to a port."""
+
+
+class OpRecord(msgspec.Struct, array_like=True):
+    """How the probes of one op, dtype and order ended on one subject. Zero counts are left out."""
+
+    subject: str
+    op: str
+    dtype: str | None
+    order: int | None
+    counts: Counts
+
+
+class Run(msgspec.Struct, kw_only=True):
+    """How to repeat a run."""
+
+    command: str = ""
+    tapecheck: str = ""
+    seed: int | None = None
+    started: str = ""
+    seconds: float = 0.0
+    platform: str = ""
+    stopped: bool = False
+    """Whether a signal ended a fuzzing run before its time or examples were spent."""
+
+
+class Results(msgspec.Struct, kw_only=True):
+    format: int
+    subjects: list[SubjectRecord]
+    work: Work
+    findings: list[Finding]
+    run: Run = msgspec.field(default_factory=Run)
+    problems: list[str] = []
+    """Reasons that the run fails, beyond those of single checks and findings."""
+    cases: list[CaseRecord] = []
+    checks: list[CheckRecord] = []
+    ops: list[OpRecord] = []

@@ -1,0 +1,136 @@
+"""Scripts, the only thing that ever runs on a subject, and their outcomes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias, assert_never
+
+import numpy as np
+
+from tapecheck.core.arrays import Array, entries
+
+Dialect = Literal["tf", "jax"]
+Mode = Literal["eager", "function", "xla", "jit"]
+Inputs: TypeAlias = Sequence[Array]
+
+
+@dataclass(frozen=True)
+class Script:
+    """Source text that defines `program(tf, x0, x1, ...)`, or `program(jax, ...)`.
+
+    The inputs arrive as NumPy arrays. In scope are `np` and `tf`, or `np`, `jax` and `jnp` (with
+    64-bit types on), and `note(name, value)`, which keeps a tensor for the judge and returns it.
+    The text is executed once for all its inputs, so a compiled function defined above `program`
+    is traced once. A mode is spelled in the text: the host compiles nothing by itself.
+
+    Each of `needs` is probed before the script runs:
+
+    - `math.sin`, `GradientTape.jacobian`, `numpy.sin`: a path from `tf` or `jax`;
+    - `GradientTape(persistent)`: a path that accepts this keyword;
+    - `Tensor.__pow__`: an attribute of the subject's tensors;
+    - `dtype:float64`: tensors can hold this dtype.
+    """
+
+    source: str
+    needs: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Sparse:
+    """An `IndexedSlices`: `values[k]` is added to row `indices[k]`."""
+
+    values: Array
+    indices: Array
+    shape: tuple[int, ...]
+
+    def dense(self) -> Array:
+        total = np.zeros(self.shape, self.values.dtype)
+        np.add.at(total, self.indices, self.values)
+        return total
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """An object that cannot travel, by the name of its type. JAX's `float0` arrays are one."""
+
+    name: str
+
+
+# A nest of lists, tuples and dicts over None, Python scalars, arrays, `Sparse` and `Opaque`.
+# Tensors, variables and NumPy values all come back as arrays.
+Value: TypeAlias = Any
+
+
+@dataclass(frozen=True)
+class Returned:
+    value: Value
+    notes: Sequence[tuple[str, Array]] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True)
+class Raised:
+    """`types` names the exception's class, then its bases."""
+
+    types: tuple[str, ...]
+    message: str
+
+
+@dataclass(frozen=True)
+class Crashed:
+    how: str
+
+
+@dataclass(frozen=True)
+class TimedOut:
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Misplaced:
+    """A result was not computed on the device asked for, or an op has no kernel there."""
+
+    why: str
+
+
+Outcome: TypeAlias = Returned | Raised | Crashed | TimedOut | Misplaced
+
+_MOST_ENTRIES_SHOWN = 64
+
+
+def show(value: Value) -> str:
+    """A value on one line, the same on every run."""
+    match value:
+        case np.ndarray() if value.size > _MOST_ENTRIES_SHOWN:
+            return f"{value.dtype.name}{list(value.shape)} starting {entries(value.ravel()[:8])}"
+        case np.ndarray() if value.size == 0:
+            return f"{value.dtype.name}{list(value.shape)} (empty)"
+        case np.ndarray():
+            return f"{value.dtype.name}({entries(value)})"
+        case Sparse():
+            return f"IndexedSlices({show(value.values)}, indices={entries(value.indices)})"
+        case Opaque(name):
+            return f"<{name}>"
+        case list():
+            return "[" + ", ".join(map(show, value)) + "]"
+        case tuple():
+            return "(" + ", ".join(map(show, value)) + ("," if len(value) == 1 else "") + ")"
+        case dict():
+            return "{" + ", ".join(f"{key!r}: {show(item)}" for key, item in value.items()) + "}"
+        case _:
+            return repr(value)
+
+
+def show_outcome(outcome: Outcome) -> str:
+    """What was observed, without the wording of messages, which changes between releases."""
+    match outcome:
+        case Returned(value):
+            return show(value)
+        case Raised(types):
+            return f"raises {types[0]}"
+        case Crashed():
+            return "crashes"
+        case TimedOut():
+            return "hangs"
+        case Misplaced():
+            return "runs on another device"
+        case _:
+            assert_never(outcome)

@@ -1,0 +1,89 @@
+"""A probe: one op, at one input, differentiated in one way."""
+
+import math
+
+import msgspec
+import numpy as np
+
+from tapecheck.core.arrays import Array, Frozen
+from tapecheck.ops.row import COMPLEX, Call, Op, Operand
+from tapecheck.ops.table import OPS
+from tapecheck.probes.methods import METHODS, MethodName
+
+_REAL_PARTS = {"complex128": "float64", "complex64": "float32"}
+
+
+def real_dtype(dtype: str) -> str:
+    return _REAL_PARTS.get(dtype, dtype)
+
+
+def operand_dtype(operand: Operand, dtype: str) -> str:
+    return real_dtype(dtype) if operand.real else dtype
+
+
+def widened(array: Array) -> Array:
+    """The same numbers as float64 or complex128."""
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
+
+
+class Probe(msgspec.Struct, frozen=True, tag="probe"):
+    op: str
+    call: str
+    """The `key` of one of the op's calls."""
+    dtype: str
+    way: MethodName
+    sources: tuple[str, ...]
+    """The operands that are differentiated, in the op's order."""
+    operands: tuple[Frozen, ...]
+    """Empty for a large call, whose operands come from the seed."""
+    seed: int = 0
+    """Decides the cotangents and directions. With 0 they are all ones."""
+
+    def __post_init__(self) -> None:
+        """Printers rely on this: a probe only ever chooses among what the op table holds."""
+        if self.op not in OPS:
+            raise ValueError(f"no op is named {self.op!r}")
+        if self.dtype not in self.row.dtypes:
+            raise ValueError(f"{self.op} is not probed in {self.dtype!r}")
+        if self.way not in METHODS:
+            raise ValueError(f"no way of differentiating is named {self.way!r}")
+        names = tuple(name for name in self.row.names if name in self.sources)
+        if not names or names != self.sources:
+            raise ValueError(f"{self.sources!r} are not operands of {self.op}, in order")
+        wanted = [
+            (operand_dtype(operand, self.dtype), shape)
+            for operand, shape in zip(self.row.operands, self.form.shapes, strict=True)
+        ]
+        if self.is_large:
+            wanted = []
+            if self.way != "gradient" or self.dtype not in ("float32", "float64"):
+                raise ValueError("a large probe is a gradient in float32 or float64")
+        if [(frozen.dtype, frozen.shape) for frozen in self.operands] != wanted:
+            raise ValueError(f"the operands of {self.op}({self.call}) should be {wanted}")
+        for frozen in self.operands:
+            count = math.prod(frozen.shape) * (2 if frozen.dtype in COMPLEX else 1)
+            if len(frozen.values) != count or not all(map(math.isfinite, frozen.values)):
+                raise ValueError(f"an operand of {self.op} should hold {count} finite numbers")
+
+    @property
+    def row(self) -> Op:
+        return OPS[self.op]
+
+    @property
+    def form(self) -> Call:
+        for call in (*self.row.calls, *self.row.large):
+            if call.key == self.call:
+                return call
+        raise ValueError(f"{self.op} has no call {self.call!r}")
+
+    @property
+    def is_large(self) -> bool:
+        return self.form in self.row.large
+
+    @property
+    def positions(self) -> list[int]:
+        """Of the sources among the operands."""
+        return [self.row.names.index(name) for name in self.sources]
+
+    def but(self, **changes: object) -> "Probe":
+        return msgspec.structs.replace(self, **changes)

@@ -1,0 +1,244 @@
+"""A ruling against a probe, as a failure: its cause, its words and its reproducer."""
+
+import re
+from dataclasses import dataclass
+from typing import assert_never
+
+import numpy as np
+
+from tapecheck.core.arrays import Array, entries, literal
+from tapecheck.core.exceptions import headline
+from tapecheck.core.script import Raised, Script, show, show_outcome
+from tapecheck.core.verdict import Failure, Kind, Reproducer
+from tapecheck.ops.row import spell
+from tapecheck.probes.data import Probe, widened
+from tapecheck.probes.inputs import arrays_of
+from tapecheck.probes.methods import DiffMethod
+from tapecheck.probes.printer import inputs_for
+from tapecheck.probes.referee.result import Convention, Differs, OutsideSlopes, Unbalanced
+from tapecheck.probes.traits import call_traits, dtype_trait, input_class, input_rarity
+
+_LIMITS = (
+    "Limits of one-sided difference quotients of the op's forward definition, in ball arithmetic "
+    "of over 400 bits. Two steps of at most 2^-100 agree, on each side that is in the domain."
+)
+_EXACT_CHANGE = (
+    "The op is linear there and all inputs are integers, so the change of its forward definition "
+    "along the direction is exact in float64."
+)
+_ONE_QUOTIENT = (
+    "A difference quotient of the op's forward definition along the direction, with a step of "
+    "2^-80, in ball arithmetic of 256 bits."
+)
+_KINDS: dict[str, Kind] = {"nonfinite": "nonfinite", "accuracy": "accuracy"}
+
+
+def cause_of(probe: Probe, way: DiffMethod, symptom: str) -> str:
+    """Names a defect by what a probe that shows it cannot do without, once it has been shrunk.
+
+    The rarer the input, the less is told apart. One overflow shows as 0, inf or NaN, in any call,
+    dtype and source, and naming each of those would make a list of known causes endless.
+    """
+    if symptom in ("accuracy", "convention"):
+        return f"{probe.op}/{symptom}"
+    if way.name == "jacobian" and symptom.startswith("raises") and _has_empty_output(probe):
+        # Vectorising over no rows breaks in a different place for each op, and is no op's fault.
+        return "jacobian/raises/empty-output"
+    values = input_class(probe)
+    if values in ("tiny", "huge") and symptom in ("wrong", "nonfinite", "none"):
+        return f"{probe.op}/order{way.order}/{values}"
+    is_narrowed = len(probe.sources) == 1 < len(probe.row.operands)
+    parts = [
+        probe.op,
+        symptom,
+        way.name,
+        f"d_{probe.sources[0]}" if is_narrowed else "",
+        dtype_trait(probe.dtype),
+        values or ".".join(sorted(call_traits(probe.row, probe.form))),
+    ]
+    return "/".join(part for part in parts if part)
+
+
+def _has_empty_output(probe: Probe) -> bool:
+    return not all(cotangent.size for cotangent in arrays_of(probe).cotangents)
+
+
+def _place(probe: Probe) -> str:
+    names = probe.row.names
+    if probe.is_large:
+        operands = [
+            f"{name} of shape {s}" for name, s in zip(names, probe.form.shapes, strict=True)
+        ]
+    else:
+        operands = [f"{n}={entries(x.thaw())}" for n, x in zip(names, probe.operands, strict=True)]
+    arguments = [f"{name}={spell(value)}" for name, value in probe.form.args.items()]
+    return f"{probe.op}({', '.join(operands + arguments)}) in {probe.dtype}"
+
+
+def _numbers(array: Array) -> str:
+    return show(array) if array.size > 16 or not array.size else entries(array)
+
+
+@dataclass(frozen=True)
+class FailureBuilder:
+    """Writes the failures of one run, `script`, about the result that `way` gives."""
+
+    probe: Probe
+    way: DiffMethod
+    script: Script
+    ran: DiffMethod | None
+
+    def failure(
+        self,
+        kind: Kind,
+        symptom: str,
+        what: str,
+        expected: str,
+        observed: str,
+        *,
+        assertion: str = "",
+        basis: str = _LIMITS,
+    ) -> Failure:
+        probe = self.probe
+        weighted = " with the script's weights" if probe.seed else ""
+        return Failure(
+            kind=kind,
+            cause=cause_of(probe, self.way, symptom),
+            summary=f"{_place(probe)}: the {self.way.phrase}{weighted} {what}.",
+            expected=expected,
+            observed=observed,
+            basis=basis,
+            reproducer=self.reproducer(assertion),
+            op=probe.op,
+            dtype=probe.dtype,
+            order=self.way.order,
+            oddness=input_rarity(probe),
+        )
+
+    def reproducer(self, assertion: str = "") -> Reproducer:
+        inputs = inputs_for(self.probe, self.ran.name if self.ran else None)
+        return Reproducer(self.script.source, inputs, assertion)
+
+    def raises(self, raised: Raised, truth: list[Array] | None) -> Failure:
+        words = re.sub(r"\{\{function_node .*?\}\}", "", headline(raised.message)).split()
+        message = " ".join(words)[:200].rstrip(".")
+        return self.failure(
+            "raises",
+            f"raises-{raised.types[0]}",
+            f"raises {raised.types[0]} after a good forward pass: {message}",
+            "a gradient" if truth is None else ", ".join(map(_numbers, truth)),
+            show_outcome(raised),
+        )
+
+    def about(
+        self, ruling: Differs | OutsideSlopes | Unbalanced | Convention, found: list[Array | None]
+    ) -> Failure:
+        match ruling:
+            case Differs():
+                return self._differs(ruling, found[ruling.part])
+            case OutsideSlopes():
+                return self._outside(ruling, found)
+            case Unbalanced():
+                return self._unbalanced(ruling)
+            case Convention(why):
+                return self._convention(why, found)
+            case _:
+                assert_never(ruling)
+
+    def _of_part(self, part: int) -> str:
+        if self.way.gives == "sources" and len(self.probe.row.operands) > 1:
+            return f"for {self.probe.sources[part]} "
+        return f"(part {part}) " if part else ""
+
+    def _differs(self, ruling: Differs, found: Array | None) -> Failure:
+        lines = [f"found = result[{self.way.order}][{ruling.part}]"]
+        if ruling.symptom in ("shape", "dtype"):
+            assert found is not None
+            expected = f"{ruling.dtype}{list(ruling.expected.shape)}"
+            observed = f"{found.dtype.name}{list(found.shape)}"
+            form = (ruling.dtype, ruling.expected.shape)
+            lines += [
+                "form = (np.asarray(found).dtype.name, np.asarray(found).shape)",
+                f"assert form == {form}, form",
+            ]
+            basis = "A derivative has the shape and dtype of the tensor that it belongs to."
+        else:
+            expected = _numbers(ruling.expected)
+            observed = "None" if found is None else _numbers(found)
+            allowed = np.vectorize(lambda x: float(f"{x:.1e}"))(ruling.allowed / 1.05)
+            lines += [
+                f"expected = {literal(ruling.expected)}",
+                f"allowed = {literal(np.asarray(allowed))}",
+                "error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)",
+                'assert np.all(error <= allowed), f"found {found}, expected {expected}"',
+            ]
+            basis = _LIMITS
+        return self.failure(
+            _KINDS.get(ruling.symptom, "wrong"),
+            ruling.symptom,
+            f"{self._of_part(ruling.part)}is {observed}, expected {expected}",
+            expected,
+            observed,
+            assertion="\n".join(lines),
+            basis=basis,
+        )
+
+    def _outside(self, ruling: OutsideSlopes, found: list[Array | None]) -> Failure:
+        direction = ", ".join(map(_numbers, ruling.direction))
+        expected = f"from {ruling.low:.4g} to {ruling.high:.4g} along {direction}"
+        lines = [
+            f"direction = [{', '.join(map(literal, ruling.direction))}]",
+            "pairs = [(g, d) for g, d in zip(result[1], direction) if g is not None]",
+            "slope = sum(np.vdot(d, np.asarray(g).astype(complex)).real for g, d in pairs)",
+            f"assert {ruling.low!r} <= slope <= {ruling.high!r}, slope",
+        ]
+        return self.failure(
+            "wrong",
+            "wrong",
+            f"is {_all(found)}, which is no subgradient: it should be {expected}",
+            expected,
+            _all(found),
+            assertion="\n".join(lines),
+            basis=f"When equal inputs move together, these are the two sides' slopes. {_LIMITS}",
+        )
+
+    def _unbalanced(self, ruling: Unbalanced) -> Failure:
+        lines = [
+            f"direction = {literal(arrays_of(self.probe).directions[ruling.part])}",
+            f"found = result[1][{ruling.part}]",
+            "slope = np.sum(np.asarray(0 if found is None else found).astype(float) * direction)",
+            f"assert abs(slope - {ruling.expected!r}) <= {ruling.allowed!r}, slope",
+        ]
+        expected, observed = f"{ruling.expected:.10g}", f"{ruling.found:.10g}"
+        return self.failure(
+            "wrong",
+            "wrong",
+            f"{self._of_part(ruling.part)}is {observed} along one direction, expected {expected}",
+            expected,
+            observed,
+            assertion="\n".join(lines),
+            basis=_ONE_QUOTIENT if self.probe.row.curved else _EXACT_CHANGE,
+        )
+
+    def _convention(self, why: str, found: list[Array | None]) -> Failure:
+        choice = [np.zeros(()) if array is None else widened(array) for array in found]
+        lines = [
+            "# No answer is the right one. This fails for as long as the same one is given.",
+            f"choice = [{', '.join(map(literal, choice))}]",
+            f"found = [0 if g is None else g for g in result[{self.way.order}]]",
+            "found = [np.asarray(g).astype(complex) for g in found]",
+            "same = [np.allclose(g, c, rtol=0.01, equal_nan=True) for g, c in zip(found, choice)]",
+            'assert not all(same), f"the convention is {found}"',
+        ]
+        return self.failure(
+            "convention",
+            "convention",
+            f"is {_all(found)} by convention: {why}",
+            "no single value",
+            _all(found),
+            assertion="\n".join(lines),
+        )
+
+
+def _all(found: list[Array | None]) -> str:
+    return ", ".join("None" if array is None else _numbers(array) for array in found)

@@ -1,0 +1,203 @@
+"""The order in which an op's probes are tried.
+
+Compiling dominates the cost, so probes come in batches that share one script.
+"""
+
+import itertools
+import math
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from tapecheck.core.arrays import Frozen
+from tapecheck.ops.row import COMPLEX, Call, Op
+from tapecheck.ops.table import resolve
+from tapecheck.probes import draws
+from tapecheck.probes.data import Probe
+from tapecheck.probes.definition import OutsideDomainError, approximate
+from tapecheck.probes.methods import METHODS, MethodName
+from tapecheck.probes.traits import call_traits
+from tapecheck.probes.values import cast, freeze, limits, plain
+
+Points = Literal["special", "extreme", "listed", "drawn"]
+
+_WEIGHTS_OF_WAYS: dict[MethodName, int] = {
+    "second": 10,
+    "gradient": 1,
+    "forward": 2,
+    "forward_over_forward": 1,
+    "forward_over_reverse": 1,
+    "jacobian": 2,
+    "jacobian_loop": 1,
+}
+# Each with its effort. A Jacobian is traced anew for every input.
+_OTHER_MACHINERY: list[tuple[MethodName, int]] = [("forward", 1), ("jacobian", 0)]
+# The referee's work grows with the number of real coordinates. Up to this many cost little more
+# than one, and a batch with more has fewer probes.
+_CHEAP_COORDINATES = 6
+# Of a sample's threes. A second derivative triples what JAX has to compile.
+_SHARE_OF_SECOND_ORDER = 1 / 3
+
+
+@dataclass(frozen=True)
+class Batch:
+    op: Op
+    call: Call
+    dtype: str
+    way: MethodName
+    sources: tuple[str, ...]
+    points: Points
+    effort: int
+    """How many probes of a small call follow the plain one."""
+
+    @property
+    def work(self) -> float:
+        """The referee's work on one probe, where that on a few real numbers is 1."""
+        coordinates = sum(map(math.prod, self.call.shapes)) * (2 if self.dtype in COMPLEX else 1)
+        return max(1, coordinates * self.op.slowness / _CHEAP_COORDINATES)
+
+    @property
+    def size(self) -> int:
+        if self.call in self.op.large or not any(map(math.prod, self.call.shapes)):
+            return 1
+        return 1 + math.ceil(self.effort / self.work)
+
+    def probe(self, operands: tuple[Frozen, ...], seed: int) -> Probe:
+        return Probe(
+            self.op.name, self.call.key, self.dtype, self.way, self.sources, operands, seed
+        )
+
+    def probes(self, rng: random.Random) -> list[Probe]:
+        """The plain probe, then distinct others at which the op has a finite value."""
+        if self.call in self.op.large:
+            return [self.probe((), rng.randrange(1, 2**31))]
+        found = dict.fromkeys([freeze(self.op, self.dtype, plain(self.op, self.call, self.dtype))])
+        for candidate in itertools.islice(self._candidates(rng), 8 * self.size):
+            if len(found) == self.size:
+                break
+            operands = freeze(self.op, self.dtype, candidate)
+            if operands not in found and self._is_defined(candidate):
+                found[operands] = None
+        return [self.probe(operands, rng.randrange(1, 2**31)) for operands in found]
+
+    def _candidates(self, rng: random.Random) -> Iterator[draws.Operands]:
+        where = (self.op, self.call, self.dtype)
+        listed: dict[Points, list[Iterator[draws.Operands]]] = {
+            "special": [draws.special(*where)],
+            "extreme": [draws.extreme(*where)],
+            "listed": [draws.special(*where), draws.extreme(*where)],
+            "drawn": [],
+        }
+        return itertools.chain(draws.interleaved(*listed[self.points]), draws.drawn(*where, rng))
+
+    def _is_defined(self, candidate: draws.Operands) -> bool:
+        operands = cast(self.op, self.dtype, candidate)
+        if not all(np.isfinite(x).all() for x in operands):
+            return False
+        try:
+            outputs = approximate(self.op, self.call, operands)
+        except OutsideDomainError:
+            return False
+        largest = limits(self.dtype)[2]
+        # An infinite output that is no overflow is a constant, such as the maximum of nothing.
+        return all(np.all((abs(y) <= largest) | np.isinf(y)) for y in outputs)
+
+
+def _first(dtypes: Sequence[str], *preferred: str) -> list[str]:
+    return [dtype for dtype in preferred if dtype in dtypes][:1]
+
+
+def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch]:
+    """Each call, dtype, source and way, at the listed points. The most telling batches lead.
+
+    For a subject that compiles, `frugal` puts off most second derivatives, which cost it most.
+    """
+    main = _first(dtypes, "float64", "float32", "complex128", *dtypes)[0]
+    first, *others = op.calls
+    start = Batch(op, first, main, "second", op.names, "listed", 12)
+    complex_dtype = [d for d in _first(dtypes, *COMPLEX) if d != main]
+    narrow = [dtype for dtype in _first(dtypes, "float32") if dtype != main]
+    remaining = [dtype for dtype in dtypes if dtype not in (main, *complex_dtype, *narrow)]
+    # An optional operand is empty in the calls that leave it out.
+    single = [
+        replace(start, call=calls[0], sources=(name,), points="special", effort=16)
+        for i, name in enumerate(op.names)
+        if len(op.operands) > 1 and (calls := [c for c in op.calls if math.prod(c.shapes[i])])
+    ]
+    few = replace(start, points="special", effort=4)
+
+    def each_call(calls: Iterable[Call], way: MethodName, dtype: str, effort: int) -> list[Batch]:
+        return [replace(few, call=call, way=way, dtype=dtype, effort=effort) for call in calls]
+
+    variants = [
+        *(replace(start, dtype=dtype, points="special", effort=10) for dtype in complex_dtype),
+        *(replace(start, dtype=dtype, points="extreme", effort=20) for dtype in narrow),
+        *single,
+        *each_call(others, "second", main, 4),
+    ]
+    return [
+        # Where nothing is compiled, one look at every call costs less than the first's points.
+        *([] if frugal else each_call(others, "gradient", main, 0)),
+        replace(start, effort=56),
+        *(replace(batch, way="gradient") if frugal else batch for batch in variants),
+        replace(few, way="forward", effort=10),
+        replace(few, way="jacobian", effort=0),
+        *(variants if frugal else []),
+        *(
+            replace(few, call=call, way=way, effort=effort)
+            for call in others
+            for way, effort in _OTHER_MACHINERY
+        ),
+        *(
+            replace(few, call=call, way="gradient", dtype=dtype)
+            for call in op.large
+            for dtype in _first(dtypes, "float32", "float64")
+        ),
+        *(batch for d in complex_dtype for batch in each_call(others, "second", d, 1)),
+        *(replace(start, dtype=dtype) for dtype in remaining),
+        replace(few, way="forward_over_forward", effort=8),
+        replace(few, way="forward_over_reverse"),
+        replace(few, way="jacobian_loop", effort=1),
+        *(replace(few, way="forward", dtype=dtype) for dtype in complex_dtype),
+    ]
+
+
+def draw_batch(op: Op, dtypes: Sequence[str], rng: random.Random) -> Batch:
+    names = op.names
+    call = rng.choice([op.calls[0], *op.calls])
+    filled = [name for name, shape in zip(names, call.shapes, strict=True) if math.prod(shape)]
+    sources = (rng.choice(filled),) if filled and rng.random() < 0.5 else names
+    exact = [dtype for dtype in dtypes if dtype in ("float32", "float64")]
+    if op.large and exact and rng.random() < 0.1:
+        return Batch(op, rng.choice(op.large), rng.choice(exact), "gradient", sources, "drawn", 0)
+    way = rng.choices(list(_WEIGHTS_OF_WAYS), list(_WEIGHTS_OF_WAYS.values()))[0]
+    dtype = rng.choice([*dtypes, *exact])
+    effort = 1 if METHODS[way].gives == "pairs" else 24
+    return Batch(op, call, dtype, way, sources, "drawn", effort)
+
+
+def sample(op: str, count: int, seed: int) -> list[Probe]:
+    """A few probes of an op for a fixed corpus.
+
+    They come in threes that share a call and a dtype, so that JAX compiles little: gradients at a
+    plain and at a special point, then a second derivative or a gradient at an extreme point.
+    """
+    row = resolve(op)
+    rng = random.Random(f"{row.name}/{seed}")
+    dtypes = [dtype for dtype in ("float64", "float32", "complex128") if dtype in row.dtypes]
+    # Some kernels leave the gradient of an empty call uninitialised, and a corpus must repeat.
+    calls = [call for call in row.calls if "empty" not in call_traits(row, call)]
+    probes: dict[Probe, None] = {}
+    while len(probes) < count:
+        call = rng.choice(calls) if probes else row.calls[0]
+        batch = Batch(row, call, rng.choice(dtypes), "gradient", row.names, "special", 6)
+        ordinary, *special = batch.probes(rng)
+        if rng.random() < _SHARE_OF_SECOND_ORDER:
+            third = ordinary.but(way="second")
+        else:
+            third = replace(batch, points="extreme").probes(rng)[-1]
+        probes |= dict.fromkeys([ordinary, rng.choice(special or [ordinary]), third])
+    return list(probes)[:count]

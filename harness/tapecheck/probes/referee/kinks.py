@@ -1,0 +1,39 @@
+"""Which gradients are acceptable where a function has a kink."""
+
+import math
+
+import numpy as np
+
+from tapecheck.core.arrays import Array
+from tapecheck.probes.referee.neighbours import Neighbours
+from tapecheck.probes.referee.result import OutsideSlopes
+
+
+def outside_slopes(around: Neighbours, cotangent: Array, gradient: Array) -> OutsideSlopes | None:
+    """Move each set of equal inputs together: the gradient must lie between the two sides.
+
+    A range for each coordinate would be the wrong test. It would reject every gradient of
+    `sort([1, 1, 1])` and accept (1, 1) for `maximum(1, 1)`.
+    """
+    function, differences = around.function, around.differences
+    point = function.point[function.free]
+    directions = (np.unique(point)[:, None] == point).astype(np.float64)
+    sides = [cotangent[:, None] * differences.side(1, directions, sign).limits for sign in (1, -1)]
+    values = np.abs(cotangent * differences.stencil.value).sum()
+    length = np.max(np.abs(point), initial=1)
+    slack = math.sqrt(around.eps) * (np.nansum(np.abs(sides)) + values / length)
+
+    def outside(slopes: list[Array]) -> OutsideSlopes | None:
+        """Each output may take any of its slopes. A NaN, for no limit, rules nothing out."""
+        lows, highs = np.min(slopes, 0).sum(0) - slack, np.max(slopes, 0).sum(0) + slack
+        for direction, low, high in zip(directions, lows, highs, strict=True):
+            found = direction @ gradient
+            if found < low or found > high:
+                return OutsideSlopes(function.sources.unpack(direction), float(low), float(high))
+        return None
+
+    if outside(sides) is None:
+        return None
+    # Rounding may have carried the kernel across a second kink, close by.
+    beyond = [cotangent[:, None] * near.table @ directions.T for near in around.across_kinks(1)]
+    return outside(sides + beyond)

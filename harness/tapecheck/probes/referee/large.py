@@ -1,0 +1,60 @@
+"""Gradients of large inputs, each judged along one direction."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from flint import arb, ctx
+
+from tapecheck.core.arrays import Array
+from tapecheck.ops.balls import each
+from tapecheck.probes.data import Probe, widened
+from tapecheck.probes.definition import evaluate
+from tapecheck.probes.inputs import arrays_of
+from tapecheck.probes.referee.result import VALUE_IS_OFF, Agrees, RefereeResult, Unbalanced
+from tapecheck.probes.values import limits
+
+# Operands and directions are integers, the directions at most 4. So this step reorders no two
+# distinct entries, and the difference that it makes to a linear op is exact in float64.
+_LINEAR_STEP = 1 / 16
+_CURVED_STEP, _CURVED_BITS = 2.0**-80, 256
+
+
+def judge_large(
+    probe: Probe, outputs: Sequence[Array], gradients: Sequence[Array]
+) -> RefereeResult:
+    """Demand `<gradient, d> == <cotangent, f(x + h d) - f(x)> / h` for each source."""
+    arrays = arrays_of(probe)
+    eps = limits(probe.dtype)[0]
+    operands = list(map(widened, arrays.operands))
+    if probe.row.curved:
+        operands = [np.asarray(each(arb)(x.astype(object))) for x in operands]
+        # A long sum enters every entry, and its rounding with it. Half the digits is the limit.
+        step, share = _CURVED_STEP, math.sqrt(eps)
+    else:
+        # Only a division rounds, as in a mean.
+        step, share = _LINEAR_STEP, 16 * (eps + limits("float64")[0] / _LINEAR_STEP)
+
+    with ctx.workprec(_CURVED_BITS):
+        values = evaluate(probe.row, probe.form, operands)
+        for output, value in zip(outputs, map(widened, values), strict=True):
+            if not np.all(np.abs(output - value) <= math.sqrt(eps) * np.abs(value).max()):
+                return VALUE_IS_OFF
+        for part, position in enumerate(probe.positions):
+            direction = widened(arrays.directions[part])
+            moved = [x + step * direction if i == position else x for i, x in enumerate(operands)]
+            changes = [
+                cotangent * widened(np.asarray(after - before)) / step
+                for cotangent, after, before in zip(
+                    arrays.cotangents, evaluate(probe.row, probe.form, moved), values, strict=True
+                )
+            ]
+            expected = float(sum(change.sum() for change in changes))
+            terms = widened(gradients[part]) * direction
+            # The signs of the direction make errors add like a random walk, so that one bad entry
+            # still shows among many thousands.
+            walks = np.linalg.norm(terms[np.isfinite(terms)]) + sum(map(np.linalg.norm, changes))
+            allowed = float(share * walks)
+            if not abs(terms.sum() - expected) <= allowed:
+                return Unbalanced(part, expected, float(terms.sum()), allowed)
+    return Agrees()

@@ -1,0 +1,68 @@
+"""The function at points that rounding cannot tell from the probe's own."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tapecheck.core.arrays import Array
+from tapecheck.probes.referee.function import RealFunction
+from tapecheck.probes.referee.slopes import Differences
+
+_DRAWS = 3
+# A kernel that compares two sums or norms has rounded each of them a few times.
+_ROUNDINGS_BEFORE_A_CHOICE = 4
+_OPPOSITE_PAIRS = 4
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """NaN where the move left the domain."""
+
+    value: Array
+    table: Array
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """The moves are random, and the same on every run."""
+
+    function: RealFunction
+    differences: Differences
+    v: Array
+    eps: float
+
+    def by_entry(self, order: int) -> list[Neighbour]:
+        """Each input moves by one rounding."""
+        return list(self._moved(order, np.abs(self.function.point), _DRAWS))
+
+    def by_norm(self, order: int) -> list[Neighbour]:
+        """Each moves by one rounding of its operand's largest, as a backward-stable kernel may."""
+        sizes = np.abs(self.function.point)
+        for place in self.function.operands.slices:
+            sizes[place] = np.max(sizes[place], initial=0)
+        return list(self._moved(order, sizes, _DRAWS))
+
+    def across_kinks(self, order: int) -> list[Neighbour]:
+        """Moves in opposite pairs, so that one crosses any kink that is a few roundings away."""
+        sizes = _ROUNDINGS_BEFORE_A_CHOICE * np.abs(self.function.point)
+        return [n for sign in (1, -1) for n in self._moved(order, sign * sizes, _OPPOSITE_PAIRS)]
+
+    def _moved(self, order: int, sizes: Array, draws: int) -> Iterator[Neighbour]:
+        rng = random.Random(0)
+
+        def noise(count: int) -> Array:
+            signed = [rng.choice((-1, 1)) * rng.uniform(0.6, 1) for _ in range(count)]
+            return np.array([self.eps * size for size in signed])
+
+        for _ in range(draws):
+            offset = sizes * noise(len(sizes))
+            yield Neighbour(
+                *self.differences.nearby(order, offset, self.v * (1 + noise(len(self.v))))
+            )
+
+
+def spread(values: list[Array], centre: Array) -> Array:
+    """For each entry, the furthest that it gets from the centre. NaNs are passed over."""
+    return np.asarray(np.fmax.reduce(np.abs(np.array(values) - centre), initial=0))

@@ -1,0 +1,59 @@
+"""What the referee can say of one derivative."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from tapecheck.core.arrays import Array
+
+Symptom = Literal["wrong", "nonfinite", "accuracy", "none", "shape", "dtype"]
+
+
+@dataclass(frozen=True)
+class Agrees:
+    pass
+
+
+@dataclass(frozen=True)
+class Inconclusive:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Differs:
+    """One array of the result, the `part`-th, is further than `allowed` from `expected`."""
+
+    symptom: Symptom
+    part: int
+    expected: Array
+    allowed: Array
+    dtype: str
+
+
+@dataclass(frozen=True)
+class OutsideSlopes:
+    """At a kink, the gradient along `direction` is not between the two one-sided derivatives."""
+
+    direction: list[Array]
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Unbalanced:
+    """On a large input, the `part`-th gradient along its direction is not `expected`."""
+
+    part: int
+    expected: float
+    found: float
+    allowed: float
+
+
+@dataclass(frozen=True)
+class Convention:
+    why: str
+
+
+RefereeResult: TypeAlias = Agrees | Inconclusive | Differs | OutsideSlopes | Unbalanced | Convention
+
+NO_DERIVATIVE = Inconclusive("no derivative exists there")
+VALUE_IS_OFF = Inconclusive("the forward value is off")

@@ -1,0 +1,118 @@
+"""Looking for defects in one op, a short visit at a time."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tapecheck.core.budget import Scope, SearchBudget
+from tapecheck.ops.row import Op
+from tapecheck.ops.table import resolve
+from tapecheck.probes.data import Probe
+from tapecheck.probes.methods import METHODS
+from tapecheck.probes.plan import Batch, draw_batch, survey
+from tapecheck.probes.printer import expression
+from tapecheck.probes.shrinking import Shrinker, Witness
+from tapecheck.probes.trial import Judged, examine
+from tapecheck.subject.naming import Subject
+from tapecheck.subject.supervisor import Host
+
+# Rough CPU milliseconds. They only decide how batches are dealt to visits, which must not depend
+# on a clock: any worker can be given any visit.
+_VISIT, _PROBE, _TRACE, _COMPILE = 300, 4, 50, 120
+
+
+def visit(host: Host, op: str, number: int, seed: int, scope: Scope, budget: SearchBudget) -> None:
+    """Visits count from 0. The first work through the op's survey; later ones draw at random."""
+    row = resolve(op)
+    dtypes = _dtypes(row, scope)
+    if not dtypes or budget.spent:
+        return
+    rng = random.Random(f"{seed}/{row.name}/{number}")
+    shrinker = Shrinker(host, scope, budget)
+    for batch in _batches(row, dtypes, number, host.subject, rng):
+        if budget.overdrawn:
+            return
+        _try(batch.probes(rng), host, shrinker, budget)
+
+
+def survey_visits(op: str, subject: Subject, scope: Scope) -> int:
+    """How many visits it takes to try each of the op's calls, dtypes and ways at least once."""
+    row = resolve(op)
+    dtypes = _dtypes(row, scope)
+    return len(_dealt(row, dtypes, subject)) if dtypes else 0
+
+
+def _dtypes(op: Op, scope: Scope) -> list[str]:
+    if scope.ops and op.name not in scope.ops:
+        return []
+    return [dtype for dtype in op.dtypes if not scope.dtypes or dtype in scope.dtypes]
+
+
+def _compiles(subject: Subject) -> bool:
+    return subject.dialect == "jax" or subject.mode == "xla"
+
+
+def _cost(batch: Batch, subject: Subject) -> float:
+    if expression(batch.op, batch.call, subject.dialect) is None:
+        return _PROBE
+    cost = batch.size * _PROBE * min(batch.work, 16)
+    if _compiles(subject):
+        cost += _COMPILE
+    elif subject.mode == "function":
+        cost += _TRACE
+    if subject.dialect == "tf" and batch.way not in ("gradient", "second"):
+        cost += _TRACE * METHODS[batch.way].order ** 3
+    return cost
+
+
+def _dealt(op: Op, dtypes: Sequence[str], subject: Subject) -> list[list[Batch]]:
+    visits: list[list[Batch]] = []
+    spent = float(_VISIT)
+    for batch in survey(op, dtypes, frugal=_compiles(subject)):
+        cost = _cost(batch, subject)
+        if spent + cost / 2 > _VISIT:
+            visits.append([])
+            spent = 0
+        visits[-1].append(batch)
+        spent += cost
+    return visits
+
+
+def _batches(
+    op: Op, dtypes: Sequence[str], number: int, subject: Subject, rng: random.Random
+) -> list[Batch]:
+    visits = _dealt(op, dtypes, subject)
+    if number < len(visits):
+        return visits[number]
+    drawn = [draw_batch(op, dtypes, rng)]
+    while sum(_cost(batch, subject) for batch in drawn) < _VISIT * 2 / 3:
+        drawn.append(draw_batch(op, dtypes, rng))
+    return drawn
+
+
+def _try(probes: list[Probe], host: Host, shrinker: Shrinker, budget: SearchBudget) -> None:
+    # A script that cannot be traced would be traced again for each input. The plain one finds out.
+    pilot, *rest = probes
+    results = examine([pilot], host)
+    last = results[0][-1]
+    if last.verdict.status == "unsupported" or last.symptom.startswith("raises"):
+        has_first_order = len(results[0]) == 2
+        rest = [probe.but(way=last.way.inner) for probe in rest] if has_first_order else []
+    if rest:
+        results += examine(rest, host)
+
+    causes: dict[str, str] = {}
+
+    def settled(probe: Probe, judged: Judged) -> Judged:
+        failure = judged.verdict.failure
+        if failure is None:
+            return judged
+        if failure.cause not in causes:
+            causes[failure.cause] = shrinker.settle(Witness(probe, judged))
+        failure = replace(failure, cause=causes[failure.cause])
+        return replace(judged, verdict=replace(judged.verdict, failure=failure))
+
+    for probe, verdicts in zip([pilot, *rest], results, strict=True):
+        if budget.overdrawn:
+            return
+        budget.record(probe, [settled(probe, judged).verdict for judged in verdicts])

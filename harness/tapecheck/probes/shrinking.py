@@ -1,0 +1,284 @@
+"""Taking from a failing probe all that its defect does not depend on.
+
+What is left names the cause. So this is a fixed series of ablations, which ends at the same traits
+from any probe of one defect, and it stops as soon as the cause is one that was seen before.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tapecheck.core.arrays import Array
+from tapecheck.core.budget import Scope, SearchBudget
+from tapecheck.core.verdict import MILD_KINDS, Failure
+from tapecheck.ops.row import COMPLEX, Call
+from tapecheck.probes.data import Probe, real_dtype, widened
+from tapecheck.probes.draws import is_drawable
+from tapecheck.probes.traits import call_traits, input_class
+from tapecheck.probes.trial import Judged, examine, with_curve, worst
+from tapecheck.probes.values import HUGE, TINY, freeze, is_matrix, plain, plain_numbers
+from tapecheck.subject.supervisor import Host
+
+# A NaN in one way of differentiating is often a wrong number in another.
+_BAD_NUMBERS = {"wrong", "nonfinite", "none"}
+# Beyond this many entries, operands are simplified as wholes only.
+_MOST_ENTRIES = 20
+
+
+@dataclass(frozen=True)
+class Witness:
+    probe: Probe
+    judged: Judged
+
+    @property
+    def failure(self) -> Failure:
+        assert self.judged.verdict.failure is not None
+        return self.judged.verdict.failure
+
+
+class Shrinker:
+    def __init__(self, host: Host, scope: Scope, budget: SearchBudget) -> None:
+        self._host, self._scope, self._budget = host, scope, budget
+        self._tried: dict[Probe, Judged] = {}
+
+    def settle(self, witness: Witness) -> str:
+        """Report the defects that a failing probe shows, if they are news. Gives one's cause."""
+        if witness.failure.kind in MILD_KINDS:
+            # Its cause is the op alone, so nothing is worth compiling, unless a failure of the
+            # second order would take its place when the witness is replayed.
+            if self._is_open(witness) and not self._again(witness, witness.probe):
+                witness = self._first(witness, [witness.probe.but(way=witness.judged.way.name)])
+            return self._report(self._tidied(self._plainer(witness)))
+        witness = self._after(self._plainer(witness), self._simpler_way)
+        if (
+            input_class(witness.probe) in ("tiny", "huge")
+            and witness.judged.symptom in _BAD_NUMBERS
+        ):
+            # Nor does such a cause name a source or a dtype.
+            witness = self._starker(self._after(witness, self._simpler_call))
+            return self._report(self._tidied(witness))
+        rest = (self._simpler_way, self._simpler_call, self._simpler_dtype, self._tidied)
+        narrowed = list(self._single_sources(witness)) or [witness]
+        return min(self._report(self._after(alone, *rest)) for alone in narrowed)
+
+    def _after(self, witness: Witness, *steps: Callable[[Witness], Witness]) -> Witness:
+        """A step that succeeds may free some operands, so they are made plainer again."""
+        for step in steps:
+            if (simpler := step(witness)) is not witness:
+                witness = self._plainer(simpler)
+        return witness
+
+    def _report(self, witness: Witness) -> str:
+        failure = witness.failure
+        if self._budget.is_news(failure.cause):
+            failure = with_curve(failure, witness.probe, witness.judged.way, self._host)
+            self._budget.report(witness.probe, failure)
+        return failure.cause
+
+    def _is_open(self, witness: Witness) -> bool:
+        return self._budget.is_news(witness.failure.cause) and self._budget.seconds_left > 0
+
+    def _judged(self, probe: Probe) -> Judged:
+        if probe not in self._tried:
+            self._tried[probe] = worst(examine([probe], self._host)[0])
+        return self._tried[probe]
+
+    def _again(self, witness: Witness, probe: Probe, *, loosely: bool = False) -> Witness | None:
+        """The probe as a witness, if it fails as this one does."""
+        now, then = self._judged(probe), witness.judged
+        if {now.symptom, then.symptom} <= _BAD_NUMBERS:
+            # Where the first order is wrong at a plain point, nothing above it can be right.
+            if now.way.order < then.way.order and not input_class(probe):
+                return Witness(probe, now)
+            loosely |= input_class(witness.probe) in ("tiny", "huge") and (
+                input_class(probe) in ("", input_class(witness.probe))
+            )
+        else:
+            # A rule that fails raises one type of exception when run, and another when traced.
+            loosely &= now.symptom.startswith("raises") and then.symptom.startswith("raises")
+        alike = loosely or now.symptom == then.symptom
+        return Witness(probe, now) if alike and now.way.order == then.way.order else None
+
+    def _first(
+        self, witness: Witness, probes: Iterable[Probe], *, loosely: bool = False
+    ) -> Witness:
+        """The first probe before the witness's own that fails alike, or else the witness."""
+        for probe in probes:
+            if probe == witness.probe or not self._is_open(witness):
+                break
+            if simpler := self._again(witness, probe, loosely=loosely):
+                return simpler
+        return witness
+
+    def _single_sources(self, witness: Witness) -> Iterator[Witness]:
+        """Each source that fails alone. One may have a known defect, and another a new one."""
+        if len(witness.probe.sources) > 1 and self._is_open(witness):
+            for name in witness.probe.sources:
+                if alone := self._again(witness, witness.probe.but(sources=(name,))):
+                    yield self._plainer(alone)
+
+    def _simpler_way(self, witness: Witness) -> Witness:
+        way = witness.judged.way
+        names = (*way.simpler, way.name)
+        return self._first(witness, (witness.probe.but(way=name) for name in names), loosely=True)
+
+    def _simpler_call(self, witness: Witness) -> Witness:
+        """Only to calls with no other oddity, lest one argument's defect pass for another's."""
+        probe = witness.probe
+        op, traits = probe.row, call_traits(probe.row, probe.form)
+        earlier = op.calls if probe.is_large else op.calls[: op.calls.index(probe.form)]
+        calls = [call for call in earlier if call_traits(op, call) - {"shape"} <= traits]
+        calls.sort(key=lambda call: len(call_traits(op, call)))
+        return self._first(witness, (moved for call in calls for moved in _in_call(probe, call)))
+
+    def _simpler_dtype(self, witness: Witness) -> Witness:
+        probe = witness.probe
+        if probe.is_large:
+            return witness
+        wanted = ["float64", "float32", real_dtype(probe.dtype), "complex128", probe.dtype]
+        allowed = self._scope.dtypes or probe.row.dtypes
+        dtypes = [dtype for dtype in wanted if dtype in probe.row.dtypes and dtype in allowed]
+        if (
+            probe.dtype in COMPLEX
+            and "float64" in dtypes
+            and input_class(probe) not in ("tiny", "huge")
+        ):
+            dtypes = [dtype for dtype in dtypes if dtype != "float32"]
+        if probe.dtype not in COMPLEX:
+            dtypes = [dtype for dtype in dtypes if dtype not in COMPLEX]
+        return self._first(witness, (moved for d in dtypes for moved in _in_dtype(probe, d)))
+
+    def _starker(self, witness: Witness) -> Witness:
+        """An error in the eighth digit convinces nobody. Further out, cancellation takes all."""
+        if witness.judged.is_slight and self._is_open(witness):
+            for probe in _further_out(witness.probe):
+                other = self._again(witness, probe)
+                if other and not other.judged.is_slight:
+                    return other
+        return witness
+
+    def _tidied(self, witness: Witness) -> Witness:
+        """Weights of 1 make the reported number the derivative itself."""
+        if witness.probe.is_large:
+            return witness
+        return self._first(witness, [witness.probe.but(seed=0)])
+
+    def _plainer(self, witness: Witness) -> Witness:
+        """Plain numbers for all operands, then for each, then for equal and single entries."""
+        probe = witness.probe
+        if probe.is_large:
+            return witness
+        op = probe.row
+        base = plain(op, probe.form, probe.dtype)
+        if probe.operands == freeze(op, probe.dtype, base):
+            return witness
+        # With one seed, all the probes of a defect that shows everywhere share one run.
+        whole = _holding(probe, base)
+        simpler = self._first(witness, [whole.but(seed=min(probe.seed, 1)), whole])
+        if simpler is not witness:
+            return simpler
+        for position in range(len(base) if len(base) > 1 else 0):
+            operands = _values(witness.probe)
+            operands[position] = base[position]
+            witness = self._first(witness, [_holding(witness.probe, operands)])
+        if sum(x.size for x in base) > _MOST_ENTRIES:
+            return witness
+        for entries in _groups(witness.probe):
+            witness = self._first(witness, _replacements(witness.probe, entries, base))
+        return witness
+
+
+def _values(probe: Probe) -> list[Array]:
+    return [widened(frozen.thaw()) for frozen in probe.operands]
+
+
+def _holding(probe: Probe, operands: list[Array]) -> Probe:
+    return probe.but(operands=freeze(probe.row, probe.dtype, operands))
+
+
+def _groups(probe: Probe) -> list[list[tuple[int, int]]]:
+    """Entries as (operand, index): first the sets of equal ones, then each alone."""
+    equal: dict[complex, list[tuple[int, int]]] = {}
+    for position, x in enumerate(_values(probe)):
+        for index, value in enumerate(x.flat):
+            equal.setdefault(complex(value), []).append((position, index))
+    singles = sorted([entry] for entries in equal.values() for entry in entries)
+    return [entries for entries in equal.values() if len(entries) > 1] + singles
+
+
+def _replacements(
+    probe: Probe, entries: list[tuple[int, int]], base: list[Array]
+) -> Iterator[Probe]:
+    """A plain number; its negative; and a neighbour, which shows that the value is not special."""
+    operands = _values(probe)
+    position, index = entries[0]
+    operand, value = probe.row.operands[position], operands[position].flat[index]
+    simple = base[position].flat[index]
+    if value != simple and any(np.any(np.abs(x) == abs(simple)) for x in operands):
+        taken = {abs(float(part)) for frozen in probe.operands for part in frozen.values}
+        simple += next(plain_numbers(operand, taken)) - simple.real
+    candidates = [simple, -simple]
+    if isinstance(value, complex):
+        candidates += [complex(value.real, simple.imag), complex(simple.real, value.imag)]
+    if input_class(probe) in ("tiny", "huge"):
+        candidates.append(complex(float(f"{value.real:.0e}"), float(f"{value.imag:.0e}")))
+    elif not is_matrix(operand) and float(2 * value.real).is_integer():
+        candidates += [value * 1.0625, value * 0.9375]
+    for candidate in candidates:
+        ranges = [probe.row.operands[position] for position, _ in entries]
+        if all(operand.low <= candidate.real <= operand.high for operand in ranges):
+            changed = [x.astype(np.complex128) for x in operands]
+            for position, index in entries:
+                changed[position].flat[index] = candidate
+            if np.abs(candidate) < np.inf and _fit(probe, changed, probe.dtype):
+                yield _holding(probe, changed)
+
+
+def _further_out(probe: Probe) -> Iterator[Probe]:
+    """Tiny entries made tinier and huge ones huger, as far as inputs are drawn."""
+    for factor in (1e2, 1e4, 1e8):
+        operands = [
+            x * np.select([abs(x) < TINY, abs(x) >= HUGE], [1 / factor, factor], 1)
+            for x in _values(probe)
+        ]
+        if is_drawable(probe.row, probe.dtype, operands):
+            yield _holding(probe, operands)
+
+
+def _fit(probe: Probe, operands: list[Array], dtype: str) -> bool:
+    """Whether the dtype holds these numbers without overflow."""
+    return all(np.isfinite(x.values).all() for x in freeze(probe.row, dtype, operands))
+
+
+def _in_call(probe: Probe, call: Call) -> Iterator[Probe]:
+    """The probe's numbers carried over to another call."""
+    op, values = probe.row, _values(probe)
+    base = plain(op, call, probe.dtype)
+    # Even numbers that look ordinary may matter: a rule can be wrong on a whole interval.
+    choices = [] if input_class(probe) else [base]
+    if values and all(x.size for x in values):
+        if op.elementwise:
+            spread = [np.ravel(x) for x in np.broadcast_arrays(*values)]
+            choices += [
+                [np.resize(np.roll(x, -i), y.shape) for x, y in zip(spread, base, strict=True)]
+                for i in range(len(spread[0]))
+            ]
+        else:
+            usual = plain(op, probe.form, probe.dtype)
+            packed = [y.copy() for y in base]
+            for x, ordinary, y in zip(values, usual, packed, strict=True):
+                unusual = x[x != ordinary][: y.size]
+                y.flat[: len(unusual)] = unusual
+            choices += [packed, [np.resize(x, y.shape) for x, y in zip(values, base, strict=True)]]
+    for operands in choices:
+        yield probe.but(call=call.key, operands=freeze(op, probe.dtype, operands))
+
+
+def _in_dtype(probe: Probe, dtype: str) -> Iterator[Probe]:
+    values = _values(probe)
+    if dtype != probe.dtype and not input_class(probe):
+        base = plain(probe.row, probe.form, dtype)
+        yield probe.but(dtype=dtype, operands=freeze(probe.row, dtype, base))
+    if _fit(probe, values, dtype):
+        yield probe.but(dtype=dtype, operands=freeze(probe.row, dtype, values))

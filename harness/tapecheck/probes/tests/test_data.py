@@ -1,0 +1,67 @@
+"""Probes as stored data, and the table that they choose from."""
+
+import ast
+
+import msgspec
+import pytest
+
+from tapecheck.core.errors import UsageError
+from tapecheck.ops.table import OPS, resolve
+from tapecheck.probes import Probe, sample
+from tapecheck.probes.printer import script_for
+from tapecheck.probes.traits import input_class
+
+
+@pytest.mark.parametrize("name", OPS)
+def test_a_sample_survives_json_and_prints(name):
+    probes = sample(name, 3, 0)
+    assert len(set(probes)) == 3
+    assert msgspec.json.decode(msgspec.json.encode(probes), type=list[Probe]) == probes
+    ast.parse(script_for(probes[0], "second", "tf", "xla").source)
+    assert input_class(probes[0]) == "", "the plain operands are not plain"
+
+
+def test_a_script_lists_the_methods_and_keywords_that_only_its_derivative_uses():
+    (probe,) = sample("sin", 1, 0)
+    assert script_for(probe, None, "tf", "eager").needs == {
+        "sin",
+        "constant",
+        f"dtype:{probe.dtype}",
+    }
+    assert script_for(probe, "forward_over_reverse", "tf", "eager").needs >= {
+        "GradientTape.watch",
+        "GradientTape.gradient(output_gradients)",
+        "autodiff.ForwardAccumulator.jvp",
+    }
+
+
+def test_a_sample_depends_on_its_seed_alone():
+    assert sample("matmul", 7, 1) == sample("matmul", 7, 1) != sample("matmul", 7, 2)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"op": "print(1)"},
+        {"call": "[], k=print(1)"},
+        {"dtype": "print(1)"},
+        {"way": "print(1)"},
+        {"sources": ["print(1)"]},
+        {"sources": []},
+        {"operands": []},
+        {"operands": [["float64", [], [1.0, 2.0]]]},
+        {"operands": [["float32", [], [1.0]]]},
+    ],
+)
+def test_a_stored_probe_can_only_choose_from_the_table(change):
+    stored = msgspec.to_builtins(sample("sin", 1, 0)[0]) | change
+    with pytest.raises(msgspec.ValidationError):
+        msgspec.json.decode(msgspec.json.encode(stored), type=Probe)
+
+
+def test_ops_are_found_by_their_last_part():
+    assert resolve("xlogy") is resolve("tf.math.xlogy") is OPS["math.xlogy"]
+    assert resolve("math.sin") is OPS["sin"]
+    assert resolve("math.sigmoid") is OPS["nn.sigmoid"]
+    with pytest.raises(UsageError, match=r"did you mean `math\.cumprod`"):
+        resolve("cumprd")

@@ -1,0 +1,100 @@
+"""The search finds planted faults, names each once, and raises no alarm on the reference."""
+
+import pytest
+
+from tapecheck.core.budget import Scope, SearchBudget
+from tapecheck.core.verdict import MILD_KINDS
+from tapecheck.probes.referee.tests.making import probe
+from tapecheck.probes.search import survey_visits, visit
+from tapecheck.probes.shrinking import Shrinker, Witness
+from tapecheck.probes.trial import examine, try_probe, worst
+from tapecheck.subject.reproducer import reproduces
+
+PLANTED = "tapecheck.probes.tests.planted_ops:tf"
+REAL = Scope(dtypes=frozenset({"float32", "float64"}))
+
+
+def search(host, op, *, visits=range(2), seed=0, seen=(), scope=REAL, programs=None):
+    budget = SearchBudget(seconds=600, grace=60, seen=seen, programs=programs)
+    for number in visits:
+        visit(host, op, number, seed, scope, budget)
+    return budget
+
+
+def grave(budget):
+    return {f.cause: (witness, f) for witness, f in budget.found if f.kind not in MILD_KINDS}
+
+
+def test_a_known_defect_does_not_hide_another_in_the_same_op(host_of):
+    host = host_of(PLANTED)
+    at_zero, at_one = "sin/wrong/gradient/zero", "sin/wrong/gradient/point"
+    assert set(grave(search(host, "sin"))) == {at_zero, at_one}
+    assert set(grave(search(host, "sin", seen=[at_zero]))) == {at_one}
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_defect_that_shows_everywhere_has_one_cause_and_a_plain_witness(seed, host_of):
+    host = host_of(PLANTED)
+    budget = search(host, "exp", visits=range(20, 23), seed=seed)
+    ((witness, failure),) = grave(budget).values()
+    assert failure.cause == "exp/wrong/gradient"
+    assert (witness.dtype, witness.way, witness.seed) == ("float64", "gradient", 0)
+    assert [x.values for x in witness.operands] == [(0.75,)]
+    counted = {cell.cause for cell in budget.tally.checks} - {None}
+    assert counted == {failure.cause for _, failure in budget.found}
+
+
+@pytest.mark.parametrize("way", ["forward", "jacobian"])
+def test_a_rule_that_raises_has_one_cause_whatever_the_way_and_the_exception(way, host_of):
+    host = host_of("tf")
+    check = probe("top_k", [1, 3, 2], way=way, call="index_type=tf.int64")
+    judged = worst(examine([check], host)[0])
+    if judged.verdict.failure is None:
+        pytest.skip("this release has no such defect")
+    cause = Shrinker(host, Scope(), SearchBudget(seconds=600, grace=60)).settle(
+        Witness(check, judged)
+    )
+    assert cause == "math.top_k/raises-InvalidArgumentError/gradient/index_type-int64"
+
+
+def test_a_slight_error_at_an_extreme_input_is_followed_until_it_is_plain_to_see(host_of):
+    host, budget = host_of(PLANTED), SearchBudget(seconds=600, grace=60)
+    check = probe("tanh", 1e-6)
+    Shrinker(host, Scope(), budget).settle(Witness(check, worst(examine([check], host)[0])))
+    ((_, failure),) = budget.found
+    assert failure.cause == "tanh/order1/tiny"
+    assert float(failure.observed) >= 1.01 * float(failure.expected)
+
+
+def test_a_way_that_raises_whatever_the_op_is_blamed_on_one(host_of):
+    host = host_of(PLANTED)
+    assert try_probe(probe("cos", 1, way="jacobian"), host).status == "unsupported"
+    assert try_probe(probe("multiply", 1, 2, way="jacobian"), host).failure.kind == "raises"
+
+
+def test_a_witness_replays_with_its_cause_script_and_curve(host_of):
+    host = host_of(PLANTED)
+    witness, failure = grave(search(host, "sin"))["sin/wrong/gradient/zero"]
+    assert try_probe(witness, host).failure == failure
+    assert reproduces(failure, host)
+    curve = failure.curve
+    middle = curve.xs.index(curve.at)
+    assert (curve.at, curve.observed[middle], curve.true[middle]) == (0, 0.5, 1)
+
+
+@pytest.mark.parametrize("op", ["divide", "maximum", "nn.softmax"])
+def test_the_reference_is_clean(op, host_of):
+    host = host_of("reference")
+    visits = range(survey_visits(op, host.subject, Scope()))
+    budget = search(host, op, visits=visits, scope=Scope())
+    assert budget.tally.programs > 100
+    assert not grave(budget)
+
+
+def test_the_scope_and_the_budget_are_kept(host_of):
+    host = host_of(PLANTED)
+    budget = search(host, "exp", scope=Scope(dtypes=frozenset({"float16"})))
+    assert {cell.dtype for cell in budget.tally.checks} == {"float16"}
+    assert {witness.dtype for witness, _ in budget.found} == {"float16"}
+    assert search(host, "exp", scope=Scope(ops=frozenset({"sin"}))).tally.programs == 0
+    assert search(host, "sin", programs=5).tally.programs == 5

@@ -1,0 +1,239 @@
+"""Running probes on a subject and putting them to the referee."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from tapecheck.core.arrays import Array
+from tapecheck.core.process_failure import process_failure
+from tapecheck.core.script import Outcome, Raised, Returned, Script, Value, show
+from tapecheck.core.verdict import MILD_KINDS, Curve, Failure, Verdict
+from tapecheck.ops.row import COMPLEX
+from tapecheck.probes.data import Probe
+from tapecheck.probes.failures import FailureBuilder, cause_of
+from tapecheck.probes.limits import limit_behind
+from tapecheck.probes.methods import METHODS, DiffMethod
+from tapecheck.probes.printer import inputs_for, script_for
+from tapecheck.probes.referee import Referee, RefereeResult
+from tapecheck.probes.referee.result import Agrees, Convention, Differs, Inconclusive
+from tapecheck.probes.values import HUGE, TINY, freeze
+from tapecheck.subject.supervisor import Host
+
+_POINTS_EACH_SIDE = 12
+
+
+@dataclass(frozen=True)
+class Judged:
+    """The verdict on the result of one way. A second-order probe has two such results."""
+
+    verdict: Verdict
+    way: DiffMethod
+    symptom: str = ""
+    """Of a failure: finer than its kind, as in `shape` or `raises-ValueError`."""
+    is_slight: bool = False
+    """Whether a wrong result is still within 1% of the true one."""
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether it makes sense to judge the next order."""
+        return self.verdict.status == "pass" or self.symptom == "accuracy"
+
+
+def try_probe(check: Probe, host: Host) -> Verdict:
+    judged = worst(examine([check], host)[0])
+    if failure := judged.verdict.failure:
+        return replace(judged.verdict, failure=with_curve(failure, check, judged.way, host))
+    return judged.verdict
+
+
+def worst(results: Sequence[Judged]) -> Judged:
+    """A grave failure, else a mild one, else the verdict of the highest order."""
+    return max(
+        reversed(results),
+        key=lambda r: (
+            0 if not r.verdict.failure else 1 + (r.verdict.failure.kind not in MILD_KINDS)
+        ),
+    )
+
+
+def examine(probes: Sequence[Probe], host: Host) -> list[list[Judged]]:
+    """The verdicts on probes that differ in their operands and seeds only, order by order."""
+    way = METHODS[probes[0].way]
+    script = _script(probes[0], way, host)
+    if isinstance(script, str):
+        return [[_without_failure(probe, way, "unsupported", script)] for probe in probes]
+    outcomes = host.run(script, [inputs_for(probe, way.name) for probe in probes])
+    return [
+        _judge(probe, way, script, outcome, host)
+        for probe, outcome in zip(probes, outcomes, strict=True)
+    ]
+
+
+def _script(probe: Probe, way: DiffMethod | None, host: Host) -> Script | str:
+    """The script, or why the subject cannot run it."""
+    script = script_for(probe, way.name if way else None, host.subject.dialect, host.subject.mode)
+    if script is None:
+        return "JAX has no such function"
+    lacking = host.lacks(script.needs)
+    return f"lacks {', '.join(lacking)}" if lacking else script
+
+
+def _without_failure(
+    probe: Probe,
+    way: DiffMethod,
+    status: Literal["pass", "inconclusive", "unsupported"],
+    reason: str = "",
+) -> Judged:
+    # The op runs once, however many orders are judged.
+    runs = int(way.order == 1)
+    verdict = Verdict(
+        status=status, reason=reason, op=probe.op, dtype=probe.dtype, order=way.order, ops_run=runs
+    )
+    return Judged(verdict, way)
+
+
+def _failed(probe: Probe, way: DiffMethod, symptom: str, failure: Failure) -> Judged:
+    verdict = _without_failure(probe, way, "pass").verdict
+    return Judged(replace(verdict, status="fail", failure=failure), way, symptom)
+
+
+def _arrays(value: Value) -> list[Array | None]:
+    return [None if item is None else np.asarray(item) for item in value]
+
+
+def _referee(probe: Probe, returned: Returned) -> Referee | str:
+    outputs = returned.value[0]
+    if all(isinstance(output, np.ndarray) for output in outputs):
+        return Referee(probe, outputs)
+    return f"the op returned {show(outputs)}, not tensors"
+
+
+def _judge(
+    probe: Probe, way: DiffMethod, script: Script, outcome: Outcome, host: Host
+) -> list[Judged]:
+    if isinstance(outcome, Raised):
+        return _judge_raised(FailureBuilder(probe, way, script, way), outcome, host)
+    if not isinstance(outcome, Returned):
+        return [_process_failure(FailureBuilder(probe, way, script, way), outcome)]
+    referee = _referee(probe, outcome)
+    if isinstance(referee, str):
+        return [_without_failure(probe, way, "inconclusive", referee)]
+    results = []
+    for step in (METHODS[way.inner], way) if way.inner else (way,):
+        found = _arrays(outcome.value[step.order])
+        match ruling := referee.judge(step, found):
+            case Agrees():
+                results.append(_without_failure(probe, step, "pass"))
+            case Inconclusive(reason):
+                results.append(_without_failure(probe, step, "inconclusive", reason))
+            case _:
+                mild = "convention" if isinstance(ruling, Convention) else "wrong"
+                symptom = ruling.symptom if isinstance(ruling, Differs) else mild
+                failure = FailureBuilder(probe, step, script, way).about(ruling, found)
+                failed = _failed(probe, step, symptom, failure)
+                results.append(replace(failed, is_slight=_is_slight(ruling, found)))
+        if not results[-1].is_sound:
+            break
+    return results
+
+
+def _is_slight(ruling: RefereeResult, found: list[Array | None]) -> bool:
+    if not isinstance(ruling, Differs) or ruling.symptom != "wrong":
+        return False
+    error = np.abs(found[ruling.part] - ruling.expected)
+    return bool(error.max() < np.abs(ruling.expected).max() / 100)
+
+
+def _process_failure(builder: FailureBuilder, outcome: Outcome) -> Judged:
+    probe, way = builder.probe, builder.way
+    verdict = process_failure(
+        outcome,
+        builder.reproducer(),
+        place=probe.op,
+        op=probe.op,
+        dtype=probe.dtype,
+        order=way.order,
+    )
+    assert verdict is not None
+    if verdict.failure is None:
+        return Judged(verdict, way)
+    kind = verdict.failure.kind
+    return _failed(probe, way, kind, replace(verdict.failure, cause=cause_of(probe, way, kind)))
+
+
+def _judge_raised(builder: FailureBuilder, raised: Raised, host: Host) -> list[Judged]:
+    """Find the step that raised: the forward pass, the first order or the second."""
+    probe, way = builder.probe, builder.way
+    below = examine([probe.but(way=way.inner)], host)[0] if way.inner else []
+    if below and not below[-1].is_sound:
+        return below
+    script = _script(probe, None, host)
+    assert isinstance(script, Script), "the forward pass needs nothing that its derivative does not"
+    (forward,) = host.run(script, [inputs_for(probe, None)])
+    if isinstance(forward, Raised):
+        reason = f"the forward pass raises {forward.types[0]}"
+        return [*below, _without_failure(probe, way, "unsupported", reason)]
+    if not isinstance(forward, Returned):
+        return [*below, _process_failure(replace(builder, script=script, ran=None), forward)]
+    if limit := limit_behind(raised, probe, forward.value[0], host):
+        return [*below, _without_failure(probe, way, "unsupported", limit)]
+    for name in way.simpler[:1]:
+        # This way is built on that one, and may hit the same limit without the words for it.
+        if (simpler := examine([probe.but(way=name)], host)[0][-1].verdict).status == "unsupported":
+            return [*below, _without_failure(probe, way, "unsupported", simpler.reason)]
+    referee = _referee(probe, forward)
+    if isinstance(referee, str):
+        return [*below, _without_failure(probe, way, "inconclusive", referee)]
+    truth = referee.excuse_for_raising(way) or referee.truth(way)
+    if isinstance(truth, Inconclusive):
+        return [*below, _without_failure(probe, way, "inconclusive", truth.reason)]
+    failure = builder.raises(raised, truth)
+    return [*below, _failed(probe, way, f"raises-{raised.types[0]}", failure)]
+
+
+def with_curve(failure: Failure, probe: Probe, way: DiffMethod, host: Host) -> Failure:
+    """The failure with both derivatives around its point, if it is in a function of one number."""
+    source = probe.operands[probe.positions[0]] if probe.operands else None
+    if (
+        failure.kind not in ("wrong", "nonfinite", "accuracy")
+        or not probe.row.elementwise
+        or probe.dtype in COMPLEX
+        or len(probe.sources) > 1
+        or source is None
+        or any(operand.shape for operand in probe.operands)
+    ):
+        return failure
+    at = float(source.values[0])
+    reach = 1.0 if at == 0 or TINY <= abs(at) < HUGE else 0.75 * abs(at)
+    operand = probe.row.operands[probe.positions[0]]
+    steps = np.arange(-_POINTS_EACH_SIDE, _POINTS_EACH_SIDE + 1) / _POINTS_EACH_SIDE
+    neighbours = []
+    for x in at + reach * steps:
+        operands = [np.array(x if o is source else o.values[0]) for o in probe.operands]
+        frozen = freeze(probe.row, probe.dtype, operands)
+        if operand.low <= x <= operand.high and math.isfinite(frozen[probe.positions[0]].values[0]):
+            neighbours.append(probe.but(operands=frozen))
+    script = _script(probe, METHODS[probe.way], host)
+    assert isinstance(script, Script)
+    outcomes = host.run(script, [inputs_for(near, probe.way) for near in neighbours])
+    points = [
+        (float(near.operands[probe.positions[0]].values[0]), *_heights(near, way, outcome))
+        for near, outcome in zip(neighbours, outcomes, strict=True)
+    ]
+    return replace(failure, curve=Curve(at, *zip(*points, strict=True))) if points else failure
+
+
+def _heights(probe: Probe, way: DiffMethod, outcome: Outcome) -> tuple[float | None, float | None]:
+    """The observed and the true derivative."""
+
+    def height(array: Array | None) -> float | None:
+        return None if array is None or not np.isfinite(array).all() else float(array.real.sum())
+
+    if not isinstance(outcome, Returned) or isinstance(referee := _referee(probe, outcome), str):
+        return None, None
+    truth = referee.truth(way)
+    observed = _arrays(outcome.value[way.order])[0]
+    return height(observed), height(truth[0] if isinstance(truth, list) else None)

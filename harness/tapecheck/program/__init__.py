@@ -1,1 +1,0 @@
-"""Generated programs as frozen data, with their strategies and their printers."""

@@ -1,0 +1,137 @@
+"""What one subject did in a run, and the accounts of all subjects as results."""
+
+import platform
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+from tapecheck.core.budget import Cell, Tally
+from tapecheck.core.privacy import scrub
+from tapecheck.core.results import (
+    FORMAT,
+    STATUSES,
+    Finding,
+    OpRecord,
+    Results,
+    Run,
+    Status,
+    SubjectRecord,
+    Work,
+)
+from tapecheck.core.verdict import Verdict
+from tapecheck.subject.naming import Subject
+from tapecheck.subject.supervisor import About
+
+
+@dataclass
+class SubjectTotals:
+    subject: Subject
+    about: About | None = None
+    not_run: str | None = None
+    tally: Tally = field(default_factory=Tally)
+    findings: dict[str, Finding] = field(default_factory=dict)
+    """By cause."""
+
+    def enter(self, verdict: Verdict, status: Status, finding: Finding | None) -> None:
+        """Count a stored check. Of those with one cause, the most telling is the finding."""
+        self.tally.checks[Cell(verdict.op, verdict.dtype, verdict.order, status, None)] += 1
+        if status != "unsupported":
+            self.tally.programs += 1
+            self.tally.ops_run += verdict.ops_run
+        if finding:
+            rival = self.findings.get(finding.cause, finding)
+            self.findings[finding.cause] = min(finding, rival, key=rank)
+
+    def status_of(self, cell: Cell) -> Status:
+        """A failure counts as its finding does. One that no finding came of decides nothing."""
+        if cell.cause is None:
+            return cell.status
+        finding = self.findings.get(cell.cause)
+        return finding.status if finding else "inconclusive"
+
+    def counts(self) -> dict[Status, int]:
+        counts = dict.fromkeys(STATUSES, 0)
+        for cell, number in self.tally.checks.items():
+            counts[self.status_of(cell)] += number
+        return counts
+
+    def record(self) -> SubjectRecord:
+        subject, about = self.subject, self.about
+        causes = {cell.cause for cell in self.tally.checks if cell.cause}
+        return SubjectRecord(
+            name=subject.name,
+            version=about.version if about else subject.release or "",
+            device=subject.device,
+            counts=self.counts(),
+            library=subject.library,
+            dialect=subject.dialect,
+            mode=subject.mode,
+            hardware=about.hardware if about else "",
+            python=about.python if about else "",
+            numpy=about.numpy if about else "",
+            not_run=scrub(self.not_run) if self.not_run else None,
+            features=dict(sorted(self.tally.features.items())),
+            pairs=dict(sorted(self.tally.pairs.items())),
+            unconfirmed=sorted(causes - self.findings.keys()),
+        )
+
+    def op_records(self) -> list[OpRecord]:
+        cells: defaultdict[tuple[str, str | None, int | None], Counter[Status]]
+        cells = defaultdict(Counter)
+        for cell, number in self.tally.checks.items():
+            if cell.op:
+                cells[cell.op, cell.dtype, cell.order][self.status_of(cell)] += number
+        return [
+            OpRecord(self.subject.name, *key, dict(sorted(cells[key].items())))
+            for key in sorted(cells, key=str)
+        ]
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    """When and how a run began."""
+
+    command: str
+    seed: int | None = None
+    began: float = field(default_factory=time.monotonic)
+    date: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.began
+
+    def record(self) -> Run:
+        return Run(
+            command=scrub(self.command),
+            tapecheck=version("tapecheck"),
+            seed=self.seed,
+            started=self.date.isoformat(timespec="seconds"),
+            seconds=round(self.seconds, 1),
+            platform=f"{platform.system()} {platform.machine()}",
+        )
+
+
+def results_of(all_totals: Sequence[SubjectTotals], info: RunInfo, problems: list[str]) -> Results:
+    subjects = [totals.record() for totals in all_totals]
+    findings = [finding for totals in all_totals for finding in totals.findings.values()]
+    return Results(
+        format=FORMAT,
+        subjects=subjects,
+        work=Work(
+            programs=sum(totals.tally.programs for totals in all_totals),
+            checks=sum(sum(s.counts.values()) - s.counts["unsupported"] for s in subjects),
+            ops=sum(totals.tally.ops_run for totals in all_totals),
+        ),
+        findings=sorted(findings, key=rank),
+        run=info.record(),
+        problems=sorted(set(map(scrub, problems))),
+        ops=[record for totals in all_totals for record in totals.op_records()],
+    )
+
+
+def rank(finding: Finding) -> tuple[int, float, str, str]:
+    """The unexpected first, and among equals the one with the most ordinary input."""
+    return STATUSES.index(finding.status), finding.oddness, finding.id, finding.case or ""

@@ -1,1 +1,0 @@
-"""Looking for new failures, and shrinking them."""

@@ -1,0 +1,115 @@
+"""Keeping a worker alive: import the subject once, then fork a fresh worker whenever one ends."""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+import time
+import traceback
+from pathlib import Path
+from typing import NoReturn
+
+from .libraries import Library, NoSuchDevice, load
+from .wire import Channel
+from .worker import ScriptRunner
+
+_PR_SET_PDEATHSIG = 1
+_SECONDS_BETWEEN_LOOKS = 0.25
+
+
+def main(name: str, device: str, scratch: str) -> NoReturn:
+    ForkServer(Path(scratch)).serve(name, device)
+
+
+class ForkServer:
+    def __init__(self, scratch: Path) -> None:
+        """`scratch` holds a worker's temporary files, which it never lives to remove itself."""
+        self._scratch = scratch
+        self._channel = Channel()
+        self._parent = os.getppid()
+
+    def serve(self, name: str, device: str) -> NoReturn:
+        _die_with_parent(signal.SIGKILL)  # An import may hang, and we cannot watch until it ends.
+        try:
+            library = load(name, device)
+        except Exception as error:
+            self._refuse(error)
+        _die_with_parent(0)  # The kernel takes the thread that started us for our parent.
+        gc.freeze()  # Spares every later collection the framework's million objects.
+        if not _can_fork():
+            threading.Thread(target=self._watch_parent, daemon=True).start()
+            self._work(library)
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCHLD})
+        while True:
+            worker = os.fork()
+            if worker == 0:
+                signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGCHLD})
+                _die_with_parent(signal.SIGKILL)
+                self._work(library)
+            status = self._wait(worker)
+            shutil.rmtree(self._scratch / str(worker), ignore_errors=True)
+            self._channel.send(ended=status)
+
+    def _wait(self, worker: int) -> int:
+        """The worker's exit status."""
+        while True:
+            self._follow_parent()
+            signal.sigtimedwait({signal.SIGCHLD}, _SECONDS_BETWEEN_LOOKS)
+            ended, status = os.waitpid(worker, os.WNOHANG)
+            if ended:
+                return os.waitstatus_to_exitcode(status)
+
+    def _watch_parent(self) -> NoReturn:
+        while True:
+            self._follow_parent()
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+
+    def _follow_parent(self) -> None:
+        """If our parent has died, however it did, we die too."""
+        if os.getppid() != self._parent:
+            self._end_all()
+
+    def _work(self, library: Library) -> NoReturn:
+        try:
+            own = self._scratch / str(os.getpid())
+            own.mkdir(0o700, parents=True)
+            tempfile.tempdir = os.environ["TMPDIR"] = str(own)
+            hardware = library.start()
+        except Exception as error:
+            self._refuse(error)
+        try:
+            ScriptRunner(library, self._channel).serve(hardware)
+        except SystemExit as leaving:
+            os._exit(leaving.code if isinstance(leaving.code, int) else 1)
+        except Exception:
+            self._channel.send(bug=traceback.format_exc())
+        except BaseException:
+            os._exit(1)
+        self._end_all()
+
+    def _refuse(self, error: Exception) -> NoReturn:
+        is_plain = isinstance(error, NoSuchDevice)
+        self._channel.send(refused=str(error) if is_plain else f"{type(error).__name__}: {error}")
+        self._end_all()
+
+    def _end_all(self) -> NoReturn:
+        """The supervisor gave us a process group of our own: this ends it, strays included."""
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        os.killpg(0, signal.SIGKILL)
+        os._exit(1)
+
+
+def _die_with_parent(by_signal: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, by_signal)
+
+
+def _can_fork() -> bool:
+    """Only a process with one thread forks safely, and only Linux tells us so."""
+    return sys.platform == "linux" and len(list(Path("/proc/self/task").iterdir())) == 1

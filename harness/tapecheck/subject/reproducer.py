@@ -1,0 +1,143 @@
+"""A failure as a standalone script, which needs only NumPy and the subject."""
+
+import re
+from textwrap import indent, shorten, wrap
+
+from tapecheck.core.arrays import literal
+from tapecheck.core.privacy import scrub
+from tapecheck.core.script import Crashed, Raised, TimedOut, show_outcome
+from tapecheck.core.verdict import Failure, Reproducer
+from tapecheck.core.wording import printable
+from tapecheck.subject.naming import Subject, with_version
+from tapecheck.subject.supervisor import Host
+
+# Assertions read a tensor with `np.asarray`. But a user's own tensor need have only `.numpy()`,
+# and NumPy cannot convert TensorFlow's bfloat16 scalars.
+_ASARRAY = """\
+def asarray(tensor):
+    return np.asarray(tensor.numpy() if hasattr(tensor, "numpy") else tensor)
+"""
+
+
+def standalone(failure: Failure, host: Host) -> str:
+    subject = host.subject
+    body = _call(failure.reproducer, subject)
+    if subject.device != "cpu":
+        body = _on_device(body, subject)
+    if failure.kind == "timeout":
+        watchdog = f"faulthandler.dump_traceback_later({host.limits.seconds:g}, exit=True)"
+        body = f"import faulthandler\n\n{watchdog}\n{body}"
+    heading = f"{failure.summary} Seen on {with_version(subject.name, host.about.version)}."
+    return _comment(heading) + _module(failure.reproducer, body, subject)
+
+
+def reproduces(failure: Failure, host: Host, *, fresh: bool = True) -> bool:
+    """Whether the script fails in the way that was seen, if `fresh` in a process of its own."""
+    if fresh:
+        host.restart()
+    # The host has already chosen the device, and keeps the time itself.
+    call = _call(failure.reproducer, host.subject)
+    outcome = host.run_main(_module(failure.reproducer, call, host.subject))
+    if failure.kind in ("crash", "timeout"):
+        return isinstance(outcome, Crashed | TimedOut)
+    if failure.kind == "raises" and not failure.reproducer.raises:
+        return show_outcome(outcome) == failure.observed
+    return isinstance(outcome, Raised) and outcome.types[0] == "AssertionError"
+
+
+def _comment(text: str) -> str:
+    """Whatever the subject said stays in the comment, and cannot declare an encoding."""
+    harmless = re.sub(r"coding(?=[:=])", "coding ", printable(scrub(text)))
+    lines = wrap(shorten(harmless, 500), 98)
+    return "".join(f"# {line}\n" for line in lines)
+
+
+def _module(reproducer: Reproducer, body: str, subject: Subject) -> str:
+    code = f"{reproducer.source.strip()}\n\n\n{body.strip()}\n"
+    return "\n".join(_preamble(code, subject)) + f"\n\n\n{code}"
+
+
+def _preamble(code: str, subject: Subject) -> list[str]:
+    def uses(name: str) -> bool:
+        return re.search(rf"(?<![\w.\"']){name}\b", code) is not None
+
+    lines = ["import numpy as np"] if uses("np") else []
+    if subject.dialect == "jax":
+        lines += ["import jax", "import jax.numpy as jnp"]
+    else:
+        lines.append(_import_as_tf(subject.library))
+    if special := [name for name in ("inf", "nan") if uses(name)]:
+        lines.append(f"from numpy import {', '.join(special)}")
+    if uses("bfloat16"):
+        owner = "tf.bfloat16.as_numpy_dtype" if subject.library == "tf" else None
+        lines.append(f"bfloat16 = {owner}" if owner else "from ml_dtypes import bfloat16")
+    if subject.dialect == "jax":
+        lines += ["", 'jax.config.update("jax_enable_x64", True)']
+    return lines
+
+
+def _import_as_tf(library: str) -> str:
+    if ":" not in library:
+        return f"import {'tensorflow' if library == 'tf' else 'reftape'} as tf"
+    module, _, attribute = library.partition(":")
+    # A script's own folder is on the path, but the subject was found in the current one.
+    find = 'import sys; sys.path.insert(0, "")\n'
+    if "." in attribute:
+        return f"{find}import {module}\ntf = {module}.{attribute}"
+    return f"{find}from {module} import {attribute}" + ("" if attribute == "tf" else " as tf")
+
+
+def _input_names(reproducer: Reproducer) -> list[str]:
+    """Those of the program's parameters, where it spells them out."""
+    if signature := re.search(r"^def program\(\w+((?:, \w+)*)\):", reproducer.source, re.MULTILINE):
+        return signature[1].split(", ")[1:]
+    return [f"x{number}" for number in range(len(reproducer.inputs))]
+
+
+def _call(reproducer: Reproducer, subject: Subject) -> str:
+    names = _input_names(reproducer)
+    lines = [f"{name} = {literal(x)}" for name, x in zip(names, reproducer.inputs, strict=True)]
+    call = f"program({', '.join([subject.dialect, *names])})"
+    if reproducer.raises is None:
+        return "\n".join([*lines, f"result = {call}", _assertion(reproducer, subject)])
+    return "\n".join(
+        [
+            *lines,
+            "try:",
+            f"    {call}",
+            "except Exception as error:",
+            f"    assert {reproducer.raises!r} in [c.__name__ for c in type(error).__mro__], error",
+            "else:",
+            f"    raise AssertionError({f'expected {reproducer.raises}'!r})",
+        ]
+    )
+
+
+def _assertion(reproducer: Reproducer, subject: Subject) -> str:
+    text = reproducer.assertion
+    is_bfloat16 = any(x.dtype.name == "bfloat16" for x in reproducer.inputs)
+    if not (":" in subject.library or is_bfloat16) or "np.asarray(" not in text:
+        return text
+    return f"\n\n{_ASARRAY}\n\n{text.replace('np.asarray(', 'asarray(')}"
+
+
+def _on_device(body: str, subject: Subject) -> str:
+    kind, index = subject.device_kind, subject.device.partition(":")[2] or "0"
+    if subject.dialect == "jax":
+        lines = ['jax.config.update("jax_default_matmul_precision", "highest")']
+        if kind == "cpu":
+            lines.append(f'jax.config.update("jax_num_cpu_devices", {int(index) + 1})')
+        lines.append(f'with jax.default_device(jax.devices("{kind}")[{index}]):')
+    else:
+        lines = [
+            "tf.config.set_soft_device_placement(False)",
+            "tf.config.experimental.enable_tensor_float_32_execution(False)",
+        ]
+        if kind == "cpu":
+            lines += [
+                'cpu = tf.config.list_physical_devices("CPU")[0]',
+                f"parts = [tf.config.LogicalDeviceConfiguration()] * {int(index) + 1}",
+                "tf.config.set_logical_device_configuration(cpu, parts)",
+            ]
+        lines.append(f'with tf.device("{kind.upper()}:{index}"):')
+    return "\n".join([*lines, indent(body, "    ")])

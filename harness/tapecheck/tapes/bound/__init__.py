@@ -1,0 +1,11 @@
+"""The error bound: whether a tape program's outcome is one that sound arithmetic could give.
+
+The script runs on the reference with a radius beside every number, which bounds what rounding can
+do to it. Where the subject reported its forward values, each is checked and the reference goes on
+from it, so forward errors cannot compound and no branch can flip.
+"""
+
+from tapecheck.tapes.bound.judging import judge_runs
+from tapecheck.tapes.bound.result import BoundMismatch, BoundResult
+
+__all__ = ["BoundMismatch", "BoundResult", "judge_runs"]

@@ -1,1 +1,0 @@
-"""One check on one subject: print it, run it, judge it."""
