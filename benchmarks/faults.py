@@ -20,9 +20,9 @@ from pathlib import Path
 from tapecheck.core.budget import Scope, SearchBudget
 from tapecheck.core.results import Finding
 from tapecheck.core.verdict import MILD_KINDS, Failure
+from tapecheck.frameworks import parse_subject
 from tapecheck.run.corpus import try_witness, witness_from
 from tapecheck.run.output import read_results
-from tapecheck.subject.naming import Subject
 from tapecheck.subject.reproducer import reproduces
 from tapecheck.subject.supervisor import Host
 from tapecheck.tapes import TapeCheck
@@ -59,7 +59,7 @@ def is_the_faults(name: str, finding: Finding) -> bool:
     # What a probe finds in a wrapper of TensorFlow is TensorFlow's own defect.
     if name in ON_TENSORFLOW and not isinstance(witness, TapeCheck):
         return False
-    with Host(Subject.parse("reference")) as sound:
+    with Host(parse_subject("reference")) as sound:
         return try_witness(witness, sound).failure is None
 
 
@@ -104,7 +104,7 @@ def by_search(name: str, seed: int, seconds: float) -> Catch | None:
 
     began = time.monotonic()
     ledger = UntilCaught(seconds=seconds, grace=seconds)
-    with Host(Subject.parse(subject_of(name))) as host:
+    with Host(parse_subject(subject_of(name))) as host:
         explore(host, seed, Scope(), ledger)
         for _, failure in ledger.found:
             if shows(name, failure) and reproduces(failure, host):

@@ -24,7 +24,7 @@ import numpy as np
 import reftape
 from tapecheck.core.arrays import Array, numpy_dtype
 from tapecheck.core.script import Inputs, Outcome, Script
-from tapecheck.subject.naming import Subject
+from tapecheck.frameworks import parse_subject
 from tapecheck.subject.supervisor import Host
 from tapecheck.tapes.bound import judge_runs
 from tapecheck.tapes.causes import blame
@@ -263,8 +263,8 @@ def main() -> None:
     parser.add_argument("--inputs", type=int, default=1, help="all but one ignore the domains")
     parser.add_argument("--alarms-only", action="store_true", help="plant no faults")
     options = parser.parse_args()
-    subject = Subject.parse(options.subject)
-    if not options.alarms_only and (subject.dialect, subject.mode, options.order) != (
+    subject = parse_subject(options.subject)
+    if not options.alarms_only and (subject.framework.root, subject.mode, options.order) != (
         "tf",
         "eager",
         1,

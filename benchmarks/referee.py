@@ -14,6 +14,7 @@ from collections import Counter
 from dataclasses import replace
 
 from tapecheck.core.verdict import MILD_KINDS
+from tapecheck.frameworks import parse_subject
 from tapecheck.ops.table import OPS, resolve
 from tapecheck.probes import Probe
 from tapecheck.probes.methods import METHODS
@@ -23,7 +24,6 @@ from tapecheck.probes.referee import Referee
 from tapecheck.probes.referee.result import NO_DERIVATIVE, Differs
 from tapecheck.probes.traits import input_class
 from tapecheck.probes.trial import examine
-from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host
 
 DTYPES = ("float64", "float32", "complex128")
@@ -43,7 +43,7 @@ def batches(name: str, inputs: int, rng: random.Random) -> list[list[Probe]]:
 
 def catches_planted_error(probe: Probe, host: Host) -> bool | None:
     """Whether a gradient that is 1% too large is called wrong. None if it is zero."""
-    script = script_for(probe, "gradient", host.subject.dialect, host.subject.mode)
+    script = script_for(probe, "gradient", host.subject)
     (outcome,) = host.run(script, [inputs_for(probe, "gradient")])
     outputs, gradients = outcome.value
     if not any(g is not None and g.any() for g in gradients):
@@ -63,7 +63,7 @@ def main() -> None:
     rng = random.Random(options.seed)
     counts, undecided, planted, alarms = Counter(), Counter(), Counter(), {}
     ops, inputs, seconds = set(), 0, 0.0
-    with Host(Subject.parse(options.subject)) as host:
+    with Host(parse_subject(options.subject)) as host:
         for name in [resolve(name).name for name in options.ops] or OPS:
             (pilot,) = replace(survey(OPS[name], OPS[name].dtypes)[0], effort=0).probes(rng)
             if examine([pilot], host)[0][0].verdict.status == "unsupported":

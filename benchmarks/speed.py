@@ -28,7 +28,7 @@ from usage import Usage
 from tapecheck.core.arrays import Frozen
 from tapecheck.core.budget import Scope, SearchBudget
 from tapecheck.core.script import Inputs, Outcome, Returned, Script
-from tapecheck.subject.naming import Subject
+from tapecheck.frameworks import parse_subject
 from tapecheck.subject.supervisor import Host
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.forms import FORMS
@@ -47,7 +47,7 @@ class Recorder(Host):
     """A host that remembers what it was sent, if it ran to its end."""
 
     def __init__(self, name: str) -> None:
-        super().__init__(Subject.parse(name))
+        super().__init__(parse_subject(name))
         self.sent: list[tuple[Script, Sequence[Inputs]]] = []
 
     def run(
@@ -103,7 +103,7 @@ def by_tapecheck(check: s.TapeCheck, host: Host) -> None:
 
 def bare_seconds(host: Recorder, skip: int) -> float:
     """What the subject alone takes over the scripts sent, after the first `skip`."""
-    root = tf if host.subject.dialect == "tf" else jax
+    root = tf if host.subject.framework.root == "tf" else jax
     runs = []
     for script, inputs in host.sent:
         scope = {"np": np, "tf": tf, "jax": jax, "jnp": jax.numpy, "note": lambda _, x: x}

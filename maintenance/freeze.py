@@ -15,12 +15,12 @@ from reasons import defect_of
 from tapecheck import probes as probe
 from tapecheck.core.arrays import Frozen
 from tapecheck.core.results import Results
+from tapecheck.frameworks import parse_subject
 from tapecheck.ops.table import OPS
 from tapecheck.probes.values import freeze, plain
 from tapecheck.run.corpus import Stored, read_corpus, try_witness, witness_from, write_corpus
 from tapecheck.run.output import read_results
 from tapecheck.run.suite import SHIPPED
-from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host
 from tapecheck.tapes import program as tape
 from tapecheck.tapes.program import syntax as s
@@ -79,7 +79,7 @@ def basic_probes() -> Iterator[Stored]:
 def add_witnesses(results: Results, found: list[Stored]) -> None:
     """A cause gets another witness only for a subject on which none of its others shows it."""
     for record in results.subjects:
-        with Host(Subject.parse(record.name)) as host:
+        with Host(parse_subject(record.name)) as host:
             for finding in results.findings:
                 defect = defect_of(record.library, finding.cause)
                 if finding.subject != record.name or defect is None or defect.unstable:

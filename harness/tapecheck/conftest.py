@@ -6,7 +6,7 @@ from functools import cache
 
 import pytest
 
-from tapecheck.subject.naming import Subject
+from tapecheck.frameworks import parse_subject
 from tapecheck.subject.supervisor import Host
 
 
@@ -14,4 +14,4 @@ from tapecheck.subject.supervisor import Host
 def host_of() -> Iterator[Callable[[str], Host]]:
     """`host_of("tf,mode=xla")` is that subject's host, started once for all tests."""
     with ExitStack() as hosts:
-        yield cache(lambda name: hosts.enter_context(Host(Subject.parse(name))))
+        yield cache(lambda name: hosts.enter_context(Host(parse_subject(name))))

@@ -8,6 +8,7 @@ from tapecheck.core.process_failure import process_failure
 from tapecheck.core.results import CaseRecord, Spelling
 from tapecheck.core.script import Raised, Returned, Script, Sparse, Value, show, show_outcome
 from tapecheck.core.verdict import Failure, Kind, Reproducer, Verdict
+from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host
 from tapecheck_cases import Case
 from tapecheck_cases.case import Example
@@ -21,16 +22,24 @@ _BASES = {
 }
 
 
+class CaseReader:
+    """A framework's part in the cases."""
+
+    def example(self, case: Case) -> Example | str:
+        """The case in the framework's words, or why it has none."""
+        raise NotImplementedError
+
+
+def example_for(case: Case, subject: Subject) -> Example | str:
+    reader = subject.framework.part(CaseReader)
+    return reader.example(case) if reader else "has no tape"
+
+
 def try_case(case: Case, host: Host) -> Verdict:
-    """Run a case, or its twin on JAX, in the subject's mode. A failure's cause is the case's id."""
+    """Run a case, or its twin, in the subject's mode. A failure's cause is the case's id."""
     subject = host.subject
-    example = case.tf
-    if subject.dialect == "jax":
-        if case.jax is None:
-            return _unsupported("has no JAX twin")
-        example = case.jax.example
-    if case.native and subject.dialect == "tf" and subject.library != "tf":
-        return _unsupported("is about TensorFlow's own runtime")
+    if isinstance(example := example_for(case, subject), str):
+        return _unsupported(example)
     source = example.source(subject.mode)
     if source is None:
         return _unsupported(f"is not a behaviour of {subject.mode} mode")

@@ -8,6 +8,11 @@ _REFUSALS = {"NotImplementedError", "UnimplementedError"}
 # Frameworks also decline with these. Python's own "does not support" is a TypeError, and a bug.
 _OBJECTIONS = {"ValueError", "InvalidArgumentError"}
 _DECLINING = re.compile(r"\b(not (yet |currently )?|only )(support|implemented)")
+_INTERNAL = {
+    *("InternalError", "ResourceExhaustedError", "UnknownError", "AbortedError", "CancelledError"),
+    *("UnavailableError", "DataLossError", "DeadlineExceededError", "MemoryError", "SystemError"),
+}
+_INTERNAL_WORDS = re.compile(r"\b(INTERNAL|RESOURCE_EXHAUSTED):|\b(CUDA_ERROR|CU[A-Z]+_STATUS)_")
 _PREAMBLE = r"\s|in user code|Graph execution error|Detected at node|<stack"
 
 
@@ -19,8 +24,15 @@ def headline(message: str) -> str:
     return next(iter(wrapped[::-1] + own), "")
 
 
+def is_internal(raised: Raised) -> bool:
+    """Whether the runtime, a resource or a device failed, which says nothing of the call."""
+    return bool(_INTERNAL.intersection(raised.types) or _INTERNAL_WORDS.search(raised.message))
+
+
 def is_refusal(raised: Raised) -> bool:
     """A gradient or a kernel that is merely missing from a registry is no refusal."""
+    if is_internal(raised):
+        return False
     if _REFUSALS.intersection(raised.types):
         return True
     return raised.types[0] in _OBJECTIONS and bool(_DECLINING.search(raised.message))

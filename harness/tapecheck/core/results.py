@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from tapecheck.core.script import Dialect, Mode
+from tapecheck.core.script import Mode
 from tapecheck.core.verdict import Curve, Kind
 
 FORMAT = 1
@@ -25,7 +25,8 @@ class SubjectRecord(msgspec.Struct, kw_only=True):
     counts: Counts
     library: str = ""
     """`tf`, `jax`, `reference` or `module:attribute`."""
-    dialect: Dialect = "tf"
+    dialect: str = "tf"
+    """What its scripts call it."""
     mode: Mode = "eager"
     hardware: str = ""
     python: str = ""

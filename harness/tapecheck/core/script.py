@@ -1,15 +1,16 @@
 """Scripts, the only thing that ever runs on a subject, and their outcomes."""
 
-from collections.abc import Sequence
+import ast
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias, assert_never
+from typing import Any, TypeAlias, assert_never
 
 import numpy as np
 
 from tapecheck.core.arrays import Array, entries
 
-Dialect = Literal["tf", "jax"]
-Mode = Literal["eager", "function", "xla", "jit"]
+Mode: TypeAlias = str
+"""`eager`, or a way of compiling that a framework's profile names."""
 Inputs: TypeAlias = Sequence[Array]
 
 
@@ -32,6 +33,20 @@ class Script:
 
     source: str
     needs: frozenset[str] = frozenset()
+
+
+def paths_called(source: str, roots: Mapping[str, str]) -> set[str]:
+    """The needs that a text's calls make, given each name in scope with its path from the root.
+
+    Keywords are left out: a subject that lacks one rejects the call.
+    """
+    paths = set()
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Call):
+            root, _, path = ast.unparse(node.func).partition(".")
+            if root in roots and path.replace(".", "_").isidentifier():
+                paths.add(roots[root] + path)
+    return paths
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def _control_raises(exception: str, probe: Probe, host: Host) -> bool:
     call = _CONTROL.calls[0]
     operands = freeze(_CONTROL, probe.dtype, plain(_CONTROL, call, probe.dtype))
     control = Probe(_CONTROL.name, call.key, probe.dtype, probe.way, _CONTROL.names, operands)
-    script = script_for(control, control.way, host.subject.dialect, host.subject.mode)
+    script = script_for(control, control.way, host.subject)
     if script is None or host.lacks(script.needs):
         return False
     (outcome,) = host.run(script, [inputs_for(control, control.way)])

@@ -10,7 +10,7 @@ from tapecheck.ops.table import resolve
 from tapecheck.probes.data import Probe
 from tapecheck.probes.methods import METHODS
 from tapecheck.probes.plan import Batch, draw_batch, survey
-from tapecheck.probes.printer import expression
+from tapecheck.probes.printer import ProbePrinter, expression
 from tapecheck.probes.shrinking import Shrinker, Witness
 from tapecheck.probes.trial import Judged, examine
 from tapecheck.subject.naming import Subject
@@ -48,27 +48,22 @@ def _dtypes(op: Op, scope: Scope) -> list[str]:
     return [dtype for dtype in op.dtypes if not scope.dtypes or dtype in scope.dtypes]
 
 
-def _compiles(subject: Subject) -> bool:
-    return subject.dialect == "jax" or subject.mode == "xla"
-
-
 def _cost(batch: Batch, subject: Subject) -> float:
-    if expression(batch.op, batch.call, subject.dialect) is None:
+    printer = subject.framework.part(ProbePrinter)
+    if printer is None or expression(printer, batch.op, batch.call) is None:
         return _PROBE
     cost = batch.size * _PROBE * min(batch.work, 16)
-    if _compiles(subject):
+    if subject.compiles:
         cost += _COMPILE
-    elif subject.mode == "function":
+    elif subject.mode != "eager":
         cost += _TRACE
-    if subject.dialect == "tf" and batch.way not in ("gradient", "second"):
-        cost += _TRACE * METHODS[batch.way].order ** 3
-    return cost
+    return cost + _TRACE * printer.overhead(METHODS[batch.way])
 
 
 def _dealt(op: Op, dtypes: Sequence[str], subject: Subject) -> list[list[Batch]]:
     visits: list[list[Batch]] = []
     spent = float(_VISIT)
-    for batch in survey(op, dtypes, frugal=_compiles(subject)):
+    for batch in survey(op, dtypes, frugal=subject.compiles):
         cost = _cost(batch, subject)
         if spent + cost / 2 > _VISIT:
             visits.append([])

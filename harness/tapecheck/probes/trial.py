@@ -74,9 +74,9 @@ def examine(probes: Sequence[Probe], host: Host) -> list[list[Judged]]:
 
 def _script(probe: Probe, way: DiffMethod | None, host: Host) -> Script | str:
     """The script, or why the subject cannot run it."""
-    script = script_for(probe, way.name if way else None, host.subject.dialect, host.subject.mode)
+    script = script_for(probe, way.name if way else None, host.subject)
     if script is None:
-        return "JAX has no such function"
+        return f"{host.subject.framework.profile.title} has no such function"
     lacking = host.lacks(script.needs)
     return f"lacks {', '.join(lacking)}" if lacking else script
 

@@ -4,18 +4,19 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from packaging.version import InvalidVersion, Version
 
 from tapecheck.core.results import CheckRecord, Counts, Finding, Results, Status, SubjectRecord
 from tapecheck.core.script import Mode
+from tapecheck.frameworks import framework_of
 from tapecheck.report.file_names import file_name
+from tapecheck.subject.framework import Profile
 
 FAILING: frozenset[Status] = frozenset({"fail", "known", "noted"})
 WORST_FIRST: tuple[Status, ...] = ("fail", "known", "noted", "inconclusive", "pass", "unsupported")
 
-_TITLES = {"tf": "TensorFlow", "jax": "JAX", "reference": "Reference"}
 
 OpCell = tuple[str, str | None, int | None]
 
@@ -93,8 +94,14 @@ class Column:
         return self.record.not_run is None
 
     @property
+    def profile(self) -> Profile:
+        library = self.identity.library
+        framework = framework_of(library)
+        return framework.profile if framework else Profile(name=library, title=library, rank=9)
+
+    @property
     def title(self) -> str:
-        return _TITLES.get(self.identity.library, self.identity.library)
+        return self.profile.title or self.identity.library
 
     @property
     def variant(self) -> list[str]:
@@ -176,10 +183,9 @@ def _plainest(finding: Finding) -> tuple[int, bool, float]:
 
 def _place(column: Column) -> tuple[object, ...]:
     library, version, mode, device, absent = column.identity
-    rank = [*_TITLES, library].index(library)
-    release = column.identity.release
-    modes = get_args(Mode)
-    return rank, library, absent, release, version, device != "cpu", device, modes.index(mode)
+    release, profile = column.identity.release, column.profile
+    variant = device != "cpu", device, [*profile.modes, mode].index(mode)
+    return profile.rank, library, absent, release, version, *variant
 
 
 def columns_of(runs: Sequence[Results]) -> list[Column]:

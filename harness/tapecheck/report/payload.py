@@ -62,7 +62,7 @@ def _subject(column: Column, badge: str, every_op: Sequence[str]) -> Json:
         "ops": _ops_reached(column, every_op),
         "unconfirmed": sorted(column.unconfirmed - column.findings.keys()),
         "runs": column.runs,
-        "tracker": upstream.TRACKERS.get(column.identity.library),
+        "tracker": column.profile.tracker,
         "badge": badge,
     }
 

@@ -6,11 +6,6 @@ from tapecheck.core.results import Finding
 from tapecheck.report.columns import Column
 from tapecheck.report.quoting import block, fence, text
 
-TRACKERS = {
-    "tf": "https://github.com/tensorflow/tensorflow/issues",
-    "jax": "https://github.com/jax-ml/jax/issues",
-}
-
 
 def around_script(
     finding: Finding, column: Column, affected: Sequence[Column], passing: Sequence[Column]

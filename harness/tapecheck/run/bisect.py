@@ -10,25 +10,11 @@ from packaging.version import Version
 from tapecheck.core.errors import UsageError
 from tapecheck.core.results import Finding, SubjectRecord
 from tapecheck.core.verdict import MILD_KINDS
+from tapecheck.frameworks import framework_of, parse_subject
 from tapecheck.run.corpus import witness_from
 from tapecheck.run.suite import StoredCheck, shipped_checks
-from tapecheck.subject.naming import PACKAGES, Subject
+from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host
-
-# fmt: off
-RELEASES = {
-    "tf": (
-        "2.12.0", "2.12.1", "2.13.0", "2.13.1", "2.14.0", "2.14.1", "2.15.0", "2.15.1", "2.16.1",
-        "2.16.2", "2.17.0", "2.17.1", "2.18.0", "2.18.1", "2.19.0", "2.19.1", "2.20.0", "2.21.0",
-        "2.22.0",
-    ),
-    "jax": (
-        "0.4.38", "0.5.0", "0.5.1", "0.5.2", "0.5.3", "0.6.0", "0.6.1", "0.6.2", "0.7.0", "0.7.1",
-        "0.7.2", "0.8.0", "0.8.1", "0.8.2", "0.8.3", "0.9.0", "0.9.1", "0.9.2", "0.10.0", "0.10.1",
-        "0.10.2",
-    ),
-}
-# fmt: on
 
 State = Literal["fails", "passes", "cannot tell"]
 
@@ -37,24 +23,25 @@ def bisect(
     finding: Finding, seen_on: SubjectRecord, releases: Sequence[str], say: Callable[[str], None]
 ) -> list[str]:
     """The conclusions, a sentence each. `say` hears of each release that is tried."""
-    if seen_on.library not in RELEASES:
+    framework = framework_of(seen_on.library)
+    if framework is None or not (package := framework.profile.package):
         raise UsageError(f"{finding.id} was found on {seen_on.name}, which has no releases")
     check = _check_of(finding)
-    subject = Subject(seen_on.library, mode=seen_on.mode, device=seen_on.device)
+    subject = Subject(framework, seen_on.library, mode=seen_on.mode, device=seen_on.device)
     for release in releases:  # Refuse a malformed one before any is installed.
-        Subject.parse(f"{subject.library}=={release}")
+        parse_subject(f"{subject.library}=={release}")
 
     def attempt(release: str) -> State:
         state, detail = _attempt(check, finding, replace(subject, release=release))
         say(f"{subject.library}=={release}: {state}" + (f" ({detail})" if detail else ""))
         return state
 
-    candidates = sorted({*(releases or RELEASES[subject.library]), seen_on.version}, key=Version)
+    candidates = sorted({*(releases or framework.profile.releases), seen_on.version}, key=Version)
     say(f"{subject.library}=={seen_on.version}: fails (where it was found)")
     states = search(candidates, {seen_on.version: "fails"}, attempt)
     if all(states[release] == "cannot tell" for release in states.keys() - {seen_on.version}):
         raise UsageError(f"no release but {seen_on.version} could tell whether it has {finding.id}")
-    return list(conclusions(PACKAGES[subject.library], candidates, states))
+    return list(conclusions(package, candidates, states))
 
 
 def search(

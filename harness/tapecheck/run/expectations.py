@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -17,6 +17,7 @@ from tapecheck.core.files import read_text
 from tapecheck.core.observation import same_observation
 from tapecheck.core.records import convert, fold_case, require_format, unknown
 from tapecheck.core.verdict import Kind
+from tapecheck.frameworks import parse_subject
 from tapecheck.run.suite import SHIPPED
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import About
@@ -43,7 +44,7 @@ class Entry(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     @property
     def subjects(self) -> list[Subject]:
         return list(
-            map(_subject, [self.subject] if isinstance(self.subject, str) else self.subject)
+            map(parse_subject, [self.subject] if isinstance(self.subject, str) else self.subject)
         )
 
     def names(self, subject: Subject, version: str | None) -> bool:
@@ -125,11 +126,12 @@ class Expectations:
     def of(self, subject: Subject, about: About) -> "Expected":
         own = [placed for placed in self.divergences if placed.entry.names(subject, about.version)]
         # A defect known on a CPU is no news on a GPU or through a wrapper, nor is its absence.
-        plain = Subject("tf" if about.tensorflow else subject.library, mode=subject.mode)
+        plain = replace(subject, library=about.engine or subject.library, device="cpu")
         borrowed = [
             placed
             for placed in self.divergences
-            if placed.path == KNOWN and placed.entry.names(plain, about.tensorflow or about.version)
+            if placed.path == KNOWN
+            and placed.entry.names(plain, about.engine_version or about.version)
         ]
         # After an upgrade, the list of the release before it is what should still hold.
         lists = [p for p in self.unsupported if p.entry.names(subject, about.version)] or [
@@ -204,9 +206,6 @@ def _index(
         if name := key(placed.entry):
             index.setdefault(name.strip().lower(), placed)
     return index
-
-
-_subject = cache(Subject.parse)
 
 
 @cache

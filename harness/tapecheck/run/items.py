@@ -9,6 +9,7 @@ import pytest
 from tapecheck.core.errors import UsageError
 from tapecheck.core.results import CheckRecord, Finding
 from tapecheck.core.verdict import Verdict
+from tapecheck.frameworks import parse_subject
 from tapecheck.run.findings import finding_of
 from tapecheck.run.settings import RunConfig
 from tapecheck.run.suite import StoredCheck
@@ -20,7 +21,7 @@ class CheckResult(msgspec.Struct, kw_only=True, omit_defaults=True):
     """What an item sends to the process that makes the results: its verdict, before the gate."""
 
     check: str
-    subject: Subject
+    subject: str
     not_run: str | None = None
     about: About | None = None
     verdict: dict[str, Any] = {}
@@ -31,7 +32,7 @@ class CheckResult(msgspec.Struct, kw_only=True, omit_defaults=True):
         self, check: StoredCheck, config: RunConfig
     ) -> tuple[CheckRecord, Finding | None]:
         assert self.about is not None
-        gate = config.gate(self.subject, self.about)
+        gate = config.gate(parse_subject(self.subject), self.about)
         return gate.checked(check, Verdict(**self.verdict), self.finding)
 
 
@@ -51,7 +52,7 @@ class CheckRunner:
                 self._refusals[subject] = str(error)
             else:
                 return self._judge(check, host)
-        return CheckResult(check=check.id, subject=subject, not_run=self._refusals[subject])
+        return CheckResult(check=check.id, subject=subject.text, not_run=self._refusals[subject])
 
     def close(self) -> None:
         if self._host:
@@ -72,7 +73,7 @@ class CheckRunner:
             finding = finding_of(verdict.failure, host, witness, check.id)
         return CheckResult(
             check=check.id,
-            subject=host.subject,
+            subject=host.subject.text,
             about=host.about,
             verdict=vars(verdict) | {"failure": None},
             finding=finding,

@@ -18,7 +18,6 @@ from tapecheck.run.output import prepare, write_all
 from tapecheck.run.settings import RunConfig, Selection, Settings, checks_of
 from tapecheck.run.suite import StoredCheck
 from tapecheck.run.totals import RunInfo, SubjectTotals, results_of
-from tapecheck.subject.naming import Subject
 
 
 class Injector:
@@ -61,7 +60,7 @@ class ResultCollector:
     def __init__(self, checks: list[StoredCheck], info: RunInfo) -> None:
         self._checks = checks
         self._info = info
-        self._receipts: dict[tuple[Subject, str], CheckResult] = {}
+        self._receipts: dict[tuple[str, str], CheckResult] = {}
         self.problems: list[str] = []
         self.done = 0
 
@@ -79,7 +78,7 @@ class ResultCollector:
         all_totals = [SubjectTotals(subject) for subject in config.subjects]
         records = []
         for totals, check in product(all_totals, self._checks):
-            if (receipt := self._receipts.get((totals.subject, check.id))) is None:
+            if (receipt := self._receipts.get((totals.subject.text, check.id))) is None:
                 continue
             if receipt.not_run:
                 totals.not_run = receipt.not_run

@@ -6,11 +6,12 @@ from pathlib import Path
 import msgspec
 
 from tapecheck.core.errors import UsageError
+from tapecheck.frameworks import parse_subjects
 from tapecheck.run.corpus import KEPT
 from tapecheck.run.expectations import Expectations, load_expectations
 from tapecheck.run.gate import Gate, tolerated_but
 from tapecheck.run.suite import StoredCheck, own_checks, scope_of, select, shipped_checks
-from tapecheck.subject.naming import Subject, parse_subjects
+from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import About, Limits
 
 

@@ -67,7 +67,7 @@ class SubjectTotals:
             device=subject.device,
             counts=self.counts(),
             library=subject.library,
-            dialect=subject.dialect,
+            dialect=subject.framework.root,
             mode=subject.mode,
             hardware=about.hardware if about else "",
             python=about.python if about else "",

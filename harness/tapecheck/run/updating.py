@@ -12,8 +12,8 @@ from tomlkit.items import Array, Whitespace
 from tapecheck.core.files import read_text, write_atomically
 from tapecheck.core.results import CheckRecord, Results, SubjectRecord
 from tapecheck.core.wording import counted, printable
+from tapecheck.frameworks import parse_subject
 from tapecheck.run.expectations import FORMAT, MOST_MEGABYTES, Divergence, Entry, Unsupported
-from tapecheck.subject.naming import Subject
 
 _INTRODUCTION = "# What tapecheck expects. `tapecheck check --expect FILE --update` maintains it.\n"
 _ENTRY_HEADER = re.compile(r"^([ \t]*\[\[\s*(?:divergence|unsupported)\s*\]\].*\n)", re.I | re.M)
@@ -56,10 +56,10 @@ class _Ran:
     """A subject that ran, as entries name it."""
 
     def __init__(self, record: SubjectRecord) -> None:
-        self.subject = Subject(record.library, mode=record.mode, device=record.device)
+        self.subject = parse_subject(f"{record.library},mode={record.mode},device={record.device}")
         self.version = record.version
         self.series = None
-        if record.library in ("tf", "jax"):  # A tape's author wants one list for all its versions.
+        if self.subject.framework.profile.package:  # A tape's author wants one list for all.
             with suppress(InvalidVersion):
                 version = Version(record.version)
                 self.series = f"{version.major}.{version.minor}.*"

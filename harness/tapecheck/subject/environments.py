@@ -10,9 +10,7 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from tapecheck.core.errors import UsageError
-from tapecheck.subject.naming import PACKAGES, Subject
-
-_GPU_EXTRAS = {"tf": "[and-cuda]", "jax": "[cuda12]"}
+from tapecheck.subject.naming import Subject
 
 # Old releases have no wheels for new Pythons. Every release that we support has one for this.
 _FALLBACK_PYTHON = "3.11"
@@ -37,12 +35,13 @@ def cache_folder() -> Path:
 
 def _environment(subject: Subject) -> Path:
     """Parallel workers take turns, and an interrupted install is begun again."""
-    extra = _GPU_EXTRAS[subject.library] if subject.device_kind == "gpu" else ""
+    profile = subject.framework.profile
+    extra = profile.gpu_extra if subject.device_kind == "gpu" else ""
     folder = cache_folder() / f"{subject.library}-{subject.release}{'-gpu' if extra else ''}"
     if _is_ready(folder):
         return folder
     any_patch = ".*" if str(subject.release).count(".") == 1 else ""
-    requirement = f"{PACKAGES[subject.library]}{extra}=={subject.release}{any_patch}"
+    requirement = f"{profile.package}{extra}=={subject.release}{any_patch}"
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with folder.with_name(f"{folder.name}.lock").open("w") as lock:

@@ -26,7 +26,7 @@ _LOG_TAIL = 2000
 
 class Process:
     def __init__(self, subject: Subject) -> None:
-        python = interpreter(subject)
+        python, loader = interpreter(subject), subject.framework.host
         self._log = tempfile.TemporaryFile("w+b")  # noqa: SIM115 (closed by `kill`)
         # The host makes this folder once it can be sure to remove it, should we be killed.
         self._scratch = Path(tempfile.gettempdir(), f"tapecheck-host-{uuid.uuid4().hex}")
@@ -34,7 +34,7 @@ class Process:
         environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONHASHSEED": "0"}
         try:
             self._child = subprocess.Popen(
-                [python, _START, subject.library, subject.device, self._scratch],
+                [python, _START, loader, subject.library, subject.device, self._scratch],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,

@@ -22,8 +22,9 @@ def asarray(tensor):
 def standalone(failure: Failure, host: Host) -> str:
     subject = host.subject
     body = _call(failure.reproducer, subject)
-    if subject.device != "cpu":
-        body = _on_device(body, subject)
+    if subject.device != "cpu" and (placement := subject.framework.placement):
+        index = int(subject.device.partition(":")[2] or 0)
+        body = "\n".join([*placement(subject.device_kind, index), indent(body, "    ")])
     if failure.kind == "timeout":
         watchdog = f"faulthandler.dump_traceback_later({host.limits.seconds:g}, exit=True)"
         body = f"import faulthandler\n\n{watchdog}\n{body}"
@@ -61,30 +62,14 @@ def _preamble(code: str, subject: Subject) -> list[str]:
     def uses(name: str) -> bool:
         return re.search(rf"(?<![\w.\"']){name}\b", code) is not None
 
+    framework = subject.framework
     lines = ["import numpy as np"] if uses("np") else []
-    if subject.dialect == "jax":
-        lines += ["import jax", "import jax.numpy as jnp"]
-    else:
-        lines.append(_import_as_tf(subject.library))
+    lines.append(framework.imports(subject.library))
     if special := [name for name in ("inf", "nan") if uses(name)]:
         lines.append(f"from numpy import {', '.join(special)}")
     if uses("bfloat16"):
-        owner = "tf.bfloat16.as_numpy_dtype" if subject.library == "tf" else None
-        lines.append(f"bfloat16 = {owner}" if owner else "from ml_dtypes import bfloat16")
-    if subject.dialect == "jax":
-        lines += ["", 'jax.config.update("jax_enable_x64", True)']
-    return lines
-
-
-def _import_as_tf(library: str) -> str:
-    if ":" not in library:
-        return f"import {'tensorflow' if library == 'tf' else 'reftape'} as tf"
-    module, _, attribute = library.partition(":")
-    # A script's own folder is on the path, but the subject was found in the current one.
-    find = 'import sys; sys.path.insert(0, "")\n'
-    if "." in attribute:
-        return f"{find}import {module}\ntf = {module}.{attribute}"
-    return f"{find}from {module} import {attribute}" + ("" if attribute == "tf" else " as tf")
+        lines.append(framework.bfloat16)
+    return [*lines, "", framework.settings] if framework.settings else lines
 
 
 def _input_names(reproducer: Reproducer) -> list[str]:
@@ -97,7 +82,7 @@ def _input_names(reproducer: Reproducer) -> list[str]:
 def _call(reproducer: Reproducer, subject: Subject) -> str:
     names = _input_names(reproducer)
     lines = [f"{name} = {literal(x)}" for name, x in zip(names, reproducer.inputs, strict=True)]
-    call = f"program({', '.join([subject.dialect, *names])})"
+    call = f"program({', '.join([subject.framework.root, *names])})"
     if reproducer.raises is None:
         return "\n".join([*lines, f"result = {call}", _assertion(reproducer, subject)])
     return "\n".join(
@@ -116,28 +101,6 @@ def _call(reproducer: Reproducer, subject: Subject) -> str:
 def _assertion(reproducer: Reproducer, subject: Subject) -> str:
     text = reproducer.assertion
     is_bfloat16 = any(x.dtype.name == "bfloat16" for x in reproducer.inputs)
-    if not (":" in subject.library or is_bfloat16) or "np.asarray(" not in text:
+    if not (subject.is_own or is_bfloat16) or "np.asarray(" not in text:
         return text
     return f"\n\n{_ASARRAY}\n\n{text.replace('np.asarray(', 'asarray(')}"
-
-
-def _on_device(body: str, subject: Subject) -> str:
-    kind, index = subject.device_kind, subject.device.partition(":")[2] or "0"
-    if subject.dialect == "jax":
-        lines = ['jax.config.update("jax_default_matmul_precision", "highest")']
-        if kind == "cpu":
-            lines.append(f'jax.config.update("jax_num_cpu_devices", {int(index) + 1})')
-        lines.append(f'with jax.default_device(jax.devices("{kind}")[{index}]):')
-    else:
-        lines = [
-            "tf.config.set_soft_device_placement(False)",
-            "tf.config.experimental.enable_tensor_float_32_execution(False)",
-        ]
-        if kind == "cpu":
-            lines += [
-                'cpu = tf.config.list_physical_devices("CPU")[0]',
-                f"parts = [tf.config.LogicalDeviceConfiguration()] * {int(index) + 1}",
-                "tf.config.set_logical_device_configuration(cpu, parts)",
-            ]
-        lines.append(f'with tf.device("{kind.upper()}:{index}"):')
-    return "\n".join([*lines, indent(body, "    ")])

@@ -11,7 +11,7 @@ import numpy as np
 from tapecheck.core.errors import UsageError
 from tapecheck.core.script import Crashed, Inputs, Outcome, Raised, Script, TimedOut
 from tapecheck.subject.host.wire import Message, pack_array
-from tapecheck.subject.naming import PACKAGES, Subject
+from tapecheck.subject.naming import Subject
 from tapecheck.subject.process import Meter, Process, describe_exit
 from tapecheck.subject.replies import outcome_of
 
@@ -37,8 +37,9 @@ class About:
     hardware: str
     python: str
     numpy: str
-    tensorflow: str = ""
-    """The version of the real TensorFlow that the subject is, or wraps."""
+    engine: str = ""
+    """The framework that the subject wraps, or is, where its host can tell."""
+    engine_version: str = ""
 
 
 class OutOfTime(BaseException):
@@ -142,7 +143,7 @@ class Host:
             return f"no answer in {_SECONDS_TO_START} s"
         if "ended" in message:
             return self._obituary(message["ended"])
-        package = PACKAGES.get(self.subject.library)
+        package = self.subject.framework.profile.package
         if message["refused"] == f"ModuleNotFoundError: No module named '{package}'":
             return f"{package} is not installed; `pip install {package}` adds it"
         return " ".join(message["refused"].split())

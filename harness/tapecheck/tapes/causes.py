@@ -166,7 +166,7 @@ def _methods(step: Step) -> list[str]:
 def _placement(failed: PrintedProgram) -> Iterator[str]:
     subject = failed.host.subject
     if subject.mode != "eager":
-        yield printer.placement(failed.run) if subject.dialect == "tf" else failed.run.placement
+        yield failed.printer.placement(failed.run)
 
 
 def _graph_flow(failed: PrintedProgram, steps: Sequence[Step]) -> Iterator[str]:

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 from tapecheck.core.exceptions import headline, is_refusal
-from tapecheck.core.script import Crashed, Inputs, Outcome, Raised, Returned, Script, TimedOut
-from tapecheck.frameworks.jax import tapes as jax_printer
-from tapecheck.subject.supervisor import Host
+from tapecheck.core.script import Crashed, Inputs, Mode, Outcome, Raised, Returned, Script, TimedOut
+from tapecheck.subject.supervisor import About, Host
 from tapecheck.tapes.bound import BoundMismatch, BoundResult, judge_runs
-from tapecheck.tapes.program import printer
+from tapecheck.tapes.bound.derivatives import USUAL, Table
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.edits import rebuilt
 from tapecheck.tapes.program.printer import Inexpressible
@@ -63,45 +63,61 @@ def _gist(message: str) -> list[str]:
     return [word for word in plain if re.fullmatch("[a-z]{2,20}", word)][:_GIST_WORDS]
 
 
+class TapePrinter:
+    """A framework's part in the tape programs."""
+
+    has_tape: ClassVar[bool] = False
+    """Whether it has TensorFlow's names, and with them None, sparse gradients and exceptions."""
+    derivatives: ClassVar[Table] = USUAL
+
+    def scripts(self, run: ReferenceRun, mode: Mode, *, notes: bool) -> tuple[Script, Script]:
+        """The subject's script, and one for the reference that must give the same results."""
+        raise NotImplementedError
+
+    def placement(self, run: ReferenceRun) -> str:
+        """Whether a compiled mode has the tape `inside` the compiled function or `around` it."""
+        return run.placement
+
+    def compiles_once(self, run: ReferenceRun, mode: Mode) -> bool:
+        """Whether the script compiles, and then nothing anew for a second set of inputs."""
+        return False
+
+    def traces_derivatives(self, about: About) -> bool:
+        """Whether Jacobians and accumulators are traced even in eager mode, and the traces kept."""
+        return False
+
+
 class PrintedProgram:
     """A program in the words of one subject. Raises `Inexpressible` if there are none."""
 
     def __init__(self, run: ReferenceRun, host: Host) -> None:
         self.host = host
-        dialect, mode = host.subject.dialect, host.subject.mode
-        self.run = run if (dialect, mode) == ("tf", "eager") else _numbers_only(run)
-        if dialect == "jax":
-            self._script = jax_printer.script(self.run, mode, notes=mode == "eager")
-            self._reference = printer.eager(self.run, notes=mode == "eager")
-        elif mode == "eager":
-            self._script = self._reference = printer.eager(self.run, notes=True)
-        else:
-            self._script, self._reference = printer.compiled(self.run, mode)
+        if (printer := host.subject.framework.part(TapePrinter)) is None:
+            raise Inexpressible("has no tape")
+        self.printer = printer
+        mode = host.subject.mode
+        self.run = run if printer.has_tape and mode == "eager" else _numbers_only(run)
+        self._script, self._reference = printer.scripts(self.run, mode, notes=mode == "eager")
         if lacking := host.lacks(self._script.needs):
             raise Inexpressible(f"the subject lacks {', '.join(lacking)}")
 
     @cached_property
     def plain(self) -> Script:
         """The script without notes."""
-        subject = self.host.subject
-        if subject.mode != "eager":
-            return self._script
-        if subject.dialect == "jax":
-            return jax_printer.script(self.run, subject.mode, notes=False)
-        return printer.eager(self.run, notes=False)
+        return self.printer.scripts(self.run, self.host.subject.mode, notes=False)[0]
 
     def attempts(self, inputs: Sequence[Inputs], timeout: float | None = None) -> list[Attempt]:
         outcomes = self._outcomes(inputs, timeout)
         answered = {k: x for k, x in enumerate(outcomes) if isinstance(x, Returned | Raised)}
         loose = {k for k, step in enumerate(self.run.results) if not step.exact}
-        subject = self.host.subject
         rulings = (
             judge_runs(
                 self._reference.source,
                 [inputs[k] for k in answered],
                 list(answered.values()),
-                dialect=subject.dialect,
-                mode=subject.mode,
+                derivatives=self.printer.derivatives,
+                has_tape=self.printer.has_tape,
+                mode=self.host.subject.mode,
                 none_is_zero=loose,
             )
             if answered
@@ -118,7 +134,7 @@ class PrintedProgram:
         """TensorFlow keeps what nested accumulators trace, and the first trace decides the later
         answers. So such a program gets a process to itself."""
         host = self.host
-        if not (host.about.tensorflow and self.run.has_several_accumulators):
+        if not (self.printer.traces_derivatives(host.about) and self.run.has_several_accumulators):
             return host.run(self._script, inputs, timeout)
         host.restart()
         outcomes = host.run(self._script, inputs, timeout)

@@ -8,17 +8,15 @@ from tapecheck.core.arrays import Frozen
 from tapecheck.core.budget import Scope, SearchBudget
 from tapecheck.core.script import Inputs
 from tapecheck.core.verdict import Failure, Verdict
-from tapecheck.frameworks.jax import tapes as jax_printer
 from tapecheck.subject.supervisor import Host
 from tapecheck.tapes.causes import blame, earliest
 from tapecheck.tapes.generator.options import GeneratorOptions
 from tapecheck.tapes.generator.strategies import jittered, stream
-from tapecheck.tapes.program import printer
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.features import features_of, is_one_gradient
 from tapecheck.tapes.program.printer import Inexpressible
 from tapecheck.tapes.program.reference_run import ReferenceRun
-from tapecheck.tapes.runs import Attempt, PrintedProgram, printed
+from tapecheck.tapes.runs import Attempt, PrintedProgram, TapePrinter, printed
 from tapecheck.tapes.shrinking import shrink
 from tapecheck.tapes.trial import verdict_on
 
@@ -30,6 +28,8 @@ _INPUTS_ONCE_COMPILED = 3
 
 def explore(host: Host, seed: int, scope: Scope, budget: SearchBudget, stretch: int = 0) -> None:
     """Draw and try programs until the ledger is spent, and report each new cause, shrunk."""
+    if host.subject.framework.part(TapePrinter) is None:
+        return
     options = replace(options_for(host, scope), stretch=stretch)
     if options.is_empty or budget.spent:
         return
@@ -42,14 +42,17 @@ def explore(host: Host, seed: int, scope: Scope, budget: SearchBudget, stretch: 
 
 def options_for(host: Host, scope: Scope) -> GeneratorOptions:
     subject = host.subject
+    printer = subject.framework.part(TapePrinter)
+    assert printer is not None
     options = GeneratorOptions(
-        dialect=subject.dialect,
+        has_tape=printer.has_tape,
+        compiles_each_op=replace(subject, mode="eager").compiles,
         mode=subject.mode,
         only_ops=scope.ops,
         only_dtypes=scope.dtypes,
-        is_tensorflow=bool(host.about.tensorflow),
+        traces_derivatives=printer.traces_derivatives(host.about),
     )
-    return options if subject.dialect == "jax" else replace(options, lacks=host.lacks)
+    return replace(options, lacks=host.lacks) if printer.has_tape else options
 
 
 def inputs_for(program: PrintedProgram, rng: np.random.Generator) -> list[Inputs]:
@@ -62,11 +65,7 @@ def _input_count(program: PrintedProgram) -> int:
     run, subject = program.run, program.host.subject
     if subject.mode == "eager" and is_one_gradient(run):
         return _INPUTS_OF_ONE_GRADIENT
-    if subject.dialect == "jax":
-        compiles_once = jax_printer.compiles_once(run, subject.mode)
-    else:
-        compiles_once = subject.mode != "eager" and printer.compiles_once(run)
-    return _INPUTS_ONCE_COMPILED if compiles_once else 1
+    return _INPUTS_ONCE_COMPILED if program.printer.compiles_once(run, subject.mode) else 1
 
 
 class _Search:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from tapecheck.run.bisect import RELEASES
+from tapecheck.frameworks import frameworks
 
 ROOT = Path(__file__).resolve().parents[3]
 
@@ -84,7 +84,7 @@ def _offline_index(folder):
     So environments are really made, and TensorFlow really runs in them, but nothing is downloaded.
     """
     folder.mkdir()
-    for release in RELEASES["tf"]:
+    for release in frameworks()["tf"].profile.releases:
         about = f"tensorflow-{release}.dist-info"
         files = {
             "installed.pth": sysconfig.get_path("platlib"),

@@ -10,9 +10,9 @@ import pytest
 
 from tapecheck.cases.trial import try_case
 from tapecheck.core.budget import Scope, SearchBudget
+from tapecheck.frameworks import parse_subject
 from tapecheck.probes.search import visit
 from tapecheck.run.suite import shipped_checks
-from tapecheck.subject.naming import Subject
 from tapecheck.subject.reproducer import standalone
 from tapecheck.subject.supervisor import Host
 from tapecheck.tapes.search import explore
@@ -27,7 +27,7 @@ pytestmark = pytest.mark.skipif(not EXAMPLES.is_dir(), reason="the manual is not
 def host():
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(EXAMPLES)
-        started = Host(Subject.parse("tiny_tape:tf"))
+        started = Host(parse_subject("tiny_tape:tf"))
         with started:
             yield started
 
@@ -76,7 +76,7 @@ def test_the_gate_sees_a_wrong_derivative_of_any_op(op, tmp_path, monkeypatch):
     (tmp_path / "own_tape.py").write_text(wrong)
     monkeypatch.chdir(tmp_path)
     checks = [check for check in shipped_checks() if not check.case and op in check.ops]
-    with Host(Subject.parse("own_tape:tf")) as faulty:
+    with Host(parse_subject("own_tape:tf")) as faulty:
         failing = {check.family for check in checks if check.attempt(faulty).failure}
     assert failing >= {"programs", "probes"}
 
@@ -89,7 +89,7 @@ def test_a_script_fails_until_the_tape_is_mended(kind, tmp_path, monkeypatch):
     tape.write_text(sound.replace("lambda g, x, y: g * x)", "lambda g, x, y: -g * x)"))
     monkeypatch.chdir(tmp_path)
     ledger = SearchBudget(seconds=300, grace=30, programs=40)
-    with Host(Subject.parse("own_tape:tf")) as faulty:
+    with Host(parse_subject("own_tape:tf")) as faulty:
         if kind == "program":
             explore(faulty, 1, Scope(), ledger)
         if kind == "probe":

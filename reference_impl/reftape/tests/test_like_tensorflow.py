@@ -7,7 +7,7 @@ import pytest
 from reftape.tests import combinations
 from tapecheck.cases.compare import compare
 from tapecheck.core.script import Raised, Returned, Script, show_outcome
-from tapecheck.subject.naming import Subject
+from tapecheck.frameworks import parse_subject
 from tapecheck.subject.supervisor import Host
 
 PRELUDE = """
@@ -169,7 +169,7 @@ def each(text):
 
 @pytest.fixture(scope="module")
 def hosts():
-    with Host(Subject.parse("tf")) as real, Host(Subject.parse("reference")) as reference:
+    with Host(parse_subject("tf")) as real, Host(parse_subject("reference")) as reference:
         yield real, reference
 
 

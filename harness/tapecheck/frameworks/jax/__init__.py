@@ -1,1 +1,50 @@
-"""x"""
+"""JAX, which has no tape: it takes the cases' twins, and is judged on numbers."""
+
+from pathlib import Path
+
+from tapecheck.cases.trial import CaseReader
+from tapecheck.frameworks.jax.probes import JaxProbes
+from tapecheck.frameworks.jax.tapes import JaxTapes
+from tapecheck.subject.framework import Framework, Profile
+from tapecheck_cases.case import Case, Example
+
+_RELEASES = (
+    "0.4.38", "0.5.0", "0.5.1", "0.5.2", "0.5.3", "0.6.0", "0.6.1", "0.6.2", "0.7.0", "0.7.1",
+    "0.7.2", "0.8.0", "0.8.1", "0.8.2", "0.8.3", "0.9.0", "0.9.1", "0.9.2", "0.10.0", "0.10.1",
+    "0.10.2",
+)  # fmt: skip
+
+
+class _Twins(CaseReader):
+    def example(self, case: Case) -> Example | str:
+        return case.jax.example if case.jax else "has no JAX twin"
+
+
+def _placement(kind: str, index: int) -> list[str]:
+    lines = ['jax.config.update("jax_default_matmul_precision", "highest")']
+    if kind == "cpu":
+        lines.append(f'jax.config.update("jax_num_cpu_devices", {index + 1})')
+    return [*lines, f'with jax.default_device(jax.devices("{kind}")[{index}]):']
+
+
+FRAMEWORKS = [
+    Framework(
+        profile=Profile(
+            name="jax",
+            title="JAX",
+            rank=1,
+            package="jax",
+            gpu_extra="[cuda12]",
+            tracker="https://github.com/jax-ml/jax/issues",
+            releases=_RELEASES,
+            modes=("eager", "jit"),
+            compiling_modes=("eager", "jit"),
+        ),
+        root="jax",
+        host=Path(__file__).with_name("host.py"),
+        parts=(_Twins(), JaxProbes(), JaxTapes()),
+        imports=lambda _: "import jax\nimport jax.numpy as jnp",
+        settings='jax.config.update("jax_enable_x64", True)',
+        placement=_placement,
+    )
+]

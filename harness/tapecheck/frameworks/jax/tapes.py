@@ -1,29 +1,44 @@
-"""A rehearsed program as a script for JAX, which has no tape.
+"""A tape program as a script for JAX, which has no tape.
 
 The values are computed once, in order. Each call then becomes a pure function that repeats the
 steps which its tape recorded, and closes over the rest. The function takes a nudge for each
 tracked source, to be added wherever the tape saw that source, and is differentiated at zero.
 """
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import assert_never
 
-from tapecheck.core.script import Mode, Script
+from tapecheck.core.script import Mode, Script, paths_called
+from tapecheck.frameworks.jax.derivatives import DERIVATIVES
+from tapecheck.frameworks.jax.probes import ROOTS
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.features import accidents
 from tapecheck.tapes.program.forms import FORMS
 from tapecheck.tapes.program.history import Step, TapeRecording, forms_of
-from tapecheck.tapes.program.printer import Inexpressible, function, result_names
+from tapecheck.tapes.program.printer import Inexpressible, eager, function, result_names
 from tapecheck.tapes.program.reference_run import ReferenceRun
 from tapecheck.tapes.program.spelling import condition_text, nest_text, subscripts
+from tapecheck.tapes.runs import TapePrinter
 
 # The other accidents only decide what is recorded, which the rehearsal knows.
 _NO_COUNTERPART = ("NONE-14", "TARGET-08")
 
 
-def script(run: ReferenceRun, mode: Mode, *, notes: bool) -> Script:
+class JaxTapes(TapePrinter):
+    derivatives = DERIVATIVES
+
+    def scripts(self, run: ReferenceRun, mode: Mode, *, notes: bool) -> tuple[Script, Script]:
+        return _script(run, mode, notes=notes), eager(run, notes=notes)
+
+    def compiles_once(self, run: ReferenceRun, mode: Mode) -> bool:
+        if mode == "jit":
+            return run.placement == "inside"
+        statements = run.program.statements
+        return not any(isinstance(one, s.Branch | s.Loop) and one.graph for one in statements)
+
+
+def _script(run: ReferenceRun, mode: Mode, *, notes: bool) -> Script:
     """The program must have no `Watched` and no `Refused`."""
     if rules := [rule for rule in accidents(run) if rule in _NO_COUNTERPART]:
         raise Inexpressible(f"{rules[0]} has no counterpart in JAX")
@@ -39,17 +54,8 @@ def script(run: ReferenceRun, mode: Mode, *, notes: bool) -> Script:
     else:
         body = [f"{name} = jnp.asarray({name})" for name in names] + body
     source = "\n\n\n".join([*parts, function("program", ["jax", *names], body)]) + "\n"
-    paths = re.findall(r"\b(jnp|jax)\.([\w.]+)\(", source)
-    needs = {f"numpy.{path}" if root == "jnp" else path for root, path in paths}
+    needs = paths_called(source, ROOTS)
     return Script(source, frozenset(needs | {f"dtype:{run.dtype(name)}" for name in names}))
-
-
-def compiles_once(run: ReferenceRun, mode: Mode) -> bool:
-    """Whether the script compiles nothing anew for a second set of inputs."""
-    if mode == "jit":
-        return run.placement == "inside"
-    statements = run.program.statements
-    return not any(isinstance(one, s.Branch | s.Loop) and one.graph for one in statements)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from tapecheck.core.errors import UsageError
+from tapecheck.frameworks import parse_subject
 from tapecheck.ops.table import OPS, resolve
 from tapecheck.probes import Probe, sample
 from tapecheck.probes.printer import script_for
@@ -17,18 +18,18 @@ def test_a_sample_survives_json_and_prints(name):
     probes = sample(name, 3, 0)
     assert len(set(probes)) == 3
     assert msgspec.json.decode(msgspec.json.encode(probes), type=list[Probe]) == probes
-    ast.parse(script_for(probes[0], "second", "tf", "xla").source)
+    ast.parse(script_for(probes[0], "second", parse_subject("tf,mode=xla")).source)
     assert input_class(probes[0]) == "", "the plain operands are not plain"
 
 
 def test_a_script_lists_the_methods_and_keywords_that_only_its_derivative_uses():
     (probe,) = sample("sin", 1, 0)
-    assert script_for(probe, None, "tf", "eager").needs == {
+    assert script_for(probe, None, parse_subject("tf")).needs == {
         "sin",
         "constant",
         f"dtype:{probe.dtype}",
     }
-    assert script_for(probe, "forward_over_reverse", "tf", "eager").needs >= {
+    assert script_for(probe, "forward_over_reverse", parse_subject("tf")).needs >= {
         "GradientTape.watch",
         "GradientTape.gradient(output_gradients)",
         "autodiff.ForwardAccumulator.jvp",

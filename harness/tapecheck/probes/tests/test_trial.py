@@ -8,6 +8,7 @@ import pytest
 
 from tapecheck.core.exceptions import headline, is_refusal
 from tapecheck.core.script import Raised
+from tapecheck.frameworks import parse_subject
 from tapecheck.ops.table import OPS
 from tapecheck.probes import Probe
 from tapecheck.probes.failures import FailureBuilder
@@ -137,7 +138,7 @@ def test_the_script_of_a_bfloat16_scalar_fails_by_its_assertion(host_of):
     op, host = OPS["cos"], host_of("tf")
     operands = freeze(op, "bfloat16", [np.array(1.0)])
     sound = Probe(op.name, op.calls[0].key, "bfloat16", "gradient", ("x",), operands)
-    way, script = METHODS["gradient"], script_for(sound, "gradient", "tf", "eager")
+    way, script = METHODS["gradient"], script_for(sound, "gradient", parse_subject("tf"))
     ruling = Differs("wrong", 0, np.array(5.0), np.array(0.1), "bfloat16")
     failure = FailureBuilder(sound, way, script, way).about(ruling, [np.array(1.0)])
     assert reproduces(failure, host, fresh=False)

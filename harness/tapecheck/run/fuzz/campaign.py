@@ -107,8 +107,8 @@ class Campaign:
             visits=self._journal.visits(name),
             replays=self._journal.witnesses(name),
             draws_tapes=only != "probes",
-            compiles=subject.dialect == "jax" or subject.mode != "eager",
-            shares_ops=is_twin and subject.mode != "xla",  # XLA has kernels of its own.
+            compiles=subject.compiles or subject.mode != "eager",
+            shares_ops=is_twin and subject.compiles == eager.compiles,  # Else other kernels.
             examples=self._limit.examples,
             seed=self._seed(name, "ops"),
         )
@@ -162,7 +162,7 @@ class Campaign:
             if worker.can_run(subject) and (assignment := lane.plan.next(seconds)):
                 lane.shards += 1
                 shard = Shard(
-                    subject=subject,
+                    subject=subject.text,
                     limits=self._config.limits,
                     task=assignment.task,
                     scope=self._config.scope,

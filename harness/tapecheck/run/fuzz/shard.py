@@ -12,6 +12,7 @@ from tapecheck.core.budget import Scope, SearchBudget, Tally
 from tapecheck.core.errors import UsageError
 from tapecheck.core.results import Finding
 from tapecheck.core.verdict import MILD_KINDS
+from tapecheck.frameworks import parse_subject
 from tapecheck.probes import search as probes
 from tapecheck.run.corpus import Witness, try_witness
 from tapecheck.run.findings import finding_of
@@ -59,7 +60,7 @@ class Deadlines:
 
 @dataclass(frozen=True)
 class Shard:
-    subject: Subject
+    subject: str
     limits: Limits
     task: Task
     scope: Scope
@@ -104,7 +105,7 @@ class _Hosts:
         with self._turn:
             if self._closer:
                 self._closer.cancel()
-            key = shard.subject, shard.limits
+            key = parse_subject(shard.subject), shard.limits
             try:
                 if key not in self._hosts:
                     self._hosts[key] = Host(*key)

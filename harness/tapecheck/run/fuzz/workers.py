@@ -11,6 +11,7 @@ from typing import Protocol
 
 import psutil
 
+from tapecheck.frameworks import parse_subject
 from tapecheck.run.fuzz.shard import Shard, ShardResult, run_shard
 from tapecheck.subject.naming import Subject
 
@@ -29,7 +30,7 @@ class Worker:
         return self.gpu_executor if subject.device_kind == "gpu" else self.executor
 
     def submit(self, shard: Shard) -> Future[ShardResult]:
-        executor = self._executor_for(shard.subject)
+        executor = self._executor_for(parse_subject(shard.subject))
         assert executor is not None
         try:
             return executor.submit(run_shard, shard)

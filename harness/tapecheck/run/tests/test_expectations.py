@@ -1,9 +1,9 @@
 import pytest
 
 from tapecheck.core.errors import UsageError
+from tapecheck.frameworks import parse_subject
 from tapecheck.run.expectations import KNOWN, read_expectations
 from tapecheck.run.suite import shipped_checks
-from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import About
 
 SAMPLE = """\
@@ -26,7 +26,9 @@ def read(tmp_path, text):
 
 
 def expected(expectations, name, version, tensorflow=""):
-    return expectations.of(Subject.parse(name), About(version, "", "", "", tensorflow))
+    return expectations.of(
+        parse_subject(name), About(version, "", "", "", tensorflow and "tf", tensorflow)
+    )
 
 
 @pytest.mark.parametrize(

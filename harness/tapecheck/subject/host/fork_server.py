@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import gc
 import os
+import runpy
 import shutil
 import signal
 import sys
@@ -15,7 +16,7 @@ import traceback
 from pathlib import Path
 from typing import NoReturn
 
-from .libraries import Library, NoSuchDevice, load
+from .library import Library, NoSuchDevice
 from .wire import Channel
 from .worker import ScriptRunner
 
@@ -23,8 +24,8 @@ _PR_SET_PDEATHSIG = 1
 _SECONDS_BETWEEN_LOOKS = 0.25
 
 
-def main(name: str, device: str, scratch: str) -> NoReturn:
-    ForkServer(Path(scratch)).serve(name, device)
+def main(loader: str, name: str, device: str, scratch: str) -> NoReturn:
+    ForkServer(Path(scratch)).serve(loader, name, device)
 
 
 class ForkServer:
@@ -34,10 +35,13 @@ class ForkServer:
         self._channel = Channel()
         self._parent = os.getppid()
 
-    def serve(self, name: str, device: str) -> NoReturn:
+    def serve(self, loader: str, name: str, device: str) -> NoReturn:
+        """`loader` is the path of the framework's `host.py`."""
+        if device.partition(":")[0] == "cpu":
+            os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
         _die_with_parent(signal.SIGKILL)  # An import may hang, and we cannot watch until it ends.
         try:
-            library = load(name, device)
+            library = runpy.run_path(loader)["load"](name, device)
         except Exception as error:
             self._refuse(error)
         _die_with_parent(0)  # The kernel takes the thread that started us for our parent.

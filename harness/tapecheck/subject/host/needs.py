@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .libraries import Library
+from .library import Library
 
 
 def has(library: Library, need: str) -> bool:

@@ -1,4 +1,4 @@
-"""Run by path: load this folder as a package, and start the host."""
+"""Run by path: make tapecheck importable from where this file lies, and start the host."""
 
 import importlib
 import importlib.util
@@ -7,9 +7,11 @@ from pathlib import Path
 
 if __name__ == "__main__":
     folder = Path(__file__).resolve().parent
-    # A user's own tape is imported from the current directory. Our module names must not hide it.
-    sys.path[:] = [str(Path.cwd()), *(path for path in sys.path if Path(path).resolve() != folder)]
-    spec = importlib.util.spec_from_file_location("tapecheck_host", folder / "__init__.py")
+    # Our module names must not hide the subject's, nor may our own site-packages reach it.
+    sys.path[:] = [path for path in sys.path if Path(path).resolve() != folder]
+    spec = importlib.util.spec_from_file_location("tapecheck", folder.parents[1] / "__init__.py")
     assert spec is not None
+    assert spec.loader is not None
     sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    importlib.import_module("tapecheck_host.fork_server").main(*sys.argv[1:])
+    spec.loader.exec_module(sys.modules[spec.name])
+    importlib.import_module("tapecheck.subject.host.fork_server").main(*sys.argv[1:])

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .libraries import Library
+from .library import Library
 from .needs import has
 from .wire import Channel, Message, Packer, unpack_array
 
@@ -31,7 +31,8 @@ class ScriptRunner:
 
     def serve(self, hardware: str) -> None:
         library, send = self._library, self._channel.send
-        about = {"version": library.version, "tensorflow": library.tensorflow, "hardware": hardware}
+        about = {"version": library.version, "hardware": hardware}
+        about["engine"], about["engine_version"] = library.engine
         send(ready=os.getpid(), python=platform.python_version(), numpy=np.__version__, **about)
         while (request := self._channel.receive()) is not None:
             if "needs" in request:

@@ -9,8 +9,8 @@ from ml_dtypes import bfloat16
 
 from tapecheck.core.errors import UsageError
 from tapecheck.core.script import Crashed, Misplaced, Raised, Returned, Script, TimedOut, show
+from tapecheck.frameworks import parse_subject
 from tapecheck.subject import supervisor
-from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host, Limits, OutOfTime
 
 COS = Script("def program(tf, x):\n    return tf.cos(tf.constant(x)) if x else 'spared'")
@@ -18,7 +18,7 @@ PID = Script("import os\ndef program(tf):\n    return os.getpid()")
 
 
 def start(name, **limits):
-    return Host(Subject.parse(name), Limits(**limits))
+    return Host(parse_subject(name), Limits(**limits))
 
 
 def value(host, source, *inputs):

@@ -18,9 +18,8 @@ from reftape.dtypes import DType
 from reftape.tape import Recording
 from reftape.tensor import IndexedSlices, Tensor, fresh_id
 from tapecheck.core.arrays import Array
-from tapecheck.core.script import Dialect
 from tapecheck.tapes.bound.balls import FORMATS, Ball, exact, lanes_of
-from tapecheck.tapes.bound.derivatives import DERIVATIVES
+from tapecheck.tapes.bound.derivatives import Table
 from tapecheck.tapes.bound.rules import COMPILED_RULES, MOVES, RULES
 
 _INDEXED = frozenset({"gather", "gather_rows", "gather_variable", "scatter_add"})
@@ -43,7 +42,7 @@ class RuleFailed(BaseException):
 class Bounded(Tensor):
     """A tensor whose numbers are in `ball`. Of its `value`, only the shape and dtype count."""
 
-    __slots__ = ("ball", "interceptor", "claim")
+    __slots__ = ("ball", "claim", "interceptor")
 
     def __init__(
         self, layout: Array, dtype: DType, ball: Ball, interceptor: "BoundInterceptor"
@@ -102,7 +101,7 @@ def _constant(data: bytes, shape: tuple[int, ...], dtype: DType) -> Ball:
 
 
 class BoundInterceptor(Interceptor):
-    def __init__(self, lanes: int, dialect: Dialect, *, compiled: bool, stands_in: bool) -> None:
+    def __init__(self, lanes: int, derivatives: Table, *, compiled: bool, stands_in: bool) -> None:
         self.stands_in = stands_in
         self.parted = np.zeros(lanes, bool)
         self.in_doubt = np.zeros(lanes, bool)
@@ -114,7 +113,7 @@ class BoundInterceptor(Interceptor):
         self.slices_travelled = False
         """Whether a sparse cotangent met an op, where no rule says if it stays sparse."""
         self._rules = COMPILED_RULES if compiled else RULES
-        self._derivatives = DERIVATIVES[dialect]
+        self._derivatives = derivatives
         self._depth = 0
         self._made: list[tuple[Ball, DType]] = []
         self._steep: list[Ball] = []

@@ -10,8 +10,9 @@ import numpy as np
 
 import reftape
 from reftape.door import intercept
-from tapecheck.core.script import Dialect, Inputs, Mode, Raised, Returned
+from tapecheck.core.script import Inputs, Mode, Raised, Returned
 from tapecheck.tapes.bound.checker import BoundChecker
+from tapecheck.tapes.bound.derivatives import USUAL, Table
 from tapecheck.tapes.bound.interceptor import BoundInterceptor, NeedsNumbers, RuleFailed
 from tapecheck.tapes.bound.result import BoundResult
 
@@ -21,7 +22,8 @@ def judge_runs(
     inputs: Sequence[Inputs],
     outcomes: Sequence[Returned | Raised],
     *,
-    dialect: Dialect = "tf",
+    derivatives: Table = USUAL,
+    has_tape: bool = True,
     mode: Mode = "eager",
     none_is_zero: bool | Collection[Any] = False,
 ) -> list[BoundResult]:
@@ -41,12 +43,12 @@ def judge_runs(
     while batches:
         runs, stands_in = batches.pop()
         interceptor = BoundInterceptor(
-            len(runs), dialect, compiled=mode != "eager", stands_in=stands_in
+            len(runs), derivatives, compiled=mode != "eager", stands_in=stands_in
         )
         checker = BoundChecker(
             interceptor,
             [outcomes[run] for run in runs],
-            is_eager_tape=dialect == "tf" and mode == "eager",
+            is_eager_tape=has_tape and mode == "eager",
             is_compiled=mode != "eager",
             none_is_zero=none_is_zero,
         )

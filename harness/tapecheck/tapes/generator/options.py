@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 
-from tapecheck.core.script import Dialect, Mode
+from tapecheck.core.script import Mode
 from tapecheck.tapes.program.forms import DTYPES, FORMS, Form, Shape
 
 Lacks = Callable[[Iterable[str]], list[str]]
@@ -42,12 +42,12 @@ def _nothing(_: Iterable[str]) -> list[str]:
 class GeneratorOptions:
     lacks: Lacks = _nothing
     """Which of some needs, in TensorFlow's names, the subject does not meet."""
-    dialect: Dialect = "tf"
+    has_tape: bool = True
+    compiles_each_op: bool = False
     mode: Mode = "eager"
     only_ops: Collection[str] = ()
     only_dtypes: Collection[str] = ()
-    is_tensorflow: bool = False
-    """Whether the subject is TensorFlow itself, or wraps it."""
+    traces_derivatives: bool = False
     stretch: int = 0
     """Which stretch of a run this is. JAX keeps to one dtype and one family of shapes in each."""
     is_shared: bool = False
@@ -59,11 +59,11 @@ class GeneratorOptions:
     @property
     def is_eager_tape(self) -> bool:
         """Whether the subject has results other than numbers, such as exceptions."""
-        return self.dialect == "tf" and self.mode == "eager"
+        return self.has_tape and self.mode == "eager"
 
     @property
     def is_traced(self) -> bool:
-        return self.dialect == "tf" and self.mode != "eager"
+        return self.has_tape and self.mode != "eager"
 
     @property
     def allows_accidents(self) -> bool:
@@ -71,7 +71,7 @@ class GeneratorOptions:
 
     @property
     def is_frugal(self) -> bool:
-        return self.dialect == "jax" or self.is_shared
+        return self.compiles_each_op or self.is_shared
 
     @property
     def compiles(self) -> bool:
@@ -85,7 +85,7 @@ class GeneratorOptions:
         TensorFlow traces them even in eager mode, at the cost of twenty other programs each.
         Drawn half as often, they still take over half of its time.
         """
-        return 0.5 if self.is_tensorflow and self.is_eager_tape else 1.0
+        return 0.5 if self.traces_derivatives and self.is_eager_tape else 1.0
 
     @property
     def share_of_jacobians(self) -> float:
@@ -94,7 +94,7 @@ class GeneratorOptions:
 
     @property
     def families(self) -> tuple[tuple[Shape, ...], ...]:
-        if self.dialect == "jax":
+        if self.compiles_each_op:
             return (_FEW_FAMILIES[-1 - self.stretch % len(_FEW_FAMILIES)],)
         return _FEW_FAMILIES if self.is_shared else _FAMILIES
 
@@ -118,7 +118,7 @@ class GeneratorOptions:
     @cached_property
     def main_dtypes(self) -> dict[str, float]:
         """Those of the `dtypes` that a program of this stretch is mostly in."""
-        if self.dialect != "jax":
+        if not self.compiles_each_op:
             return self.dtypes
         return {list(self.dtypes)[self.stretch % len(self.dtypes)]: 1}
 

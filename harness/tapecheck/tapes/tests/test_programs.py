@@ -116,6 +116,8 @@ def test_accumulators_nest_no_deeper_than_tensorflow_traces_in_time(monkeypatch)
 def test_jax_meets_each_dtype_with_each_family_in_some_stretch():
     met = set()
     for stretch in range(6):
-        runs = islice(stream(GeneratorOptions(dialect="jax", stretch=stretch), 0), 8)
+        runs = islice(
+            stream(GeneratorOptions(has_tape=False, compiles_each_op=True, stretch=stretch), 0), 8
+        )
         met.add(mode((run.inputs[0].dtype.name, run.inputs[0].shape) for run in runs))
     assert len(met) == 6

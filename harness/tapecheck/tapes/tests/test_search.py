@@ -6,7 +6,7 @@ import pytest
 from tapecheck.core.arrays import Frozen
 from tapecheck.core.budget import Scope, SearchBudget
 from tapecheck.core.script import Raised
-from tapecheck.subject.naming import Subject
+from tapecheck.frameworks import parse_subject
 from tapecheck.subject.reproducer import reproduces
 from tapecheck.subject.supervisor import Host
 from tapecheck.tapes import TapeCheck, ops_of, sample
@@ -43,7 +43,7 @@ class UntilFound(SearchBudget):
 )
 def test_a_fault_is_caught_and_shrunk(subject, ops, cause):
     budget = UntilFound(seconds=600, grace=600, programs=400)
-    with Host(Subject.parse(f"tapecheck.tests.{subject}")) as host:
+    with Host(parse_subject(f"tapecheck.tests.{subject}")) as host:
         explore(host, 0, Scope(ops=frozenset(ops)), budget)
         witness, failure = budget.found[-1]
         assert failure.cause.endswith(cause)
@@ -147,7 +147,7 @@ def test_shrinking_keeps_what_spoils_the_process(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ops = enumerate(("cos", "square", "tanh", "sin"))
     steps = [s.Apply(f"a{k}", s.Expression(f"tf.{op}({{0}})", ("x0",))) for k, op in ops]
-    with Host(Subject.parse("spoilt:tf")) as host:
+    with Host(parse_subject("spoilt:tf")) as host:
         failed = printed(check_of({"x0": 1}, *steps, s.Show("a3")), host)
         witness, _ = shrink(failed, failed.attempt(), SearchBudget(seconds=60, grace=0))
     assert ops_of(witness.run.check) == {"square", "sin"}
@@ -171,7 +171,7 @@ def test_an_illegal_call_must_raise_its_own_class(tmp_path, monkeypatch, host_of
     (tmp_path / "keyed.py").write_text(WRONG_CLASS)
     monkeypatch.chdir(tmp_path)
     check = check_of({"x0": 1}, s.NewTape("t0"), s.Refused("g0", "gradient-when-spent", "t0", "x0"))
-    with Host(Subject.parse("keyed:tf")) as host:
+    with Host(parse_subject("keyed:tf")) as host:
         failure = try_tape(check, host).failure
         assert (failure.kind, failure.rule) == ("raises", "PERSIST-01")
         assert "raises KeyError" in failure.summary

@@ -7,7 +7,7 @@ import pytest
 
 import reftape
 from tapecheck.core.script import Raised, Returned, Script
-from tapecheck.tapes.bound import judge_runs
+from tapecheck.judge.bound import judge_runs
 
 
 def tape_script(*steps, result="tape.gradient(y, x)"):

@@ -1,7 +1,8 @@
 import pytest
 
 from tapecheck.core.errors import UsageError
-from tapecheck.subject.naming import Subject, parse_subjects, with_version
+from tapecheck.frameworks import parse_subject, parse_subjects
+from tapecheck.subject.naming import with_version
 
 
 @pytest.mark.parametrize(
@@ -18,7 +19,7 @@ from tapecheck.subject.naming import Subject, parse_subjects, with_version
     ],
 )
 def test_a_subject_has_one_name(text, name):
-    assert Subject.parse(text).name == name
+    assert parse_subject(text).name == name
 
 
 @pytest.mark.parametrize(
@@ -38,7 +39,7 @@ def test_a_subject_has_one_name(text, name):
 )
 def test_a_bad_name_is_refused_with_its_cause(text, cause):
     with pytest.raises(UsageError, match=cause):
-        Subject.parse(text)
+        parse_subject(text)
 
 
 @pytest.mark.parametrize(

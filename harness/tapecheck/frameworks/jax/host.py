@@ -1,0 +1,55 @@
+"""JAX inside the subject's process."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from typing import Any
+
+import numpy as np
+
+from tapecheck.subject.host.library import Library, NoSuchDevice, processor, with_driver
+
+
+def load(name: str, device: str) -> Library:
+    if device.partition(":")[0] == "cpu":
+        os.environ["JAX_PLATFORMS"] = "cpu"
+    else:
+        os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # Workers share the card.
+    flags = os.environ.get("XLA_FLAGS", "")
+    if device == "cpu:1" and "host_platform_device_count" not in flags:
+        os.environ["XLA_FLAGS"] = f"{flags} --xla_force_host_platform_device_count=2"
+    return Jax("jax", importlib.import_module("jax"), device)
+
+
+class Jax(Library):
+    def start(self) -> str:
+        jax = self.root
+        jax.config.update("jax_enable_x64", True)
+        jax.config.update("jax_default_matmul_precision", "highest")  # No TensorFloat-32.
+        try:
+            self._chosen = jax.devices(self.kind)[self.index]
+        except (RuntimeError, IndexError):
+            present = [f"{device.platform}:{device.id}" for device in jax.devices()]
+            raise NoSuchDevice(self.device, present) from None
+        jax.config.update("jax_default_device", self._chosen)
+        return processor() if self.kind == "cpu" else with_driver(self._chosen.device_kind)
+
+    @property
+    def bfloat16(self) -> Any:
+        return np.dtype(self.root.numpy.bfloat16)
+
+    def names(self) -> dict[str, Any]:
+        return {**super().names(), "jnp": self.root.numpy}
+
+    def tensor(self, array: Any) -> Any:
+        return self.root.numpy.asarray(array)
+
+    def stray(self, tensors: list[Any]) -> str | None:
+        if self.device == "cpu":
+            return None
+        for tensor in tensors:
+            if isinstance(tensor, self.root.Array):
+                for device in tensor.devices() - {self._chosen}:
+                    return f"{device.platform}:{device.id}"
+        return None

@@ -1,0 +1,86 @@
+"""TensorFlow, and the tapes that take its names: the reference, and a user's own."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from tapecheck.cases.trial import CaseReader
+from tapecheck.frameworks.registry import OWN
+from tapecheck.frameworks.tensorflow.probes import TensorFlowProbes
+from tapecheck.frameworks.tensorflow.tapes import TensorFlowTapes
+from tapecheck.subject.framework import Framework, Profile
+from tapecheck_cases.case import Case, Example
+
+_RELEASES = (
+    "2.12.0", "2.12.1", "2.13.0", "2.13.1", "2.14.0", "2.14.1", "2.15.0", "2.15.1", "2.16.1",
+    "2.16.2", "2.17.0", "2.17.1", "2.18.0", "2.18.1", "2.19.0", "2.19.1", "2.20.0", "2.21.0",
+    "2.22.0",
+)  # fmt: skip
+_MODES = ("eager", "function", "xla")
+
+
+class _AllCases(CaseReader):
+    def example(self, case: Case) -> Example | str:
+        return case.tf
+
+
+class _PortableCases(CaseReader):
+    def example(self, case: Case) -> Example | str:
+        return "is about TensorFlow's own runtime" if case.native else case.tf
+
+
+def _import_own(library: str) -> str:
+    module, _, attribute = library.partition(":")
+    # A script's own folder is on the path, but the subject was found in the current one.
+    find = 'import sys; sys.path.insert(0, "")\n'
+    if "." in attribute:
+        return f"{find}import {module}\ntf = {module}.{attribute}"
+    return f"{find}from {module} import {attribute}" + ("" if attribute == "tf" else " as tf")
+
+
+def _placement(kind: str, index: int) -> list[str]:
+    lines = [
+        "tf.config.set_soft_device_placement(False)",
+        "tf.config.experimental.enable_tensor_float_32_execution(False)",
+    ]
+    if kind == "cpu":
+        lines += [
+            'cpu = tf.config.list_physical_devices("CPU")[0]',
+            f"parts = [tf.config.LogicalDeviceConfiguration()] * {index + 1}",
+            "tf.config.set_logical_device_configuration(cpu, parts)",
+        ]
+    return [*lines, f'with tf.device("{kind.upper()}:{index}"):']
+
+
+_PRINTERS = (TensorFlowProbes(), TensorFlowTapes())
+_OWN = Framework(
+    profile=Profile(name=OWN, title="", rank=9, modes=_MODES, compiling_modes=("xla",)),
+    root="tf",
+    host=Path(__file__).with_name("host.py"),
+    parts=(_PortableCases(), *_PRINTERS),
+    imports=_import_own,
+    placement=_placement,
+)
+_REFERENCE = replace(
+    _OWN,
+    profile=Profile(name="reference", title="Reference", rank=8),
+    imports=lambda _: "import reftape as tf",
+)
+_TENSORFLOW = replace(
+    _OWN,
+    profile=Profile(
+        name="tf",
+        title="TensorFlow",
+        rank=0,
+        package="tensorflow",
+        gpu_extra="[and-cuda]",
+        tracker="https://github.com/tensorflow/tensorflow/issues",
+        releases=_RELEASES,
+        modes=_MODES,
+        compiling_modes=("xla",),
+    ),
+    parts=(_AllCases(), *_PRINTERS),
+    imports=lambda _: "import tensorflow as tf",
+    bfloat16="bfloat16 = tf.bfloat16.as_numpy_dtype",
+)
+
+FRAMEWORKS = (_TENSORFLOW, _REFERENCE, _OWN)

@@ -1,0 +1,49 @@
+"""All that the rest of tapecheck may know of a framework. `tapecheck.frameworks` has them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from tapecheck.core.script import Mode
+
+Part = TypeVar("Part")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profile:
+    name: str
+    """As on the command line."""
+    title: str
+    rank: int = 5
+    """Lists and reports have the lowest first."""
+    package: str | None = None
+    """What pip installs and Python imports. Without one, it has no releases."""
+    gpu_extra: str = ""
+    tracker: str | None = None
+    releases: Sequence[str] = ()
+    """Those that `bisect` searches, the oldest first."""
+    modes: Sequence[Mode] = ("eager",)
+    compiling_modes: Sequence[Mode] = ()
+    """Those in which each new shape costs a compilation to machine code."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Framework:
+    profile: Profile
+    root: str
+    """What scripts call it."""
+    host: Path
+    """A file whose `load(name, device)` gives its `Library`, inside the subject's process."""
+    parts: Sequence[object]
+    """At most one for each kind of check. A kind that has none is unsupported."""
+    imports: Callable[[str], str]
+    """Given a subject's library: how a standalone script imports it as `root`."""
+    bfloat16: str = "from ml_dtypes import bfloat16"
+    settings: str = ""
+    """What a standalone script must set, as the host does."""
+    placement: Callable[[str, int], list[str]] | None = None
+    """Given a kind of device and its index: lines that end in a `with` that selects it."""
+
+    def part(self, kind: type[Part]) -> Part | None:
+        return next((part for part in self.parts if isinstance(part, kind)), None)

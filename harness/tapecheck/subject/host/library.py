@@ -1,0 +1,85 @@
+"""A framework as the host sees it. Each framework's `host.py` adds what is particular to it."""
+
+from __future__ import annotations
+
+import importlib
+import platform
+import re
+import shutil
+import subprocess
+from contextlib import AbstractContextManager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+class NoSuchDevice(Exception):
+    def __init__(self, device: str, present: list[str]) -> None:
+        super().__init__(f"there is no device `{device}`; it has {', '.join(present)}")
+
+
+class Library:
+    """A module of functions on NumPy arrays, which knows nothing of devices.
+
+    Making one only imports. `start` may begin threads, so the host forks between the two.
+    """
+
+    def __init__(self, root_name: str, root: Any, device: str) -> None:
+        self.root_name = root_name
+        self.root = root
+        self.device = device
+        self.kind, _, index = device.partition(":")
+        self.index = int(index or 0)
+
+    def start(self) -> str:
+        """Claim the device, and describe it."""
+        if self.device != "cpu":
+            raise NoSuchDevice(self.device, ["cpu"])
+        return processor()
+
+    @property
+    def version(self) -> str:
+        return str(getattr(self.root, "__version__", "unknown"))
+
+    @property
+    def engine(self) -> tuple[str, str]:
+        """The name and version of the framework whose tensors these are, if it wraps one."""
+        return "", ""
+
+    @property
+    def bfloat16(self) -> Any:
+        return importlib.import_module("ml_dtypes").bfloat16
+
+    def names(self) -> dict[str, Any]:
+        """What a script finds in scope."""
+        return {"np": np, self.root_name: self.root}
+
+    def tensor(self, array: Any) -> Any:
+        return array
+
+    def placed(self) -> AbstractContextManager[Any]:
+        return nullcontext()
+
+    def stray(self, tensors: list[Any]) -> str | None:
+        """The device of a tensor that is not on ours, if there is one."""
+        return None
+
+    def lacks_kernel(self, error: Exception) -> bool:
+        return False
+
+
+def processor() -> str:
+    with suppress(OSError):
+        if match := re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()):
+            return match[1]
+    return platform.processor() or platform.machine()
+
+
+def with_driver(card: str) -> str:
+    if not shutil.which("nvidia-smi"):
+        return card
+    query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
+    done = subprocess.run(query, capture_output=True, text=True)
+    drivers = done.stdout.split() if done.returncode == 0 else []
+    return f"{card}, driver {drivers[0]}" if drivers else card
