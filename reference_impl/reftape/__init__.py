@@ -3,9 +3,11 @@
 It is written to be read. Start with `reftape.tape`, then `reftape.door`.
 """
 
+import reftape.operators as operators  # noqa: F401  It attaches them to tensors.
 from reftape import autodiff, door, dtypes, errors, keras, linalg, math, nest, nn, ops, random, tape
-from reftape.conversion import constant, convert_to_tensor, is_tensor
+from reftape.conversion import is_tensor
 from reftape.custom import custom_gradient, grad_pass_through, recompute_grad
+from reftape.door import UnconnectedGradients, convert_to_tensor, stack
 from reftape.dtypes import (
     DType,
     as_dtype,
@@ -36,26 +38,23 @@ from reftape.ops.arithmetic import (
     divide,
     multiply,
     negative,
-    pow,
     square,
     subtract,
     truncatemod,
 )
 from reftape.ops.arrays import (
-    broadcast_to,
     concat,
     expand_dims,
     identity,
-    reshape,
     split,
     squeeze,
-    stack,
     stop_gradient,
     transpose,
     unstack,
 )
-from reftape.ops.casts import bitcast, cast, complex
+from reftape.ops.casts import bitcast, cast
 from reftape.ops.creation import (
+    constant,
     eye,
     fill,
     linspace,
@@ -69,8 +68,10 @@ from reftape.ops.creation import (
     zeros,
     zeros_like,
 )
-from reftape.ops.functions import atan2, cos, exp, sigmoid, sin, sqrt, tanh
+from reftape.ops.functions import atan2, cos, exp, pow, sigmoid, sin, sqrt, tanh
 from reftape.ops.indexing import gather, unique
+from reftape.ops.kernels import broadcast_to, reshape
+from reftape.ops.parts import complex
 from reftape.ops.piecewise import (
     abs,
     clip_by_value,
@@ -102,7 +103,7 @@ from reftape.ops.reductions import (
     reduce_prod,
     reduce_sum,
 )
-from reftape.tape import GradientTape, UnconnectedGradients
+from reftape.tape import GradientTape
 from reftape.tensor import IndexedSlices, SparseTensor, Tensor, TensorShape
 from reftape.variables import Variable
 

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-from reftape import nest
-from reftape.conversion import convert_to_tensor
-from reftape.door import Gradient, RecordedOp, setting, thread
+import reftape.nest as nest
+from reftape.door import Gradient, RecordedOp, convert_to_tensor, setting, thread
 from reftape.ops.creation import ones, zeros, zeros_like
-from reftape.tape import GradientTape, Recording, UnconnectedGradients, tensor_of
+from reftape.tape import GradientTape, Recording, UnconnectedGradients
 from reftape.tensor import Tensor
-from reftape.variables import Variable
+from reftape.variables import Variable, tensor_of
 
 __all__ = ["ForwardAccumulator", "GradientTape"]
 

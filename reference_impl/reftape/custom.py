@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 from types import MethodType
 from typing import Any
 
-from reftape import nest
-from reftape.conversion import convert_to_tensor
-from reftape.door import Gradient, record, setting, thread, unrecorded
+import reftape.nest as nest
+from reftape.door import Gradient, convert_to_tensor, record, setting, thread, unrecorded
 from reftape.ops.arrays import identity
 from reftape.tape import GradientTape
 from reftape.variables import Variable

@@ -3,28 +3,26 @@
 An op is computed, then offered to whatever is recording in this thread: tapes, and forward
 accumulators. What they make of it is their business. An `Interceptor` can stand in the door to
 watch or replace each computation, so nothing else in `reftape` needs to know of such uses.
+
+Conversion to a tensor comes last. It and the door need each other: a list of tensors is converted
+by an op, `stack`, and every op converts its cotangent.
 """
 
-from __future__ import annotations
-
-import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from enum import Enum
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 
-from reftape.conversion import convert_to_tensor
-from reftape.dtypes import DType
+import reftape.nest as nest
+from reftape.conversion import is_tensor, to_array
+from reftape.dtypes import DType, as_dtype, common_dtype
 from reftape.errors import InvalidArgumentError
-from reftape.tensor import Tensor
-
-if TYPE_CHECKING:
-    from reftape.tape import Recording
-    from reftape.variables import Variable
+from reftape.tensor import Array, Tensor, TensorLike
 
 # A tensor, `IndexedSlices` or None; but nothing checks what a custom gradient returns (CUSTOM-04).
 Gradient: TypeAlias = Any
@@ -32,6 +30,11 @@ Gradient: TypeAlias = Any
 Backward: TypeAlias = Callable[[Sequence[Gradient], Sequence[bool]], Sequence[Gradient]]
 Vjp: TypeAlias = Callable[..., Gradient]
 Params: TypeAlias = dict[str, Any]
+
+
+class UnconnectedGradients(Enum):
+    NONE = "none"
+    ZERO = "zero"
 
 
 @dataclass(eq=False, slots=True)
@@ -45,10 +48,14 @@ class RecordedOp:
     backward: Backward
 
 
+Op = RecordedOp
+"""The name under which it was released."""
+
+
 class Recorder(Protocol):
     def offer(self, op: RecordedOp, inputs: Sequence[Tensor]) -> None: ...
 
-    def variable_used(self, variable: Variable) -> None: ...
+    def variable_used(self, variable: Any) -> None: ...
 
 
 def record(
@@ -142,13 +149,13 @@ class Interceptor:
 
     def backward(
         self,
-        recording: Recording,
+        recording: Any,
         targets: Sequence[Tensor],
         sources: Sequence[Tensor],
         seeds: Sequence[Gradient] | None,
     ) -> list[Gradient]:
-        """One whole backward pass. Variables appear as their handles."""
-        return recording.backward(targets, sources, seeds)
+        """One whole backward pass over a `tape.Recording`. Variables appear as their handles."""
+        return list(recording.backward(targets, sources, seeds))
 
 
 class _Thread(threading.local):
@@ -157,10 +164,8 @@ class _Thread(threading.local):
     def __init__(self) -> None:
         self.recorders: list[Recorder] = []
         self.interceptor = Interceptor()
-        self.variable_logs: list[dict[int, Variable]] = []
+        self.variable_logs: list[dict[int, Any]] = []
         """One for each custom gradient whose body is running: the variables used or watched."""
-        self.symbolic_after: float = math.inf
-        """Tensors with a later id stand for traced ones, which have no `.numpy()` (JAC-08)."""
 
 
 thread = _Thread()
@@ -187,5 +192,62 @@ def intercept(interceptor: Interceptor) -> AbstractContextManager[None]:
     return setting(interceptor=interceptor, recorders=[], variable_logs=[])
 
 
-Op = RecordedOp
-"""The name under which it was released."""
+def convert_to_tensor(
+    value: TensorLike, dtype: Any = None, dtype_hint: Any = None, name: str | None = None
+) -> Tensor:
+    """A tensor is returned itself (WATCH-23), a variable is read, and a list of them stacked."""
+    if dtype is None and isinstance(value, Tensor):
+        return value
+    dtype = None if dtype is None else as_dtype(dtype)
+    if isinstance(value, Tensor):
+        tensor = value
+    elif hasattr(value, "__tf_tensor__"):
+        tensor = value.__tf_tensor__(dtype or dtype_hint, name)
+    elif isinstance(value, list | tuple) and any(map(_holds_tensor, nest.flatten(value))):
+        tensor = stack(value)  # WATCH-24
+    elif dtype is None and dtype_hint is not None:
+        try:
+            tensor = Tensor(to_array(value, as_dtype(dtype_hint)))
+        except TypeError:
+            tensor = Tensor(to_array(value, None))
+    else:
+        tensor = Tensor(to_array(value, dtype))
+    if dtype is not None and tensor.dtype is not dtype:
+        raise ValueError(f"Expected a tensor of {dtype.name}, but got one of {tensor.dtype.name}.")
+    return tensor
+
+
+def _holds_tensor(value: Any) -> bool:
+    return isinstance(value, Tensor) or hasattr(value, "__tf_tensor__")
+
+
+def matching(*values: TensorLike) -> Sequence[Tensor]:
+    """An op's operands. Those that are not tensors take the first tensor's dtype, if they can."""
+    tensors: list[Tensor] = []
+    for value in values:
+        if not isinstance(value, Tensor):
+            model = next(filter(is_tensor, (*values, *tensors)), None)
+            value = convert_to_tensor(value, dtype_hint=None if model is None else model.dtype)
+        tensors.append(value)
+    return tensors
+
+
+def _stack_kernel(*parts: Array, axis: int) -> Array:
+    common_dtype(*parts)
+    return np.stack(parts, axis)
+
+
+def _stack_vjp(g: Tensor, *, axis: int, index: int) -> Tensor:
+    return g[(*[slice(None)] * axis, index)]
+
+
+_stack = Primitive("stack", _stack_kernel, _stack_vjp, saves="nothing", variadic=True)
+
+
+def stack(values: Any, axis: int = 0, name: str | None = None) -> Tensor:
+    if not isinstance(values, list | tuple) or not values:
+        return convert_to_tensor(values)
+    parts = matching(*values)
+    if not -parts[0].ndim - 1 <= axis <= parts[0].ndim:
+        raise ValueError(f"Axis {axis} is out of range for a stack of rank {parts[0].ndim + 1}.")
+    return _stack(*parts, axis=axis % (parts[0].ndim + 1))

@@ -94,3 +94,13 @@ def as_dtype(type_value: Any) -> DType:
     if found is None:
         raise TypeError(f"Cannot convert {type_value!r} to a dtype.")
     return found
+
+
+def common_dtype(*arrays: np.ndarray[Any, Any], kinds: str = "bifcs") -> DType:
+    """The operands' one dtype. A kernel's ValueError reaches the user as InvalidArgumentError."""
+    dtype = BY_NUMPY_DTYPE[arrays[0].dtype]
+    if any(array.dtype != arrays[0].dtype for array in arrays):
+        raise ValueError(f"the dtypes differ: {', '.join(array.dtype.name for array in arrays)}")
+    if dtype.kind not in kinds:
+        raise ValueError(f"there is no kernel for {dtype.name}")
+    return dtype

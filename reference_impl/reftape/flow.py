@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from reftape import nest
-from reftape.conversion import convert_to_tensor
+import reftape.nest as nest
+from reftape.door import convert_to_tensor
 from reftape.ops.arrays import unstack
 from reftape.tensor import Tensor, TensorLike
 from reftape.variables import Variable

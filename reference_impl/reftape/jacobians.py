@@ -4,27 +4,36 @@ TensorFlow runs those passes in a loop or, by default, traces one and vectorises
 numbers are the same, so here both are a loop, and only their errors differ (JAC-06 to JAC-08).
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING, Any
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, Protocol
 
 import numpy as np
 
-import reftape as tf
-from reftape import nest
-from reftape.door import setting, thread
+import reftape.nest as nest
+from reftape.door import UnconnectedGradients, convert_to_tensor, stack, thread
 from reftape.errors import InvalidArgumentError, StagingError
-from reftape.tensor import Array, Tensor, fresh_id
+from reftape.ops.arrays import transpose
+from reftape.ops.creation import zeros, zeros_like
+from reftape.ops.kernels import reshape
+from reftape.tensor import Array, Tensor, fresh_id, symbolic_after
+from reftape.variables import tensor_of
 
-if TYPE_CHECKING:
-    from reftape.tape import GradientTape
+
+class AnsweringTape(Protocol):
+    """What a Jacobian needs of the `GradientTape` whose method it is."""
+
+    persistent: bool
+
+    def live_recording(self) -> Any: ...
+    def resumed(self) -> AbstractContextManager[None]: ...
+    def start_answer(self) -> Any: ...
+    def finish_answer(self) -> None: ...
 
 
 def jacobian(
-    tape: GradientTape,
+    tape: AnsweringTape,
     target: Any,
     sources: Any,
     unconnected_gradients: Any = "none",
@@ -35,7 +44,7 @@ def jacobian(
     tape.live_recording()
     shape = target.shape  # JAC-03: a list has none.
     with tape.resumed():
-        flat = tf.reshape(target, [-1])
+        flat = reshape(target, [-1])
     flat_sources = nest.flatten(sources)
     seeds = np.eye(math.prod(shape))
     if experimental_use_pfor:
@@ -48,12 +57,12 @@ def jacobian(
             raise ValueError(f"A gradient of shape {rows.shape[1:]} does not fit {source.shape}.")
     return nest.pack_sequence_as(
         sources,
-        [None if rows is None else tf.reshape(rows, shape + rows.shape[1:]) for rows in stacks],
+        [None if rows is None else reshape(rows, shape + rows.shape[1:]) for rows in stacks],
     )
 
 
 def batch_jacobian(
-    tape: GradientTape,
+    tape: AnsweringTape,
     target: Any,
     source: Any,
     unconnected_gradients: Any = "none",
@@ -72,9 +81,9 @@ def batch_jacobian(
         )
     batch = target.shape[0]
     width = math.prod(target.shape) // batch
-    tf.shape(source)  # WATCH-14: the tapes that are on now watch it, if it is a variable.
+    convert_to_tensor(source)  # WATCH-14: the tapes that are on now watch it, if it is a variable.
     with tape.resumed():
-        table = tf.reshape(target, [batch, width])
+        table = reshape(target, [batch, width])
     seeds = np.broadcast_to(np.eye(width)[:, np.newaxis], (width, batch, width))
     if experimental_use_pfor:
         _check_chunks(tape, width, parallel_iterations, RuntimeError)
@@ -83,12 +92,12 @@ def batch_jacobian(
     )
     shape = target.shape + source.shape[1:]
     if columns is None:
-        return tf.zeros(shape, target.dtype)  # JAC-11
-    return tf.reshape(tf.transpose(columns, [1, 0, *range(2, columns.ndim)]), shape)
+        return zeros(shape, target.dtype)  # JAC-11
+    return reshape(transpose(columns, [1, 0, *range(2, columns.ndim)]), shape)
 
 
 def _stacked_gradients(
-    tape: GradientTape,
+    tape: AnsweringTape,
     target: Tensor,
     seeds: Array,
     sources: Sequence[Any],
@@ -104,8 +113,8 @@ def _stacked_gradients(
         raise ValueError("A Jacobian with experimental_use_pfor=False needs a non-empty target.")
 
     recording = tape.start_answer()
-    handles = [tf.tape.tensor_of(source) for source in sources]
-    unconnected = tf.UnconnectedGradients(unconnected_gradients)
+    handles = [tensor_of(source) for source in sources]
+    unconnected = UnconnectedGradients(unconnected_gradients)
     # An empty target still takes one pass, to learn which sources are connected.
     seeds = seeds if count else np.zeros((1, *target.shape))
     recording.persistent = True
@@ -124,20 +133,20 @@ def _stacked_gradients(
     stacks: list[Tensor | None] = []
     for source, gradients in zip(sources, zip(*rows, strict=True), strict=True):
         if gradients[0] is not None:
-            stacks.append(tf.stack(gradients) if count else tf.stack(gradients)[:0])
-        elif unconnected is tf.UnconnectedGradients.NONE:
+            stacks.append(stack(gradients) if count else stack(gradients)[:0])
+        elif unconnected is UnconnectedGradients.NONE:
             stacks.append(None)
         elif pfor:
-            stacks.append(tf.zeros((count, *source.shape), source.dtype))
+            stacks.append(zeros((count, *source.shape), source.dtype))
         else:  # NONE-02: outside a trace the zeros are an op on the source.
-            stacks.append(tf.stack([tf.zeros_like(source)] * count))
+            stacks.append(stack([zeros_like(source)] * count))
     if not pfor and any(each is not None and each.dtype is not target.dtype for each in stacks):
         raise InvalidArgumentError("The loop collects the rows in the target's dtype.")  # JAC-07
     return stacks
 
 
 def _check_chunks(
-    tape: GradientTape, rows: int, chunk: int | None, refusal: type[Exception]
+    tape: AnsweringTape, rows: int, chunk: int | None, refusal: type[Exception]
 ) -> None:
     """JAC-06: whole chunks are traced apart from the remainder, even an empty one."""
     if chunk is not None and chunk <= 1:
@@ -151,10 +160,12 @@ def _check_chunks(
 @contextmanager
 def _as_if_traced() -> Iterator[None]:
     """JAC-08: a traced backward function sees no values, and some of its errors are wrapped."""
+    before = symbolic_after.set(fresh_id())
     try:
-        with setting(symbolic_after=fresh_id()):
-            yield
+        yield
     except KeyError:
         raise
     except (LookupError, ArithmeticError) as error:
         raise StagingError(str(error)) from error
+    finally:
+        symbolic_after.reset(before)

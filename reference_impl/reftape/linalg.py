@@ -5,15 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import reftape as tf
-from reftape import dtypes
-from reftape.conversion import convert_to_tensor, integers, matching
-from reftape.door import Primitive, record
+import reftape.dtypes as dtypes
+from reftape.conversion import integers
+from reftape.door import Primitive, convert_to_tensor, matching, record
 from reftape.errors import InvalidArgumentError, UnimplementedError
-from reftape.ops.casts import cast, conj
+from reftape.ops.casts import cast, conj, widened
 from reftape.ops.creation import eye
-from reftape.ops.kernels import axis_in, no_gradient_defined, numeric, sum_to, widened
-from reftape.ops.reductions import kept_shape, reduce_euclidean_norm, reduce_max, reduce_sum
+from reftape.ops.kernels import axis_in, kept_shape, no_gradient_defined, numeric, reshape, sum_to
+from reftape.ops.reductions import reduce_euclidean_norm, reduce_max, reduce_sum
 from reftape.tensor import Array, Tensor, TensorLike
 
 __all__ = ["eye", "lu", "matmul", "norm"]
@@ -91,7 +90,7 @@ def norm(
     else:
         result = widened(lambda x: reduce_sum(abs(x) ** ord, axes, True) ** (1 / ord), x)
     rest = [size for position, size in enumerate(x.shape) if position not in axes]
-    return cast(tf.reshape(result, kept_shape(x, axes) if keepdims else rest), x.dtype)
+    return cast(reshape(result, kept_shape(x, axes) if keepdims else rest), x.dtype)
 
 
 class Lu(NamedTuple):

@@ -9,14 +9,14 @@ from reftape.ops.arithmetic import (
     floormod,
     multiply,
     negative,
-    pow,
     reciprocal,
     square,
     subtract,
 )
-from reftape.ops.casts import conj, imag, real
-from reftape.ops.functions import atan2, cos, exp, expm1, log, rsqrt, sigmoid, sin, sqrt, tanh
+from reftape.ops.casts import conj
+from reftape.ops.functions import atan2, cos, exp, expm1, log, pow, rsqrt, sigmoid, sin, sqrt, tanh
 from reftape.ops.indexing import top_k
+from reftape.ops.parts import imag, real
 from reftape.ops.piecewise import (
     abs,
     ceil,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from reftape import nest
+import reftape.nest as nest
 from reftape.variables import Variable
 
 

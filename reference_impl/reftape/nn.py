@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from reftape.conversion import convert_to_tensor
-from reftape.door import Primitive
+from reftape.door import Primitive, convert_to_tensor
+from reftape.ops.casts import widened
 from reftape.ops.functions import expm1, sigmoid, tanh
 from reftape.ops.indexing import top_k
-from reftape.ops.kernels import axis_in, fitting, numeric, widened
+from reftape.ops.kernels import axis_in, fitting, numeric
 from reftape.ops.piecewise import minimum, step, where
 from reftape.ops.reductions import reduce_sum
 from reftape.tensor import Array, Tensor, TensorLike

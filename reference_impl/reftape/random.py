@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from reftape.conversion import constant, integers
+from reftape.conversion import integers
 from reftape.dtypes import as_dtype, float32
+from reftape.ops.creation import constant
 from reftape.tensor import Tensor
 
 _generator = np.random.default_rng()

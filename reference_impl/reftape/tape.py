@@ -16,12 +16,12 @@ Three things happen elsewhere, and are all that one needs to know of the rest:
 from collections import defaultdict, deque
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
-from enum import Enum
 from typing import Any, Self
 
-from reftape import jacobians, nest
-from reftape.conversion import convert_to_tensor
-from reftape.door import Gradient, RecordedOp, thread
+import reftape.jacobians as jacobians
+import reftape.nest as nest
+from reftape.door import Gradient, RecordedOp, convert_to_tensor, thread
+from reftape.door import UnconnectedGradients as UnconnectedGradients
 from reftape.dtypes import string
 from reftape.errors import InternalError
 from reftape.logs import warn_at_most
@@ -30,11 +30,7 @@ from reftape.ops.creation import ones, zeros, zeros_like
 from reftape.ops.indexing import joined
 from reftape.tensor import IndexedSlices, SparseTensor, Tensor
 from reftape.variables import Variable
-
-
-class UnconnectedGradients(Enum):
-    NONE = "none"
-    ZERO = "zero"
+from reftape.variables import tensor_of as tensor_of
 
 
 class Recording:
@@ -154,20 +150,6 @@ def _add(gradients: Sequence[Gradient]) -> Gradient:
     if not all(isinstance(gradient, Tensor | IndexedSlices) for gradient in gradients):
         raise AssertionError("Only tensors and IndexedSlices add up.")  # CUSTOM-04, TARGET-13
     return add_n(gradients)
-
-
-def tensor_of(leaf: Any) -> Tensor:
-    """The tensor that stands for a target or a source: a variable's handle (TARGET-08)."""
-    if isinstance(leaf, Variable):
-        return leaf.handle
-    if isinstance(leaf, Tensor):
-        return leaf
-    if isinstance(leaf, SparseTensor):
-        raise ValueError("A SparseTensor cannot be a target or a source.")
-    # NONE-15: numbers and arrays get further into TensorFlow than other things before they fail.
-    is_numeric = isinstance(leaf, int | float | complex) or hasattr(leaf, "dtype")
-    error = AttributeError if is_numeric else TypeError
-    raise error(f"Expected a tensor or a variable, but got a {type(leaf).__name__}.")
 
 
 class GradientTape:

@@ -6,13 +6,13 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
-import reftape as tf
 from reftape.dtypes import BY_NUMPY_DTYPE, DType
 
 Array: TypeAlias = npt.NDArray[Any]
@@ -20,6 +20,8 @@ Array: TypeAlias = npt.NDArray[Any]
 TensorLike: TypeAlias = Any
 
 fresh_id = itertools.count().__next__
+# In this thread, tensors with a later id stand for traced ones, which have no `.numpy()` (JAC-08).
+symbolic_after = ContextVar("symbolic_after", default=math.inf)
 
 
 class TensorShape(tuple[int, ...]):
@@ -66,16 +68,9 @@ class TensorShape(tuple[int, ...]):
         return str(tuple(self))
 
 
-def _operator(op: str, *, reflected: bool = False) -> Callable[[TensorOperators, Any], Tensor]:
-    """A Python operator. An operand that is no tensor must fit the tensor's dtype (INT-11)."""
-
-    def method(self: TensorOperators, other: Any) -> Tensor:
-        if not isinstance(other, TensorOperators):
-            other = tf.convert_to_tensor(other, None if tf.is_tensor(other) else self.dtype)
-        function: Callable[[Any, Any], Tensor] = getattr(tf.math, op)
-        return function(other, self) if reflected else function(self, other)
-
-    return method
+def _op(self: TensorOperators, other: Any = None, /) -> Tensor:
+    """Declares an operator. Each is an op, so `reftape.operators` attaches it from above."""
+    raise NotImplementedError
 
 
 class TensorOperators:
@@ -103,53 +98,13 @@ class TensorOperators:
     def __copy__(self) -> Self:
         return self
 
-    __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
-    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", reflected=True)
-    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", reflected=True)
-    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", reflected=True)
-    __floordiv__, __rfloordiv__ = _operator("floordiv"), _operator("floordiv", reflected=True)
-    __mod__, __rmod__ = _operator("floormod"), _operator("floormod", reflected=True)
-    __pow__, __rpow__ = _operator("pow"), _operator("pow", reflected=True)
-    __and__, __rand__ = _operator("logical_and"), _operator("logical_and", reflected=True)
-    __or__, __ror__ = _operator("logical_or"), _operator("logical_or", reflected=True)
-    __xor__, __rxor__ = _operator("logical_xor"), _operator("logical_xor", reflected=True)
-    __lt__, __le__ = _operator("less"), _operator("less_equal")
-    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
-
-    def __matmul__(self, other: TensorLike) -> Tensor:
-        return tf.matmul(self, other)
-
-    def __rmatmul__(self, other: TensorLike) -> Tensor:
-        return tf.matmul(tf.convert_to_tensor(other, dtype_hint=self.dtype), self)
-
-    def __neg__(self) -> Tensor:
-        return tf.negative(self)
-
-    def __abs__(self) -> Tensor:
-        return tf.abs(self)
-
-    def __round__(self) -> Tensor:
-        return tf.round(self)
-
-    def __invert__(self) -> Tensor:
-        return tf.logical_not(self)
-
-    def __eq__(self, other: object) -> Any:
-        if other is None:
-            return False
-        return tf.equal(self, other) if self._broadcasts_with(other) else tf.constant(False)
-
-    def __ne__(self, other: object) -> Any:
-        if other is None:
-            return True
-        return tf.not_equal(self, other) if self._broadcasts_with(other) else tf.constant(True)
-
-    def _broadcasts_with(self, other: Any) -> bool:
-        pairs = zip(reversed(self.shape), reversed(np.shape(other)), strict=False)
-        return all(mine == theirs or 1 in (mine, theirs) for mine, theirs in pairs)
-
-    def __getitem__(self, key: Any) -> Tensor:
-        return tf.ops.indexing.subscript(self, key)
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __matmul__ = __rmatmul__ = _op
+    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _op
+    __pow__ = __rpow__ = __and__ = __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = _op
+    __lt__ = __le__ = __gt__ = __ge__ = __neg__ = __abs__ = __round__ = __invert__ = _op
+    __getitem__: ClassVar[Callable[[Any, Any], Tensor]] = _op
+    __eq__: Any = _op
+    __ne__: Any = _op
 
     def __iter__(self) -> Iterator[Tensor]:
         if not self.shape:
@@ -204,7 +159,7 @@ class Tensor(TensorOperators):
         return self.dtype.is_differentiable
 
     def numpy(self) -> Any:
-        if self.id > tf.door.thread.symbolic_after:
+        if self.id > symbolic_after.get():
             raise AttributeError("A tensor that is being traced has no attribute 'numpy'.")
         return self.value.copy()[()]
 
@@ -225,6 +180,13 @@ class Tensor(TensorOperators):
     def __repr__(self) -> str:
         shown = repr(self.value) if self.ndim else str(self.value)
         return f"<tf.Tensor: shape={self.shape}, dtype={self.dtype.name}, numpy={shown}>"
+
+
+class Stateful(TensorOperators):
+    """All that the ops know of a `Variable`, which is itself made of ops."""
+
+    def sparse_read(self, indices: TensorLike, name: str | None = None) -> Tensor:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False)
@@ -266,12 +228,6 @@ class IndexedSlices:
 
     def __neg__(self) -> IndexedSlices:
         return self.with_values(-self.values)
-
-    def __tf_tensor__(self, dtype: DType | None = None, name: str | None = None) -> Tensor:
-        values, indices = tf.convert_to_tensor(self.values), tf.convert_to_tensor(self.indices)
-        return tf.ops.indexing.scatter_add(
-            values, indices, shape=tuple(self.shape), axis=0, batch_dims=0
-        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,14 +7,13 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from reftape.conversion import convert_to_tensor
-from reftape.door import Primitive, thread, unrecorded
+from reftape.door import Primitive, convert_to_tensor, thread, unrecorded
 from reftape.dtypes import DType
 from reftape.errors import InvalidArgumentError
-from reftape.ops.arrays import broadcast_to, concat, identity, reshape, stop_gradient
+from reftape.ops.arrays import concat, identity, stop_gradient
 from reftape.ops.indexing import as_indices, gather, gather_kernel, gathered_rows
-from reftape.ops.kernels import always
-from reftape.tensor import IndexedSlices, Tensor, TensorLike, TensorOperators, TensorShape
+from reftape.ops.kernels import always, broadcast_to, reshape
+from reftape.tensor import IndexedSlices, SparseTensor, Stateful, Tensor, TensorLike, TensorShape
 
 # A read takes the handle and the value stored at that moment (WATCH-18). No tape ever tracks the
 # latter, so all the gradient goes to the handle, where that of all reads adds up (WATCH-17).
@@ -42,7 +41,7 @@ class Handle(Tensor):
         return True  # INT-04: even the read of an integer variable is recorded.
 
 
-class Variable(TensorOperators):
+class Variable(Stateful):
     def __init__(
         self,
         initial_value: TensorLike,
@@ -223,3 +222,17 @@ class Alias(Variable):
 
     def value(self) -> Tensor:
         return _read(self.handle, self._stored)
+
+
+def tensor_of(leaf: Any) -> Tensor:
+    """The tensor that stands for a target or a source: a variable's handle (TARGET-08)."""
+    if isinstance(leaf, Variable):
+        return leaf.handle
+    if isinstance(leaf, Tensor):
+        return leaf
+    if isinstance(leaf, SparseTensor):
+        raise ValueError("A SparseTensor cannot be a target or a source.")
+    # NONE-15: numbers and arrays get further into TensorFlow than other things before they fail.
+    is_numeric = isinstance(leaf, int | float | complex) or hasattr(leaf, "dtype")
+    error = AttributeError if is_numeric else TypeError
+    raise error(f"Expected a tensor or a variable, but got a {type(leaf).__name__}.")

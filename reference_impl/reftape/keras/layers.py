@@ -4,8 +4,13 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import reftape as tf
-from reftape import nn
+import reftape.nn as nn
+from reftape.door import convert_to_tensor
+from reftape.dtypes import as_dtype
+from reftape.linalg import matmul
+from reftape.ops.casts import cast
+from reftape.ops.creation import zeros
+from reftape.random import uniform
 from reftape.tensor import Tensor, TensorLike
 from reftape.variables import Variable
 
@@ -36,7 +41,7 @@ class Dense:
         self.units = units
         self.activation: Any = activation
         self.use_bias = use_bias
-        self.dtype = tf.as_dtype(dtype)
+        self.dtype = as_dtype(dtype)
         self.name = name or "dense"
         self.trainable = True
         self.weights: list[Variable] = []
@@ -68,11 +73,9 @@ class Dense:
     def build(self, input_shape: Sequence[Any]) -> None:
         shape = (input_shape[-1], self.units)
         limit = math.sqrt(6 / sum(shape))  # Glorot's uniform initialiser.
-        self.weights = [
-            Variable(tf.random.uniform(shape, -limit, limit, self.dtype), name="kernel")
-        ]
+        self.weights = [Variable(uniform(shape, -limit, limit, self.dtype), name="kernel")]
         if self.use_bias:
-            self.weights.append(Variable(tf.zeros([self.units], self.dtype), name="bias"))
+            self.weights.append(Variable(zeros([self.units], self.dtype), name="bias"))
 
     def get_weights(self) -> list[Any]:
         return [weight.numpy() for weight in self.weights]
@@ -81,13 +84,13 @@ class Dense:
         if len(weights) != len(self.weights):
             raise ValueError(f"The layer has {len(self.weights)} weights, not {len(weights)}.")
         for variable, value in zip(self.weights, weights, strict=True):
-            variable.assign(tf.cast(tf.convert_to_tensor(value, dtype_hint=self.dtype), self.dtype))
+            variable.assign(cast(convert_to_tensor(value, dtype_hint=self.dtype), self.dtype))
 
     def __call__(self, inputs: TensorLike) -> Tensor:
-        x = tf.cast(tf.convert_to_tensor(inputs, dtype_hint=self.dtype), self.dtype)
+        x = cast(convert_to_tensor(inputs, dtype_hint=self.dtype), self.dtype)
         if not self.built:
             self.build(x.shape)
-        y = tf.matmul(x, self.kernel)
+        y = matmul(x, self.kernel)
         if self.bias is not None:
             y = y + self.bias
-        return y if self.activation is None else tf.convert_to_tensor(self.activation(y))
+        return y if self.activation is None else convert_to_tensor(self.activation(y))

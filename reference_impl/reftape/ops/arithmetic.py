@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-import reftape as tf
-from reftape import dtypes
-from reftape.conversion import convert_to_tensor, is_tensor, matching
-from reftape.door import Primitive
+import reftape.dtypes as dtypes
+from reftape.conversion import is_tensor
+from reftape.door import Primitive, convert_to_tensor, matching
 from reftape.ops.casts import cast, conj
 from reftape.ops.kernels import (
     always,
@@ -17,7 +16,6 @@ from reftape.ops.kernels import (
     no_gradient_defined,
     numeric,
     unary,
-    widened,
 )
 from reftape.tensor import Array, Tensor, TensorLike
 
@@ -92,26 +90,6 @@ def divide(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
         floating = dtypes.float32 if x.dtype.size <= 2 else dtypes.float64
         x, y = cast(x, floating), cast(y, floating)
     return _divide(x, y)
-
-
-def _slope_in_base(x: Tensor, y: Tensor) -> Tensor:
-    return y * x ** (y - 1)  # KINK-11: NaN at 0 ** 0.
-
-
-def _slope_in_exponent(x: Tensor, y: Tensor) -> Tensor:
-    """KINK-12: where the base has no logarithm, 0 stands in for it."""
-    has_log = tf.not_equal(x, 0) if x.dtype.is_complex else x > 0
-    return x**y * tf.math.log(tf.where(has_log, x, 1))
-
-
-_pow = broadcasting(
-    "pow",
-    numeric(np.power, "ifc"),
-    lambda g, x, y: widened(lambda g, x, y: g * conj(_slope_in_base(x, y)), g, x, y),
-    lambda g, x, y: widened(lambda g, x, y: g * conj(_slope_in_exponent(x, y)), g, x, y),
-    trusts_scalar=True,
-)
-pow = binary(_pow)
 
 
 def _nonzero(divisor: Array) -> Array:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-import reftape as tf
-from reftape.conversion import convert_to_tensor, integers, matching
-from reftape.door import Gradient, Primitive, record, unrecorded
+from reftape.conversion import integers
+from reftape.door import Gradient, Primitive, convert_to_tensor, matching, record, stack, unrecorded
+from reftape.dtypes import common_dtype
 from reftape.errors import InvalidArgumentError
 from reftape.ops.casts import conj
-from reftape.ops.kernels import always, axis_in, common_dtype, sum_to
+from reftape.ops.kernels import always, axis_in, reshape
 from reftape.tensor import Array, IndexedSlices, Tensor, TensorLike
 
 _identity = Primitive("identity", lambda x: x, lambda g: g, saves="nothing", keeps_slices=always)
@@ -29,15 +29,6 @@ def stop_gradient(input: TensorLike, name: str | None = None) -> Any:
         return identity(input)
 
 
-_reshape: Primitive = Primitive(
-    "reshape", lambda x, shape: x.reshape(shape), lambda g, x, shape: reshape(g, x.shape)
-)
-
-
-def reshape(tensor: TensorLike, shape: Any, name: str | None = None) -> Tensor:
-    return _reshape(convert_to_tensor(tensor), shape=integers(shape))
-
-
 def expand_dims(input: TensorLike, axis: TensorLike, name: str | None = None) -> Tensor:
     x = convert_to_tensor(input)
     shape = x.shape.as_list()
@@ -52,17 +43,6 @@ def squeeze(input: TensorLike, axis: Any = None, name: str | None = None) -> Ten
     if not chosen <= units:
         raise InvalidArgumentError(f"Cannot squeeze axis {axis} of shape {x.shape}.")
     return reshape(x, [size for position, size in enumerate(x.shape) if position not in chosen])
-
-
-_broadcast_to = Primitive(
-    "broadcast_to",
-    lambda x, shape: np.broadcast_to(x, shape),
-    lambda g, x, shape: sum_to(g, tuple(x.shape), shape),
-)
-
-
-def broadcast_to(input: TensorLike, shape: Any, name: str | None = None) -> Tensor:
-    return _broadcast_to(convert_to_tensor(input), shape=integers(shape))
 
 
 _transpose: Primitive = Primitive(
@@ -96,7 +76,7 @@ def _concat_vjp(g: Gradient, *parts: Tensor, axis: int, index: int) -> Gradient:
     stop = start + parts[index].shape[axis]
     if not isinstance(g, IndexedSlices):
         return convert_to_tensor(g)[_along(axis, slice(start, stop))]
-    shape = tf.shape(parts[index])
+    shape = convert_to_tensor(np.array(parts[index].shape), "int32")
     if axis > 0:
         return IndexedSlices(g.values[_along(axis, slice(start, stop))], g.indices, shape)
     inside = (g.indices >= start) & (g.indices < stop)
@@ -113,29 +93,6 @@ def concat(values: Any, axis: TensorLike, name: str | None = None) -> Tensor:
     if not parts:
         raise InvalidArgumentError("concat needs at least one tensor.")
     return _concat(*parts, axis=axis_in(axis, parts[0].ndim))
-
-
-def _stack_kernel(*parts: Array, axis: int) -> Array:
-    common_dtype(*parts)
-    return np.stack(parts, axis)
-
-
-_stack = Primitive(
-    "stack",
-    _stack_kernel,
-    lambda g, axis, index: g[_along(axis, index)],
-    saves="nothing",
-    variadic=True,
-)
-
-
-def stack(values: Any, axis: int = 0, name: str | None = None) -> Tensor:
-    if not isinstance(values, list | tuple) or not values:
-        return convert_to_tensor(values)
-    parts = matching(*values)
-    if not -parts[0].ndim - 1 <= axis <= parts[0].ndim:
-        raise ValueError(f"Axis {axis} is out of range for a stack of rank {parts[0].ndim + 1}.")
-    return _stack(*parts, axis=axis % (parts[0].ndim + 1))
 
 
 def unstack(

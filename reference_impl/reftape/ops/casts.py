@@ -1,16 +1,16 @@
-"""From one dtype to another."""
+"""From one dtype to another, and the conjugate that most derivatives need."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-import reftape as tf
-from reftape import dtypes
-from reftape.conversion import convert_to_tensor, is_tensor
-from reftape.door import Gradient, Primitive
+import reftape.dtypes as dtypes
+from reftape.conversion import is_tensor
+from reftape.door import Gradient, Primitive, convert_to_tensor
 from reftape.dtypes import DType, as_dtype
 from reftape.errors import UnimplementedError
-from reftape.ops.kernels import always, broadcasting, common_dtype, no_gradient_defined
+from reftape.ops.kernels import always, no_gradient_defined, widest
 from reftape.tensor import Array, IndexedSlices, Tensor, TensorLike
 
 
@@ -40,6 +40,16 @@ def cast(x: TensorLike, dtype: Any, name: str | None = None) -> Tensor:
     return tensor if tensor.dtype is dtype else _cast(tensor, source=tensor.dtype, dtype=dtype)
 
 
+def widened(formula: Callable[..., Tensor], *operands: Tensor) -> Tensor:
+    """A formula in double precision, for one whose parts leave a range that its result is within.
+
+    The casts are ops too, so its derivatives have the same room.
+    """
+    dtype = operands[0].dtype
+    result = formula(*(cast(x, widest(x.dtype)) for x in operands))
+    return cast(result, dtype if result.dtype.kind == dtype.kind else dtype.real_dtype)
+
+
 def _bitcast_kernel(x: Array, *, dtype: DType) -> Any:
     if x.itemsize == dtype.size:
         return x.view(dtype.as_numpy_dtype)
@@ -55,34 +65,7 @@ def bitcast(input: TensorLike, type: Any, name: str | None = None) -> Tensor:
     return _bitcast(convert_to_tensor(input), dtype=as_dtype(type))
 
 
-def _complex_kernel(re: Array, im: Array) -> Array:
-    dtype = np.complex64 if common_dtype(re, im) is dtypes.float32 else np.complex128
-    result = np.empty(np.broadcast_shapes(re.shape, im.shape), dtype)
-    result.real, result.imag = re, im
-    return result
-
-
-_complex = broadcasting("complex", _complex_kernel, lambda g, *_: real(g), lambda g, *_: imag(g))
-_real = Primitive("real", np.real, lambda g: complex(g, tf.zeros_like(g)), saves="nothing")
-_imag = Primitive("imag", np.imag, lambda g: complex(tf.zeros_like(g), g), saves="nothing")
 _conj = Primitive("conj", np.conj, lambda g: conj(g), saves="nothing")
-
-
-def complex(real: TensorLike, imag: TensorLike, name: str | None = None) -> Tensor:
-    re, im = convert_to_tensor(real), convert_to_tensor(imag)
-    if re.dtype is not im.dtype or re.dtype not in {dtypes.float32, dtypes.float64}:
-        raise TypeError("The parts of a complex number must be both float32 or both float64.")
-    return _complex(re, im)
-
-
-def real(input: TensorLike, name: str | None = None) -> Tensor:
-    x = convert_to_tensor(input)
-    return _real(x) if x.dtype.is_complex else x  # WATCH-23
-
-
-def imag(input: TensorLike, name: str | None = None) -> Tensor:
-    x = convert_to_tensor(input)
-    return _imag(x) if x.dtype.is_complex else tf.zeros_like(x)
 
 
 def conj(x: TensorLike, name: str | None = None) -> Tensor:

@@ -1,19 +1,43 @@
 """Tensors made from shapes and ranges, and facts about tensors. Few have a gradient (NONE-08)."""
 
 import builtins
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-import reftape as tf
-from reftape import dtypes, nest
-from reftape.conversion import constant, convert_to_tensor, integers, matching
-from reftape.door import Primitive
+import reftape.dtypes as dtypes
+import reftape.nest as nest
+from reftape.conversion import integers, is_tensor
+from reftape.door import Primitive, convert_to_tensor, matching
 from reftape.dtypes import DType, as_dtype
 from reftape.errors import InvalidArgumentError
-from reftape.ops.kernels import axis_in, widened
-from reftape.tensor import Array, Tensor, TensorLike
+from reftape.ops.arrays import stop_gradient, transpose
+from reftape.ops.casts import cast, widened
+from reftape.ops.kernels import axis_in, broadcast_to, reshape
+from reftape.tensor import Array, Stateful, Tensor, TensorLike
+
+
+def constant(
+    value: TensorLike, dtype: Any = None, shape: Any = None, name: str | None = None
+) -> Tensor:
+    """Like `convert_to_tensor`, but it keeps no link to a variable and stacks nothing."""
+    if isinstance(value, Stateful):
+        value = value.numpy()  # WATCH-24
+    if isinstance(value, Tensor) and dtype is not None and value.dtype != dtype:
+        raise TypeError(f"Expected a tensor of {dtype!r}, but got one of {value.dtype!r}.")
+    if isinstance(value, list | tuple) and any(map(is_tensor, nest.flatten(value))):
+        raise ValueError("A constant cannot be made of tensors: use convert_to_tensor.")
+    tensor = convert_to_tensor(value, dtype)
+    if shape is None or tensor.shape == (shape := integers(shape)):
+        return tensor
+    tensor = stop_gradient(tensor)  # In another shape even a tensor loses its link.
+    if tensor.shape.num_elements() == math.prod(shape):
+        return reshape(tensor, shape)
+    if tensor.shape.num_elements() == 1:
+        return fill(shape, reshape(tensor, ()))
+    raise TypeError(f"A value of shape {tensor.shape} cannot fill the shape {shape}.")
 
 
 def _full(shape: tuple[int, ...], number: int, dtype: DType) -> Array:
@@ -52,7 +76,7 @@ def fill(dims: Any, value: TensorLike, name: str | None = None) -> Tensor:
     scalar = convert_to_tensor(value)
     if scalar.ndim:
         raise InvalidArgumentError(f"fill needs a scalar, not shape {scalar.shape}.")
-    return tf.broadcast_to(scalar, dims)
+    return broadcast_to(scalar, dims)
 
 
 def eye(num_rows: int, num_columns: int | None = None, *, dtype: Any = dtypes.float32) -> Tensor:
@@ -80,7 +104,7 @@ def range(
         start, limit = 0, start
     bounds = [convert_to_tensor(bound, dtype_hint=dtype) for bound in (start, limit, delta)]
     dtype = dtype or max((x.dtype for x in bounds), key=lambda d: (d.is_floating, d.size))
-    return _range(*(tf.cast(bound, dtype) for bound in bounds))
+    return _range(*(cast(bound, dtype) for bound in bounds))
 
 
 def linspace(
@@ -88,13 +112,13 @@ def linspace(
 ) -> Tensor:
     first, last = matching(start, stop)
     if first.dtype.is_integer:
-        first, last = tf.cast(first, dtypes.float64), tf.cast(last, dtypes.float64)
+        first, last = cast(first, dtypes.float64), cast(last, dtypes.float64)
     rank = max(first.ndim, last.ndim)
     weights = np.linspace(0, 1, int(num)).reshape((-1,) + (1,) * rank)
     points = widened(lambda a, b: a * (1 - weights) + b * weights, first, last)
     order = list(builtins.range(1, rank + 1))
     order.insert(axis_in(axis, rank + 1), 0)
-    return tf.transpose(points, order)
+    return transpose(points, order)
 
 
 def shape(input: TensorLike, out_type: Any = None, name: str | None = None) -> Tensor:

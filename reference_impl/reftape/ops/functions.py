@@ -2,12 +2,12 @@
 
 import numpy as np
 
-import reftape as tf
-from reftape.conversion import matching
-from reftape.door import Primitive
+from reftape.door import Primitive, matching
 from reftape.ops.arithmetic import reciprocal, scale_cotangent
-from reftape.ops.casts import conj
-from reftape.ops.kernels import Unary, broadcasting, fitting, numeric, unary, widened
+from reftape.ops.arrays import stop_gradient
+from reftape.ops.casts import conj, widened
+from reftape.ops.kernels import Unary, binary, broadcasting, fitting, numeric, unary
+from reftape.ops.piecewise import maximum, not_equal, where
 from reftape.tensor import Array, Tensor, TensorLike
 
 exp = unary(Primitive("exp", numeric(np.exp), lambda g, y: g * conj(y), saves="output"))
@@ -55,9 +55,29 @@ sigmoid = unary(
 )
 
 
+def _slope_in_base(x: Tensor, y: Tensor) -> Tensor:
+    return y * x ** (y - 1)  # KINK-11: NaN at 0 ** 0.
+
+
+def _slope_in_exponent(x: Tensor, y: Tensor) -> Tensor:
+    """KINK-12: where the base has no logarithm, 0 stands in for it."""
+    has_log = not_equal(x, 0) if x.dtype.is_complex else x > 0
+    return x**y * log(where(has_log, x, 1))
+
+
+_pow = broadcasting(
+    "pow",
+    numeric(np.power, "ifc"),
+    lambda g, x, y: widened(lambda g, x, y: g * conj(_slope_in_base(x, y)), g, x, y),
+    lambda g, x, y: widened(lambda g, x, y: g * conj(_slope_in_exponent(x, y)), g, x, y),
+    trusts_scalar=True,
+)
+pow = binary(_pow)
+
+
 def _over_squared_radius(g: Tensor, a: Tensor, b: Tensor) -> Tensor:
     """`g * a / (a * a + b * b)`, scaled so that the squares stay in range. NaN at 0 (KINK-13)."""
-    scale: Tensor = tf.stop_gradient(tf.maximum(abs(a), abs(b)))
+    scale: Tensor = stop_gradient(maximum(abs(a), abs(b)))
     a, b = a / scale, b / scale
     return g * (a / (a * a + b * b) / scale)
 

@@ -6,15 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import reftape as tf
-from reftape import dtypes
-from reftape.conversion import convert_to_tensor
-from reftape.door import Gradient, Primitive, record, unrecorded
+import reftape.dtypes as dtypes
+from reftape.door import Gradient, Primitive, convert_to_tensor, record, unrecorded
 from reftape.errors import InvalidArgumentError
-from reftape.ops.arrays import concat, reshape
+from reftape.ops.arrays import concat
 from reftape.ops.casts import cast
-from reftape.ops.kernels import axis_in, no_gradient_defined, numeric
-from reftape.tensor import Array, IndexedSlices, Tensor, TensorLike, TensorOperators
+from reftape.ops.creation import constant, shape
+from reftape.ops.kernels import axis_in, no_gradient_defined, numeric, reshape
+from reftape.tensor import Array, IndexedSlices, Stateful, Tensor, TensorLike, TensorOperators
 
 # One integer, slice or None for each axis, with no Ellipsis.
 Key = tuple[int | slice | None, ...]
@@ -99,7 +98,7 @@ def scatter_kernel(
 def gathered_rows(g: Tensor, x: Tensor, indices: Tensor) -> IndexedSlices:
     """The sparse gradient of a gather along the first axis (WATCH-21)."""
     count = indices.shape.num_elements()
-    return IndexedSlices(reshape(g, (count, *x.shape[1:])), reshape(indices, [count]), tf.shape(x))
+    return IndexedSlices(reshape(g, (count, *x.shape[1:])), reshape(indices, [count]), shape(x))
 
 
 def joined(parts: Sequence[IndexedSlices]) -> IndexedSlices:
@@ -128,6 +127,11 @@ scatter_add: Primitive = Primitive(
 )
 
 
+def densified(slices: IndexedSlices, dtype: Any = None, name: str | None = None) -> Tensor:
+    values, indices = convert_to_tensor(slices.values), convert_to_tensor(slices.indices)
+    return scatter_add(values, indices, shape=tuple(slices.shape), axis=0, batch_dims=0)
+
+
 def as_indices(indices: TensorLike) -> Tensor:
     tensor = convert_to_tensor(indices)
     if not tensor.dtype.is_integer and tensor.shape.num_elements():
@@ -149,7 +153,7 @@ def gather(
         batch_dims += indices.ndim
     axis = batch_dims if axis is None else int(axis)
     if axis == 0 and batch_dims == 0:
-        if isinstance(params, tf.Variable):
+        if isinstance(params, Stateful):
             return params.sparse_read(indices)
         return _gather_rows(convert_to_tensor(params), indices)
     x = convert_to_tensor(params)
@@ -202,6 +206,6 @@ def unique(x: TensorLike, out_idx: Any = dtypes.int32, name: str | None = None) 
     positions: dict[Any, int] = {}
     entries = np.asarray(vector)
     found = [positions.setdefault(entry, len(positions)) for entry in entries.tolist()]
-    result = Unique(Tensor(np.array(list(positions), entries.dtype)), tf.constant(found, out_idx))
+    result = Unique(Tensor(np.array(list(positions), entries.dtype)), constant(found, out_idx))
     record("unique", [vector], result, no_gradient_defined)
     return result

@@ -1,4 +1,4 @@
-"""What the kernels and derivatives of many ops share."""
+"""What the kernels and derivatives of many ops share, with the three ops that undo a broadcast."""
 
 from collections.abc import Callable
 from typing import Any, NoReturn, Protocol
@@ -6,15 +6,15 @@ from typing import Any, NoReturn, Protocol
 import ml_dtypes
 import numpy as np
 
-import reftape as tf
-from reftape import dtypes
-from reftape.conversion import convert_to_tensor, matching
-from reftape.door import Gradient, Primitive, Vjp
-from reftape.dtypes import BY_NUMPY_DTYPE, DType
+import reftape.dtypes as dtypes
+from reftape.conversion import integers
+from reftape.door import Gradient, Primitive, Vjp, convert_to_tensor, matching
+from reftape.dtypes import DType, common_dtype
 from reftape.errors import InvalidArgumentError
 from reftape.tensor import Array, Tensor, TensorLike
 
 Kernel = Callable[..., Any]
+Axes = tuple[int, ...]
 
 # TensorFlow's CPU arithmetic treats smaller magnitudes as zero (KINK-16). It does its float16
 # arithmetic in float32, so those subnormals survive.
@@ -30,16 +30,6 @@ class Unary(Protocol):
 
 class Binary(Protocol):
     def __call__(self, x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor: ...
-
-
-def common_dtype(*arrays: Array, kinds: str = "bifcs") -> DType:
-    """The operands' one dtype. A kernel's ValueError reaches the user as InvalidArgumentError."""
-    dtype = BY_NUMPY_DTYPE[arrays[0].dtype]
-    if any(array.dtype != arrays[0].dtype for array in arrays):
-        raise ValueError(f"the dtypes differ: {', '.join(array.dtype.name for array in arrays)}")
-    if dtype.kind not in kinds:
-        raise ValueError(f"there is no kernel for {dtype.name}")
-    return dtype
 
 
 def widest(dtype: DType) -> DType:
@@ -99,30 +89,11 @@ def unbroadcast(g: Tensor, x: Tensor, *others: Tensor) -> Tensor:
     return sum_to(g, x.value.shape, stretched.shape)
 
 
-def sum_to(g: Tensor, shape: tuple[int, ...], stretched: tuple[int, ...]) -> Tensor:
-    """Undo a broadcast from `shape` to `stretched`."""
-    if shape == stretched == g.value.shape:
-        return g
-    padded = (1,) * (len(stretched) - len(shape)) + shape
-    axes = [axis for axis, size in enumerate(padded) if size != stretched[axis]]
-    return tf.reshape(tf.reduce_sum(g, axes), shape)
-
-
 def fitting(g: Tensor, y: Tensor) -> Tensor:
     """Where TensorFlow has a fused kernel for a derivative, it does not broadcast (TARGET-12)."""
     if g.value.shape != y.value.shape:
         raise InvalidArgumentError(f"A cotangent of shape {g.shape} does not fit {y.shape}.")
     return g
-
-
-def widened(formula: Callable[..., Tensor], *operands: Tensor) -> Tensor:
-    """A formula in double precision, for one whose parts leave a range that its result is within.
-
-    The casts are ops too, so its derivatives have the same room.
-    """
-    dtype = operands[0].dtype
-    result = formula(*(tf.cast(x, widest(x.dtype)) for x in operands))
-    return tf.cast(result, dtype if result.dtype.kind == dtype.kind else dtype.real_dtype)
 
 
 def no_gradient_defined(*arguments: Any, **params: Any) -> NoReturn:
@@ -134,3 +105,44 @@ def axis_in(axis: TensorLike, rank: int) -> int:
     if not -rank <= (axis := int(axis)) < rank:
         raise InvalidArgumentError(f"Axis {axis} is out of range for rank {rank}.")
     return int(axis % rank)
+
+
+# A sum and a broadcast are each other's derivative, with the help of a reshape.
+_reshape: Primitive = Primitive(
+    "reshape", lambda x, shape: x.reshape(shape), lambda g, x, shape: reshape(g, x.shape)
+)
+
+
+def reshape(tensor: TensorLike, shape: Any, name: str | None = None) -> Tensor:
+    return _reshape(convert_to_tensor(tensor), shape=integers(shape))
+
+
+_broadcast_to = Primitive(
+    "broadcast_to",
+    lambda x, shape: np.broadcast_to(x, shape),
+    lambda g, x, shape: sum_to(g, tuple(x.shape), shape),
+)
+
+
+def broadcast_to(input: TensorLike, shape: Any, name: str | None = None) -> Tensor:
+    return _broadcast_to(convert_to_tensor(input), shape=integers(shape))
+
+
+def kept_shape(x: Tensor, axis: Axes) -> list[int]:
+    return [1 if position in axis else size for position, size in enumerate(x.shape)]
+
+
+def spread(g: Tensor, x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
+    return broadcast_to(reshape(g, kept_shape(x, axis)), x.shape)
+
+
+summed = Primitive("reduce_sum", numeric(np.sum, "ifc"), spread)
+
+
+def sum_to(g: Tensor, shape: tuple[int, ...], stretched: tuple[int, ...]) -> Tensor:
+    """Undo a broadcast from `shape` to `stretched`."""
+    if shape == stretched == g.value.shape:
+        return g
+    padded = (1,) * (len(stretched) - len(shape)) + shape
+    axes = [axis for axis, size in enumerate(padded) if size != stretched[axis]]
+    return reshape(summed(g, axis=tuple(axis_in(a, g.ndim) for a in axes), keepdims=False), shape)

@@ -4,21 +4,13 @@ from typing import Any
 
 import numpy as np
 
-import reftape as tf
-from reftape import dtypes
-from reftape.conversion import convert_to_tensor, matching
-from reftape.door import Primitive
-from reftape.ops.casts import cast, conj, imag, real
+import reftape.dtypes as dtypes
+from reftape.door import Primitive, convert_to_tensor, matching
+from reftape.dtypes import common_dtype
+from reftape.ops.casts import cast, conj
 from reftape.ops.creation import zeros_like
-from reftape.ops.kernels import (
-    Unary,
-    binary,
-    broadcasting,
-    common_dtype,
-    numeric,
-    unary,
-    unbroadcast,
-)
+from reftape.ops.kernels import Unary, binary, broadcasting, numeric, unary, unbroadcast
+from reftape.ops.parts import complex, imag, real
 from reftape.tensor import Array, IndexedSlices, Tensor, TensorLike
 
 # These have no VJP. They are recorded like any op (NONE-10), and give None (NONE-08).
@@ -112,7 +104,7 @@ def _sign_vjp(g: Tensor, x: Tensor) -> Tensor:
         return zeros_like(x)
     unit, radius = sign(x), abs(x)
     turn = imag(conj(unit) * g) / where(equal(radius, 0), 1, radius)
-    return unit * tf.complex(zeros_like(turn), turn)
+    return unit * complex(zeros_like(turn), turn)
 
 
 sign: Unary = unary(Primitive("sign", numeric(_sign_kernel, "ifc"), _sign_vjp))

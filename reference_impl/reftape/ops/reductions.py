@@ -6,18 +6,21 @@ from typing import Any, Protocol
 
 import numpy as np
 
-import reftape as tf
-from reftape import dtypes
-from reftape.conversion import convert_to_tensor, integers
-from reftape.door import Primitive
+import reftape.dtypes as dtypes
+from reftape.conversion import integers
+from reftape.door import Primitive, convert_to_tensor, stack
 from reftape.dtypes import as_dtype
 from reftape.errors import InvalidArgumentError
-from reftape.ops.arrays import broadcast_to, reshape, stack, transpose, unstack
-from reftape.ops.casts import cast, conj, real
-from reftape.ops.kernels import Kernel, axis_in, numeric, widened
+from reftape.ops.arrays import identity, stop_gradient, transpose, unstack
+from reftape.ops.casts import cast, conj, widened
+from reftape.ops.functions import sqrt
+from reftape.ops.kernels import Axes as Axes
+from reftape.ops.kernels import Kernel, axis_in, numeric, reshape, spread, summed
+from reftape.ops.kernels import kept_shape as kept_shape
+from reftape.ops.parts import real
+from reftape.ops.piecewise import equal, where
 from reftape.tensor import Array, Tensor, TensorLike
 
-Axes = tuple[int, ...]
 Scan = Callable[..., Tensor]
 
 
@@ -59,26 +62,18 @@ def _scan(scan: Callable[..., Tensor]) -> Scan:
     return function
 
 
-def kept_shape(x: Tensor, axis: Axes) -> list[int]:
-    return [1 if position in axis else size for position, size in enumerate(x.shape)]
-
-
 def _count(shape: tuple[int, ...], axis: Axes) -> int:
     return math.prod(shape[position] for position in axis)
 
 
-def _spread(g: Tensor, x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
-    return broadcast_to(reshape(g, kept_shape(x, axis)), x.shape)
-
-
 def _mean_vjp(g: Tensor, x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
-    return _spread(g, x, axis=axis, keepdims=keepdims) / _count(x.shape, axis)
+    return spread(g, x, axis=axis, keepdims=keepdims) / _count(x.shape, axis)
 
 
 def _share_among_ties(g: Tensor, x: Tensor, y: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
     """KINK-04. The weights pass through booleans, so no tape tracks them (NEST-06)."""
     shape = kept_shape(x, axis)
-    winners = cast(tf.equal(x, reshape(y, shape)), g.dtype)
+    winners = cast(equal(x, reshape(y, shape)), g.dtype)
     return winners / reduce_sum(winners, axis, keepdims=True) * reshape(g, shape)
 
 
@@ -91,7 +86,7 @@ def _extreme_kernel(reduce: Kernel, *, from_below: bool) -> Kernel:
     return numeric(kernel, "if")
 
 
-reduce_sum: Reduction = _reduction(Primitive("reduce_sum", numeric(np.sum, "ifc"), _spread))
+reduce_sum = _reduction(summed)
 reduce_mean = _reduction(
     Primitive(
         "reduce_mean",
@@ -159,7 +154,7 @@ def _cumprod(x: Tensor, *, axis: int, exclusive: bool, reverse: bool) -> Tensor:
             products.append(products[-1] * factor)
         return stack((products[:-1] if exclusive else products[1:])[::order], axis)
 
-    return widened(scan, x) if x.shape[axis] else tf.convert_to_tensor(tf.identity(x))
+    return widened(scan, x) if x.shape[axis] else convert_to_tensor(identity(x))
 
 
 def _prod(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
@@ -180,21 +175,21 @@ def _squared_modulus(x: Tensor) -> Tensor:
 def _variance(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
     # The shift changes no derivative, and makes equal entries cancel exactly.
     if x.shape.num_elements():
-        x = x - tf.stop_gradient(x[tuple(slice(size) for size in kept_shape(x, axis))])
+        x = x - stop_gradient(x[tuple(slice(size) for size in kept_shape(x, axis))])
     return reduce_mean(_squared_modulus(x - reduce_mean(x, axis, keepdims=True)), axis, keepdims)
 
 
 def _std(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
     """NaN where several entries are equal (KINK-13). A single entry's is 0 whatever its value."""
     variance = _variance(x, axis=axis, keepdims=keepdims)
-    return variance if _count(x.shape, axis) == 1 else tf.sqrt(variance)
+    return variance if _count(x.shape, axis) == 1 else sqrt(variance)
 
 
 def _euclidean_norm(x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
     """At the origin, where there is no slope, the gradient is 0 (KINK-13)."""
     squares = reduce_sum(_squared_modulus(x), axis, keepdims)
-    is_origin = tf.equal(squares, 0)
-    return cast(tf.where(is_origin, 0, tf.sqrt(tf.where(is_origin, 1, squares))), x.dtype)
+    is_origin = equal(squares, 0)
+    return cast(where(is_origin, 0, sqrt(where(is_origin, 1, squares))), x.dtype)
 
 
 cumprod = _scan(_cumprod)
