@@ -93,7 +93,9 @@ def batch_jacobian(
     shape = target.shape + source.shape[1:]
     if columns is None:
         return zeros(shape, target.dtype)  # JAC-11
-    return reshape(transpose(columns, [1, 0, *range(2, columns.ndim)]), shape)
+    if width or experimental_use_pfor:  # A loop that never ran has no batch axis to bring forward.
+        columns = transpose(columns, [1, 0, *range(2, columns.ndim)])
+    return reshape(columns, shape)
 
 
 def _stacked_gradients(
@@ -110,12 +112,13 @@ def _stacked_gradients(
     if not pfor and not tape.persistent:
         raise RuntimeError("A Jacobian with experimental_use_pfor=False needs a persistent tape.")
     if not pfor and count == 0:
-        raise ValueError("A Jacobian with experimental_use_pfor=False needs a non-empty target.")
+        # JAC-07: with no pass to go by, the loop takes each source for a connected float32 scalar.
+        return [zeros([0]) for _ in sources]
 
     recording = tape.start_answer()
     handles = [tensor_of(source) for source in sources]
     unconnected = UnconnectedGradients(unconnected_gradients)
-    # An empty target still takes one pass, to learn which sources are connected.
+    # Traced, an empty target still takes one pass, to learn which sources are connected.
     seeds = seeds if count else np.zeros((1, *target.shape))
     recording.persistent = True
     try:

@@ -1,6 +1,7 @@
 """The same text on the reference and on TensorFlow: corners that no spec case visits."""
 
 import inspect
+import itertools
 
 import pytest
 
@@ -162,6 +163,24 @@ tf.nest.assert_same_structure({"a": 1}, {"b": 1}); tf.nest.assert_same_structure
 tf.complex(C(0.1, tf.float64), 0.2); tf.complex(0.1, 0.2); tf.complex(*C([0.1, 0.2], tf.float64))
 """
 
+JACOBIAN = """
+def program(tf):
+    x = tf.ones({source}, tf.float64)
+    with tf.GradientTape(persistent={persistent}) as tape:
+        tape.watch(x)
+        y = {y}
+    return tape.{method}(y, x, {unconnected!r}, experimental_use_pfor={pfor})
+"""
+# An empty axis in each place: alone, first, last, everywhere and nowhere.
+AXES = [(2,), (0,), (0, 2), (2, 0), (0, 0)]
+PLACEMENTS = [
+    *(("jacobian", *pair) for pair in itertools.product([(), *AXES], repeat=2)),
+    *(
+        ("batch_jacobian", (batch, *target), (batch, *source))
+        for batch, target, source in itertools.product([0, 1, 2], AXES, AXES)
+    ),
+]
+
 
 def each(text):
     return [part.strip() for line in text.split("\n") for part in line.split(";") if part]
@@ -190,6 +209,26 @@ def test_an_expression_gives_what_it_does_on_tensorflow(hosts, expression):
 def test_rules_combine_as_they_do_on_tensorflow(hosts, name):
     text = inspect.getsource(getattr(combinations, name))
     assert_alike(hosts, Script(text.replace(name, "program", 1)))
+
+
+@pytest.mark.parametrize("pfor", [True, False], ids=["pfor", "loop"])
+@pytest.mark.parametrize(("method", "target", "source"), PLACEMENTS, ids=str)
+def test_jacobians_take_empty_axes_as_on_tensorflow(hosts, method, target, source, pfor):
+    connected = f"tf.ones({target}, tf.float64) * tf.reduce_sum(x * x)"
+    apart = f"tf.ones({target})"  # In float32, to show whose dtype the answer takes.
+    calls = [
+        (connected, "none", True),
+        (f"tf.cast({connected}, tf.float32)", "none", True),
+        (apart, "none", True),
+        (apart, "zero", True),
+        (apart, "none", False),
+    ]
+    if target == source:
+        calls.append(("x * x", "none", True))
+    place = {"method": method, "source": source, "pfor": pfor}
+    for y, unconnected, persistent in calls:
+        text = JACOBIAN.format(y=y, unconnected=unconnected, persistent=persistent, **place)
+        assert_alike(hosts, Script(text))
 
 
 def assert_alike(hosts, script):
