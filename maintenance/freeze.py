@@ -1,7 +1,7 @@
 """Fill the shipped corpus: `python maintenance/freeze.py [FUZZ_RESULTS...]`.
 
 It tops up the frozen programs and probes, and adds a witness for each finding in the results
-given that `reasons.toml` explains. Expectations name these checks, so none is ever changed.
+given that the catalogue explains. Expectations name these checks, so none is ever changed.
 """
 
 import sys
@@ -10,17 +10,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from reasons import defect_of
 
 from tapecheck import probes as probe
 from tapecheck.core.arrays import Frozen
+from tapecheck.core.defects import SHIPPED, defect_of
 from tapecheck.core.results import Results
 from tapecheck.frameworks import parse_subject
 from tapecheck.ops.table import OPS
 from tapecheck.probes.values import freeze, plain
-from tapecheck.run.corpus import Stored, read_corpus, try_witness, witness_from, write_corpus
+from tapecheck.run.corpus import SUITE, Stored, read_corpus, try_witness, witness_from, write_corpus
 from tapecheck.run.output import read_results
-from tapecheck.run.suite import SHIPPED
 from tapecheck.subject.supervisor import Host
 from tapecheck.tapes import program as tape
 from tapecheck.tapes.program import syntax as s
@@ -39,7 +38,8 @@ def stored(family: str) -> list[Stored]:
 
 
 def top_up(family: str, checks: list[Stored]) -> None:
-    kept = {check.id: check for check in [*checks, *stored(family)]}
+    new = [Stored(check.id, check.check, SUITE) for check in checks]
+    kept = {check.id: check for check in [*new, *stored(family)]}
     write_corpus(SHIPPED / "corpus" / f"{family}.jsonl", [kept[name] for name in sorted(kept)])
     print(f"{family}: {len(kept)} checks")
 

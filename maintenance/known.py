@@ -1,126 +1,184 @@
-"""Write the shipped list of divergences: `python maintenance/known.py CHECK_RESULTS...`.
+"""Write the shipped expectations: `python maintenance/known.py CHECK_RESULTS...`.
 
-Give it the results of `tapecheck check` on every subject that the list is to cover, whole or in
-parts. It accepts a failure only if `reasons.toml` explains its cause, so nothing is listed unread.
+Give it the results of `tapecheck check --no-known` on every subject that they are to cover, whole
+or in parts, and from as many processors and settings as there are: only what differs between two
+runs of one release becomes `noisy`. A failure is accepted only if the catalogue has its cause, so
+nothing is listed unread.
 """
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.version import Version
-from reasons import DEFECTS, defect_of
 
+from tapecheck.core.defects import catalogue, defect_of
 from tapecheck.core.files import write_atomically
+from tapecheck.core.flaws import error_of, is_within
 from tapecheck.core.observation import same_observation
+from tapecheck.core.results import CheckRecord, Results
+from tapecheck.frameworks import parse_subject
+from tapecheck.run.corpus import SUITE
 from tapecheck.run.expectations import FORMAT, KNOWN
 from tapecheck.run.output import read_results
 from tapecheck.run.updating import entry_text
 from tapecheck.subject.naming import Subject
 
 HEADER = f"""\
-# Real divergences of the releases that tapecheck knows. Their triage is model-labelled.
+# How each release that tapecheck knows fails, and what is not judged on it. defects.toml says why.
 # maintenance/known.py writes this file.
 format = {FORMAT}
 """
 
+Fields = dict[str, object]
+
 
 @dataclass(frozen=True)
-class Seen:
+class Pin:
+    """What an entry holds a check to."""
+
     cause: str
-    observed: str
+    flaw: str
+    observed: str | None = None
+    noise: str | None = None
+    """How the runs differed, if no flaw covers them all."""
+
+    def is_like(self, other: "Pin") -> bool:
+        if self.observed and other.observed:
+            return self.cause == other.cause and same_observation(self.observed, other.observed)
+        return self == other
 
     @property
-    def is_noise(self) -> bool:
-        """A bad number that needs an extreme input is what cancellation or overflow left."""
-        return self.cause.endswith(("/tiny", "/huge"))
-
-    def is_like(self, other: "Seen") -> bool:
-        is_same = self.is_noise or same_observation(self.observed, other.observed)
-        return is_same and self.cause == other.cause
-
-
-# The failures of one subject by check, for each release.
-History = dict[Version, dict[str, Seen]]
+    def fields(self) -> Fields:
+        noise = {"noisy": True, "reason": self.noise} if self.noise else {}
+        return {
+            **({"observed": self.observed} if self.observed else {}),
+            "flaw": self.flaw,
+            **noise,
+        }
 
 
-def histories(paths: list[str]) -> dict[Subject, History]:
-    by_subject: dict[Subject, History] = defaultdict(dict)
-    for results in map(read_results, map(Path, paths)):
+@dataclass
+class Runs:
+    """Each time that one check ran on one release."""
+
+    records: list[CheckRecord] = field(default_factory=list)
+    causes: list[str] = field(default_factory=list)
+
+    def pin(self) -> Pin | None:
+        """The strictest that every run meets."""
+        failures = [record for record in self.records if record.status in ("fail", "known")]
+        if not failures:
+            return None
+        first, cause = failures[0], self.causes[0]
+        endings = sorted({r.flaw if r in failures else r.status for r in self.records})
+        worst = max(endings, key=lambda flaw: error_of(flaw) or 0)
+        if len(failures) < len(self.records) or not all(is_within(one, worst) for one in endings):
+            return Pin(cause, first.flaw, noise=f"Its runs ended as: {', '.join(endings)}.")
+        # The digits that cancellation leaves are the processor's, even where no two here differ.
+        is_residue = cause.endswith(("/tiny", "/huge")) and error_of(worst) is not None
+        is_steady = all(same_observation(first.observed, one.observed) for one in failures)
+        return Pin(cause, worst, first.observed if is_steady and not is_residue else None)
+
+
+History = dict[Version, dict[str, Runs]]
+"""Of one subject: by release, and then by check."""
+
+
+def histories(all_results: Iterable[Results]) -> dict[Subject, History]:
+    by_subject: dict[Subject, History] = defaultdict(lambda: defaultdict(lambda: defaultdict(Runs)))
+    for results in all_results:
         causes = {finding.id: finding.cause for finding in results.findings}
-        for record in results.subjects:
-            history = by_subject[Subject(record.library, mode=record.mode)]
-            failures = history.setdefault(Version(record.version), {})
-            failures |= {
-                check.case: Seen(causes[check.finding], check.observed)
-                for check in results.checks
-                if check.subject == record.name and check.finding and check.status != "noted"
-            }
+        subjects = {record.name: record for record in results.subjects}
+        for check in results.checks:
+            record = subjects[check.subject]
+            history = by_subject[parse_subject(f"{record.library},mode={record.mode}")]
+            runs = history[Version(record.version)][check.case]
+            runs.records.append(check)
+            if check.status in ("fail", "known"):
+                runs.causes.append(causes[check.finding])
     return by_subject
 
 
-def spans(case: str, history: History) -> Iterator[tuple[str, Seen]]:
+def series(first: Version, last: Version) -> str:
+    return f">={first.major}.{first.minor},<{last.major}.{last.minor + 1}"
+
+
+def spans(case: str, history: History) -> Iterator[tuple[str, Pin]]:
     """Each range of consecutive releases that fail alike."""
-    runs: list[tuple[list[Version], Seen | None]] = []
+    ranges: list[tuple[list[Version], Pin | None]] = []
     for release in sorted(history):
-        seen = history[release].get(case)
-        if seen and runs and (before := runs[-1][1]) and seen.is_like(before):
-            runs[-1][0].append(release)
+        pin = history[release][case].pin()
+        if pin and ranges and (before := ranges[-1][1]) and pin.is_like(before):
+            ranges[-1][0].append(release)
         else:
-            runs.append(([release], seen))
-    for releases, seen in runs:
-        first, last = releases[0], releases[-1]
-        if seen:
-            yield f">={first.major}.{first.minor},<{last.major}.{last.minor + 1}", seen
+            ranges.append(([release], pin))
+    yield from ((series(releases[0], releases[-1]), pin) for releases, pin in ranges if pin)
 
 
-def unstable_entries(subjects: dict[Subject, History]) -> Iterator[dict[str, object]]:
-    """These are known to `fuzz` by their causes alone, on the newest release."""
-    for defect in filter(lambda defect: defect.unstable, DEFECTS):
-        affected = [subject for subject in subjects if subject.library in defect.libraries]
-        newest = max(release for subject in affected for release in subjects[subject])
-        for cause in defect.causes:
+def named(subjects: Sequence[Subject]) -> str | list[str]:
+    return subjects[0].name if len(subjects) == 1 else sorted(one.name for one in subjects)
+
+
+def divergences(subjects: dict[Subject, History], unread: set[str]) -> Iterator[Fields]:
+    """It adds to `unread` each failure that the catalogue does not explain."""
+    groups: dict[tuple[str, str, str, Pin], list[Subject]] = defaultdict(list)
+    for subject, history in subjects.items():
+        for case in {case for checks in history.values() for case in checks}:
+            for versions, pin in spans(case, history):
+                groups[case, subject.library, versions, pin].append(subject)
+    for case, library, versions, pin in sorted(groups, key=str):
+        if defect := defect_of(library, pin.cause):
+            subject = named(groups[case, library, versions, pin])
+            place = {"subject": subject, "versions": versions}
+            yield {"case": case, "cause": pin.cause, "defect": defect.id, **place, **pin.fields}
+        else:
+            unread.add(f"{library} {pin.cause}")
+
+
+def unstable(subjects: dict[Subject, History]) -> Iterator[Fields]:
+    """These have no stored check. `fuzz` knows them by their causes, on the newest release."""
+    for defect in catalogue().values():
+        affected = [subject for subject in subjects if subject.library == defect.framework]
+        if defect.unstable and affected:
+            newest = max(release for subject in affected for release in subjects[subject])
+            place = {"subject": named(affected), "versions": series(newest, newest)}
+            pin = Pin(defect.causes[0], "wrong", noise="It reads memory that was never written.")
+            yield {"cause": pin.cause, "defect": defect.id, **place, **pin.fields}
+
+
+def unjudged(subjects: dict[Subject, History]) -> Iterator[Fields]:
+    """A check is listed if any run left it so."""
+    for subject in sorted(subjects, key=lambda subject: subject.name):
+        for release, checks in sorted(subjects[subject].items()):
+            ended = {(r.status, case) for case, runs in checks.items() for r in runs.records}
             yield {
-                "cause": cause,
-                "subject": sorted(subject.name for subject in affected),
-                "versions": f"=={newest.major}.{newest.minor}.*",
-                "reason": defect.reason,
+                "subject": subject.name,
+                "versions": series(release, release),
+                "suite": SUITE,
+                "cases": sorted(case for status, case in ended if status == "unsupported"),
+                "inconclusive": sorted(case for status, case in ended if status == "inconclusive"),
             }
+
+
+def known_text(all_results: Iterable[Results]) -> tuple[str, set[str]]:
+    """With the failures that were left out of it."""
+    subjects, unread = histories(all_results), set[str]()
+    entries = [*unstable(subjects), *divergences(subjects, unread)]
+    tables = [entry_text("divergence", fields) for fields in entries]
+    tables += [entry_text("unsupported", fields) for fields in unjudged(subjects)]
+    return "\n".join([HEADER, *tables]), unread
 
 
 def main(paths: list[str]) -> None:
-    subjects = histories(paths)
-    groups: dict[tuple[str, str, str, Seen], list[str]] = defaultdict(list)
-    for subject, history in subjects.items():
-        for case in {case for failures in history.values() for case in failures}:
-            for versions, seen in spans(case, history):
-                groups[case, subject.library, versions, seen].append(subject.name)
-
-    entries, unread = list(unstable_entries(subjects)), set()
-    for (case, library, versions, seen), names in sorted(groups.items(), key=str):
-        if (defect := defect_of(library, seen.cause)) is None:
-            unread.add(f"{library} {seen.cause}")
-            continue
-        entries.append(
-            {
-                "case": case,
-                "cause": seen.cause,
-                "subject": names[0] if len(names) == 1 else sorted(names),
-                "versions": versions,
-                "observed": seen.observed,
-                **({"noisy": True} if seen.is_noise else {}),
-                "reason": defect.reason,
-            }
-        )
-    write_atomically(KNOWN, "\n".join([HEADER, *(entry_text("divergence", e) for e in entries)]))
-    print(f"{len(entries)} entries")
+    text, unread = known_text(read_results(Path(path)) for path in paths)
+    write_atomically(KNOWN, text)
+    print(f"{text.count('[[divergence]]')} entries, {text.count('noisy = true')} of them noisy")
     if unread:
-        sys.exit(
-            "Left out, since reasons.toml does not explain them:\n" + "\n".join(sorted(unread))
-        )
+        sys.exit("Left out, since the catalogue lacks them:\n" + "\n".join(sorted(unread)))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(sys.argv[1:]) if sys.argv[1:] else sys.exit(__doc__)

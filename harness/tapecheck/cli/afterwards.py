@@ -22,7 +22,7 @@ def report(
     from tapecheck.run.output import prepare, read_results
 
     runs = [read_results(path) for path in results]
-    prepare(out)
+    prepare(out, ["index.html"])
     write_site(runs, out)
     print(f"Report: {out / 'index.html'}")
 
@@ -30,6 +30,12 @@ def report(
 def diff(
     old: Annotated[Path, typer.Argument(metavar="OLD", help="A results.json, or its folder.")],
     new: Annotated[Path, typer.Argument(metavar="NEW", help="Another.")],
+    fail_on_lost: Annotated[
+        bool,
+        typer.Option(
+            "--fail-on-lost", help="Also exit 1 if a check that passed is not judged now."
+        ),
+    ] = False,
 ) -> None:
     """List what changed between two results. Exit 1 if something regressed."""
     from tapecheck.report import changes
@@ -39,7 +45,9 @@ def diff(
     print(difference.render(), end="")
     if not difference.is_telling:
         raise UsageError("nothing was compared: no check was judged in both results")
-    raise typer.Exit(1 if difference.regressions else 0)
+    raise typer.Exit(
+        1 if difference.regressions or (fail_on_lost and difference.lost_passes) else 0
+    )
 
 
 def bisect(

@@ -48,7 +48,11 @@ NoKnown = Annotated[
 ]
 FailOn = Annotated[
     list[str] | None,
-    typer.Option(metavar="A,B", help="Also fail on accuracy, convention or accidental."),
+    typer.Option(
+        metavar="A,B",
+        help="high, medium or low: fail only on new findings of that severity or worse."
+        " accuracy, convention or accidental: fail on those too.",
+    ),
 ]
 Timeout = Annotated[
     str, typer.Option(metavar="TIME", help="How long one program may take before it is a hang.")

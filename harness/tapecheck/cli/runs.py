@@ -55,7 +55,8 @@ def check(
     ] = None,
 ) -> None:
     """Run the spec cases and the frozen corpus: the same work every time."""
-    from tapecheck.cli.terminal import ProgressBar, conclude, remark
+    from tapecheck.cli.summary import conclude
+    from tapecheck.cli.terminal import ProgressBar, remark
     from tapecheck.run import updating
     from tapecheck.run.check import CheckRun
     from tapecheck.run.gate import obstacles
@@ -67,6 +68,7 @@ def check(
         raise UsageError("--update needs the file to write: add --expect FILE")
     existing = None if update and expect and not expect.exists() else expect
     settings = _settings(subject, ops, dtypes, fail_on, existing, no_known, timeout, memory)
+    settings.updates = update
     selection = Selection(
         paths=[str(path) for path in paths or []],
         shipped=shipped or not paths,
@@ -74,8 +76,8 @@ def check(
         rules=rule or [],
         standings=standing or [],
     )
-    run = CheckRun(settings, selection, RunInfo(_command()))
     processes = workers_of(workers)
+    run = CheckRun(settings, selection, RunInfo(_command()))
     prepare(out)
     with ProgressBar() as bar:
         results = run.perform(workers=processes, on_progress=bar.show)
@@ -88,7 +90,7 @@ def check(
     skipped = [one for one in results.checks if one.status == "unsupported" and one.case in own]
     remark([f"Unsupported {one.case} on {one.subject}: {one.reason}" for one in skipped])
     write_all(results, out)
-    if (out / JOURNAL).exists():
+    if (out / JOURNAL).exists() and any(subject.judged for subject in results.subjects):
         remark([], f"These results replace fuzzing's. Its findings stay in {out / JOURNAL}.")
     raise typer.Exit(conclude(results, out))
 
@@ -121,7 +123,8 @@ def fuzz(
 ) -> None:
     """Try fresh programs, and shrink and group what they find. The same --out resumes."""
     began = time.monotonic()
-    from tapecheck.cli.terminal import FuzzDisplay, conclude
+    from tapecheck.cli.summary import conclude
+    from tapecheck.cli.terminal import FuzzDisplay
     from tapecheck.run.fuzz.campaign import RunLimit
     from tapecheck.run.fuzz.start import only_of, run_campaign
     from tapecheck.run.totals import RunInfo

@@ -1,4 +1,4 @@
-"""What a run shows as it goes and when it ends. Without a terminal, it is plain lines."""
+"""What a run shows as it goes. Without a terminal, it is plain lines."""
 
 import signal
 import sys
@@ -12,19 +12,18 @@ from rich.live import Live
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Table
 
-from tapecheck.core.results import STATUSES, Finding, Results
-from tapecheck.core.wording import counted, cut, printable
-from tapecheck.run.gate import exit_status, obstacles
+from tapecheck.core.results import Finding
+from tapecheck.core.wording import cut, printable
+from tapecheck.report.defects import ranked
 from tapecheck.run.totals import SubjectTotals
-from tapecheck.subject.naming import with_version
 
 _SECONDS_BETWEEN_LINES = 10
-_MOST_PROBLEMS_SHOWN = 30
+MOST_LINES = 30
 _LONGEST_REMARK = 200
-_STYLES = {"fail": "bold red", "known": "yellow"}
+STYLES = {"fail": "bold red", "known": "yellow"}
 
 
-class _Output:
+class Output:
     """A subject's words are printed as text: they are neither markup nor escape codes."""
 
     def __init__(self) -> None:
@@ -45,7 +44,7 @@ class _Output:
         return True
 
 
-class ProgressBar(_Output):
+class ProgressBar(Output):
     """Watches `check`, and turns Ctrl-C and SIGTERM into a `KeyboardInterrupt`."""
 
     def __enter__(self) -> Self:
@@ -82,7 +81,7 @@ class ProgressBar(_Output):
             self.say(f"{done:,} of {total:,} checks")
 
 
-class FuzzDisplay(_Output):
+class FuzzDisplay(Output):
     """Watches a campaign, and turns Ctrl-C and SIGTERM into a request to stop."""
 
     def __init__(self, out: Path) -> None:
@@ -109,15 +108,17 @@ class FuzzDisplay(_Output):
 
     def found(self, finding: Finding) -> None:
         if finding.status == "fail":
-            self.say(f"NEW on {finding.subject}: {finding.summary}", _STYLES["fail"])
+            news = f"{ranked(finding.summary, finding.severity)} {finding.reason}".strip()
+            self.say(f"NEW on {finding.subject}: {news}", STYLES["fail"])
             self.say(f"    {self._out / finding.script}")
         elif finding.status == "known":
-            self.say(f"known on {finding.subject}: {finding.cause}", _STYLES["known"])
+            cause = ranked(finding.cause, finding.severity)
+            self.say(f"known on {finding.subject}: {cause}", STYLES["known"])
 
     def tick(self, all_totals: list[SubjectTotals], seconds: float) -> None:
         if self.is_live:
             rows = [_progress(totals, seconds) for totals in all_totals]
-            table = _table(f"{seconds:.0f} s", *rows[0])
+            table = table_of(f"{seconds:.0f} s", *rows[0])
             for totals, row in zip(all_totals, rows, strict=True):
                 table.add_row(totals.subject.name, *row.values())
             self._live.update(table, refresh=True)
@@ -144,7 +145,7 @@ def _progress(totals: SubjectTotals, seconds: float) -> dict[str, str]:
     }
 
 
-def _table(first: str, *figures: str) -> Table:
+def table_of(first: str, *figures: str) -> Table:
     table = Table(box=None, pad_edge=False)
     table.add_column(first, overflow="fold")
     for name in figures:
@@ -154,56 +155,10 @@ def _table(first: str, *figures: str) -> Table:
 
 def remark(items: list[str], last: str | None = None) -> None:
     """Print the first of some lines, and then another."""
-    output = _Output()
-    for item in items[:_MOST_PROBLEMS_SHOWN]:
+    output = Output()
+    for item in items[:MOST_LINES]:
         output.say(cut(printable(item), _LONGEST_REMARK))
-    if len(items) > _MOST_PROBLEMS_SHOWN:
-        output.say(f"... and {len(items) - _MOST_PROBLEMS_SHOWN:,} more.")
+    if len(items) > MOST_LINES:
+        output.say(f"... and {len(items) - MOST_LINES:,} more.")
     if last:
         output.say(last)
-
-
-def conclude(results: Results, out: Path) -> int:
-    """Sum a run up, and give its exit status."""
-    status = exit_status(results)
-    if any(sum(subject.counts.values()) for subject in results.subjects):
-        _summarise(results, status, out)
-    lines = obstacles(results)
-    for line in lines[:_MOST_PROBLEMS_SHOWN]:
-        print(f"tapecheck: {printable(line)}", file=sys.stderr)
-    return status
-
-
-def _summarise(results: Results, status: int, out: Path) -> None:
-    output = _Output()
-    problems = [check for check in results.checks if check.problem]
-    scripts = {finding.id: out / finding.script for finding in results.findings}
-    for check in problems[:_MOST_PROBLEMS_SHOWN]:
-        output.say(f"FAIL {check.case} on {check.subject}: {check.problem}", _STYLES["fail"])
-        if check.finding:
-            output.say(f"    {scripts[check.finding]}")
-    if len(problems) > _MOST_PROBLEMS_SHOWN:
-        output.say(f"... and {len(problems) - _MOST_PROBLEMS_SHOWN:,} more in the report.")
-
-    table = _table("", *STATUSES)
-    for subject in results.subjects:
-        counts = ["not run"] if subject.not_run else [f"{subject.counts[s]:,}" for s in STATUSES]
-        table.add_row(with_version(subject.name, subject.version), *counts)
-    if not output.is_live:
-        output.console.width = 200
-    output.console.print(table)
-
-    findings = Counter(finding.status for finding in results.findings)
-    verdict = ("As expected", "Failed", "Incomplete")[status]
-    output.say(
-        f"{verdict}: {counted(results.work.checks, 'check')} in {results.run.seconds:.0f} s."
-        f" Findings: {findings['fail']} unexpected, {findings['known']} known,"
-        f" {findings['noted']} noted.",
-        "bold red" if status else "bold green",
-    )
-    if results.run.stopped:
-        output.say("The run was stopped early.")
-    if unconfirmed := sum(len(subject.unconfirmed) for subject in results.subjects):
-        causes = counted(unconfirmed, "cause")
-        output.say(f"Failures with {causes} were not confirmed, and count as inconclusive.")
-    output.say(f"Report: {out / 'index.html'}")

@@ -1,4 +1,4 @@
-"""What a search may spend, and the account of what it has seen."""
+"""What a search may spend, and the tally of what it has seen."""
 
 import time
 from collections import Counter
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from tapecheck.core.results import Status
+from tapecheck.core.results import JUDGED, Status
 from tapecheck.core.verdict import Failure, Verdict
 
 
@@ -38,6 +38,8 @@ class Tally:
     checks: Counter[Cell] = field(default_factory=Counter)
     features: Counter[str] = field(default_factory=Counter)
     pairs: Counter[str] = field(default_factory=Counter)
+    ops: set[str] = field(default_factory=set)
+    """Those of the checks that were judged."""
 
     def count(self, verdict: Verdict) -> None:
         cause = verdict.failure.cause if verdict.failure else None
@@ -51,10 +53,11 @@ class Tally:
         self.checks.update(other.checks)
         self.features.update(other.features)
         self.pairs.update(other.pairs)
+        self.ops |= other.ops
 
 
 class SearchBudget:
-    """A search records every program here, and stops drawing once the ledger is `spent`."""
+    """A search records every program here, and stops drawing once it is `spent`."""
 
     def __init__(
         self, *, seconds: float, grace: float, programs: int | None = None, seen: Iterable[str] = ()
@@ -86,7 +89,11 @@ class SearchBudget:
         return max(0.0, self._shrinking_ends - time.monotonic())
 
     def record(
-        self, program: Hashable, verdicts: Iterable[Verdict], features: Iterable[str] = ()
+        self,
+        program: Hashable,
+        verdicts: Iterable[Verdict],
+        features: Iterable[str] = (),
+        ops: Iterable[str] = (),
     ) -> None:
         """Count the runs of one drawn program. Runs made while shrinking are not recorded."""
         judged = False
@@ -94,6 +101,8 @@ class SearchBudget:
             self.tally.count(verdict)
             if verdict.failure:
                 self._unshrunk.setdefault(verdict.failure.cause, verdict.failure)
+            if verdict.status in JUDGED:
+                self.tally.ops.update([verdict.op] if verdict.op else ops)
             judged |= verdict.status != "unsupported"
         if judged and hash(program) not in self._programs:
             self._programs.add(hash(program))

@@ -2,12 +2,15 @@
 
 import gzip
 import os
+import re
 import sys
 import zlib
 from contextlib import suppress
 from pathlib import Path
 
 from tapecheck.core.errors import UsageError
+
+_SIGNED_BYTES = 4096
 
 
 def read_text(path: Path, *, most_megabytes: int) -> str:
@@ -27,6 +30,17 @@ def read_text(path: Path, *, most_megabytes: int) -> str:
     if too_long or len(text) > limit:
         raise UsageError(f"{path}: larger than the limit of {most_megabytes} MB")
     return text
+
+
+def refuse_foreign(path: Path, signature: bytes) -> None:
+    """Stop unless the file is absent, empty, or begins as the pattern says that ours do."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(_SIGNED_BYTES) if path.is_file() else b""
+    except OSError:  # If that matters, writing will say so.
+        return
+    if start and not re.match(signature, start, re.DOTALL | re.IGNORECASE):
+        raise UsageError(f"{path} is not tapecheck's, and would be lost: move it, or change --out")
 
 
 def write_atomically(path: Path, text: str) -> None:

@@ -1,6 +1,19 @@
-"""Outcomes that mean the same whatever the script was: a crash, a hang, the wrong device."""
+"""Outcomes that mean the same whatever the script was: a crash, a hang, a failing device."""
 
-from tapecheck.core.script import Crashed, Misplaced, Outcome, TimedOut, show_outcome
+import re
+from textwrap import shorten
+
+from tapecheck.core.exceptions import headline
+from tapecheck.core.script import (
+    Crashed,
+    Inputs,
+    Misplaced,
+    Outcome,
+    Raised,
+    Script,
+    TimedOut,
+    show_outcome,
+)
 from tapecheck.core.verdict import Failure, Kind, Reproducer, Verdict
 
 
@@ -39,3 +52,18 @@ def process_failure(
         order=order,
     )
     return Verdict(status="fail", failure=failure, op=op, dtype=dtype, order=order)
+
+
+def passing_error(raised: Raised, script: Script, inputs: Inputs, runs: int) -> Failure:
+    """An internal error in a process's run number `runs`, which a fresh process did not repeat."""
+    observed = show_outcome(raised)
+    return Failure(
+        kind="raises",
+        cause=f"process/raises-{re.sub('[^A-Za-z0-9_]', '', raised.types[0])}",
+        summary=f"The process {observed} ({shorten(headline(raised.message), 200)}) after it has"
+        " done some work. A fresh one runs the same script.",
+        expected="the same answer on every run",
+        observed=observed,
+        basis="A program's outcome may not depend on what its process ran before.",
+        reproducer=Reproducer(script.source, inputs, repeats=max(100, 10 * runs)),
+    )

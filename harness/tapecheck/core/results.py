@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 import msgspec
 
+from tapecheck.core.flaws import flaw_of
+from tapecheck.core.reach import Reach, Severity
 from tapecheck.core.script import Mode
 from tapecheck.core.verdict import Curve, Kind
 
@@ -13,6 +15,7 @@ FORMAT = 1
 # asked: a mild kind, or an accidental rule.
 Status = Literal["pass", "fail", "known", "noted", "inconclusive", "unsupported"]
 STATUSES: tuple[Status, ...] = ("pass", "fail", "known", "noted", "inconclusive", "unsupported")
+JUDGED: tuple[Status, ...] = ("pass", "fail", "known", "noted")
 Standing = Literal["documented", "observed", "accidental"]
 Counts = dict[Status, int]
 
@@ -39,6 +42,14 @@ class SubjectRecord(msgspec.Struct, kw_only=True):
     """The same for each pair that was reached, keyed `a+b`."""
     unconfirmed: list[str] = []
     """Causes that a fuzzing run saw but did not confirm. Their checks count as inconclusive."""
+    lost: list[str] = []
+    """Ops that a fuzzing run could not judge, though they were judged before. Each fails it."""
+    slips: dict[str, int] = {}
+    """Faults of tapecheck's own that cost a fuzzing run some work, and how often each came."""
+
+    @property
+    def judged(self) -> int:
+        return sum(self.counts.get(status, 0) for status in JUDGED)
 
 
 class Work(msgspec.Struct):
@@ -78,6 +89,15 @@ class Finding(msgspec.Struct, kw_only=True):
     """Seconds from the start of the fuzzing run that found it."""
     witness: dict[str, Any] | None = None
     """The generated program and its inputs, for replay."""
+    severity: Severity | None = None
+    """None only in the results of releases that did not rank their findings."""
+    defect: str | None = None
+    """Its id in the catalogue, if its cause is there."""
+    reach: Reach | None = None
+
+    @property
+    def flaw(self) -> str:
+        return flaw_of(self.expected, self.observed)
 
 
 class CheckRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -92,6 +112,7 @@ class CheckRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
     reason: str = ""
     kind: Kind | None = None
     observed: str = ""
+    flaw: str = ""
     finding: str | None = None
     problem: str = ""
     """Why this check fails the gate, and what to do; a pass has one if its entry is stale."""
@@ -147,6 +168,8 @@ class Results(msgspec.Struct, kw_only=True):
     run: Run = msgspec.field(default_factory=Run)
     problems: list[str] = []
     """Reasons that the run fails, beyond those of single checks and findings."""
+    remarks: list[str] = []
+    """What a reader must know of the run, though it fails nothing: above all, what it left out."""
     cases: list[CaseRecord] = []
     checks: list[CheckRecord] = []
     ops: list[OpRecord] = []

@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from tapecheck.core.flaws import flaw_of
 from tapecheck.core.script import Inputs
 
 Kind = Literal["wrong", "nonfinite", "raises", "crash", "timeout", "accuracy", "convention"]
@@ -36,6 +37,8 @@ class Reproducer:
     inputs: Inputs = ()
     assertion: str = ""
     raises: str | None = None
+    repeats: int = 1
+    """How often to run it, for a fault that shows only in a process that has done some work."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +62,10 @@ class Failure:
     oddness: float = 0.0
     """How unusual the input is: 0 for 0, 1 and the like, about 20 for 1e20. Reports sort by it."""
     curve: Curve | None = None
+
+    @property
+    def flaw(self) -> str:
+        return flaw_of(self.expected, self.observed)
 
 
 @dataclass(frozen=True, kw_only=True)

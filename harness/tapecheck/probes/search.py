@@ -24,7 +24,9 @@ _VISIT, _PROBE, _TRACE, _COMPILE = 300, 4, 50, 120
 def visit(host: Host, op: str, number: int, seed: int, scope: Scope, budget: SearchBudget) -> None:
     """Visits count from 0. The first work through the op's survey; later ones draw at random."""
     row = resolve(op)
-    dtypes = _dtypes(row, scope)
+    wanted = _dtypes(row, scope)
+    # With none of them, the probes say that they are unsupported.
+    dtypes = [dtype for dtype in wanted if not host.lacks([f"dtype:{dtype}"])] or wanted
     if not dtypes or budget.spent:
         return
     rng = random.Random(f"{seed}/{row.name}/{number}")

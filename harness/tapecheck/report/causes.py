@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from tapecheck.core.reach import gravity
 from tapecheck.core.results import Finding, Status
 from tapecheck.core.verdict import Kind
 from tapecheck.report.columns import FAILING, WORST_FIRST, Column, cause_of, witness_of
@@ -29,7 +30,7 @@ class CauseSightings:
 
 
 def causes_of(columns: Sequence[Column]) -> list[CauseSightings]:
-    """The unexpected first, then silent wrong answers, and ordinary inputs before odd ones."""
+    """The unexpected first, then the worst, and ordinary inputs before odd ones."""
     sightings: dict[str, dict[Column, Finding]] = defaultdict(dict)
     checks: dict[str, set[str]] = defaultdict(set)
     for column in columns:
@@ -77,4 +78,5 @@ def _presence(column: Column, cause: str, checks: set[str]) -> Presence:
 def _importance(cause: CauseSightings) -> tuple[object, ...]:
     lead = cause.lead
     status, kind = WORST_FIRST.index(lead.status), get_args(Kind).index(lead.kind)
-    return status, round(lead.oddness), kind, lead.order or 1, cause.name
+    severity = min(gravity(finding.severity) for finding in cause.sightings.values())
+    return status, severity, round(lead.oddness), kind, lead.order or 1, cause.name

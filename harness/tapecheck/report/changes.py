@@ -78,6 +78,11 @@ class SubjectChanges(msgspec.Struct, frozen=True):
     def of(self, category: Category) -> list[Change]:
         return [change for change in self.changes if change.category == category]
 
+    @property
+    def lost_passes(self) -> int:
+        """How many stored checks passed, and are now inconclusive, unsupported or not run."""
+        return sum(len(one.checks) for one in self.of("lost") if one.before.status == "pass")
+
 
 class Diff(msgspec.Struct, frozen=True):
     comparisons: list[SubjectChanges]
@@ -89,6 +94,10 @@ class Diff(msgspec.Struct, frozen=True):
     @property
     def regressions(self) -> list[Change]:
         return [change for pair in self.comparisons for change in pair.of("regression")]
+
+    @property
+    def lost_passes(self) -> int:
+        return sum(comparison.lost_passes for comparison in self.comparisons)
 
     def render(self) -> str:
         parts = ["\n".join(_comparison_lines(comparison)) for comparison in self.comparisons]
@@ -302,6 +311,7 @@ def _comparison_lines(comparison: SubjectChanges) -> Iterator[str]:
     yield f"{comparison.old} -> {comparison.new}"
     yield (
         f"{counted(len(comparison.of('regression')), 'regression')}, "
+        f"{counted(comparison.lost_passes, 'lost pass', 'lost passes')}, "
         f"{counted(len(comparison.of('fix')), 'fix', 'fixes')}, "
         f"{counted(len(comparison.of('changed')), 'changed observation')}; "
         f"{counted(comparison.compared, 'stored check')} judged on both."

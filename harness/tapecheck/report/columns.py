@@ -11,6 +11,7 @@ from packaging.version import InvalidVersion, Version
 from tapecheck.core.results import CheckRecord, Counts, Finding, Results, Status, SubjectRecord
 from tapecheck.core.script import Mode
 from tapecheck.frameworks import framework_of
+from tapecheck.report.defects import catalogued
 from tapecheck.report.file_names import file_name
 from tapecheck.subject.framework import Profile
 
@@ -147,8 +148,9 @@ class Column:
     def add(self, number: int, results: Results, subject: SubjectRecord) -> None:
         """Take in a run. Fresh programs add up; a stored check counts once, at its worst."""
         self.runs.append(number)
-        self.problems.update(results.problems)
-        findings = [finding for finding in results.findings if finding.subject == subject.name]
+        self.problems.update(results.problems, subject.lost)
+        own = (finding for finding in results.findings if finding.subject == subject.name)
+        findings = [catalogued(finding, self.identity.library) for finding in own]
         records = [record for record in results.checks if record.subject == subject.name]
         self._add_checks(records, findings)
         for finding in findings:

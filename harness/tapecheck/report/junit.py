@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree as ET
 
+from tapecheck.core.reach import Severity, gravity
 from tapecheck.core.results import CheckRecord, Finding, Results, SubjectRecord
 from tapecheck.core.wording import counted, cut
 from tapecheck.report.cleaning import cleaned
 from tapecheck.report.columns import any_judged, cause_of
+from tapecheck.report.defects import ranked
 
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -22,6 +24,12 @@ class _Test(NamedTuple):
     ending: Literal["failure", "error", "skipped"] | None = None
     message: str = ""
     details: str = ""
+    severity: Severity | None = None
+
+    @property
+    def place(self) -> tuple[bool, int]:
+        """What fails comes first, and then the worst."""
+        return self.ending not in ("failure", "error"), gravity(self.severity)
 
 
 def render(results: Results) -> str:
@@ -29,11 +37,16 @@ def render(results: Results) -> str:
     root = ET.Element("testsuites", name="tapecheck", time=f"{results.run.seconds:.3f}")
     for subject in results.subjects:
         facts = {"version": subject.version, "mode": subject.mode, "device": subject.device}
-        root.append(_suite(subject.name, facts, list(_tests(subject, results))))
+        root.append(
+            _suite(
+                subject.name, facts, sorted(_tests(subject, results), key=lambda test: test.place)
+            )
+        )
     gate = [
         _Test("run", cut(" ".join(problem.split()), _LONGEST_NAME), "failure", problem)
         for problem in results.problems
     ]
+    gate += [_Test("run", cut(one, _LONGEST_NAME), "skipped", one) for one in results.remarks]
     if not results.subjects:
         gate.append(_Test("run", "has a subject", "error", "nothing was checked"))
     if gate:
@@ -62,7 +75,8 @@ def _suite(name: str, facts: dict[str, str], tests: list[_Test]) -> ET.Element:
         classname = ".".join(part.replace(".", "_") for part in (name, test.group))
         case = ET.SubElement(suite, "testcase", classname=classname, name=test.name, time="0")
         if test.ending:
-            element = ET.SubElement(case, test.ending, message=cut(test.message, _LONGEST_MESSAGE))
+            message = cut(ranked(test.message, test.severity), _LONGEST_MESSAGE)
+            element = ET.SubElement(case, test.ending, message=message)
             element.text = test.details or test.message
     return suite
 
@@ -76,6 +90,8 @@ def _tests(subject: SubjectRecord, results: Results) -> Iterator[_Test]:
         yield _Test("run", "checks something", "error", "nothing was checked")
     elif not records:
         yield from _fuzz_tests(subject)
+    for line in subject.lost:
+        yield _Test("lost", cut(line.partition(": ")[0], _LONGEST_NAME), "failure", line)
     for record in records:
         yield _check_test(record, findings.get(record.finding or ""))
     told = {record.finding for record in records}
@@ -98,7 +114,7 @@ def _fuzz_tests(subject: SubjectRecord) -> Iterator[_Test]:
 
 
 def _check_test(record: CheckRecord, finding: Finding | None) -> _Test:
-    family = record.case.partition("/")[0]
+    family, severity = record.case.partition("/")[0], finding.severity if finding else None
     if record.problem or record.status == "fail":
         message = record.problem or (finding and finding.summary) or f"observed {record.observed}"
         details = [message]
@@ -106,26 +122,29 @@ def _check_test(record: CheckRecord, finding: Finding | None) -> _Test:
             details.append(f"observed: {record.observed}")
         if finding:
             details.append(_details(finding))
-        return _Test(family, record.case, "failure", message, "\n\n".join(details))
+        return _Test(family, record.case, "failure", message, "\n\n".join(details), severity)
     if record.status == "pass":
         return _Test(family, record.case)
     reason = record.reason or (finding and (finding.reason or finding.summary)) or record.observed
     message = f"{record.status}: {reason}" if reason else record.status
-    return _Test(family, record.case, "skipped", message)
+    return _Test(family, record.case, "skipped", message, severity=severity)
 
 
 def _finding_test(finding: Finding) -> _Test:
     if finding.status == "fail":
-        return _Test("findings", cause_of(finding), "failure", finding.summary, _details(finding))
+        return _Test(
+            "findings",
+            cause_of(finding),
+            "failure",
+            finding.summary,
+            _details(finding),
+            finding.severity,
+        )
     message = f"{finding.status}: {finding.reason or finding.summary}"
-    return _Test("findings", cause_of(finding), "skipped", message)
+    return _Test("findings", cause_of(finding), "skipped", message, severity=finding.severity)
 
 
 def _details(finding: Finding) -> str:
-    return (
-        f"{finding.summary}\n"
-        f"expected: {finding.expected}\n"
-        f"observed: {finding.observed}\n"
-        f"basis: {finding.basis}\n"
-        f"script: {finding.script}\n\n{finding.source}"
-    )
+    names = ("expected", "observed", "basis", "defect", "reason", "reach", "script")
+    facts = [f"{name}: {fact}" for name in names if (fact := getattr(finding, name))]
+    return "\n".join([finding.summary, *facts, "", finding.source])

@@ -6,6 +6,7 @@ from tapecheck.core.results import STATUSES, CheckRecord, Finding, Results, Subj
 from tapecheck.core.wording import counted, cut
 from tapecheck.report.cleaning import cleaned
 from tapecheck.report.columns import advice, any_judged
+from tapecheck.report.defects import DefectGroup, defects_of, known_headline, ranked, worst_first
 from tapecheck.report.quoting import block, text
 
 # GitHub drops a summary of more than 1 MiB. These limits keep it under that in any alphabet.
@@ -20,7 +21,7 @@ def render(results: Results) -> str:
 
 
 def _blocks(results: Results) -> Iterator[str]:
-    unexpected = [finding for finding in results.findings if finding.status == "fail"]
+    unexpected = worst_first(finding for finding in results.findings if finding.status == "fail")
     problems = list(_problems(results, {(each.subject, each.id) for each in unexpected}))
     verdict = [
         counted(len(items), noun)
@@ -31,6 +32,8 @@ def _blocks(results: Results) -> Iterator[str]:
     yield "\n".join(_table(results.subjects))
     if results.run.stopped:
         yield f"The run was stopped early, after {results.run.seconds:.0f} s."
+    if results.remarks:
+        yield _bullets(results.remarks)
     if problems:
         yield "### Problems"
         yield _bullets(problems)
@@ -40,12 +43,11 @@ def _blocks(results: Results) -> Iterator[str]:
         for finding in unexpected[:_MOST_FINDINGS]:
             yield from _finding(finding, records.get((finding.subject, finding.case or "")))
         if rest := unexpected[_MOST_FINDINGS:]:
-            yield _bullets(f"{each.subject}: {each.summary}" for each in rest)
-    for status in ("known", "noted"):
-        if findings := [finding for finding in results.findings if finding.status == status]:
-            yield f"<details><summary>{counted(len(findings), f'{status} finding')}</summary>"
-            yield _bullets(f"{each.subject}: {each.summary} {each.reason}" for each in findings)
-            yield "</details>"
+            yield _bullets(map(_heading, rest))
+    if headline := known_headline(results):
+        yield from _folded(headline, map(_known, defects_of(results.findings)))
+    if noted := worst_first(finding for finding in results.findings if finding.status == "noted"):
+        yield from _folded(counted(len(noted), "noted finding"), map(_heading, noted))
     if unconfirmed := [f"{s.name}: {cause}" for s in results.subjects for cause in s.unconfirmed]:
         yield "### Seen, but not confirmed"
         yield _bullets(unconfirmed)
@@ -55,11 +57,16 @@ def _blocks(results: Results) -> Iterator[str]:
         yield block(cut(results.run.command, _LONGEST_SCRIPT), "sh")
 
 
+def _folded(heading: str, items: Iterable[str]) -> list[str]:
+    return [f"<details><summary>{heading}</summary>", _bullets(items), "</details>"]
+
+
 def _problems(results: Results, shown: set[tuple[str, str]]) -> Iterator[str]:
     yield from results.problems
     if not results.subjects:
         yield "Nothing was checked."
     for subject in results.subjects:
+        yield from (f"{subject.name}: {line}" for line in subject.lost)
         if subject.not_run is not None:
             yield f"{subject.name} did not run: {subject.not_run}"
         elif not any_judged(subject.counts):
@@ -84,10 +91,25 @@ def _row(cells: list[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def _heading(finding: Finding) -> str:
+    return ranked(f"{finding.subject}: {finding.summary}", finding.severity)
+
+
+def _known(defect: DefectGroup) -> str:
+    subjects = ", ".join(dict.fromkeys(finding.subject for finding in defect.findings))
+    if defect.record:
+        words = f"{defect.title} ({defect.key}). Way round: {defect.record.workaround}"
+    else:
+        words = f"{defect.findings[0].summary} {defect.findings[0].reason}"
+    return ranked(f"{subjects}: {words}", defect.severity)
+
+
 def _finding(finding: Finding, record: CheckRecord | None) -> Iterator[str]:
-    yield f"#### {_line(f'{finding.subject}: {finding.summary}')}"
+    yield f"#### {_line(_heading(finding))}"
     if record and record.problem:
         yield _line(f"{record.case}: {advice(finding, record)}")
+    if account := f"{finding.reason} {finding.reach or ''}".strip():
+        yield _line(account)
     facts = {"expected": finding.expected, "observed": finding.observed, "script": finding.script}
     yield block("\n".join(f"{key}: {cut(fact, _LONGEST_LINE)}" for key, fact in facts.items()))
     if 0 < len(finding.source) <= _LONGEST_SCRIPT:

@@ -12,6 +12,7 @@ from tapecheck.ops.table import OPS
 from tapecheck.report import changes, upstream
 from tapecheck.report.causes import CauseSightings
 from tapecheck.report.columns import WORST_FIRST, Column, OpCell, advice, any_judged, cause_of
+from tapecheck.report.defects import defect_key, defects_of
 
 Json = dict[str, Any]
 
@@ -35,6 +36,7 @@ def payload(
         **_checks(columns),
         "ops": _ops(columns),
         "findings": [_finding(cause, columns, scripts) for cause in causes],
+        "defects": _defects(causes),
         "releases": _comparisons(changes.consecutive_releases(columns), columns),
         "variants": _comparisons(changes.variants(columns), columns),
     }
@@ -81,7 +83,9 @@ def _ops_reached(column: Column, every_op: Sequence[str]) -> Json:
 
 
 def _run(results: Results) -> Json:
-    return {**msgspec.to_builtins(results.run), "work": results.work, "problems": results.problems}
+    problems = [*results.problems, *(line for one in results.subjects for line in one.lost)]
+    notes = {"problems": problems, "remarks": results.remarks}
+    return {**msgspec.to_builtins(results.run), "work": results.work, **notes}
 
 
 def _cases(runs: Sequence[Results]) -> list[CaseRecord]:
@@ -143,6 +147,9 @@ def _finding(
             "observed": finding.observed,
             "basis": finding.basis,
             "reason": finding.reason,
+            "severity": finding.severity,
+            "reach": str(finding.reach or ""),
+            "defect": defect_key(finding),
             "advice": _advice(finding, column),
             "curve": finding.curve and curves.setdefault(_rounded(finding.curve), len(curves)),
             "source": finding.source,
@@ -158,6 +165,21 @@ def _finding(
         "sightings": sightings,
         "curves": list(curves),
     }
+
+
+def _defects(causes: Sequence[CauseSightings]) -> list[Json]:
+    return [
+        {
+            **(msgspec.to_builtins(group.record) or {}),
+            "key": group.key,
+            "title": group.title,
+            "severity": group.severity,
+            "causes": list(dict.fromkeys(map(cause_of, group.findings))),
+            # Links from before the catalogue name a defect by its reason.
+            "reasons": sorted({finding.reason for finding in group.findings}),
+        }
+        for group in defects_of(one for cause in causes for one in cause.sightings.values())
+    ]
 
 
 def _advice(finding: Finding, column: Column) -> str:

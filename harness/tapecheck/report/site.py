@@ -13,7 +13,7 @@ from pathlib import Path
 import jinja2
 import msgspec
 
-from tapecheck.core.files import write_atomically
+from tapecheck.core.files import refuse_foreign, write_atomically
 from tapecheck.core.results import STATUSES, Results
 from tapecheck.report.badge import badge_of
 from tapecheck.report.causes import CauseSightings, causes_of
@@ -32,6 +32,8 @@ _STYLES = ("theme", "page", "marks", "matrix", "parts")
 
 # A results file may come from anyone, so it does not get to name a file outside a folder of ours.
 _PLAIN_SCRIPT_PATH = re.compile(r"[\w-]+(/\w[\w.,=+-]{0,200})+\.py", re.ASCII)
+
+_BADGE_SIGNATURE = rb'<svg [^>]* height="20" role="img">.*textLength'
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("tapecheck.report"),
@@ -56,6 +58,7 @@ def write_site(results: Sequence[Results], out: Path) -> None:
         for column in columns
     }
     for column, badge in badges.items():
+        refuse_foreign(out / "badges" / f"{column.id}.svg", _BADGE_SIGNATURE)
         _write(out / "badges" / f"{column.id}.svg", badge)
 
     scripts = _own_scripts(causes) if len(runs) == 1 else _leading_scripts(causes)

@@ -1,33 +1,23 @@
-"""`tapecheck check`: the stored checks through pytest-xdist, out of reach of the user's pytest."""
+"""`tapecheck check`: the stored checks, dealt to worker processes a few at a time."""
 
-import io
-import os
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, as_completed
+from contextlib import closing
 from pathlib import Path
 
-import msgspec
-import pytest
 from msgspec.structs import replace
 
 from tapecheck.core.results import Results
-from tapecheck.run.session import ResultCollector
+from tapecheck.frameworks import parse_subject
+from tapecheck.run.checking import CheckResult, CheckRunner, ResultCollector
+from tapecheck.run.processes import end_processes, process_pool
 from tapecheck.run.settings import RunConfig, Selection, Settings, checks_of
-from tapecheck.run.suite import shipped_checks
+from tapecheck.run.suite import StoredCheck, shipped_by_id
 from tapecheck.run.totals import RunInfo
 from tapecheck.subject.environments import interpreter
 
 # Small enough that no worker is left with a long tail of slow checks.
-_CHECKS_A_CHUNK = 20
-
-
-class _Progress:
-    def __init__(self, show: Callable[[], None]) -> None:
-        self._show = show
-
-    def pytest_runtest_logfinish(self) -> None:
-        self._show()
+_CHECKS_A_CHUNK = 10
 
 
 class CheckRun:
@@ -36,58 +26,74 @@ class CheckRun:
         self._settings, self._selection = settings, selection
         self._config = RunConfig(settings)
         self._checks = checks_of(selection, self._config)
-        self._gatherer = ResultCollector(self._checks, info)
+        self._collector = ResultCollector(self._checks, info)
         for subject in self._config.subjects:
             interpreter(subject)  # Install once, and in view.
 
     def perform(self, *, workers: int, on_progress: Callable[[int, int], None]) -> Results:
-        gatherer, total = self._gatherer, len(self._checks) * len(self._config.subjects)
-        plugins = [gatherer, _Progress(lambda: on_progress(gatherer.done, total))]
-        request = msgspec.json.encode((self._settings, self._selection)).decode()
-        status, printed = _pytest(request, plugins, min(workers, total))
-        if missing := total - gatherer.done:
-            why = "the run was interrupted" if status == pytest.ExitCode.INTERRUPTED else printed
-            gatherer.problems.append(f"{missing} of {total} checks were not run: {why}")
-        return gatherer.results(self._config)
+        collector, total = self._collector, len(self._checks) * len(self._config.subjects)
+        try:
+            with closing(self._in_workers(workers) if workers > 1 else self._here()) as results:
+                for result in results:
+                    collector.add(result)
+                    on_progress(collector.done, total)
+        except (KeyboardInterrupt, BrokenExecutor) as error:
+            why = (
+                "a worker died" if isinstance(error, BrokenExecutor) else "the run was interrupted"
+            )
+            if missing := total - collector.done:
+                collector.problems.append(f"{missing} of {total} checks were not run: {why}")
+        return collector.results(self._config)
+
+    def _here(self) -> Generator[CheckResult | str]:
+        with closing(CheckRunner(self._config.limits)) as runner:
+            for subject in self._config.subjects:
+                yield from _each(runner, self._checks, subject.text)
+
+    def _in_workers(self, workers: int) -> Generator[CheckResult | str]:
+        chunks = [
+            (slice(start, start + _CHECKS_A_CHUNK), subject.text)
+            for subject in self._config.subjects
+            for start in range(0, len(self._checks), _CHECKS_A_CHUNK)
+        ]
+        pool = process_pool(min(workers, len(chunks)))
+        try:
+            futures = [pool.submit(_chunk, self._settings, self._selection, *one) for one in chunks]
+            for future in as_completed(futures):
+                yield from future.result()
+        finally:
+            end_processes([pool])
 
     @property
     def own(self) -> set[str]:
         """The ids of the checks that the user brought."""
-        shipped = shipped_checks() if self._selection.shipped else ()
-        return {check.id for check in self._checks} - {check.id for check in shipped}
+        return {one.id for one in self._checks if shipped_by_id().get(one.id.lower()) is not one}
 
     def held_to(self, path: Path) -> Results:
         """The results of the run that was performed, under other expectations."""
-        return self._gatherer.results(RunConfig(replace(self._settings, expect=str(path))))
+        return self._collector.results(RunConfig(replace(self._settings, expect=str(path))))
 
 
-@contextmanager
-def _environment(variables: dict[str, str]) -> Iterator[None]:
-    before = os.environ.copy()
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
+def _each(
+    runner: CheckRunner, checks: Sequence[StoredCheck], subject: str
+) -> Iterator[CheckResult | str]:
+    for check in checks:
+        try:
+            yield runner.run(check, parse_subject(subject))
+        except Exception as error:  # Ours, so no finding; and the host may be out of step.
+            runner.close()
+            name = parse_subject(subject).name
+            yield f"{check.id} could not be judged on {name}: {type(error).__name__}: {error}"
 
 
-def _pytest(request: str, plugins: list[object], workers: int) -> tuple[int, str]:
-    """The exit status, and the end of what pytest printed."""
-    alone = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
-    with (
-        tempfile.TemporaryDirectory(prefix="tapecheck-") as empty,
-        _environment(alone),
-        redirect_stdout(io.StringIO()) as printed,
-    ):
-        arguments = [
-            *(empty, "--rootdir", empty, "--basetemp", f"{empty}/t"),
-            *("-c", os.devnull, "--noconftest"),
-            *("-q", "-s", "--tb=short", "--assert=plain", "-p", "no:cacheprovider"),
-            *("-p", "xdist.plugin", "-p", "tapecheck.run.plugin", "--tapecheck"),
-            f"--tapecheck-settings={request}",
-            f"--numprocesses={workers if workers > 1 else 0}",
-            f"--maxschedchunk={_CHECKS_A_CHUNK}",
-        ]
-        status = pytest.main(arguments, plugins=plugins)
-    return status, " ".join(printed.getvalue().split()[-60:])
+_PREPARED: list[tuple[CheckRunner, list[StoredCheck]]] = []
+"""A worker's own, made for its first chunk: a user's cases cannot travel between processes."""
+
+
+def _chunk(
+    settings: Settings, selection: Selection, part: slice, subject: str
+) -> list[CheckResult | str]:
+    if not _PREPARED:
+        _PREPARED.append((CheckRunner(settings.limits), checks_of(selection, RunConfig(settings))))
+    [(runner, checks)] = _PREPARED
+    return list(_each(runner, checks[part], subject))

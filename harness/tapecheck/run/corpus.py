@@ -17,6 +17,8 @@ from tapecheck.tapes import TapeCheck
 from tapecheck.tapes.trial import try_tape
 
 FORMAT = 1
+SUITE = 2
+"""The edition of the shipped checks. Raise it in a release that adds some."""
 MOST_MEGABYTES = 50
 KEPT = "kept/"
 """How the id of a kept finding begins."""
@@ -26,9 +28,11 @@ Witness: TypeAlias = TapeCheck | Probe
 _ID = re.compile(r"[\w.-]+(/[\w.-]+)+", re.ASCII)
 
 
-class Stored(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Stored(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     id: str
     check: Witness
+    since: int = 1
+    """The first `SUITE` that had it, if it is shipped."""
 
     def __post_init__(self) -> None:
         if not _ID.fullmatch(self.id):
@@ -52,14 +56,21 @@ def witness_from(data: dict[str, Any], place: object) -> Witness:
 
 
 def read_corpus(path: Path) -> list[Stored]:
-    lines = read_text(path, most_megabytes=MOST_MEGABYTES).split("\n")
+    """Corpora that were joined end to end are one, with each part's header where it was."""
+    lines = read_text(path, most_megabytes=MOST_MEGABYTES).replace("\n\ufeff", "\n").split("\n")
     records = [
         (f"{path}:{number}", parse_json(line, path, first_line=number))
         for number, line in enumerate(lines, 1)
         if line.strip() and not line.lstrip().startswith(("#", "//"))
     ]
     require_format(records[0][1] if records else None, path, newest=FORMAT, of="a corpus")
-    return [convert(data, Stored, place) for place, data in records[1:]]
+    checks = []
+    for place, data in records[1:]:
+        if isinstance(data, dict) and data.keys() == {"format"}:
+            require_format(data, place, newest=FORMAT, of="a corpus")
+        else:
+            checks.append(convert(data, Stored, place))
+    return checks
 
 
 def write_corpus(path: Path, checks: list[Stored]) -> None:

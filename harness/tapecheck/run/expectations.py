@@ -1,9 +1,10 @@
-"""Expectations files: the accepted divergences, and the checks that a subject cannot run."""
+"""Expectations files: the accepted divergences, and the checks that a subject goes without."""
 
 import re
 import tomllib
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -12,19 +13,23 @@ import msgspec
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
+from tapecheck.core.defects import SHIPPED, catalogue
 from tapecheck.core.errors import UsageError
 from tapecheck.core.files import read_text
+from tapecheck.core.flaws import is_within
 from tapecheck.core.observation import same_observation
 from tapecheck.core.records import convert, fold_case, require_format, unknown
+from tapecheck.core.results import Status
 from tapecheck.core.verdict import Kind
 from tapecheck.frameworks import parse_subject
-from tapecheck.run.suite import SHIPPED
 from tapecheck.subject.naming import Subject
-from tapecheck.subject.supervisor import About
 
-FORMAT = 1
+FORMAT = 2
 MOST_MEGABYTES = 5
 KNOWN = SHIPPED / "known.toml"
+
+# How alike two names are when one or two letters are mistyped.
+_MISSPELT = 0.8
 
 
 class Entry(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
@@ -58,33 +63,64 @@ class Entry(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class Divergence(Entry, kw_only=True, forbid_unknown_fields=True):
-    """`check` holds `case` to what was `observed`. `fuzz` accepts any finding with this `cause`."""
+    """`check` holds `case` to what was `observed`, or else to the `flaw`.
 
-    reason: str
+    `fuzz` accepts a finding with this `cause`, unless it is worse than the `flaw`.
+    """
+
+    reason: str = ""
+    defect: str | None = None
+    """An id in the catalogue, which gives the reason."""
     case: str | None = None
     observed: str | None = None
     cause: str | None = None
+    flaw: str | None = None
     noisy: bool = False
-    """What is observed is rounding noise: another run may give other numbers, or pass."""
+    """The result varies between runs or processors: it may be any wrong number, or pass."""
 
-    def accepts(self, observed: str, kind: Kind | None) -> bool:
-        is_noise = self.noisy and kind in ("wrong", "nonfinite", "accuracy")
-        return is_noise or same_observation(self.observed or "", observed)
+    def accepts(self, kind: Kind | None, observed: str, flaw: str) -> bool:
+        """Whether its case may fail so."""
+        if self.observed is None or self.is_noise(kind):
+            return self.admits(kind, flaw)
+        return same_observation(self.observed, observed)
+
+    def admits(self, kind: Kind | None, flaw: str) -> bool:
+        """Whether its cause may fail so, at any input."""
+        return self.flaw is None or self.is_noise(kind) or is_within(flaw, self.flaw)
+
+    def is_noise(self, kind: Kind | None) -> bool:
+        return self.noisy and kind in ("wrong", "nonfinite", "accuracy")
+
+    @property
+    def why(self) -> str:
+        known = catalogue()[self.defect.lower()].explanation if self.defect else ""
+        return f"{known} {self.reason}".strip()
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.case is None and self.cause is None:
             raise ValueError("a divergence needs a `case`, a `cause`, or both")
-        if self.case is not None and self.observed is None:
+        if self.case is not None and self.observed is None and self.flaw is None:
             raise ValueError(f"say what is `observed` for `{self.case}`")
-        if not self.reason.strip():
+        if self.defect and self.defect.lower() not in catalogue():
+            raise ValueError(unknown("defect", self.defect, catalogue()))
+        if not self.why:
             raise ValueError("give a `reason`")
 
 
 class Unsupported(Entry, kw_only=True, forbid_unknown_fields=True):
-    """All the checks that a subject cannot run: any other must stay supported."""
+    """All the checks that are not judged on a subject: any other must stay judged."""
 
     cases: list[str]
+    inconclusive: list[str] | None = None
+    """Without this list, any check may be inconclusive."""
+    suite: int = 1
+    """The edition of the shipped checks that it was written for. It says nothing of later ones."""
+
+    def listed(self, status: Status) -> Collection[str] | None:
+        """In lower case."""
+        cases = self.cases if status == "unsupported" else self.inconclusive
+        return None if cases is None else {case.strip().lower() for case in cases}
 
 
 E = TypeVar("E", bound=Entry)
@@ -97,67 +133,79 @@ class Placed(Generic[E]):
     line: int
 
     @property
+    def is_shipped(self) -> bool:
+        return self.path == KNOWN
+
+    @property
     def place(self) -> str:
-        return f"{self.path.name if self.path == KNOWN else self.path}:{self.line}"
+        return f"{self.path.name if self.is_shipped else self.path}:{self.line}"
 
 
 @dataclass(frozen=True)
 class Expectations:
-    """The entries of some files. Where two say something of one check, the earlier counts."""
+    """The entries of one file. Where two say something of one check, the earlier counts."""
 
     divergences: tuple[Placed[Divergence], ...] = ()
     unsupported: tuple[Placed[Unsupported], ...] = ()
-
-    def __add__(self, other: "Expectations") -> "Expectations":
-        return Expectations(
-            self.divergences + other.divergences, self.unsupported + other.unsupported
-        )
 
     def require_cases(self, ids: Collection[str], among: Callable[[str], bool] = bool) -> None:
         """Refuse an entry whose case is `among` those that must exist, and is none of `ids`."""
         known = {name.lower() for name in ids}
         named = [(placed.place, [placed.entry.case]) for placed in self.divergences]
-        named += [(placed.place, list(placed.entry.cases)) for placed in self.unsupported]
+        named += [
+            (placed.place, [*placed.entry.cases, *(placed.entry.inconclusive or ())])
+            for placed in self.unsupported
+        ]
         for place, cases in named:
             for case in cases:
                 if case and case.lower() not in known and among(case.lower()):
                     raise UsageError(f"{place}: {unknown('case', case, ids)}")
 
-    def of(self, subject: Subject, about: About) -> "Expected":
-        own = [placed for placed in self.divergences if placed.entry.names(subject, about.version)]
-        # A defect known on a CPU is no news on a GPU or through a wrapper, nor is its absence.
-        plain = replace(subject, library=about.engine or subject.library, device="cpu")
-        borrowed = [
-            placed
-            for placed in self.divergences
-            if placed.path == KNOWN
-            and placed.entry.names(plain, about.engine_version or about.version)
+    def strangers(self, subjects: Collection[Subject]) -> list[str]:
+        """A remark if the file is about none of these. A list under a misspelt name is refused,
+        since it would guard nothing."""
+        for subject in subjects:
+            if subject.is_own and not _naming(self.unsupported, subject, None):
+                others = _places(p for p in self.unsupported if not _is_about(p, subjects))
+                if close := get_close_matches(subject.name, others, n=1, cutoff=_MISSPELT):
+                    raise UsageError(
+                        f"{others[close[0]]}: this list names no subject of this run, but"
+                        f" `{close[0]}`; did you mean `{subject.name}`?"
+                    )
+        entries: list[Placed[Any]] = [*self.divergences, *self.unsupported]
+        if not entries or any(_is_about(placed, subjects) for placed in entries):
+            return []
+        name = next(iter(subjects)).name
+        [nearest] = get_close_matches(name, _places(entries), n=1, cutoff=0)
+        return [
+            f"{entries[0].path} names no subject of this run: `{nearest}` is nearest to `{name}`."
         ]
-        # After an upgrade, the list of the release before it is what should still hold.
-        lists = [p for p in self.unsupported if p.entry.names(subject, about.version)] or [
-            p for p in self.unsupported if p.entry.names(subject, None)
-        ]
-        return Expected(
-            by_case=_index(own, lambda entry: entry.case),
-            borrowed=_index(borrowed, lambda entry: entry.case),
-            by_cause=_index([*own, *borrowed], lambda entry: entry.cause),
-            unsupported=lists[-1] if lists else None,
+
+    def about(self, subject: Subject, version: str | None) -> "Expectations":
+        """The entries that name this subject, at this version if one is given."""
+        return Expectations(
+            _naming(self.divergences, subject, version), _naming(self.unsupported, subject, version)
         )
 
 
-@dataclass(frozen=True)
-class Expected:
-    """What is expected of one subject. The keys are in lower case."""
-
-    by_case: dict[str, Placed[Divergence]]
-    borrowed: dict[str, Placed[Divergence]]
-    by_cause: dict[str, Placed[Divergence]]
-    unsupported: Placed[Unsupported] | None
+def _naming(
+    entries: Iterable[Placed[E]], subject: Subject, version: str | None
+) -> tuple[Placed[E], ...]:
+    return tuple(placed for placed in entries if placed.entry.names(subject, version))
 
 
-def load_expectations(own: Path | None, *, known: bool) -> Expectations:
-    files = [*([own] if own else []), *([KNOWN] if known else [])]
-    return sum(map(read_expectations, files), Expectations())
+def _is_about(placed: Placed[E], subjects: Iterable[Subject]) -> bool:
+    return any(placed.entry.names(subject, None) for subject in subjects)
+
+
+def _places(entries: Iterable[Placed[E]]) -> dict[str, str]:
+    """By the name of each subject."""
+    return {one.name: placed.place for placed in entries for one in placed.entry.subjects}
+
+
+@cache
+def shipped_expectations() -> Expectations:
+    return read_expectations(KNOWN)
 
 
 def read_expectations(path: Path) -> Expectations:
@@ -196,16 +244,6 @@ def _lines(text: str, start: str) -> list[int]:
     """The numbers of the lines that begin so. `tomllib` keeps no positions."""
     pattern = re.compile(rf"\s*{start}", re.IGNORECASE)
     return [number for number, line in enumerate(text.split("\n"), 1) if pattern.match(line)]
-
-
-def _index(
-    entries: Iterable[Placed[Divergence]], key: Callable[[Divergence], str | None]
-) -> dict[str, Placed[Divergence]]:
-    index: dict[str, Placed[Divergence]] = {}
-    for placed in entries:
-        if name := key(placed.entry):
-            index.setdefault(name.strip().lower(), placed)
-    return index
 
 
 @cache

@@ -1,24 +1,36 @@
-"""A failure as the record that results keep."""
+"""A failure as the record that results keep: named, ranked, and with its script."""
 
 import hashlib
 import re
+from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
+from tapecheck.cases.reach import reach_as_written
+from tapecheck.core.defects import defect_of, measurements
+from tapecheck.core.flaws import is_within
 from tapecheck.core.privacy import scrub
+from tapecheck.core.reach import Reach
 from tapecheck.core.results import Finding
-from tapecheck.core.verdict import Failure
+from tapecheck.core.verdict import MILD_KINDS, Failure
+from tapecheck.probes import Probe
+from tapecheck.probes.reach import reach_of_probe
 from tapecheck.subject.reproducer import standalone
-from tapecheck.subject.supervisor import Host
+from tapecheck.subject.supervisor import Host, OutOfTime
+from tapecheck.tapes import TapeCheck
+from tapecheck.tapes.reach import reach_of_tape
 
 _LONGEST_STEM = 70
 
 
-def finding_of(
-    failure: Failure, host: Host, witness: msgspec.Struct | None, case: str | None = None
-) -> Finding:
-    """It counts as unexpected until the gate says otherwise."""
+def finding_of(failure: Failure, host: Host, check: object, case: str | None = None) -> Finding:
+    """`check` is what showed it, if that is known. It is unexpected until the gate accepts it."""
     name = _identifier(host.subject.name, failure.cause)
+    framework = host.about.engine or host.subject.library
+    defect = defect_of(framework, failure.cause)
+    reach = _reach(failure, host, check, framework)
+    witness = check if isinstance(check, msgspec.Struct) else None
     return Finding(
         id=name,
         subject=host.subject.name,
@@ -39,7 +51,36 @@ def finding_of(
         source=standalone(failure, host),
         case=case,
         witness=msgspec.json.decode(msgspec.json.encode(witness)),
+        severity=reach.severity if reach else "low",
+        defect=defect.id if defect else None,
+        reach=reach,
     )
+
+
+def passing_errors(host: Host) -> list[Finding]:
+    """Those that the host has met since it was last asked. No script is sure to repeat one."""
+    failures = [host.passing_errors.pop(cause) for cause in sorted(host.passing_errors)]
+    return [replace(finding_of(one, host, None), severity="medium", reach=None) for one in failures]
+
+
+def _reach(failure: Failure, host: Host, check: object, framework: str) -> Reach | None:
+    """A catalogued cause was measured when it was shipped, unless a wrapper has made it worse."""
+    if failure.kind in MILD_KINDS:
+        return None
+    shipped, flaw = measurements().get((framework, failure.cause)), failure.flaw
+    if shipped and (not host.subject.is_own or is_within(flaw, shipped.flaw)):
+        return shipped.reach
+    return measure(failure, host, check)
+
+
+def measure(failure: Failure, host: Host, check: object) -> Reach:
+    replayed = None
+    with suppress(OutOfTime):  # A finding that was confirmed is not lost for want of a rank.
+        if isinstance(check, TapeCheck):
+            replayed = reach_of_tape(check, failure, host)
+        elif isinstance(check, Probe):
+            replayed = reach_of_probe(check, host)
+    return replayed or reach_as_written(failure)
 
 
 def _identifier(subject: str, cause: str) -> str:

@@ -1,51 +1,59 @@
 """Verdicts held against expectations: what fails a run, and what to do about it."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from tapecheck.core.errors import UsageError
-from tapecheck.core.results import CheckRecord, Finding, Results
-from tapecheck.core.verdict import MILD_KINDS, Verdict
-from tapecheck.run.expectations import KNOWN, Divergence, Expected, Placed
-from tapecheck.run.suite import StoredCheck
-
-# What is noted, and fails a run only when asked.
-TOLERATED = frozenset({*MILD_KINDS, "accidental"})
+from tapecheck.core.results import JUDGED, CheckRecord, Finding, Results
+from tapecheck.core.verdict import Failure, Verdict
+from tapecheck.run.expectations import Divergence, Placed
+from tapecheck.run.policy import Policy
+from tapecheck.run.suite import StoredCheck, shipped_by_id
+from tapecheck.subject.naming import Subject
+from tapecheck.subject.supervisor import About
 
 _UPDATE = "`--expect FILE --update`"
+_KEEP_YOUR_OWN = "If that is right here, keep your own list, with --no-known and --update."
 
 
-def tolerated_but(fail_on: Iterable[str]) -> frozenset[str]:
-    asked = {name.lower() for name in fail_on}
-    for name in asked - TOLERATED:
-        raise UsageError(f"cannot fail on `{name}`: use {', '.join(sorted(TOLERATED))}")
-    return TOLERATED - asked
-
-
-@dataclass(frozen=True)
 class Gate:
     """The gate of one subject."""
 
-    subject: str
-    expected: Expected
-    tolerated: Collection[str]
+    def __init__(self, policy: Policy, subject: Subject, about: About) -> None:
+        self._subject, self._tolerance = subject, policy.tolerance
+        self._expected = policy.expected(subject, about)
 
-    def fuzzed(self, finding: Finding) -> Finding:
-        """A fresh finding is known by its cause."""
-        if placed := self.expected.by_cause.get(finding.cause.lower()):
-            return _known(finding, placed)
-        is_noted = finding.kind in self.tolerated
-        return replace(finding, status="noted" if is_noted else "fail", known=False, reason="")
+    def fuzzed(
+        self, finding: Finding, replay: Callable[[StoredCheck], Failure | None] = lambda _: None
+    ) -> Finding:
+        """A fresh finding is known by its cause, unless the defect has become worse.
+
+        One defect is wrong by more at some inputs than at others. So a finding beyond its entry's
+        flaw is still known if the entry's own check, replayed, fails just as the entry says.
+        """
+        entries = self._expected.by_cause.get(finding.cause.lower(), [])
+        for placed in entries:
+            if placed.entry.admits(finding.kind, finding.flaw):
+                return _known(finding, placed)
+        for placed in entries:
+            check = shipped_by_id().get((placed.entry.case or "").strip().lower())
+            now = replay(check) if check else None
+            if now and placed.entry.accepts(now.kind, now.observed, now.flaw):
+                return _known(finding, placed)
+        reason = ""
+        if entries:
+            pinned, place = entries[0].entry.flaw, entries[0].place
+            reason = f"Its flaw is `{finding.flaw}`, but {place} accepts only `{pinned}`."
+        is_noted = self._tolerance.notes(finding)
+        return replace(finding, status="noted" if is_noted else "fail", known=False, reason=reason)
 
     def checked(
-        self, check: StoredCheck, verdict: Verdict, finding: Finding | None
+        self, check: StoredCheck, verdict: Verdict, finding: Finding | None, *, was_run: bool
     ) -> tuple[CheckRecord, Finding | None]:
-        """A stored check is known by its id, and only while it gives what was observed."""
+        """A stored check is known by its id, and only while it fails as its entry says."""
         record = CheckRecord(
             case=check.id,
-            subject=self.subject,
+            subject=self._subject.name,
             status=verdict.status,
             rule=check.case.rule if check.case else None,
             op=verdict.op,
@@ -53,8 +61,9 @@ class Gate:
             reason=verdict.reason,
         )
         problem = ""
+        own = next(iter(self._expected.by_case.get(check.id.lower(), ())), None)
         if finding:
-            finding, problem = self._failed(check, finding)
+            finding, problem = self._failed(check, finding, own)
             record = replace(
                 record,
                 status=finding.status,
@@ -62,63 +71,76 @@ class Gate:
                 reason=finding.reason,
                 kind=finding.kind,
                 observed=finding.observed,
+                flaw=finding.flaw,
                 finding=finding.id,
             )
-        elif (placed := self.expected.by_case.get(check.id.lower())) and not placed.entry.noisy:
+        elif own and not own.entry.noisy:
             now = "passes" if verdict.status == "pass" else f"is {verdict.status}"
-            problem = f"it {now}, but {placed.place} expects a failure. {_remedy(placed, 'Remove')}"
-        return replace(record, problem=problem or self._support(check, verdict)), finding
+            problem = f"it {now}, but {own.place} expects a failure. {_remedy(own, 'Remove')}"
+        problem = problem or self.lost(check, verdict, was_run=was_run) or self._gained(record)
+        return replace(record, problem=problem), finding
 
-    def _failed(self, check: StoredCheck, finding: Finding) -> tuple[Finding, str]:
-        key = check.id.lower()
-        own = self.expected.by_case.get(key)
-        placed = own or self.expected.borrowed.get(key)
-        if placed and placed.entry.accepts(finding.observed, finding.kind):
-            return _known(finding, placed), ""
+    def _failed(
+        self, check: StoredCheck, finding: Finding, own: Placed[Divergence] | None
+    ) -> tuple[Finding, str]:
+        for placed in [own] if own else self._expected.borrowed.get(check.id.lower(), []):
+            if placed.entry.accepts(finding.kind, finding.observed, finding.flaw):
+                return _known(finding, placed), ""
         if own:
-            return finding, (
-                f"it now gives {finding.observed}, but {own.place} expects {own.entry.observed}. "
-                + _remedy(own, "Correct")
-            )
-        standing = check.case.standing if check.case else None
-        is_fatal = finding.kind in ("crash", "timeout")
-        if finding.kind in self.tolerated or (standing in self.tolerated and not is_fatal):
+            pinned = own.entry.observed or f"the flaw `{own.entry.flaw}`"
+            now = f"it now gives {finding.observed}, but {own.place} expects {pinned}"
+            return finding, f"{now}. {_remedy(own, 'Correct')}"
+        if self._tolerance.notes(finding, check.case.standing if check.case else None):
             return replace(finding, status="noted"), ""
         summary = finding.summary.removeprefix(f"{check.id}: ")
         return finding, f"{summary} Fix it, or accept it with {_UPDATE}."
 
-    def _support(self, check: StoredCheck, verdict: Verdict) -> str:
-        if (placed := self.expected.unsupported) is None:
+    def lost(self, check: StoredCheck, verdict: Verdict, *, was_run: bool) -> str:
+        """What to say of a check that was judged when a list was written, and now is not."""
+        if verdict.status in JUDGED:
             return ""
-        is_listed = check.id.lower() in map(str.lower, placed.entry.cases)
-        if verdict.status == "unsupported" and not is_listed:
-            return (
-                f"it has become unsupported ({verdict.reason}). Restore that, or add it to"
-                f" {placed.place} with --update."
-            )
-        if verdict.status != "unsupported" and is_listed:
-            return f"it is supported now. Remove it from {placed.place} with --update."
+        for placed in self._expected.lists:
+            if (listed := placed.entry.listed(verdict.status)) is None:
+                continue
+            if check.id.lower() in listed:
+                return ""
+            if check.since > placed.entry.suite:
+                continue
+            now = f"it has become {verdict.status} ({verdict.reason})"
+            if not placed.is_shipped:
+                return f"{now}. Restore that, or add it to {placed.place} with --update."
+            # A wrapper may leave out names, and the shipped list knows no check of the user's.
+            is_ours = shipped_by_id().get(check.id.lower()) is check
+            if is_ours and (was_run or not self._subject.is_own):
+                return f"{now}, but {placed.place} has it judged on this release. {_KEEP_YOUR_OWN}"
+        return ""
+
+    def _gained(self, record: CheckRecord) -> str:
+        for placed in self._expected.lists:
+            if placed.is_shipped or record.status == "unsupported":
+                continue
+            if record.case.lower() in (placed.entry.listed("unsupported") or ()):
+                return f"it is supported now. Remove it from {placed.place} with --update."
         return ""
 
 
 def _known(finding: Finding, placed: Placed[Divergence]) -> Finding:
-    return replace(finding, status="known", known=True, reason=placed.entry.reason)
+    entry = placed.entry
+    defect = entry.defect.lower() if entry.defect else finding.defect
+    return replace(finding, status="known", known=True, reason=entry.why, defect=defect)
 
 
 def _remedy(placed: Placed[Divergence], verb: str) -> str:
-    if placed.path == KNOWN:
-        return "The shipped list does not hold here: keep your own, with --no-known and --update."
-    return f"{verb} the entry, or rerun with --update."
+    return _KEEP_YOUR_OWN if placed.is_shipped else f"{verb} the entry, or rerun with --update."
 
 
 def obstacles(results: Results) -> list[str]:
     """Why the run, or a part of it, could not be made."""
     lines = list(results.problems)
     for subject in results.subjects:
-        judged = sum(subject.counts[status] for status in ("pass", "fail", "known", "noted"))
         if subject.not_run:
             lines.append(subject.not_run)
-        elif not judged:
+        elif not subject.judged:
             lines.append(
                 f"nothing was checked on {subject.name}: {subject.counts['unsupported']} checks"
                 f" were unsupported and {subject.counts['inconclusive']} inconclusive. Select"
@@ -131,4 +153,5 @@ def exit_status(results: Results) -> int:
     if obstacles(results):
         return 2
     unexpected = any(finding.status == "fail" for finding in results.findings)
-    return int(unexpected or any(check.problem for check in results.checks))
+    lost = any(subject.lost for subject in results.subjects)
+    return int(unexpected or lost or any(check.problem for check in results.checks))

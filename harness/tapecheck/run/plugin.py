@@ -18,11 +18,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     repeatable("standing", "A,B", "Only cases of these standings.")
     repeatable("ops", "A,B", "Only checks that use one of these ops.")
     repeatable("dtypes", "A,B", "Only checks that use one of these dtypes.")
-    repeatable("fail-on", "A,B", "Also fail on accuracy, convention or accidental.")
+    repeatable("fail-on", "A,B", "A severity; or also accuracy, convention or accidental.")
     group.addoption("--tapecheck-expect", metavar="FILE", help="Your expectations.")
     group.addoption("--tapecheck-no-known", action="store_true", help="Ignore the shipped ones.")
     group.addoption("--tapecheck-out", metavar="DIR", help="Where to write results and a report.")
-    group.addoption("--tapecheck-settings", metavar="JSON", help="Used by `tapecheck check`.")
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -1,6 +1,7 @@
 """What the user asked of a run, as plain data, and the same once it has been checked."""
 
 from collections.abc import Iterable
+from functools import cache, partial
 from pathlib import Path
 
 import msgspec
@@ -8,11 +9,11 @@ import msgspec
 from tapecheck.core.errors import UsageError
 from tapecheck.frameworks import parse_subjects
 from tapecheck.run.corpus import KEPT
-from tapecheck.run.expectations import Expectations, load_expectations
-from tapecheck.run.gate import Gate, tolerated_but
+from tapecheck.run.expectations import Expectations, read_expectations
+from tapecheck.run.gate import Gate
+from tapecheck.run.policy import Policy, Tolerance
 from tapecheck.run.suite import StoredCheck, own_checks, scope_of, select, shipped_checks
-from tapecheck.subject.naming import Subject
-from tapecheck.subject.supervisor import About, Limits
+from tapecheck.subject.supervisor import Limits
 
 
 class Settings(msgspec.Struct, kw_only=True):
@@ -23,6 +24,8 @@ class Settings(msgspec.Struct, kw_only=True):
     dtypes: list[str] = []
     fail_on: list[str] = []
     expect: str | None = None
+    updates: bool = False
+    """Whether the run is to write its subjects into that file."""
     known: bool = True
     limits: Limits = Limits()
 
@@ -44,16 +47,11 @@ class RunConfig:
         self.subjects = parse_subjects(settings.subjects)
         self.scope = scope_of(_names(settings.ops), _names(settings.dtypes))
         self.limits = settings.limits
-        self._tolerated = tolerated_but(_names(settings.fail_on))
-        own = Path(settings.expect) if settings.expect else None
-        self.expectations: Expectations = load_expectations(own, known=settings.known)
-        self._gates: dict[tuple[Subject, About], Gate] = {}
-
-    def gate(self, subject: Subject, about: About) -> Gate:
-        if (subject, about) not in self._gates:
-            expected = self.expectations.of(subject, about)
-            self._gates[subject, about] = Gate(subject.name, expected, self._tolerated)
-        return self._gates[subject, about]
+        tolerance = Tolerance.failing_on(_names(settings.fail_on))
+        own = read_expectations(Path(settings.expect)) if settings.expect else Expectations()
+        self.policy = Policy(own, settings.known, tolerance)
+        self.remarks = [] if settings.updates else own.strangers(self.subjects)
+        self.gate = cache(partial(Gate, self.policy))
 
 
 def checks_of(selection: Selection, config: RunConfig) -> list[StoredCheck]:
@@ -64,7 +62,7 @@ def checks_of(selection: Selection, config: RunConfig) -> list[StoredCheck]:
     # One file of expectations may serve this run and another, of a corpus that `keep` wrote.
     ids = [check.id for check in (*shipped, *own)]
     try:
-        config.expectations.require_cases(ids, lambda id: not id.startswith(KEPT))
+        config.policy.own.require_cases(ids, lambda id: not id.startswith(KEPT))
     except UsageError as error:
         raise UsageError(f"{error} (If it is one of yours, add its file to this run.)") from None
     return select(

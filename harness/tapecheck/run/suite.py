@@ -12,6 +12,7 @@ from typing import get_args
 import tapecheck_cases
 from tapecheck.cases.trial import try_case
 from tapecheck.core.budget import Scope
+from tapecheck.core.defects import SHIPPED
 from tapecheck.core.errors import UsageError
 from tapecheck.core.records import unknown
 from tapecheck.core.results import Standing
@@ -23,7 +24,6 @@ from tapecheck.subject.supervisor import Host
 from tapecheck.tapes import ops_of
 from tapecheck_cases import Case, CaseError
 
-SHIPPED = Path(tapecheck_cases.__file__).parent
 DTYPES = ("float16", "bfloat16", "float32", "float64", "complex64", "complex128")
 
 
@@ -31,6 +31,7 @@ DTYPES = ("float16", "bfloat16", "float32", "float64", "complex64", "complex128"
 class StoredCheck:
     id: str
     content: Case | Witness
+    since: int = 1
 
     @property
     def family(self) -> str:
@@ -81,6 +82,12 @@ def shipped_checks() -> tuple[StoredCheck, ...]:
     return (*cases, *_in_folder(SHIPPED / "corpus"))
 
 
+@cache
+def shipped_by_id() -> dict[str, StoredCheck]:
+    """The ids are in lower case."""
+    return {check.id.lower(): check for check in shipped_checks()}
+
+
 def own_checks(paths: Iterable[Path]) -> list[StoredCheck]:
     """The cases in Python files, and the checks in corpora, among these files and folders."""
     checks: dict[str, StoredCheck] = {}
@@ -109,7 +116,7 @@ def _in_folder(folder: Path) -> Iterator[StoredCheck]:
 
 def _in_file(path: Path) -> Iterator[StoredCheck]:
     if path.suffix == ".jsonl":
-        return (StoredCheck(stored.id, stored.check) for stored in read_corpus(path))
+        return (StoredCheck(stored.id, stored.check, stored.since) for stored in read_corpus(path))
     if path.suffix == ".py":
         return (StoredCheck(case.id, case) for case in _cases_of(path.resolve()))
     raise UsageError(f"{path}: give cases as *.py, or a corpus as *.jsonl")

@@ -1,15 +1,16 @@
-"""What one subject did in a run, and the accounts of all subjects as results."""
+"""What one subject did in a run, and the totals of all subjects as results."""
 
 import platform
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
 
-from tapecheck.core.budget import Cell, Tally
+from tapecheck.core.budget import Cell, Scope, Tally
 from tapecheck.core.privacy import scrub
+from tapecheck.core.reach import gravity
 from tapecheck.core.results import (
     FORMAT,
     STATUSES,
@@ -22,6 +23,8 @@ from tapecheck.core.results import (
     Work,
 )
 from tapecheck.core.verdict import Verdict
+from tapecheck.core.wording import counted
+from tapecheck.run.settings import RunConfig
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import About
 
@@ -34,14 +37,17 @@ class SubjectTotals:
     tally: Tally = field(default_factory=Tally)
     findings: dict[str, Finding] = field(default_factory=dict)
     """By cause."""
+    lost: dict[str, str] = field(default_factory=dict)
+    """By op."""
+    slips: Counter[str] = field(default_factory=Counter)
 
-    def enter(self, verdict: Verdict, status: Status, finding: Finding | None) -> None:
+    def enter(self, verdict: Verdict, status: Status, findings: Iterable[Finding]) -> None:
         """Count a stored check. Of those with one cause, the most telling is the finding."""
         self.tally.checks[Cell(verdict.op, verdict.dtype, verdict.order, status, None)] += 1
         if status != "unsupported":
             self.tally.programs += 1
             self.tally.ops_run += verdict.ops_run
-        if finding:
+        for finding in findings:
             rival = self.findings.get(finding.cause, finding)
             self.findings[finding.cause] = min(finding, rival, key=rank)
 
@@ -76,7 +82,16 @@ class SubjectTotals:
             features=dict(sorted(self.tally.features.items())),
             pairs=dict(sorted(self.tally.pairs.items())),
             unconfirmed=sorted(causes - self.findings.keys()),
+            lost=[scrub(self.lost[op]) for op in sorted(self.lost)],
+            slips=dict(sorted(self.slips.items())),
         )
+
+    def remarks(self, scope: Scope) -> Iterator[str]:
+        name = self.subject.name
+        if (unjudged := sorted(scope.ops - self.tally.ops)) and not self.not_run:
+            yield f"Asked for by name, but never judged on {name}: {', '.join(unjudged)}."
+        for slip, times in sorted(self.slips.items()):
+            yield f"tapecheck itself slipped {counted(times, 'time')} on {name}: {slip}"
 
     def op_records(self) -> list[OpRecord]:
         cells: defaultdict[tuple[str, str | None, int | None], Counter[Status]]
@@ -114,7 +129,9 @@ class RunInfo:
         )
 
 
-def results_of(all_totals: Sequence[SubjectTotals], info: RunInfo, problems: list[str]) -> Results:
+def results_of(
+    all_totals: Sequence[SubjectTotals], config: RunConfig, info: RunInfo, problems: list[str]
+) -> Results:
     subjects = [totals.record() for totals in all_totals]
     findings = [finding for totals in all_totals for finding in totals.findings.values()]
     return Results(
@@ -128,10 +145,15 @@ def results_of(all_totals: Sequence[SubjectTotals], info: RunInfo, problems: lis
         findings=sorted(findings, key=rank),
         run=info.record(),
         problems=sorted(set(map(scrub, problems))),
+        remarks=[
+            *map(scrub, config.remarks),
+            *(line for one in all_totals for line in one.remarks(config.scope)),
+        ],
         ops=[record for totals in all_totals for record in totals.op_records()],
     )
 
 
-def rank(finding: Finding) -> tuple[int, float, str, str]:
-    """The unexpected first, and among equals the one with the most ordinary input."""
-    return STATUSES.index(finding.status), finding.oddness, finding.id, finding.case or ""
+def rank(finding: Finding) -> tuple[int, int, float, str, str]:
+    """The unexpected first, then the worst, and then the one with the most ordinary input."""
+    status, severity = STATUSES.index(finding.status), gravity(finding.severity)
+    return status, severity, finding.oddness, finding.id, finding.case or ""

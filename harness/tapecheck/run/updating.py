@@ -1,22 +1,29 @@
 """Bringing an expectations file up to date with a run. Every comment in it is kept."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 from packaging.version import InvalidVersion, Version
-from tomlkit.items import Array, Whitespace
+from tomlkit.items import Array
 
 from tapecheck.core.files import read_text, write_atomically
-from tapecheck.core.results import CheckRecord, Results, SubjectRecord
+from tapecheck.core.results import CheckRecord, Results, Status, SubjectRecord
 from tapecheck.core.wording import counted, printable
 from tapecheck.frameworks import parse_subject
+from tapecheck.run.corpus import SUITE
 from tapecheck.run.expectations import FORMAT, MOST_MEGABYTES, Divergence, Entry, Unsupported
 
 _INTRODUCTION = "# What tapecheck expects. `tapecheck check --expect FILE --update` maintains it.\n"
 _ENTRY_HEADER = re.compile(r"^([ \t]*\[\[\s*(?:divergence|unsupported)\s*\]\].*\n)", re.I | re.M)
+_FORMAT_LINE = re.compile(r"^([ \t]*format[ \t]*=[ \t]*)\d+", re.I | re.M)
+# A string comes first, so that a `#` inside one is passed over. Only a comment is captured.
+_COMMENT = re.compile(r'''""".*?"""|'{3}.*?'{3}|"(?:\\.|[^"\\])*"|'[^']*'|(#[^\n]*)''', re.DOTALL)
+_LISTS: dict[str, Status] = {"cases": "unsupported", "inconclusive": "inconclusive"}
 
 
 def update(path: Path, results: Results, reason: str | None) -> list[str]:
@@ -33,23 +40,31 @@ def update(path: Path, results: Results, reason: str | None) -> list[str]:
             cause = {} if finding.cause == check.case else {"cause": finding.cause}
             why = reason or f"Unreviewed: {summary}"
             # Some releases of tomlkit spell an escape code in a way that tomllib cannot read.
-            account = {"observed": check.observed, "reason": printable(why)}
+            account = {"observed": check.observed, "flaw": check.flaw, "reason": printable(why)}
             file.add("divergence", {"case": check.case, **cause, **ran.fields, **account})
             file.changes.append(f"Accepted {check.case} on {record.name}: {check.observed}")
         if file.settle_unsupported(ran, checks):
-            count = sum(check.status == "unsupported" for check in checks)
-            file.changes.append(f"Listed {counted(count, 'unsupported check')} on {record.name}")
+            counts = (counted(record.counts.get(s, 0), f"{s} check") for s in _LISTS.values())
+            file.changes.append(f"Listed {' and '.join(counts)} on {record.name}")
     newline = "\r\n" if path.exists() and b"\r\n" in path.read_bytes() else "\n"
     write_atomically(path, file.text().replace("\n", newline))
     return file.changes
 
 
 def entry_text(name: str, fields: dict[str, Any]) -> str:
-    if isinstance(cases := fields.get("cases"), list):
-        listed = tomlkit.array().multiline(True)
-        listed.extend(cases)
-        fields = fields | {"cases": listed}
-    return f"[[{name}]]\n{tomlkit.dumps(fields)}"
+    """Lists of checks have one a line."""
+    lists = {key: _listing(fields[key]) for key in _LISTS if key in fields}
+    return f"[[{name}]]\n{tomlkit.dumps(fields | lists)}"
+
+
+def _listing(cases: Iterable[str]) -> Array:
+    listed = tomlkit.array().multiline(True)
+    listed.extend(cases)
+    return listed
+
+
+def _comments(text: str) -> Counter[str]:
+    return Counter(comment.rstrip() for comment in _COMMENT.findall(text) if comment)
 
 
 class _Ran:
@@ -84,6 +99,7 @@ class _Block:
             "divergence" if "divergence" in header.partition("#")[0].lower() else "unsupported"
         )
         self.header = header
+        self._comments = _comments(header + body)
         self.body = tomlkit.parse(body)
         self.is_removed = False
 
@@ -96,13 +112,22 @@ class _Block:
         return next((key for key in self.body if key.lower() == name), name)
 
     def text(self) -> str:
-        if not self.is_removed:
-            return self.header + tomlkit.dumps(self.body)
-        items = [item for _, item in self.body.body]
-        comments = [self.header.partition("]]")[2].strip()]
-        comments += [item.trivia.comment for item in items if not isinstance(item, Whitespace)]
-        kept = "".join(f"{comment}\n" for comment in comments if comment)
-        return f"{kept}\n" if kept else ""
+        """The comments of whatever was removed follow, each on a line of its own."""
+        text = "" if self.is_removed else self.header + tomlkit.dumps(self.body)
+        orphans = "".join(
+            f"{comment}\n" for comment in (self._comments - _comments(text)).elements()
+        )
+        return f"{text}{orphans}\n" if orphans else text
+
+    def relist(self, name: str, cases: set[str]) -> None:
+        """Those that stay keep their places, and their comments."""
+        listed = self.body.setdefault(self.key(name), _listing([]))
+        assert isinstance(listed, Array)
+        before = set(listed)
+        for case in before - cases:
+            listed.remove(case)
+        listed.extend(sorted(cases - before))
+        listed.multiline(True)
 
 
 class _File:
@@ -115,7 +140,8 @@ class _File:
             self._top += f"format = {FORMAT}\n"
 
     def text(self) -> str:
-        old = self._top + "".join(block.text() for block in self._blocks)
+        top = _FORMAT_LINE.sub(rf"\g<1>{FORMAT}", self._top) if self.changes else self._top
+        old = top + "".join(block.text() for block in self._blocks)
         return "\n".join([old.rstrip("\n") + "\n", *(block.text() for block in self._added)])
 
     def add(self, name: str, fields: dict[str, Any]) -> None:
@@ -134,12 +160,13 @@ class _File:
             check = by_case.get((entry.case or "").strip().lower())
             if check is None or not ran.is_named_by(entry):
                 continue
-            if check.finding and entry.accepts(check.observed, check.kind):
+            if check.finding and entry.accepts(check.kind, check.observed, check.flaw):
                 covered.add(check.case)
             elif entry.noisy and not check.finding:
                 continue
             elif check.finding and ran.is_all_of(entry):
                 block.body[block.key("observed")] = check.observed
+                block.body[block.key("flaw")] = check.flaw
                 covered.add(check.case)
                 self.changes.append(f"Corrected {check.case} on {check.subject}: {check.observed}")
             else:
@@ -148,26 +175,27 @@ class _File:
         return [check for check in checks if check.status == "fail" and check.case not in covered]
 
     def settle_unsupported(self, ran: _Ran, checks: list[CheckRecord]) -> bool:
-        """Whether the list had to change."""
-        cases = {check.case for check in checks if check.status == "unsupported"}
+        """Whether the lists had to change."""
+        lists = {key: {c.case for c in checks if c.status == s} for key, s in _LISTS.items()}
         tried = {check.case.lower() for check in checks}
         for block in self._named("unsupported"):
             entry = Unsupported(**block.fields)
             if not ran.is_named_by(entry):
                 continue
-            cases |= {case for case in entry.cases if case.lower() not in tried}
-            if set(map(str.lower, cases)) == set(map(str.lower, entry.cases)):
+            for key, cases in lists.items():
+                cases |= {case for case in block.fields.get(key, ()) if case.lower() not in tried}
+            if entry.suite == SUITE and all(
+                set(map(str.lower, lists[key])) == entry.listed(s) for key, s in _LISTS.items()
+            ):
                 return False
             if ran.is_all_of(entry):
-                listed = block.body[block.key("cases")]
-                assert isinstance(listed, Array)
-                for case in set(entry.cases) - cases:
-                    listed.remove(case)
-                listed.extend(sorted(cases - set(entry.cases)))
-                listed.multiline(True)
+                block.body[block.key("suite")] = SUITE
+                for key, cases in lists.items():
+                    block.relist(key, cases)
                 return True
             self._withdraw(block, entry, ran)
-        self.add("unsupported", {**ran.fields, "cases": sorted(cases)})
+        listed = {key: sorted(cases) for key, cases in lists.items()}
+        self.add("unsupported", {**ran.fields, "suite": SUITE, **listed})
         return True
 
     def _withdraw(self, block: _Block, entry: Entry, ran: _Ran) -> None:

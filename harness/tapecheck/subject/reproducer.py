@@ -83,6 +83,8 @@ def _call(reproducer: Reproducer, subject: Subject) -> str:
     names = _input_names(reproducer)
     lines = [f"{name} = {literal(x)}" for name, x in zip(names, reproducer.inputs, strict=True)]
     call = f"program({', '.join([subject.framework.root, *names])})"
+    if reproducer.repeats > 1:
+        return "\n".join([*lines, f"for _ in range({reproducer.repeats}):", f"    {call}"])
     if reproducer.raises is None:
         return "\n".join([*lines, f"result = {call}", _assertion(reproducer, subject)])
     return "\n".join(

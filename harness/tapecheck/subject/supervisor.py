@@ -9,7 +9,10 @@ from typing import Self
 import numpy as np
 
 from tapecheck.core.errors import UsageError
+from tapecheck.core.exceptions import is_internal
+from tapecheck.core.process_failure import passing_error
 from tapecheck.core.script import Crashed, Inputs, Outcome, Raised, Script, TimedOut
+from tapecheck.core.verdict import Failure
 from tapecheck.subject.host.wire import Message, pack_array
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.process import Meter, Process, describe_exit
@@ -52,6 +55,11 @@ class Host:
         self.limits = limits or Limits()
         self.deadline = math.inf
         """The `time.monotonic()` after which waiting for the subject raises `OutOfTime`."""
+        self.runs = 0
+        """How many times a script has run."""
+        self.passing_errors: dict[str, Failure] = {}
+        """By cause: internal errors that a fresh process did not repeat. Whoever reports one
+        removes it."""
         self._has: dict[str, bool] = {}
         self._process = Process(subject)
         self._await_worker()
@@ -71,7 +79,7 @@ class Host:
             self._send({"needs": unknown})
             reply = self._reply(Limits.seconds)
             if isinstance(reply, dict):
-                self._has.update(zip(unknown, reply["has"], strict=True))
+                self._has.update(zip(unknown, map(_is_there, reply["has"]), strict=True))
             elif len(unknown) == 1:
                 self._has[unknown[0]] = True  # It is there, and fatal: let a script show that.
             else:
@@ -84,17 +92,34 @@ class Host:
     ) -> list[Outcome]:
         """One outcome for each set of inputs. `timeout` can only shorten the limit."""
         seconds = min(timeout or math.inf, self.limits.seconds)
-        packed = [[pack_array(np.asarray(array)) for array in arrays] for arrays in inputs]
+        packed = list(map(_packed, inputs))
         outcomes: list[Outcome] = []
         while len(outcomes) < len(packed):
             waiting = packed[len(outcomes) :]
             self._send({"source": script.source, "inputs": waiting})
             for _ in waiting:
                 outcomes.append(self._outcome(seconds))
-                if isinstance(outcomes[-1], Crashed | TimedOut):
-                    break  # The new worker has not heard of the rest.
+                self.runs += 1
+                if isinstance(last := outcomes[-1], Raised) and is_internal(last):
+                    outcomes[-1] = self._retry(script, inputs[len(outcomes) - 1], last, seconds)
+                elif not isinstance(last, Crashed | TimedOut):
+                    continue
+                break  # The new worker has not heard of the rest.
         self._mind_open_blocks(script.source, outcomes)
         return outcomes
+
+    def _retry(self, script: Script, inputs: Inputs, error: Raised, seconds: float) -> Outcome:
+        """A process whose runtime or device has failed is not trusted with another script."""
+        runs_before = self.runs - self._runs_at_birth
+        self.restart()
+        self._send({"source": script.source, "inputs": [_packed(inputs)]})
+        outcome = self._outcome(seconds)
+        if isinstance(outcome, Raised) and is_internal(outcome):
+            self.restart()
+        else:
+            failure = passing_error(error, script, inputs, runs_before)
+            self.passing_errors.setdefault(failure.cause, failure)
+        return outcome
 
     def run_main(self, source: str) -> Outcome:
         """Run a standalone script, as `python` would."""
@@ -135,6 +160,7 @@ class Host:
         self._meter = Meter(message.pop("ready"))
         self.about = About(**message)
         self._is_used = False
+        self._runs_at_birth = self.runs
         self._born = self._last_look = time.monotonic()
         self._megabytes_at_birth = self._meter.megabytes()
 
@@ -192,3 +218,14 @@ class Host:
             self._replace_worker()
             return crash
         return reply
+
+
+def _packed(inputs: Inputs) -> list[object]:
+    return [pack_array(np.asarray(array)) for array in inputs]
+
+
+def _is_there(answer: bool | Message) -> bool:
+    """An exception is how a subject says no, unless it is an internal one: a script shows that."""
+    if isinstance(answer, bool):
+        return answer
+    return isinstance(outcome := outcome_of(answer), Raised) and is_internal(outcome)

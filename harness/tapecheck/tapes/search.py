@@ -13,7 +13,7 @@ from tapecheck.tapes.causes import blame, earliest
 from tapecheck.tapes.generator.options import GeneratorOptions
 from tapecheck.tapes.generator.strategies import jittered, stream
 from tapecheck.tapes.program import syntax as s
-from tapecheck.tapes.program.features import features_of, is_one_gradient
+from tapecheck.tapes.program.features import features_of, is_one_gradient, ops_of
 from tapecheck.tapes.program.printer import Inexpressible
 from tapecheck.tapes.program.reference_run import ReferenceRun
 from tapecheck.tapes.runs import Attempt, PrintedProgram, TapePrinter, printed
@@ -27,7 +27,7 @@ _INPUTS_ONCE_COMPILED = 3
 
 
 def explore(host: Host, seed: int, scope: Scope, budget: SearchBudget, stretch: int = 0) -> None:
-    """Draw and try programs until the ledger is spent, and report each new cause, shrunk."""
+    """Draw and try programs until the budget is spent, and report each new cause, shrunk."""
     if host.subject.framework.part(TapePrinter) is None:
         return
     options = replace(options_for(host, scope), stretch=stretch)
@@ -86,7 +86,7 @@ class _Search:
         failed = [pair for pair in zip(inputs, attempts, strict=True) if pair[1].symptom]
         if failed:
             verdicts.append(self._explain(program, *failed[0]))
-        self._budget.record(run.program, verdicts, features_of(program.run))
+        self._budget.record(run.program, verdicts, features_of(program.run), ops_of(run.check))
 
     def _explain(self, program: PrintedProgram, inputs: Inputs, attempt: Attempt) -> Verdict:
         check = s.TapeCheck(program.run.program, tuple(map(Frozen.of, inputs)))

@@ -11,6 +11,7 @@ from typing import Literal, Protocol
 
 from msgspec.structs import replace
 
+from tapecheck.core.privacy import scrub
 from tapecheck.core.results import Finding, Results
 from tapecheck.ops.table import OPS
 from tapecheck.probes.search import survey_visits
@@ -31,8 +32,8 @@ _SECONDS_WITHOUT_WORKERS = 60.0
 _TICK = 0.25
 _TWIN_WEIGHT = 1 / 3
 """The time that a compiled mode gets beside its eager subject, whose derivative rules it shares."""
-_MOST_SETBACKS = 10
-"""Shards in a row that may be lost or broken before the run gives up."""
+_MOST_SETBACKS = 25
+"""Shards in a row that may be lost, or break before they do anything, until the run gives up."""
 
 
 @dataclass(frozen=True)
@@ -167,8 +168,9 @@ class Campaign:
                     task=assignment.task,
                     scope=self._config.scope,
                     seed=self._seed(subject.name, lane.shards),
-                    budget=self._timetable.budget(seconds, assignment.programs),
+                    deadlines=self._timetable.deadlines(seconds, assignment.programs),
                     seen=self._seen(lane, assignment),
+                    policy=self._config.policy,
                 )
                 self._flights[worker.submit(shard)] = _Flight(worker, lane, assignment)
                 return
@@ -189,7 +191,8 @@ class Campaign:
             flight.lane.plan.settle(flight.assignment, None)
             pool.lose(flight.worker)
             why = "cancelled" if future.cancelled() else repr(future.exception())
-            self._setback(f"a shard of {totals.subject.name} was lost with its worker: {why}")
+            self._watcher.say(f"a shard of {totals.subject.name} was lost with its worker: {why}")
+            self._setback()
             return
         result = future.result()
         flight.lane.plan.settle(flight.assignment, result)
@@ -197,19 +200,22 @@ class Campaign:
         if result.not_run and flight.worker.is_remote:
             totals.not_run = f"on a Dask worker, {result.not_run}"
         totals.tally.add(result.tally)
+        totals.lost |= result.lost
         self._keep(flight.lane, result)
         if result.error:
             last_line = result.error.strip().rpartition("\n")[2]
-            self._problems.append(f"tapecheck itself failed on {totals.subject.name}: {last_line}")
-            self._setback(result.error)
-        else:
+            if not totals.slips[slip := scrub(last_line)]:
+                self._watcher.say(result.error)
+            totals.slips[slip] += 1
+        if result.tally.programs or result.finished or not result.error:
             self._setbacks = 0
+        else:
+            self._setback()
         if isinstance(flight.assignment.task, Replay):
             for cause in result.finished.keys() - totals.findings.keys():
                 self._watcher.say(f"no longer fails: {flight.lane.earlier[cause].script}")
 
-    def _setback(self, line: str) -> None:
-        self._watcher.say(line)
+    def _setback(self) -> None:
         self._setbacks += 1
         if self._setbacks == _MOST_SETBACKS:
             self._problems.append(f"the run ended early: {_MOST_SETBACKS} shards in a row failed")
@@ -218,12 +224,11 @@ class Campaign:
         """A finding is on disk before it is shown."""
         totals = lane.totals
         news = [finding for finding in result.findings if finding.cause not in totals.findings]
-        if not news or result.about is None:
+        if not news:
             return
-        gate = self._config.gate(totals.subject, result.about)
         for finding in news:
             timed = replace(finding, found_after=round(self._info.seconds, 1))
-            totals.findings[finding.cause] = gate.fuzzed(timed)
+            totals.findings[finding.cause] = timed
             self._journal.add(totals.findings[finding.cause])
         self._journal.save()
         write_results(self._results(), self._out)
@@ -231,11 +236,18 @@ class Campaign:
             self._watcher.found(totals.findings[finding.cause])
 
     def _results(self) -> Results:
-        results = results_of([lane.totals for lane in self._lanes], self._info, self._problems)
+        results = results_of(
+            [lane.totals for lane in self._lanes], self._config, self._info, self._problems
+        )
         results.run.stopped = self._watcher.is_interrupted
         for lane in self._lanes:  # What has not been replayed yet still stands.
             unreplayed = lane.plan.replays_waiting - lane.totals.findings.keys()
             results.findings += [lane.earlier[cause] for cause in sorted(unreplayed)]
+            if lane.plan.is_dry:
+                results.remarks.append(
+                    f"The run ended early on {lane.totals.subject.name}: it supports none of the"
+                    " ops, dtypes and programs that were left to draw."
+                )
         return results
 
     def _report(self) -> Results:

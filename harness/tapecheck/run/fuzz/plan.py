@@ -22,8 +22,9 @@ _HEAD_START = 1.0
 _PROGRAMS_A_STRETCH = 500
 _OPS_A_SHARD = 40
 _REPLAYS_A_SHARD = 50
-_BARREN_VISITS = 3
-"""After this many visits in a row that could judge nothing, the subject lacks the op."""
+# An op is given up after this many visits in a row that ran nothing: soon if the subject lacks it,
+# and otherwise only once it is plain that the subject has none of what was asked for.
+_BARREN_VISITS, _BARREN_VISITS_IF_LACKING = 200, 3
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,11 @@ class Plan:
     def replays_waiting(self) -> set[str]:
         return set(self._replays)
 
+    @property
+    def is_dry(self) -> bool:
+        """Whether the subject has nothing left that could be drawn."""
+        return not (self._ops or self._draws_tapes or self._replays)
+
     def next(self, seconds: float) -> Assignment | None:
         """None if there is nothing to hand out until some shard comes back."""
         if waiting := [item for item in self._replays.items() if item[0] not in self._busy]:
@@ -110,7 +116,7 @@ class Plan:
         return self._visits[op] >= self._surveys[op], self._op_effort[op], self._visits[op]
 
     def settle(self, assignment: Assignment, result: ShardResult | None) -> None:
-        """Take a shard back. Its harvest is None if it was lost."""
+        """Take a shard back. Its result is None if it was lost."""
         done = result or ShardResult()
         match assignment.task:
             case Replay(witnesses):
@@ -140,7 +146,8 @@ class Plan:
             self._visits[op] += 1
             self._op_effort[op] += spent.seconds if self._examples is None else spent.programs
             self._barren[op] = 0 if spent.programs else self._barren[op] + 1
-            if self._barren[op] >= _BARREN_VISITS:
+            most = _BARREN_VISITS_IF_LACKING if spent.is_lacking else _BARREN_VISITS
+            if self._barren[op] >= most:
                 self._ops.remove(op)
 
     def _charge(self, task: Task, effort: float) -> None:

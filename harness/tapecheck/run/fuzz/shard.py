@@ -6,16 +6,20 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import NamedTuple, TypeAlias, assert_never
 
 from tapecheck.core.budget import Scope, SearchBudget, Tally
 from tapecheck.core.errors import UsageError
-from tapecheck.core.results import Finding
-from tapecheck.core.verdict import MILD_KINDS
+from tapecheck.core.results import JUDGED, Finding
+from tapecheck.core.verdict import MILD_KINDS, Failure
 from tapecheck.frameworks import parse_subject
 from tapecheck.probes import search as probes
 from tapecheck.run.corpus import Witness, try_witness
-from tapecheck.run.findings import finding_of
+from tapecheck.run.findings import finding_of, passing_errors
+from tapecheck.run.gate import Gate
+from tapecheck.run.policy import Policy
+from tapecheck.run.suite import shipped_by_id
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.reproducer import reproduces
 from tapecheck.subject.supervisor import About, Host, Limits, OutOfTime
@@ -65,13 +69,16 @@ class Shard:
     task: Task
     scope: Scope
     seed: int
-    budget: Deadlines
+    deadlines: Deadlines
     seen: frozenset[str]
+    policy: Policy
 
 
 class Spent(NamedTuple):
     seconds: float
     programs: int
+    is_lacking: bool = False
+    """Whether not even the plainest probe of the op could be judged."""
 
 
 @dataclass
@@ -87,6 +94,8 @@ class ShardResult:
     findings: list[Finding] = field(default_factory=list)
     finished: dict[str, Spent] = field(default_factory=dict)
     """By op visited, or by cause replayed."""
+    lost: dict[str, str] = field(default_factory=dict)
+    """By op: what to say of one that was judged before, and is no longer."""
 
 
 class _Hosts:
@@ -137,56 +146,87 @@ def close_hosts() -> None:
 
 
 def _work(shard: Shard, host: Host, began: float) -> ShardResult:
-    budget, ready = shard.budget, time.monotonic()
-    drawing = max(0.0, min(budget.draw_for, began + budget.draw_until - ready))
-    shrinking = max(0.0, began + budget.shrink_until - ready - drawing)
-    ledger = SearchBudget(
-        seconds=drawing, grace=shrinking, programs=budget.programs, seen=shard.seen
+    limits, ready = shard.deadlines, time.monotonic()
+    drawing = max(0.0, min(limits.draw_for, began + limits.draw_until - ready))
+    shrinking = max(0.0, began + limits.shrink_until - ready - drawing)
+    budget = SearchBudget(
+        seconds=drawing, grace=shrinking, programs=limits.programs, seen=shard.seen
     )
-    result = ShardResult(about=host.about, tally=ledger.tally)
-    try:
-        # Some of the time after shrinking is for the search to wind up, and the rest to confirm.
-        host.deadline = began + (2 * budget.shrink_until + budget.stop_at) / 3
+    work = _ShardWork(shard, host, budget)
+    # Some of the time after shrinking is for the search to wind up, and the rest to confirm.
+    with work.until(began + (2 * limits.shrink_until + limits.stop_at) / 3):
         try:
-            _search(shard, host, ledger, result.finished)
+            work.search()
         except OutOfTime:
-            ledger.report_unshrunk()
-        host.deadline = began + budget.stop_at
-        with suppress(OutOfTime):
-            for witness, failure in ledger.found:
-                if reproduces(failure, host, fresh=failure.kind not in MILD_KINDS):
-                    result.findings.append(finding_of(failure, host, witness))
-    except Exception:
-        result.error = traceback.format_exc()
-    result.ran_out = ledger.spent
-    result.seconds = time.monotonic() - ready
-    return result
+            budget.report_unshrunk()
+    for witness, failure in budget.found:
+        with work.until(began + limits.stop_at):
+            work.confirm(witness, failure)
+    work.result.findings += map(work.gate.fuzzed, passing_errors(host))
+    work.result.ran_out = budget.spent
+    work.result.seconds = time.monotonic() - ready
+    return work.result
 
 
-def _search(shard: Shard, host: Host, ledger: SearchBudget, finished: dict[str, Spent]) -> None:
+class _ShardWork:
+    def __init__(self, shard: Shard, host: Host, budget: SearchBudget) -> None:
+        self._shard, self._host, self._budget = shard, host, budget
+        self.gate = Gate(shard.policy, host.subject, host.about)
+        self.result = ShardResult(about=host.about, tally=budget.tally)
+
     @contextmanager
-    def step(name: str) -> Iterator[None]:
-        began, before = time.monotonic(), ledger.tally.programs
-        yield
-        finished[name] = Spent(time.monotonic() - began, ledger.tally.programs - before)
+    def until(self, deadline: float) -> Iterator[None]:
+        """A slip of ours costs this block alone."""
+        self._host.deadline = deadline
+        try:
+            with suppress(OutOfTime):
+                yield
+        except Exception:
+            self.result.error = traceback.format_exc()
 
-    match shard.task:
-        case Explore(stretch):
-            tapes.explore(host, shard.seed, shard.scope, ledger, stretch)
-        case Visits(ops):
-            for op, number in ops:
-                if ledger.spent:
-                    break
-                with step(op):
-                    probes.visit(host, op, number, shard.seed, shard.scope, ledger)
-        case Replay(witnesses):
-            for cause, witness in witnesses:
-                if ledger.spent:
-                    break
-                with step(cause):
-                    verdict = try_witness(witness, host)
-                    ledger.record(witness, [verdict])
-                if verdict.failure:
-                    ledger.report(witness, verdict.failure)
-        case _:
-            assert_never(shard.task)
+    def search(self) -> None:
+        shard, host, budget = self._shard, self._host, self._budget
+        match shard.task:
+            case Explore(stretch):
+                tapes.explore(host, shard.seed, shard.scope, budget, stretch)
+            case Visits(ops):
+                for op, number in takewhile(lambda _: not budget.spent, ops):
+                    with self._step(op):
+                        probes.visit(host, op, number, shard.seed, shard.scope, budget)
+                    if op not in budget.tally.ops and not self._judges_plainest(op):
+                        spent = self.result.finished[op]
+                        self.result.finished[op] = spent._replace(is_lacking=True)
+            case Replay(witnesses):
+                for cause, witness in takewhile(lambda _: not budget.spent, witnesses):
+                    with self._step(cause):
+                        verdict = try_witness(witness, host)
+                        budget.record(witness, [verdict])
+                    if verdict.failure:
+                        budget.report(witness, verdict.failure)
+            case _:
+                assert_never(shard.task)
+
+    @contextmanager
+    def _step(self, name: str) -> Iterator[None]:
+        tally = self._budget.tally
+        began, before = time.monotonic(), tally.programs
+        yield
+        self.result.finished[name] = Spent(time.monotonic() - began, tally.programs - before)
+
+    def _judges_plainest(self, op: str) -> bool:
+        """A visit may have drawn only what a subject never had. The op's plainest stored probe
+        tells that from an op which it lacks, and the gate says whether it always did."""
+        if (check := shipped_by_id().get(f"probes/{op}/plain".lower())) is None:
+            return False
+        runs = self._host.runs
+        verdict = check.attempt(self._host)
+        if problem := self.gate.lost(check, verdict, was_run=self._host.runs > runs):
+            self.result.lost[op] = f"{check.id}: {problem}"
+        return verdict.status in JUDGED
+
+    def confirm(self, witness: object, failure: Failure) -> None:
+        host = self._host
+        if reproduces(failure, host, fresh=failure.kind not in MILD_KINDS):
+            finding = finding_of(failure, host, witness)
+            gated = self.gate.fuzzed(finding, lambda check: check.attempt(host).failure)
+            self.result.findings.append(gated)

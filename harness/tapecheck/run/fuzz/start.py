@@ -37,9 +37,7 @@ def run_campaign(
     if settings.expect:  # It may also name the user's own cases, of which we know nothing here.
         checks = shipped_checks()
         families = tuple({f"{check.family}/" for check in checks})
-        config.expectations.require_cases(
-            [c.id for c in checks], lambda id: id.startswith(families)
-        )
+        config.policy.own.require_cases([c.id for c in checks], lambda id: id.startswith(families))
     if isinstance(workers, int):
         before = time.monotonic()
         for subject in config.subjects:

@@ -37,7 +37,7 @@ class Timetable:
         """Short enough that each subject gets several turns."""
         return min(_SHARD_SECONDS, self.seconds / (6 * subjects))
 
-    def budget(self, seconds: float, programs: int | None) -> Deadlines:
+    def deadlines(self, seconds: float, programs: int | None) -> Deadlines:
         draw_for = seconds if programs is None else _COUNTED_SHARD_SECONDS
         shrink_until = min(self._until(-2), draw_for + _SECONDS_TO_SHRINK)
         stop_at = min(self._until(+4), shrink_until + _SECONDS_TO_CONFIRM)

@@ -1,18 +1,12 @@
 """Where shards run. A worker is a `concurrent.futures` executor with one shard at a time."""
 
-import multiprocessing
-import os
-import signal
-import threading
-from concurrent.futures import Executor, Future, ProcessPoolExecutor
-from contextlib import suppress
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from typing import Protocol
 
-import psutil
-
 from tapecheck.frameworks import parse_subject
 from tapecheck.run.fuzz.shard import Shard, ShardResult, run_shard
+from tapecheck.run.processes import end_processes, process_pool
 from tapecheck.subject.naming import Subject
 
 
@@ -53,7 +47,6 @@ class LocalPool:
     """A pool of one process for each worker, since a larger pool breaks whole when one dies."""
 
     def __init__(self, size: int) -> None:
-        self._others = set(multiprocessing.active_children())
         self._workers = [_local_worker() for _ in range(size)]
 
     def workers(self) -> list[Worker]:
@@ -64,30 +57,9 @@ class LocalPool:
         self._workers[self._workers.index(worker)] = _local_worker()
 
     def close(self) -> None:
-        for child in set(multiprocessing.active_children()) - self._others:
-            with suppress(psutil.Error):
-                process = psutil.Process(child.pid)
-                for member in [process, *process.children(recursive=True)]:
-                    with suppress(psutil.Error):
-                        member.kill()
-        for worker in self._workers:
-            worker.executor.shutdown(cancel_futures=True)
+        end_processes([worker.executor for worker in self._workers])
 
 
 def _local_worker() -> Worker:
-    context = multiprocessing.get_context("spawn")
-    executor = ProcessPoolExecutor(1, context, initializer=_follow_parent)
+    executor = process_pool(1)
     return Worker(executor, gpu_executor=executor)
-
-
-def _follow_parent() -> None:
-    """Signals are for the parent to handle. However it ends, we end with it."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-
-    def follow() -> None:
-        parent.join()
-        os._exit(1)
-
-    threading.Thread(target=follow, daemon=True).start()

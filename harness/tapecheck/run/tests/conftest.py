@@ -20,7 +20,14 @@ class Done:
 
     @property
     def results(self):
-        return json.loads((self.folder / "tapecheck-out" / "results.json").read_text())
+        return self.results_in("tapecheck-out")
+
+    def results_in(self, out):
+        return json.loads((self.folder / out / "results.json").read_text())
+
+    def run_script(self, finding):
+        command = [sys.executable, Path("tapecheck-out", finding["script"])]
+        return subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
 
 
 @pytest.fixture

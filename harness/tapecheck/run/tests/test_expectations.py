@@ -3,6 +3,7 @@ import pytest
 from tapecheck.core.errors import UsageError
 from tapecheck.frameworks import parse_subject
 from tapecheck.run.expectations import KNOWN, read_expectations
+from tapecheck.run.policy import Policy
 from tapecheck.run.suite import shipped_checks
 from tapecheck.subject.supervisor import About
 
@@ -26,7 +27,7 @@ def read(tmp_path, text):
 
 
 def expected(expectations, name, version, tensorflow=""):
-    return expectations.of(
+    return Policy(expectations, uses_shipped=False).expected(
         parse_subject(name), About(version, "", "", "", tensorflow and "tf", tensorflow)
     )
 
@@ -43,7 +44,7 @@ def expected(expectations, name, version, tensorflow=""):
 )
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text):
     found = expected(read(tmp_path, text), "tf,mode=xla", "2.18.1")
-    assert found.by_case["mine/cos"].line == found.by_cause["cos/wrong"].line == 3
+    assert found.by_case["mine/cos"][0].line == found.by_cause["cos/wrong"][0].line == 3
 
 
 @pytest.mark.parametrize(
@@ -66,7 +67,7 @@ def test_an_entry_applies_to_its_subjects_and_versions(tmp_path, name, version, 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (SAMPLE.replace("= 1", "= 2"), "format 2 is newer"),
+        (SAMPLE.replace("= 1", "= 3"), "format 3 is newer"),
         (SAMPLE.replace("format = 1", ""), "needs a `format`"),
         (SAMPLE.replace('"Lost."', '"Lost.'), "not valid TOML.*line 9"),
         (SAMPLE.replace("Lost.", " "), ":3: give a `reason`"),
@@ -99,14 +100,15 @@ def test_every_shipped_entry_has_a_range_and_a_reviewed_reason():
     assert known.divergences
     for placed in known.divergences:
         assert placed.entry.versions != "*"
-        assert "Unreviewed" not in placed.entry.reason
+        assert "Unreviewed" not in placed.entry.why
 
 
 def test_a_gpu_and_a_wrapper_borrow_the_shipped_entries_without_being_held_to_them():
-    known = read_expectations(KNOWN)
-    plain = expected(known, "tf", "2.22.0", "2.22.0")
+    def shipped(name, engine):
+        return Policy().expected(parse_subject(name), About("2.22.0", "", "", "", engine, "2.22.0"))
+
+    plain = shipped("tf", "tf")
     for name in "tf,device=gpu", "wrapper:tf":
-        other = expected(known, name, "2.22.0", "2.22.0")
-        assert other.borrowed == plain.by_case != {}
-        assert not other.by_case
-    assert not expected(known, "mine:tf", "2.22.0").borrowed
+        assert shipped(name, "tf").borrowed == plain.by_case != {}
+        assert not shipped(name, "tf").by_case
+    assert not shipped("mine:tf", "").borrowed

@@ -49,3 +49,17 @@ def test_whatever_a_subject_says_the_file_can_be_read_again(file):
     update(file, results_on_tf(failure='\x1b[1m"Bad"\x00\n[[divergence]] \\e\udc80'), None)
     [placed] = read_expectations(file).divergences
     assert placed.entry.reason.split() == ["Unreviewed:", '[1m"Bad"', "[[divergence]]", "\\e"]
+
+
+def test_the_comments_in_a_list_outlive_their_lines(file):
+    file.write_text(
+        'format = 1\n[[unsupported]] # Head\nsubject = "tf" # "Who"\nversions = "==2.22.*"\n'
+        'cases = [ # Open\n  # Above\n  "mine/cos", # TICKET-2\n  "mine/#sin", # Stays\n] # Close\n'
+    )
+    update(file, results_on_tf(), None)
+    [placed] = read_expectations(file).unsupported
+    assert (placed.entry.cases, placed.entry.inconclusive) == (["mine/#sin"], [])
+    text = file.read_text()
+    comments = ("Head", '"Who"', "Open", "Above", "TICKET-2", "Stays", "Close")
+    assert [text.count(f"# {comment}") for comment in comments] == [1] * len(comments)
+    assert text.startswith("format = 2\n")

@@ -13,13 +13,11 @@ from .library import Library
 
 
 def has(library: Library, need: str) -> bool:
-    try:
-        if need.startswith("dtype:"):
-            return _holds(library, need.removeprefix("dtype:"))
-        path, _, keyword = need.removesuffix(")").partition("(")
-        found = _find(library, path)
-    except Exception:  # However the subject says no.
-        return False
+    """It may also say no by raising, as the subject does."""
+    if need.startswith("dtype:"):
+        return _holds(library, need.removeprefix("dtype:"))
+    path, _, keyword = need.removesuffix(")").partition("(")
+    found = _find(library, path)
     return not keyword or _accepts(found, keyword)
 
 

@@ -36,12 +36,18 @@ class ScriptRunner:
         send(ready=os.getpid(), python=platform.python_version(), numpy=np.__version__, **about)
         while (request := self._channel.receive()) is not None:
             if "needs" in request:
-                send(has=[has(library, need) for need in request["needs"]])
+                send(has=[self._has(need) for need in request["needs"]])
             elif "main" in request:
                 send(**self._run_main(request["main"]))
             else:
                 for inputs in request["inputs"]:
                     send(**self._run(request["source"], inputs))
+
+    def _has(self, need: str) -> bool | Message:
+        try:
+            return has(self._library, need)
+        except Exception as error:
+            return self._raised(error)
 
     def _register(self, source: str) -> CodeType:
         """AutoGraph reads a function's source through `linecache`."""

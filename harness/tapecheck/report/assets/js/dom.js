@@ -42,7 +42,7 @@ const joined = (items, separator) =>
   items.filter(isShown).flatMap((item, index) => (index ? [separator, item] : [item]));
 
 /** A sentence in which `backticks` mark code. */
-const prose = (text) =>
+const prose = (text = "") =>
   text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
 
 const section = (title, ...children) => h("section", h("h2", title), children);

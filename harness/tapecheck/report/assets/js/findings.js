@@ -29,8 +29,9 @@ function findingName({ cause, lead: { summary, op } }) {
   return summary ? [head && h("b", head), prose(summary.slice(head.length))] : cause;
 }
 
-function findingTraits({ summary, op, rule, kind, dtype, order }) {
-  return joined([!summary.startsWith(op) && op, rule, KINDS[kind], dtype, orderName(order)], " · ");
+function findingTraits({ summary, op, rule, kind, dtype, order, severity }) {
+  const traits = [!summary.startsWith(op) && op, rule, KINDS[kind], dtype, orderName(order)];
+  return joined([severity && `${severity} severity`, ...traits], " · ");
 }
 
 function findingsMatrix(rows, options = {}) {
@@ -59,7 +60,8 @@ function findingsPage() {
           (s) =>
             allows(query.subject, subjects[s.subject].id) &&
             allows(query.status, s.status) &&
-            allows(query.defect, defectKey(finding.cause, s)) &&
+            allows(defectNamed(query.defect)?.key ?? query.defect, s.defect) &&
+            allows(query.severity, s.severity) &&
             allows(query.topic, topicOf(s)) &&
             allows(query.kind, s.kind) &&
             allows(query.dtype, s.dtype) &&
@@ -70,7 +72,7 @@ function findingsPage() {
     title: "Findings",
     intro:
       "One entry for each way of failing, with a script that shows it; one defect may give " +
-      "several. The unexpected come first, then wrong answers at ordinary inputs.",
+      "several. The unexpected come first, then the worst.",
     body: filtered({
       noun: "finding",
       menus: [
@@ -81,16 +83,21 @@ function findingsPage() {
           "Kind",
           offered("kind").map((kind) => [kind, KINDS[kind]]),
         ),
+        menu("severity", "Severity", ["high", "medium", "low"]),
         menu("dtype", "Dtype", offered("dtype")),
         menu("order", "Order", offered("order")),
         menu("defect", "Defect", []),
         menu("topic", "Op or rule", []),
       ],
       select,
-      render: (rows, { defect }) => [
-        defects.has(defect) && h("p.statement", prose(defect)),
-        findingsMatrix(rows),
-      ],
+      render: (rows, query) => {
+        const defect = query.defect && defectNamed(query.defect);
+        const account = defect && [
+          h("p.statement", prose(defect.title)),
+          defect.id && facts(...defectFacts(defect)),
+        ];
+        return [account, findingsMatrix(rows)];
+      },
     }),
   };
 }
@@ -169,12 +176,15 @@ function findingPage(cause, query) {
   const affected = (other) => FAILING.includes(presence[other.place]);
   const shownBy = finding.checks.slice(0, 3).map((id) => link("check", id));
   const everyCheck = link("checks", "", `all ${number(finding.checks.length)}`, { cause });
-  const defect = defectKey(cause, sighting);
-  const kin = defects.get(defect)?.length ?? 1;
+  const defect = defects.get(sighting.defect);
+  const kin = defect?.members.length ?? 1;
   const details = facts(
+    ...(defect?.id
+      ? [["Defect", prose(defect.title)], ...defectFacts(defect)]
+      : [[sighting.status === "known" ? "Accepted because" : "Entry", prose(sighting.reason)]]),
+    ["Where it is live", sighting.reach],
     ["Basis", prose(sighting.basis)],
-    ["Accepted because", prose(sighting.reason)],
-    ["Same defect", kin > 1 && h("a", { href: defectAddress(defect) }, counted(kin, "finding"))],
+    ["Same defect", kin > 1 && h("a", { href: defectAddress(defect.key) }, counted(kin, "finding"))],
     ["The gate", prose(sighting.advice)],
     ["Op", opLink(sighting.op)],
     ["Rule", ruleLink(sighting.rule)],
@@ -186,6 +196,7 @@ function findingPage(cause, query) {
     parent: "findings",
     intro: [
       pill(sighting.status),
+      severityTag(sighting.severity),
       tag(KINDS[sighting.kind]),
       tag(sighting.dtype),
       tag(orderName(sighting.order)),

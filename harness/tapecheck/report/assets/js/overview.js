@@ -186,7 +186,7 @@ function overviewPage() {
   const accepted = [...findings.values()].filter(({ lead }) => lead.status !== "fail");
   const faults = problems();
   // The findings of one defect look alike, so the first stands for them all.
-  const kinds = groupBy(accepted, ({ cause, lead }) => defectKey(cause, lead) || cause);
+  const kinds = groupBy(accepted, ({ cause, lead }) => lead.defect ?? cause);
   const leading = [...kinds.values()].slice(0, 8).map(([first]) => first);
   const [families, reach] = [familiesMatrix(), reachMatrix()];
   const judged = data.runs.reduce((count, run) => count + run.work.checks, 0);
@@ -201,6 +201,9 @@ function overviewPage() {
     body: [
       verdict(unexpected, faults),
       unconfirmedNotice(),
+      distinct(data.runs.flatMap((run) => run.remarks)).map((remark) =>
+        h("p.notice.inconclusive", prose(remark)),
+      ),
       unexpectedSections(unexpected, faults),
       doors(),
       data.releases.length > 0 &&

@@ -1,0 +1,98 @@
+"""The catalogue of known defects, and what was measured of each of their causes."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import msgspec
+from packaging.version import Version
+
+import tapecheck_cases
+from tapecheck.core.reach import Reach, Severity
+from tapecheck.core.script import Mode
+
+SHIPPED = Path(tapecheck_cases.__file__).parent
+CATALOGUE = SHIPPED / "defects.toml"
+MEASUREMENTS = SHIPPED / "reach.jsonl"
+
+
+class Measurement(msgspec.Struct, frozen=True, kw_only=True):
+    """Where one catalogued cause is live."""
+
+    framework: str
+    cause: str
+    releases: dict[Mode, list[str]]
+    """For each mode, the releases on which it was seen."""
+    flaw: str
+    reach: Reach
+    """On the newest of those."""
+
+
+class Defect(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The head of `defects.toml` explains each field."""
+
+    id: str
+    framework: str
+    title: str
+    severity: Severity | None = None
+    root_cause: str
+    workaround: str
+    reports: Sequence[str] = ()
+    confirmed: str
+    causes: Sequence[str]
+    unstable: bool = False
+
+    @property
+    def explanation(self) -> str:
+        return f"{self.title}. {self.root_cause}"
+
+    @property
+    def measurements(self) -> list[Measurement]:
+        found = (measurements().get((self.framework, cause)) for cause in self.causes)
+        return [measurement for measurement in found if measurement]
+
+    def releases(self, mode: Mode = "eager") -> list[str]:
+        """The checked releases on which it is live, the oldest first."""
+        seen = {release for one in self.measurements for release in one.releases.get(mode, ())}
+        return sorted(seen, key=Version)
+
+    def mended_in(self, mode: Mode = "eager") -> str | None:
+        """The checked release that follows the last one with the defect, if there is one."""
+        live, checked = self.releases(mode), checked_releases(self.framework, mode)
+        return next(iter(checked[checked.index(live[-1]) + 1 :]), None) if live else None
+
+
+class _Catalogue(msgspec.Struct):
+    format: int
+    defect: list[Defect]
+
+
+@cache
+def catalogue() -> dict[str, Defect]:
+    """By id."""
+    defects = msgspec.toml.decode(CATALOGUE.read_bytes(), type=_Catalogue).defect
+    return {defect.id: defect for defect in defects}
+
+
+@cache
+def _by_cause() -> dict[tuple[str, str], Defect]:
+    return {(one.framework, cause): one for one in catalogue().values() for cause in one.causes}
+
+
+def defect_of(framework: str, cause: str) -> Defect | None:
+    return _by_cause().get((framework, cause))
+
+
+@cache
+def measurements() -> dict[tuple[str, str], Measurement]:
+    """By framework and cause."""
+    _header, _, lines = MEASUREMENTS.read_bytes().partition(b"\n")
+    decoded = msgspec.json.Decoder(Measurement).decode_lines(lines)
+    return {(one.framework, one.cause): one for one in decoded}
+
+
+@cache
+def checked_releases(framework: str, mode: Mode = "eager") -> list[str]:
+    """The releases that the shipped data covers, the oldest first."""
+    own = (one for one in measurements().values() if one.framework == framework)
+    return sorted({release for one in own for release in one.releases.get(mode, ())}, key=Version)

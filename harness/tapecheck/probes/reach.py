@@ -1,0 +1,137 @@
+"""Replaying a failing probe in other dtypes and ways, and at values that training meets."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tapecheck.core.arrays import Array
+from tapecheck.core.reach import (
+    LARGEST_ORDINARY,
+    SMALLEST_ORDINARY,
+    Reach,
+    Sighting,
+    are_ordinary,
+    reach_of,
+)
+from tapecheck.probes.data import Probe, widened
+from tapecheck.probes.methods import METHODS, MethodName
+from tapecheck.probes.traits import call_traits
+from tapecheck.probes.trial import Judged, examine, worst
+from tapecheck.probes.values import freeze, plain
+from tapecheck.subject.supervisor import Host
+
+# Operands that hold data or settings, by the names that the rows give them.
+_SELDOM_TRAINED = frozenset(
+    {"labels", "targets", "weights", "pos_weight", "epsilon", "l2_regularizer"}
+    | {"low", "high", "limit", "max_norm", "pad_value", "padding_value"}
+)
+# Where tiny and huge entries are moved to: just inside the ordinary range, and then further in.
+_LANDINGS = ((1.25 * SMALLEST_ORDINARY, LARGEST_ORDINARY / 1.25), (1e-4, 100.0), (1e-2, 20.0))
+_BAD_NUMBERS = ("wrong", "nonfinite", "none")
+
+
+def reach_of_probe(probe: Probe, host: Host) -> Reach | None:
+    """None if the probe does not fail again."""
+    judged = worst(examine([probe], host)[0])
+    if judged.verdict.failure is None:
+        return None
+    probe = probe.but(way=judged.way.name)
+    own = _sighting(probe, judged)
+    trained = tuple(name for name in probe.sources if name not in _SELDOM_TRAINED)
+    if judged.symptom == "timeout":  # Each replay would take the whole time limit.
+        return reach_of([own], is_trained=bool(trained))
+    replayer = _Replayer(probe, judged.symptom, host)
+    if trained and trained != probe.sources:
+        narrowed = _Replayer(probe.but(sources=trained), judged.symptom, host)
+        if narrowed.shown(probe.way, probe.dtype):
+            replayer = narrowed
+        else:
+            trained = ()
+    return reach_of([own, *replayer.sightings()], is_trained=bool(trained))
+
+
+class _Replayer:
+    def __init__(self, probe: Probe, symptom: str, host: Host) -> None:
+        self._probe, self._symptom, self._host = probe, symptom, host
+        self._is_everywhere = probe.is_large or any(self._failing([self._plain(probe)]))
+
+    def sightings(self) -> Iterator[Sighting]:
+        """Every way in the probe's dtype; then every dtype in its way, and in a plain gradient."""
+        probe, live = self._probe, set[MethodName | None]()
+        for method in METHODS.values():
+            # Nothing can be said of an order above one that is wrong.
+            if method.inner not in live and (shown := self.shown(method.name, probe.dtype)):
+                live.add(method.name)
+                yield from shown
+        for way in METHODS.keys() & {probe.way, *live & {"gradient"}}:
+            for dtype in probe.row.dtypes:
+                if dtype != probe.dtype:
+                    yield from self.shown(way, dtype)
+
+    def shown(self, way: MethodName, dtype: str) -> list[Sighting]:
+        """Where the failure shows in this way and dtype. It takes one script."""
+        probe = self._probe
+        if probe.is_large:
+            is_probed = way == "gradient" and dtype in ("float32", "float64")
+            return list(filter(None, self._failing([probe.but(dtype=dtype)]))) if is_probed else []
+        control = self._plain(probe, way=way, dtype=dtype)
+        if self._is_everywhere:
+            return list(filter(None, self._failing([control])))
+        frozen = dict.fromkeys(freeze(probe.row, dtype, values) for values in _moves(probe))
+        moved = [
+            control.but(operands=operands)
+            for operands in frozen
+            if all(np.isfinite(x.values).all() for x in operands)
+        ]
+        is_another_defect, *seen = self._failing([control, *moved])
+        return [] if is_another_defect else list(filter(None, seen))
+
+    @staticmethod
+    def _plain(probe: Probe, **changes: str) -> Probe:
+        dtype = changes.get("dtype", probe.dtype)
+        operands = freeze(probe.row, dtype, plain(probe.row, probe.form, dtype))
+        return probe.but(operands=operands, seed=probe.seed or 1, **changes)
+
+    def _failing(self, probes: list[Probe]) -> list[Sighting | None]:
+        last = [results[-1] for results in examine(probes, self._host)]
+        return [
+            _sighting(probe, judged) if self._is_alike(probe, judged) else None
+            for probe, judged in zip(probes, last, strict=True)
+        ]
+
+    def _is_alike(self, probe: Probe, judged: Judged) -> bool:
+        return judged.way.name == probe.way and _family(judged.symptom) == _family(self._symptom)
+
+
+def _family(symptom: str) -> str:
+    """A NaN in one dtype is a wrong number in another, and tracing changes an exception's type."""
+    return "wrong" if symptom in _BAD_NUMBERS else symptom.partition("-")[0]
+
+
+def _sighting(probe: Probe, judged: Judged) -> Sighting:
+    is_ordinary = "empty" not in call_traits(probe.row, probe.form) and are_ordinary(
+        value for operand in probe.operands for value in operand.values
+    )
+    is_mild = judged.symptom in ("none", "dtype") or _family(judged.symptom) == "raises"
+    return Sighting(probe.way, probe.dtype, is_ordinary, is_grave=not is_mild)
+
+
+def _moves(probe: Probe) -> Iterator[list[Array]]:
+    """The probe's own operands, then with the extreme entries brought in, keeping their ratios."""
+    operands = [widened(frozen.thaw()) for frozen in probe.operands]
+    yield operands
+    sizes = np.concatenate([np.abs(x[x != 0]) for x in operands])
+    for least, most in _LANDINGS:
+        up, down = least / sizes.min(initial=least), most / sizes.max(initial=most)
+        moved = []
+        for x in operands:
+            size = np.where(x == 0, 1, np.abs(x))
+            factor = np.select(
+                [size < least, size > most],
+                [np.minimum(up, 1 / size), np.maximum(down, 1 / size)],
+                1,
+            )
+            moved.append(x * factor)
+        pairs = zip(probe.row.operands, moved, strict=True)
+        if all(np.all((o.low <= x.real) & (x.real <= o.high)) for o, x in pairs):
+            yield moved

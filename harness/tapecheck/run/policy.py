@@ -1,0 +1,109 @@
+"""What a run accepts, and what that comes to for one subject."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from tapecheck.core.defects import catalogue
+from tapecheck.core.errors import UsageError
+from tapecheck.core.reach import SEVERITIES, Severity, gravity
+from tapecheck.core.results import Finding
+from tapecheck.core.verdict import MILD_KINDS
+from tapecheck.run.expectations import (
+    Divergence,
+    Expectations,
+    Placed,
+    Unsupported,
+    shipped_expectations,
+)
+from tapecheck.subject.naming import Subject
+from tapecheck.subject.supervisor import About
+
+# What is noted, and fails a run only when asked.
+_TOLERATED = frozenset({*MILD_KINDS, "accidental"})
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """Which failures without an entry are only noted."""
+
+    names: frozenset[str] = _TOLERATED
+    least: Severity = "low"
+    """The lowest severity that fails."""
+
+    @classmethod
+    def failing_on(cls, names: Iterable[str]) -> Self:
+        asked = {name.lower() for name in names}
+        for name in asked - {*SEVERITIES, *_TOLERATED}:
+            choices = ", ".join([*SEVERITIES, *sorted(_TOLERATED)])
+            raise UsageError(f"cannot fail on `{name}`: use {choices}")
+        severities = [severity for severity in SEVERITIES if severity in asked] or ["low"]
+        # A loss of accuracy is a low defect, while a convention or an accident is no defect.
+        failing = asked | {"accuracy"} if "low" in asked else asked
+        return cls(_TOLERATED - failing, severities[-1])
+
+    def notes(self, finding: Finding, standing: str | None = None) -> bool:
+        if finding.kind in MILD_KINDS:
+            return finding.kind in self.names
+        if standing in _TOLERATED and finding.kind not in ("crash", "timeout"):
+            return standing in self.names
+        return gravity(finding.severity) > gravity(self.least)
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What is expected of one subject. The keys are in lower case."""
+
+    by_case: dict[str, list[Placed[Divergence]]]
+    borrowed: dict[str, list[Placed[Divergence]]]
+    """Entries that accept a failure, and do not mind its absence."""
+    by_cause: dict[str, list[Placed[Divergence]]]
+    lists: list[Placed[Unsupported]]
+    """Of the checks that are not judged: the user's own, then the shipped one."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    """It travels to workers, each of which has the shipped entries itself."""
+
+    own: Expectations = field(default_factory=Expectations)
+    uses_shipped: bool = True
+    tolerance: Tolerance = Tolerance()
+
+    def expected(self, subject: Subject, about: About) -> Expected:
+        shipped = shipped_expectations() if self.uses_shipped else Expectations()
+        own = self.own.about(subject, about.version)
+        strict = [*own.divergences, *shipped.about(subject, about.version).divergences]
+        # A defect known on a CPU is no news on a GPU or through a wrapper, nor is its absence.
+        plain = replace(subject, library=about.engine or subject.library, device="cpu")
+        borrowed = shipped.about(plain, about.engine_version or about.version)
+        # After an upgrade, the list of the release before it is what should still hold.
+        lists = (own.unsupported or self.own.about(subject, None).unsupported)[-1:]
+        return Expected(
+            by_case=_index(strict, lambda entry: entry.case),
+            borrowed=_index(borrowed.divergences, lambda entry: entry.case),
+            by_cause=_kindred(borrowed, shipped.about(plain, None))
+            | _index([*own.divergences, *borrowed.divergences], lambda entry: entry.cause),
+            lists=[*lists, *(borrowed.unsupported if subject.device == "cpu" else ())],
+        )
+
+
+def _kindred(now: Expectations, ever: Expectations) -> dict[str, list[Placed[Divergence]]]:
+    """The entries of a live defect stand for all of its causes, but for those that were mended."""
+    stored = {placed.entry.cause for placed in ever.divergences}
+    return {
+        cause.lower(): entries
+        for defect, entries in _index(now.divergences, lambda entry: entry.defect).items()
+        for cause in catalogue()[defect].causes
+        if cause not in stored
+    }
+
+
+def _index(
+    entries: Iterable[Placed[Divergence]], key: Callable[[Divergence], str | None]
+) -> dict[str, list[Placed[Divergence]]]:
+    index: dict[str, list[Placed[Divergence]]] = {}
+    for placed in entries:
+        if name := key(placed.entry):
+            index.setdefault(name.strip().lower(), []).append(placed)
+    return index

@@ -1,0 +1,41 @@
+"""Replaying a failing tape program in the other float dtypes."""
+
+from tapecheck.core.arrays import Frozen, numpy_dtype
+from tapecheck.core.reach import Reach, Sighting, are_ordinary, reach_of
+from tapecheck.core.verdict import Failure
+from tapecheck.subject.supervisor import Host
+from tapecheck.tapes.program.syntax import TapeCheck
+from tapecheck.tapes.runs import printed
+
+_FLOATS = ("float16", "bfloat16", "float32", "float64")
+_GRAVE = ("value", "nonfinite", "shape", "crash", "timeout")
+
+
+def reach_of_tape(check: TapeCheck, failure: Failure, host: Host) -> Reach:
+    """A program's calls are its point, so they stay: its cause has named the way that fails."""
+    own = failure.dtype or "float32"
+    symptom = failure.cause.rpartition("/")[2]
+    live = [own]
+    for dtype in _FLOATS if failure.kind != "timeout" else ():
+        program = printed(_recast(check, own, dtype), host) if dtype != own else None
+        if program and (found := program.attempt().symptom) and failure.cause.endswith(found):
+            live.append(dtype)
+    is_ordinary = all(x.values and are_ordinary(x.values) for x in check.inputs)
+    return reach_of(
+        Sighting(_way(failure), dtype, is_ordinary, symptom in _GRAVE) for dtype in live
+    )
+
+
+def _recast(check: TapeCheck, old: str, new: str) -> TapeCheck:
+    inputs = (
+        Frozen.of(x.thaw().astype(numpy_dtype(new))) if x.dtype == old else x for x in check.inputs
+    )
+    return TapeCheck(check.program, tuple(inputs))
+
+
+def _way(failure: Failure) -> str:
+    if "jvp" in failure.cause:
+        return "forward"
+    if "jacobian" in failure.cause:
+        return "jacobian"
+    return "second" if (failure.order or 1) > 1 else "gradient"

@@ -1,0 +1,104 @@
+"""The scripts that write the shipped data."""
+
+import tomllib
+
+import freeze
+import known
+import pytest
+import reach
+
+from tapecheck.core.defects import CATALOGUE, defect_of, measurements
+from tapecheck.core.results import CheckRecord, Finding, Results, SubjectRecord, Work
+from tapecheck.run.expectations import read_expectations
+from tapecheck.run.suite import shipped_by_id
+
+CAUSE = "math.xdivy/wrong/gradient/d_x/zero"
+CASE = f"found/{CAUSE}"
+
+
+def run(version, observed, cause=CAUSE, mode="eager"):
+    """One check, which should give 0.5. `observed` may also be a status other than `fail`."""
+    name = f"tf,mode={mode}"
+    subject = SubjectRecord(
+        name=name, library="tf", version=version, mode=mode, device="cpu", counts={}
+    )
+    results = Results(format=1, subjects=[subject], work=Work(), findings=[])
+    if observed in ("pass", "inconclusive", "unsupported"):
+        results.checks = [CheckRecord(case=CASE, subject=name, status=observed)]
+        return results
+    facts = {"subject": name, "kind": "wrong", "observed": observed, "case": CASE}
+    absent = dict.fromkeys(["op", "rule", "dtype", "order"])
+    finding = Finding(
+        id="it", known=False, script="", cause=cause, expected="0.5", **facts, **absent
+    )
+    results.findings = [finding]
+    results.checks = [CheckRecord(status="fail", finding="it", flaw=finding.flaw, **facts)]
+    return results
+
+
+@pytest.fixture
+def written(tmp_path):
+    def write(*runs):
+        text, unread = known.known_text(runs)
+        (tmp_path / "known.toml").write_text(text)
+        read = read_expectations(tmp_path / "known.toml")
+        entries = [placed.entry for placed in read.divergences if placed.entry.case]
+        return entries, [placed.entry for placed in read.unsupported], unread
+
+    return write
+
+
+def test_releases_that_fail_alike_share_an_entry_which_names_its_defect(written):
+    history = {"2.12.1": "0.0", "2.15.1": "0.0", "2.18.1": "pass", "2.22.0": "0.0"}
+    entries, _, _ = written(*(run(*release) for release in history.items()))
+    assert [entry.versions for entry in entries] == [">=2.12,<2.16", ">=2.22,<2.23"]
+    assert {(entry.defect, entry.flaw) for entry in entries} == {
+        (defect_of("tf", CAUSE).id, "zero")
+    }
+
+
+@pytest.mark.parametrize(
+    ("runs", "observed", "flaw", "is_noisy"),
+    [
+        (["0.0", "0.0"], "0.0", "zero", False),
+        (["0.6", "0.65"], None, "error 0.3", False),
+        (["0.0", "nan"], None, "zero", True),
+        (["0.0", "pass"], None, "zero", True),
+    ],
+)
+def test_an_entry_is_as_strict_as_its_runs_allow(written, runs, observed, flaw, is_noisy):
+    [entry], _, _ = written(*(run("2.22.0", one) for one in runs))
+    assert (entry.observed, entry.flaw, entry.noisy) == (observed, flaw, is_noisy)
+    assert bool(entry.reason) == is_noisy
+
+
+def test_a_failure_that_the_catalogue_lacks_is_left_out(written):
+    entries, _, unread = written(run("2.22.0", "0.0", cause="math.xdivy/unread"))
+    assert (entries, unread) == ([], {"tf math.xdivy/unread"})
+
+
+def test_what_any_run_did_not_judge_is_listed(written):
+    runs = run("2.20.0", "unsupported"), run("2.22.0", "pass"), run("2.22.0", "inconclusive")
+    _, lists, _ = written(*runs)
+    assert [(one.cases, one.inconclusive) for one in lists] == [([CASE], []), ([], [CASE])]
+
+
+def test_a_measured_cause_keeps_its_reach_and_gains_its_releases():
+    seen = reach.sightings(
+        [run("2.22.0", "0.0"), run("2.9.0", "0.0"), run("2.22.0", "0.0", mode="xla")]
+    )
+    [now] = [one for one in reach.measured(seen, measurements()) if one.cause == CAUSE]
+    assert now.releases == {"eager": ["2.9.0", "2.22.0"], "xla": ["2.22.0"]}
+    assert now.reach == measurements()["tf", CAUSE].reach
+
+
+def test_the_catalogue_gets_its_severities_and_keeps_all_else():
+    text = CATALOGUE.read_text(encoding="utf-8")
+    unranked = text.replace('severity = "high"', 'severity = "low"')
+    assert tomllib.loads(unranked) != tomllib.loads(text)
+    assert reach.with_severities(unranked, measurements().values()) == text
+
+
+def test_freezing_again_would_change_no_basic_check():
+    for stored in (*freeze.basic_programs(), *freeze.basic_probes()):
+        assert shipped_by_id()[stored.id.lower()].content == stored.check
