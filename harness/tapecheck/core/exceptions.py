@@ -8,6 +8,9 @@ _REFUSALS = {"NotImplementedError", "UnimplementedError"}
 # Frameworks also decline with these. Python's own "does not support" is a TypeError, and a bug.
 _OBJECTIONS = {"ValueError", "InvalidArgumentError"}
 _DECLINING = re.compile(r"\b(not (yet |currently )?|only )(support|implemented)")
+# How a call is turned down without those words: a dtype, a shape or an argument is not taken.
+_REJECTIONS = {*_OBJECTIONS, "TypeError", "NotFoundError", "ImportError"}
+_LACKING = re.compile(r"(?<!'NoneType' object) has no attribute |\bUNIMPLEMENTED:")
 _INTERNAL = {
     *("InternalError", "ResourceExhaustedError", "UnknownError", "AbortedError", "CancelledError"),
     *("UnavailableError", "DataLossError", "DeadlineExceededError", "MemoryError", "SystemError"),
@@ -36,3 +39,11 @@ def is_refusal(raised: Raised) -> bool:
     if _REFUSALS.intersection(raised.types):
         return True
     return raised.types[0] in _OBJECTIONS and bool(_DECLINING.search(raised.message))
+
+
+def is_fault(raised: Raised) -> bool:
+    """Whether it is no way of declining a call, so that no limit of the subject can explain it."""
+    if is_internal(raised):
+        return True
+    has_the_words = _DECLINING.search(raised.message) or _LACKING.search(raised.message)
+    return not (is_refusal(raised) or _REJECTIONS.intersection(raised.types) or has_the_words)

@@ -72,9 +72,8 @@ def _clip_by_norm(x: Balls, limit: Balls, axes: Argument = None) -> Balls:
 
 
 def _clip_by_global_norm(x: Balls, y: Balls, limit: Balls) -> tuple[Balls, ...]:
-    squares = np.sum(x * x) + np.sum(y * y)
-    factor = _shrinkage(squares, limit)
-    return x * factor, y * factor, squares.sqrt()
+    factor = _shrinkage(np.sum(x * x) + np.sum(y * y), limit)
+    return x * factor, y * factor
 
 
 def _clip(x: Ball, low: Ball, high: Ball) -> Ball:
@@ -165,7 +164,15 @@ ROWS = [
         [X, Y, Operand("limit", low=0)],
         _clip_by_global_norm,
         call((2,), (), ()) + call((2, 2), (0,), ()),
-        tf="tf.nest.flatten(tf.clip_by_global_norm([x, y], limit))",
+        # The norm that it also returns has a row of its own: its kink at 0 would excuse a NaN here.
+        tf="tf.clip_by_global_norm([x, y], limit)[0]",
+    ),
+    Op(
+        "linalg.global_norm",
+        [X, Y],
+        lambda x, y: (np.sum(x * x) + np.sum(y * y)).sqrt(),
+        call((2,), ()) + call((2, 2), (0,)),
+        tf="tf.linalg.global_norm([x, y])",
     ),
     elementwise("experimental.numpy.hypot", [X, Y], _hypot, "jnp.hypot(x, y)"),
     elementwise("experimental.numpy.logaddexp", [X, Y], _logaddexp, "jnp.logaddexp(x, y)"),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tapecheck.ops.arguments import ABSENT, FULL, Args, int64, keywords
-from tapecheck.ops.balls import Balls, adjoint, conj
+from tapecheck.ops.balls import NAN, Balls, adjoint, conj
 from tapecheck.ops.exact.matrices import solve
 from tapecheck.ops.row import ANY, Argument, Op, Operand, Spelling, X, Y, call, grid
 
@@ -124,6 +124,16 @@ def _tridiagonal_matmul(diagonals: Balls, rhs: Balls, diagonals_format: str = "c
     return _tridiagonal(diagonals, diagonals_format) @ rhs
 
 
+def _needs_pivoting(matrix: Balls) -> bool:
+    """Whether elimination in the given order meets a pivot that is 0, or loses a digit to one."""
+    pivot = matrix[0, 0]
+    for i in range(1, len(matrix)):
+        if not 10 * abs(pivot) > abs(matrix[i, i - 1]):
+            return True
+        pivot = matrix[i, i] - matrix[i, i - 1] * matrix[i - 1, i] / pivot
+    return False
+
+
 def _tridiagonal_solve(
     diagonals: Balls,
     rhs: Balls,
@@ -133,6 +143,9 @@ def _tridiagonal_solve(
     partial_pivoting: bool = True,
 ) -> Balls:
     matrix = _tridiagonal(diagonals, diagonals_format)
+    if not partial_pivoting and any(map(_needs_pivoting, matrix.reshape(-1, *matrix.shape[-2:]))):
+        # The caller has promised a matrix that needs none.
+        matrix = matrix * NAN
     rhs = conj(rhs) if conjugate_rhs else rhs
     if rhs.ndim < matrix.ndim:
         return solve(matrix, rhs[..., None])[..., 0]

@@ -1,21 +1,28 @@
 """A ruling against a probe, as a failure: its cause, its words and its reproducer."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import assert_never
 
 import numpy as np
 
 from tapecheck.core.arrays import Array, entries, literal
 from tapecheck.core.exceptions import headline
-from tapecheck.core.script import Raised, Script, show, show_outcome
+from tapecheck.core.script import Raised, Script, Value, show, show_outcome
 from tapecheck.core.verdict import Failure, Kind, Reproducer
 from tapecheck.ops.row import spell
 from tapecheck.probes.data import Probe, widened
 from tapecheck.probes.inputs import arrays_of
 from tapecheck.probes.methods import DiffMethod
 from tapecheck.probes.printer import inputs_for
-from tapecheck.probes.referee.result import Convention, Differs, OutsideSlopes, Unbalanced
+from tapecheck.probes.referee.result import (
+    Convention,
+    Differs,
+    Malformed,
+    OutsideSlopes,
+    Unbalanced,
+    WrongValue,
+)
 from tapecheck.probes.traits import call_traits, dtype_trait, input_class, input_rarity
 
 _LIMITS = (
@@ -30,6 +37,11 @@ _ONE_QUOTIENT = (
     "A difference quotient of the op's forward definition along the direction, with a step of "
     "2^-80, in ball arithmetic of 256 bits."
 )
+_DEFINITION = (
+    "The op's forward definition, evaluated exactly or in ball arithmetic of at least 256 bits. "
+    "The input is ordinary: a few roundings of it barely move the value."
+)
+_MOST_SHOWN = 16
 _KINDS: dict[str, Kind] = {"nonfinite": "nonfinite", "accuracy": "accuracy"}
 
 
@@ -59,6 +71,14 @@ def cause_of(probe: Probe, way: DiffMethod, symptom: str) -> str:
     return "/".join(part for part in parts if part)
 
 
+def _cause_of_value(probe: Probe, symptom: str = "") -> str:
+    """No way of differentiating and no source has a part in a value."""
+    values = input_class(probe)
+    where = values if values in ("", "tiny", "huge") else "special"
+    parts = [probe.op, "value", symptom, dtype_trait(probe.dtype), where]
+    return "/".join(part for part in parts if part)
+
+
 def _has_empty_output(probe: Probe) -> bool:
     return not all(cotangent.size for cotangent in arrays_of(probe).cotangents)
 
@@ -76,7 +96,28 @@ def _place(probe: Probe) -> str:
 
 
 def _numbers(array: Array) -> str:
-    return show(array) if array.size > 16 or not array.size else entries(array)
+    return show(array) if array.size > _MOST_SHOWN or not array.size else entries(array)
+
+
+def _words(raised: Raised) -> str:
+    words = re.sub(r"\{\{function_node .*?\}\}", "", headline(raised.message)).split()
+    return " ".join(words)[:200].rstrip(".")
+
+
+def _expected(array: Array) -> str:
+    return re.sub(r"complex\(nan, 0.0\)|nan", "any", _numbers(array))
+
+
+def _closeness(expected: Array, allowed: Array) -> list[str]:
+    """Lines that assert that `found` is within `allowed` of `expected`, where that is no NaN."""
+    rounded = np.vectorize(lambda x: float(f"{x:.1e}"))(allowed / 1.05)
+    close = "(error <= allowed) | np.isnan(expected)" if np.isnan(expected).any() else None
+    return [
+        f"expected = {literal(expected)}",
+        f"allowed = {literal(np.asarray(rounded))}",
+        "error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)",
+        f'assert np.all({close or "error <= allowed"}), f"found {{found}}, expected {{expected}}"',
+    ]
 
 
 @dataclass(frozen=True)
@@ -120,14 +161,82 @@ class FailureBuilder:
         return Reproducer(self.script.source, inputs, assertion)
 
     def raises(self, raised: Raised, truth: list[Array] | None) -> Failure:
-        words = re.sub(r"\{\{function_node .*?\}\}", "", headline(raised.message)).split()
-        message = " ".join(words)[:200].rstrip(".")
         return self.failure(
             "raises",
             f"raises-{raised.types[0]}",
-            f"raises {raised.types[0]} after a good forward pass: {message}",
+            f"raises {raised.types[0]} after a good forward pass: {_words(raised)}",
             "a gradient" if truth is None else ", ".join(map(_numbers, truth)),
             show_outcome(raised),
+        )
+
+    def raises_in_the_call(self, raised: Raised) -> Failure:
+        return self._of_value(
+            "raises",
+            f"the op itself raises {raised.types[0]}: {_words(raised)}",
+            "a value",
+            show_outcome(raised),
+            symptom=f"raises-{raised.types[0]}",
+            basis="The op has a value there, and this exception is no way of declining the call.",
+        )
+
+    def about_value(self, ruling: Malformed | WrongValue, outputs: list[Value]) -> Failure:
+        if isinstance(ruling, Malformed):
+            return self._malformed(ruling, outputs)
+        true, allowed, found = ruling.expected, ruling.allowed, outputs[ruling.part]
+        place = f"output {ruling.part} " if len(outputs) > 1 else ""
+        lines = [f"found = np.asarray(result[0][{ruling.part}])"]
+        is_wrong = ~(np.abs(widened(found) - true) <= allowed) & ~np.isnan(true)
+        kind: Kind = "wrong" if np.isfinite(found[is_wrong]).all() else "nonfinite"
+        if true.size > _MOST_SHOWN:
+            at = tuple(np.argwhere(is_wrong)[0].tolist())
+            true, allowed, found = (np.asarray(array[at]) for array in (true, allowed, found))
+            place, lines = f"{place}at {list(at)} ".lstrip(), [f"{lines[0]}{list(at)}"]
+        expected, observed = _expected(true), _numbers(found)
+        return self._of_value(
+            kind,
+            f"the value is wrong: {place or 'it '}is {observed}, expected {expected}",
+            expected,
+            observed,
+            assertion="\n".join(lines + _closeness(true, allowed)),
+        )
+
+    def _malformed(self, ruling: Malformed, outputs: list[Value]) -> Failure:
+        expected = ", ".join(f"a tensor of shape {shape}" for shape in ruling.shapes)
+        observed = ", ".join(
+            f"{y.dtype.name}{list(y.shape)}" if isinstance(y, np.ndarray) else show(y)
+            for y in outputs
+        )
+        lines = [
+            'assert all(hasattr(y, "numpy") or hasattr(y, "__array__") for y in result[0]), result',
+            "found = [np.asarray(y) for y in result[0]]",
+            'assert not any(y.dtype.kind in "OSU" for y in found), found',
+            f"assert [y.shape for y in found] == {ruling.shapes}, found",
+        ]
+        return self._of_value(
+            "wrong",
+            f"the value is wrong: it is {observed or 'nothing'}, expected {expected}",
+            expected,
+            observed or "nothing",
+            assertion="\n".join(lines),
+            basis="The op's forward definition gives arrays of these shapes.",
+        )
+
+    def _of_value(
+        self,
+        kind: Kind,
+        what: str,
+        expected: str,
+        observed: str,
+        *,
+        symptom: str = "",
+        assertion: str = "",
+        basis: str = _DEFINITION,
+    ) -> Failure:
+        return replace(
+            self.failure(kind, symptom, what, expected, observed, assertion=assertion, basis=basis),
+            cause=_cause_of_value(self.probe, symptom),
+            summary=f"{_place(self.probe)}: {what}.",
+            order=0,
         )
 
     def about(
@@ -163,15 +272,9 @@ class FailureBuilder:
             ]
             basis = "A derivative has the shape and dtype of the tensor that it belongs to."
         else:
-            expected = _numbers(ruling.expected)
+            expected = _expected(ruling.expected)
             observed = "None" if found is None else _numbers(found)
-            allowed = np.vectorize(lambda x: float(f"{x:.1e}"))(ruling.allowed / 1.05)
-            lines += [
-                f"expected = {literal(ruling.expected)}",
-                f"allowed = {literal(np.asarray(allowed))}",
-                "error = abs(np.asarray(0 if found is None else found).astype(complex) - expected)",
-                'assert np.all(error <= allowed), f"found {found}, expected {expected}"',
-            ]
+            lines += _closeness(ruling.expected, ruling.allowed)
             basis = _LIMITS
         return self.failure(
             _KINDS.get(ruling.symptom, "wrong"),

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from tapecheck.core.exceptions import is_refusal
-from tapecheck.core.script import Raised, Value
+from tapecheck.core.arrays import Frozen
+from tapecheck.core.exceptions import is_fault, is_internal, is_refusal
+from tapecheck.core.script import Raised, Returned, Value
+from tapecheck.ops.row import Call, Op
 from tapecheck.ops.table import OPS
 from tapecheck.probes.data import Probe
 from tapecheck.probes.printer import inputs_for, script_for
@@ -18,11 +20,28 @@ def limit_behind(raised: Raised, probe: Probe, outputs: list[Value], host: Host)
     """The subject's limit that explains why a derivative raised after these outputs, if any."""
     if is_refusal(raised):
         return f"declines to differentiate it, with {raised.types[0]}"
+    if is_internal(raised):
+        return None
     if probe.way == "jacobian_loop" and not _suits_the_loop(probe, outputs):
         return "the loop takes no empty target and no mixed dtypes, whatever the op (JAC-07)"
-    if probe.row is not _CONTROL and _control_raises(raised.types[0], probe, host):
+    if not is_fault(raised) and probe.row is not _CONTROL and control_raises(raised, probe, host):
         return f"this way of differentiating raises {raised.types[0]} on {_CONTROL.name} too"
     return None
+
+
+def takes_the_call(probe: Probe, host: Host) -> bool:
+    """Whether the op runs at plain numbers, so that what it rejected was the probe's numbers."""
+    if probe.is_large:
+        return False
+    usual = probe.but(operands=_plain_operands(probe.row, probe.form, probe.dtype))
+    script = script_for(usual, None, host.subject)
+    if usual == probe or script is None:
+        return False
+    return isinstance(host.run(script, [inputs_for(usual, None)])[0], Returned)
+
+
+def _plain_operands(op: Op, call: Call, dtype: str) -> tuple[Frozen, ...]:
+    return freeze(op, dtype, plain(op, call, dtype))
 
 
 def _suits_the_loop(probe: Probe, outputs: list[Value]) -> bool:
@@ -31,13 +50,13 @@ def _suits_the_loop(probe: Probe, outputs: list[Value]) -> bool:
     return len(dtypes) == 1 and all(y.size for y in arrays)
 
 
-def _control_raises(exception: str, probe: Probe, host: Host) -> bool:
-    """A fault that every op would show is left to the control's own probes, so it is found once."""
+def control_raises(raised: Raised, probe: Probe, host: Host) -> bool:
+    """Whether every op would raise this, when differentiated in the probe's way."""
     call = _CONTROL.calls[0]
-    operands = freeze(_CONTROL, probe.dtype, plain(_CONTROL, call, probe.dtype))
+    operands = _plain_operands(_CONTROL, call, probe.dtype)
     control = Probe(_CONTROL.name, call.key, probe.dtype, probe.way, _CONTROL.names, operands)
     script = script_for(control, control.way, host.subject)
     if script is None or host.lacks(script.needs):
         return False
     (outcome,) = host.run(script, [inputs_for(control, control.way)])
-    return isinstance(outcome, Raised) and outcome.types[0] == exception
+    return isinstance(outcome, Raised) and outcome.types[0] == raised.types[0]

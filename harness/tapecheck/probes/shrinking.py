@@ -59,7 +59,8 @@ class Shrinker:
             witness = self._starker(self._after(witness, self._simpler_call))
             return self._report(self._tidied(witness))
         rest = (self._simpler_way, self._simpler_call, self._simpler_dtype, self._tidied)
-        narrowed = list(self._single_sources(witness)) or [witness]
+        is_of_value = witness.failure.order == 0
+        narrowed = ([] if is_of_value else list(self._single_sources(witness))) or [witness]
         return min(self._report(self._after(alone, *rest)) for alone in narrowed)
 
     def _after(self, witness: Witness, *steps: Callable[[Witness], Witness]) -> Witness:

@@ -8,16 +8,17 @@ from typing import Literal
 import numpy as np
 
 from tapecheck.core.arrays import Array
+from tapecheck.core.exceptions import is_fault, is_internal, is_refusal
 from tapecheck.core.process_failure import process_failure
-from tapecheck.core.script import Outcome, Raised, Returned, Script, Value, show
+from tapecheck.core.script import Outcome, Raised, Returned, Script, Value
 from tapecheck.core.verdict import MILD_KINDS, Curve, Failure, Verdict
 from tapecheck.ops.row import COMPLEX
 from tapecheck.probes.data import Probe
 from tapecheck.probes.failures import FailureBuilder, cause_of
-from tapecheck.probes.limits import limit_behind
+from tapecheck.probes.limits import control_raises, limit_behind, takes_the_call
 from tapecheck.probes.methods import METHODS, DiffMethod
 from tapecheck.probes.printer import inputs_for, script_for
-from tapecheck.probes.referee import Referee, RefereeResult
+from tapecheck.probes.referee import Referee, RefereeResult, is_ordinary, judge_value
 from tapecheck.probes.referee.result import Agrees, Convention, Differs, Inconclusive
 from tapecheck.probes.values import HUGE, TINY, freeze
 from tapecheck.subject.supervisor import Host
@@ -32,7 +33,7 @@ class Judged:
     verdict: Verdict
     way: DiffMethod
     symptom: str = ""
-    """Of a failure: finer than its kind, as in `shape` or `raises-ValueError`."""
+    """Of a failure: finer than its kind, as in `value`, `shape` or `raises-ValueError`."""
     is_slight: bool = False
     """Whether a wrong result is still within 1% of the true one."""
 
@@ -40,6 +41,10 @@ class Judged:
     def is_sound(self) -> bool:
         """Whether it makes sense to judge the next order."""
         return self.verdict.status == "pass" or self.symptom == "accuracy"
+
+    @property
+    def is_grave(self) -> bool:
+        return self.verdict.failure is not None and self.verdict.failure.kind not in MILD_KINDS
 
 
 def try_probe(check: Probe, host: Host) -> Verdict:
@@ -51,12 +56,7 @@ def try_probe(check: Probe, host: Host) -> Verdict:
 
 def worst(results: Sequence[Judged]) -> Judged:
     """A grave failure, else a mild one, else the verdict of the highest order."""
-    return max(
-        reversed(results),
-        key=lambda r: (
-            0 if not r.verdict.failure else 1 + (r.verdict.failure.kind not in MILD_KINDS)
-        ),
-    )
+    return max(reversed(results), key=lambda r: (r.is_grave, r.verdict.failure is not None))
 
 
 def examine(probes: Sequence[Probe], host: Host) -> list[list[Judged]]:
@@ -104,23 +104,29 @@ def _arrays(value: Value) -> list[Array | None]:
     return [None if item is None else np.asarray(item) for item in value]
 
 
-def _referee(probe: Probe, returned: Returned) -> Referee | str:
-    outputs = returned.value[0]
-    if all(isinstance(output, np.ndarray) for output in outputs):
-        return Referee(probe, outputs)
-    return f"the op returned {show(outputs)}, not tensors"
+def _first_order(way: DiffMethod) -> DiffMethod:
+    return METHODS[way.inner or way.name]
+
+
+def _wrong_value(builder: FailureBuilder, outputs: list[Value]) -> Judged | None:
+    """It is counted at the first order, which it keeps from being judged."""
+    if (ruling := judge_value(builder.probe, outputs)) is None:
+        return None
+    failure = builder.about_value(ruling, outputs)
+    return _failed(builder.probe, _first_order(builder.way), "value", failure)
 
 
 def _judge(
     probe: Probe, way: DiffMethod, script: Script, outcome: Outcome, host: Host
 ) -> list[Judged]:
+    builder = FailureBuilder(probe, way, script, way)
     if isinstance(outcome, Raised):
-        return _judge_raised(FailureBuilder(probe, way, script, way), outcome, host)
+        return _judge_raised(builder, outcome, host)
     if not isinstance(outcome, Returned):
-        return [_process_failure(FailureBuilder(probe, way, script, way), outcome)]
-    referee = _referee(probe, outcome)
-    if isinstance(referee, str):
-        return [_without_failure(probe, way, "inconclusive", referee)]
+        return [_process_failure(builder, outcome)]
+    if wrong := _wrong_value(builder, outcome.value[0]):
+        return [wrong]
+    referee = Referee(probe, outcome.value[0])
     results = []
     for step in (METHODS[way.inner], way) if way.inner else (way,):
         found = _arrays(outcome.value[step.order])
@@ -144,7 +150,7 @@ def _is_slight(ruling: RefereeResult, found: list[Array | None]) -> bool:
     if not isinstance(ruling, Differs) or ruling.symptom != "wrong":
         return False
     error = np.abs(found[ruling.part] - ruling.expected)
-    return bool(error.max() < np.abs(ruling.expected).max() / 100)
+    return bool(np.nanmax(error) < np.nanmax(np.abs(ruling.expected)) / 100)
 
 
 def _process_failure(builder: FailureBuilder, outcome: Outcome) -> Judged:
@@ -168,30 +174,52 @@ def _judge_raised(builder: FailureBuilder, raised: Raised, host: Host) -> list[J
     """Find the step that raised: the forward pass, the first order or the second."""
     probe, way = builder.probe, builder.way
     below = examine([probe.but(way=way.inner)], host)[0] if way.inner else []
-    if below and not below[-1].is_sound:
+    # An internal error counts even where there is no second order to judge.
+    if below and not below[-1].is_sound and (below[-1].is_grave or not is_internal(raised)):
         return below
     script = _script(probe, None, host)
     assert isinstance(script, Script), "the forward pass needs nothing that its derivative does not"
     (forward,) = host.run(script, [inputs_for(probe, None)])
+    of_forward = replace(builder, script=script, ran=None)
     if isinstance(forward, Raised):
-        reason = f"the forward pass raises {forward.types[0]}"
-        return [*below, _without_failure(probe, way, "unsupported", reason)]
+        return [*below, _judge_rejected(of_forward, forward, host)]
     if not isinstance(forward, Returned):
-        return [*below, _process_failure(replace(builder, script=script, ran=None), forward)]
-    if limit := limit_behind(raised, probe, forward.value[0], host):
-        return [*below, _without_failure(probe, way, "unsupported", limit)]
-    for name in way.simpler[:1]:
+        return [*below, _process_failure(of_forward, forward)]
+    if wrong := _wrong_value(of_forward, forward.value[0]):
+        return [wrong]
+    return [*below, _judge_derivative_raised(builder, raised, forward.value[0], host)]
+
+
+def _judge_rejected(builder: FailureBuilder, raised: Raised, host: Host) -> Judged:
+    """The op itself raised. That is unsupported only if it declines the call at any numbers."""
+    probe, way = builder.probe, builder.way
+    if not is_fault(raised):
+        reason = f"the forward pass raises {raised.types[0]}"
+        if is_refusal(raised) or not takes_the_call(probe, host):
+            return _without_failure(probe, way, "unsupported", reason)
+        if not is_ordinary(probe):
+            return _without_failure(probe, way, "inconclusive", f"{reason} at an unusual input")
+    return _failed(probe, way, f"raises-{raised.types[0]}", builder.raises_in_the_call(raised))
+
+
+def _judge_derivative_raised(
+    builder: FailureBuilder, raised: Raised, outputs: list[Value], host: Host
+) -> Judged:
+    probe, way, symptom = builder.probe, builder.way, f"raises-{raised.types[0]}"
+    if limit := limit_behind(raised, probe, outputs, host):
+        return _without_failure(probe, way, "unsupported", limit)
+    for name in () if is_internal(raised) else way.simpler[:1]:
         # This way is built on that one, and may hit the same limit without the words for it.
         if (simpler := examine([probe.but(way=name)], host)[0][-1].verdict).status == "unsupported":
-            return [*below, _without_failure(probe, way, "unsupported", simpler.reason)]
-    referee = _referee(probe, forward)
-    if isinstance(referee, str):
-        return [*below, _without_failure(probe, way, "inconclusive", referee)]
+            return _without_failure(probe, way, "unsupported", simpler.reason)
+    referee = Referee(probe, outputs)
     truth = referee.excuse_for_raising(way) or referee.truth(way)
-    if isinstance(truth, Inconclusive):
-        return [*below, _without_failure(probe, way, "inconclusive", truth.reason)]
-    failure = builder.raises(raised, truth)
-    return [*below, _failed(probe, way, f"raises-{raised.types[0]}", failure)]
+    if isinstance(truth, Inconclusive) and not is_internal(raised):
+        return _without_failure(probe, way, "inconclusive", truth.reason)
+    failure = builder.raises(raised, None if isinstance(truth, Inconclusive) else truth)
+    if is_fault(raised) and control_raises(raised, probe, host):
+        failure = replace(failure, cause=f"{way.name}/{symptom}/every-op")
+    return _failed(probe, way, symptom, failure)
 
 
 def with_curve(failure: Failure, probe: Probe, way: DiffMethod, host: Host) -> Failure:
@@ -199,6 +227,7 @@ def with_curve(failure: Failure, probe: Probe, way: DiffMethod, host: Host) -> F
     source = probe.operands[probe.positions[0]] if probe.operands else None
     if (
         failure.kind not in ("wrong", "nonfinite", "accuracy")
+        or failure.order == 0
         or not probe.row.elementwise
         or probe.dtype in COMPLEX
         or len(probe.sources) > 1
@@ -232,8 +261,8 @@ def _heights(probe: Probe, way: DiffMethod, outcome: Outcome) -> tuple[float | N
     def height(array: Array | None) -> float | None:
         return None if array is None or not np.isfinite(array).all() else float(array.real.sum())
 
-    if not isinstance(outcome, Returned) or isinstance(referee := _referee(probe, outcome), str):
+    if not isinstance(outcome, Returned) or judge_value(probe, outcome.value[0]):
         return None, None
-    truth = referee.truth(way)
+    truth = Referee(probe, outcome.value[0]).truth(way)
     observed = _arrays(outcome.value[way.order])[0]
     return height(observed), height(truth[0] if isinstance(truth, list) else None)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from textwrap import shorten
 
+from tapecheck.core.exceptions import is_internal
 from tapecheck.core.process_failure import process_failure
 from tapecheck.core.script import Raised, show_outcome
 from tapecheck.core.verdict import Failure, Reproducer, Verdict
@@ -48,7 +49,8 @@ def verdict_on(program: PrintedProgram, attempt: Attempt, blamed: Blame | None =
         misplaced = process_failure(attempt.outcome, reproducer, place="tape")
         assert misplaced is not None
         return misplaced
-    if attempt.symptom == "nonfinite" and not program.run.in_domain:
+    is_of_value = attempt.mismatch is not None and attempt.mismatch.note is not None
+    if attempt.symptom == "nonfinite" and not is_of_value and not program.run.in_domain:
         # Where a pole's infinity turns into NaN depends on which zeros are multiplied in.
         return Verdict(status="inconclusive", reason="undefined")
     blamed = blamed or blame(program, attempt)
@@ -83,8 +85,9 @@ def _failure(program: PrintedProgram, attempt: Attempt, blamed: Blame) -> Failur
     else:
         complaint = blamed.complaint or _COMPLAINTS.get(attempt.symptom or "", "is wrong")
         observed = mismatch.observed
+    has_broken_down = isinstance(attempt.outcome, Raised) and is_internal(attempt.outcome)
     return Failure(
-        kind="convention" if blamed.is_accident else mismatch.kind,
+        kind="convention" if blamed.is_accident and not has_broken_down else mismatch.kind,
         cause=f"{blamed.place}/{attempt.symptom}",
         summary=f"{blamed.subject} {complaint}.",
         expected=mismatch.expected,

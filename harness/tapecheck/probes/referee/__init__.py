@@ -1,6 +1,7 @@
-"""The referee: it judges derivatives from an op's forward definition and nothing else."""
+"""The referee: it judges values and derivatives from an op's forward definition alone."""
 
 from tapecheck.probes.referee.result import RefereeResult
 from tapecheck.probes.referee.rule import Referee
+from tapecheck.probes.referee.value import is_ordinary, judge_value
 
-__all__ = ["Referee", "RefereeResult"]
+__all__ = ["Referee", "RefereeResult", "is_ordinary", "judge_value"]

@@ -5,8 +5,24 @@ import math
 import numpy as np
 
 from tapecheck.core.arrays import Array
-from tapecheck.probes.referee.neighbours import Neighbours
+from tapecheck.probes.referee.neighbours import Neighbours, spread
 from tapecheck.probes.referee.result import OutsideSlopes
+from tapecheck.probes.referee.slopes import Slopes
+
+# A slope that moves by this share of its row's largest, over next to no distance, has jumped.
+_JUMP = 2.0**-30
+
+
+def kinked_slopes(around: Neighbours, order: int, slopes: Slopes) -> Array:
+    """A mask of the table: the entries that have no one value. The kink excuses only these."""
+    nearby = [near.table for near in around.on_every_side(order)]
+    largest = np.abs(slopes.table).max(1, initial=0, keepdims=True)
+    jumps = slopes.bent | (spread(nearby, slopes.table) > _JUMP * largest)
+    # Any of several tied inputs may be the median, though no step from the point has made it so.
+    sizes = np.abs(around.function.point[around.function.free])
+    jumps = jumps @ (sizes[:, None] == sizes)
+    is_unexplained = slopes.kinked_rows & ~jumps.any(1)
+    return np.asarray(jumps | is_unexplained[:, None])
 
 
 def outside_slopes(around: Neighbours, cotangent: Array, gradient: Array) -> OutsideSlopes | None:

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from flint import arb, ctx
 
 from tapecheck.core.arrays import Array
-from tapecheck.ops.balls import each
+from tapecheck.ops.balls import Balls, each
 from tapecheck.probes.data import Probe, widened
 from tapecheck.probes.definition import evaluate
 from tapecheck.probes.inputs import arrays_of
-from tapecheck.probes.referee.result import VALUE_IS_OFF, Agrees, RefereeResult, Unbalanced
+from tapecheck.probes.referee.result import Agrees, RefereeResult, Unbalanced
 from tapecheck.probes.values import limits
 
 # Operands and directions are integers, the directions at most 4. So this step reorders no two
@@ -20,15 +21,27 @@ _LINEAR_STEP = 1 / 16
 _CURVED_STEP, _CURVED_BITS = 2.0**-80, 256
 
 
-def judge_large(
-    probe: Probe, outputs: Sequence[Array], gradients: Sequence[Array]
-) -> RefereeResult:
+@lru_cache(maxsize=1)
+def _operands(probe: Probe) -> list[Balls]:
+    operands = list(map(widened, arrays_of(probe).operands))
+    if probe.row.curved:
+        return [np.asarray(each(arb)(x.astype(object))) for x in operands]
+    return operands
+
+
+@lru_cache(maxsize=1)
+def large_values(probe: Probe) -> list[Balls]:
+    """The true outputs: balls for a curved op, and else float64, which holds them exactly."""
+    with ctx.workprec(_CURVED_BITS):
+        return evaluate(probe.row, probe.form, _operands(probe))
+
+
+def judge_large(probe: Probe, gradients: Sequence[Array]) -> RefereeResult:
     """Demand `<gradient, d> == <cotangent, f(x + h d) - f(x)> / h` for each source."""
     arrays = arrays_of(probe)
     eps = limits(probe.dtype)[0]
-    operands = list(map(widened, arrays.operands))
+    operands, values = _operands(probe), large_values(probe)
     if probe.row.curved:
-        operands = [np.asarray(each(arb)(x.astype(object))) for x in operands]
         # A long sum enters every entry, and its rounding with it. Half the digits is the limit.
         step, share = _CURVED_STEP, math.sqrt(eps)
     else:
@@ -36,10 +49,6 @@ def judge_large(
         step, share = _LINEAR_STEP, 16 * (eps + limits("float64")[0] / _LINEAR_STEP)
 
     with ctx.workprec(_CURVED_BITS):
-        values = evaluate(probe.row, probe.form, operands)
-        for output, value in zip(outputs, map(widened, values), strict=True):
-            if not np.all(np.abs(output - value) <= math.sqrt(eps) * np.abs(value).max()):
-                return VALUE_IS_OFF
         for part, position in enumerate(probe.positions):
             direction = widened(arrays.directions[part])
             moved = [x + step * direction if i == position else x for i, x in enumerate(operands)]

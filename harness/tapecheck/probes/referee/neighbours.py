@@ -14,6 +14,8 @@ _DRAWS = 3
 # A kernel that compares two sums or norms has rounded each of them a few times.
 _ROUNDINGS_BEFORE_A_CHOICE = 4
 _OPPOSITE_PAIRS = 4
+# Far below any rounding, and far above the step of a difference quotient.
+_HAIR = 2.0**-72
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,13 @@ class Neighbours:
     def across_kinks(self, order: int) -> list[Neighbour]:
         """Moves in opposite pairs, so that one crosses any kink that is a few roundings away."""
         sizes = _ROUNDINGS_BEFORE_A_CHOICE * np.abs(self.function.point)
+        return [n for sign in (1, -1) for n in self._moved(order, sign * sizes, _OPPOSITE_PAIRS)]
+
+    def on_every_side(self, order: int) -> list[Neighbour]:
+        """The sources move, zeros too, by so little that only a kink at the point itself shows."""
+        point = np.abs(self.function.point)
+        sizes = np.zeros_like(point)
+        sizes[self.function.free] = _HAIR * np.min(point[point > 0], initial=1) / self.eps
         return [n for sign in (1, -1) for n in self._moved(order, sign * sizes, _OPPOSITE_PAIRS)]
 
     def _moved(self, order: int, sizes: Array, draws: int) -> Iterator[Neighbour]:

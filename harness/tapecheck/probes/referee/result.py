@@ -1,9 +1,10 @@
-"""What the referee can say of one derivative."""
+"""What the referee can say of one value or derivative."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from tapecheck.core.arrays import Array
+from tapecheck.ops.row import Shape
 
 Symptom = Literal["wrong", "nonfinite", "accuracy", "none", "shape", "dtype"]
 
@@ -20,7 +21,10 @@ class Inconclusive:
 
 @dataclass(frozen=True)
 class Differs:
-    """One array of the result, the `part`-th, is further than `allowed` from `expected`."""
+    """One array of the result, the `part`-th, is further than `allowed` from `expected`.
+
+    An entry of `expected` is NaN where any answer will do, as at a kink.
+    """
 
     symptom: Symptom
     part: int
@@ -51,6 +55,22 @@ class Unbalanced:
 @dataclass(frozen=True)
 class Convention:
     why: str
+
+
+@dataclass(frozen=True)
+class Malformed:
+    """The op's outputs are not tensors of these shapes."""
+
+    shapes: list[Shape]
+
+
+@dataclass(frozen=True)
+class WrongValue:
+    """The `part`-th output is further than `allowed` from `expected`, where that is not NaN."""
+
+    part: int
+    expected: Array
+    allowed: Array
 
 
 RefereeResult: TypeAlias = Agrees | Inconclusive | Differs | OutsideSlopes | Unbalanced | Convention

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from tapecheck.core.arrays import Array, numpy_dtype
-from tapecheck.ops.row import COMPLEX, Shape
+from tapecheck.ops.row import Shape
 from tapecheck.probes.data import Probe, widened
-from tapecheck.probes.inputs import arrays_of, outputs_of
+from tapecheck.probes.inputs import arrays_of
 from tapecheck.probes.methods import DiffMethod
+from tapecheck.probes.referee.disputes import disputed_outputs, disputed_slopes
 from tapecheck.probes.referee.function import Layout, RealFunction
-from tapecheck.probes.referee.kinks import outside_slopes
+from tapecheck.probes.referee.kinks import kinked_slopes, outside_slopes
 from tapecheck.probes.referee.large import judge_large
 from tapecheck.probes.referee.neighbours import Neighbour, Neighbours, spread
 from tapecheck.probes.referee.result import (
@@ -25,7 +26,7 @@ from tapecheck.probes.referee.result import (
     RefereeResult,
     Symptom,
 )
-from tapecheck.probes.referee.slopes import Differences
+from tapecheck.probes.referee.slopes import Differences, Slopes
 from tapecheck.probes.referee.view import View
 from tapecheck.probes.traits import input_class
 from tapecheck.probes.values import is_matrix, limits
@@ -39,6 +40,7 @@ _MAGNIFIED = 256
 _FAR_OUT = 2
 _NOT_FINITE = Inconclusive("the forward value is not finite")
 _ILL_CONDITIONED = Inconclusive("the derivative is ill-conditioned")
+_DISPUTED = Convention("frameworks and their users dispute the derivative there")
 _NEAR_KINK = Inconclusive("a few roundings of the input, as across a kink, explain the error")
 
 
@@ -47,7 +49,7 @@ def _largest(array: Array) -> float:
 
 
 class Referee:
-    """Judges the derivatives of one probe, given the outputs that the subject computed."""
+    """Judges the derivatives of one probe, given outputs that `judge_value` has let pass."""
 
     def __init__(self, probe: Probe, outputs: Sequence[Array]) -> None:
         self._probe, self._outputs = probe, outputs
@@ -90,15 +92,13 @@ class Referee:
         with np.errstate(all="ignore"):
             if unusable := self._unusable():
                 return unusable
+            if misfit := self._misfit(way, found):
+                return misfit
             ruling = self._judge(way, found)
             if isinstance(ruling, Agrees | Inconclusive | Convention) and ruling != _NEAR_KINK:
                 return ruling
-            disputed = self._probe.row.disputed
-            if disputed and disputed(*self._arrays.operands, **self._probe.form.args):
-                return Convention("frameworks and their users dispute the derivative there")
-            is_number = isinstance(ruling, Differs) and ruling.symptom in ("wrong", "nonfinite")
-            if (is_number or ruling == _NEAR_KINK) and self._has_kink_with_others(way.order):
-                return Convention("the op has a kink there once its other operands move too")
+            if disputed_outputs(self._probe).any():
+                return self._beside_dispute(way, found) or _DISPUTED
         return ruling
 
     def excuse_for_raising(self, way: DiffMethod) -> Inconclusive | None:
@@ -116,20 +116,8 @@ class Referee:
         sources = [self._arrays.operands[i] for i in self._probe.positions]
         return self._view(way).forms(sources, self._outputs)
 
-    def _has_kink_with_others(self, order: int) -> bool:
-        """`clip(x, 1, 1)` is constant in x, but a rule is written for all the operands at once."""
-        probe = self._probe
-        if probe.sources == probe.row.names or not input_class(probe):
-            return False
-        whole = Referee(probe.but(sources=probe.row.names), self._outputs)._differences
-        return any((slopes := whole.slopes(k + 1)) and slopes.kinked for k in range(order))
-
     def _unusable(self) -> Inconclusive | None:
-        probe = self._probe
-        shapes = [shape for shape, _ in outputs_of(probe.row, probe.form, probe.dtype in COMPLEX)]
-        if [y.shape for y in self._outputs] != shapes:
-            return Inconclusive("the forward value has another shape than the definition's")
-        if probe.is_large:
+        if self._probe.is_large:
             return None
         stencil = self._differences.stencil
         observed = self._function.outputs.pack(self._outputs)[~stencil.constant]
@@ -137,18 +125,23 @@ class Referee:
             return _NOT_FINITE
         return None
 
-    def _judge(self, way: DiffMethod, found: Sequence[Array | None]) -> RefereeResult:
-        view, forms = self._view(way), self._forms(way)
-        for part, (array, (shape, dtype)) in enumerate(zip(found, forms, strict=True)):
+    def _misfit(self, way: DiffMethod, found: Sequence[Array | None]) -> Differs | None:
+        for part, (array, (shape, dtype)) in enumerate(zip(found, self._forms(way), strict=True)):
             if array is not None and (array.shape, array.dtype.name) != (shape, dtype):
                 symptom: Symptom = "shape" if array.shape != shape else "dtype"
                 return Differs(symptom, part, np.zeros(shape), np.full(shape, np.inf), dtype)
-        parts = [
+        return None
+
+    def _parts(self, way: DiffMethod, found: Sequence[Array | None]) -> list[Array]:
+        return [
             np.zeros(shape) if array is None else widened(array)
-            for array, (shape, _) in zip(found, forms, strict=True)
+            for array, (shape, _) in zip(found, self._forms(way), strict=True)
         ]
+
+    def _judge(self, way: DiffMethod, found: Sequence[Array | None]) -> RefereeResult:
+        view, parts = self._view(way), self._parts(way, found)
         if self._probe.is_large:
-            return judge_large(self._probe, self._outputs, parts)
+            return judge_large(self._probe, parts)
 
         observed = view.join(parts)
         if glance := self._differences.glance(way.order):
@@ -161,12 +154,22 @@ class Referee:
         if slopes is None:
             return NO_DERIVATIVE
         if slopes.kinked:
-            return self._at_kink(way, parts)
-        allowed = self._allowance(view, slopes.table, observed)
+            return self._at_kink(way, found, slopes)
+        return self._compare(way, found, slopes.table, np.zeros(len(observed), bool))
+
+    def _compare(
+        self, way: DiffMethod, found: Sequence[Array | None], table: Array, spared: Array
+    ) -> Agrees | Inconclusive | Differs:
+        """The result against a table of derivatives, but for the entries that are `spared`."""
+        view = self._view(way)
+        true = view.apply(table)
+        observed = np.where(spared, true, view.join(self._parts(way, found)))
+        allowed = self._allowance(view, table, observed, spared)
         if isinstance(allowed, Agrees | Inconclusive):
             return allowed
         tolerance, band = allowed
-        error = np.abs(observed - view.apply(slopes.table))
+        error = np.abs(observed - true)
+        symptom: Symptom
         if not np.isfinite(observed).all():
             # An infinite constant among the outputs spares the others, but has no agreed slope.
             if not np.isfinite(self._function.outputs.pack(self._outputs)).all():
@@ -179,30 +182,60 @@ class Referee:
         part = next(i for i, entries in enumerate(view.split(bad)) if entries.any())
         if symptom == "wrong" and found[part] is None:
             symptom = "none"
-        expected = view.parts(slopes.table)[part]
-        return Differs(symptom, part, expected, view.split(band)[part], forms[part][1])
+        expected = np.where(view.split(spared)[part], np.nan, view.parts(table)[part])
+        return Differs(symptom, part, expected, view.split(band)[part], self._forms(way)[part][1])
 
     def _rounding(self, terms: Array) -> Array:
         return np.asarray(_ROUNDINGS * (self._eps * terms + self._tiny))
 
-    def _at_kink(self, way: DiffMethod, parts: list[Array]) -> RefereeResult:
+    def _at_kink(
+        self, way: DiffMethod, found: Sequence[Array | None], slopes: Slopes
+    ) -> RefereeResult:
         # Equal eigenvalues are no tie between entries, so moving entries says nothing of them.
         if way.name == "gradient" and not self._has_matrix:
             function = self._function
             cotangent = function.outputs.pack(self._arrays.cotangents)
-            gradient = function.sources.pack(parts)
+            gradient = function.sources.pack(self._parts(way, found))
             outside = outside_slopes(self._neighbours, cotangent, gradient)
             if outside:
                 return self._distrust(np.zeros(function.outputs.size), np.zeros(0)) or outside
-        return Convention(f"the one-sided derivatives of order {way.order} differ there")
+        convention = Convention(f"the one-sided derivatives of order {way.order} differ there")
+        return self._beside(way, found, slopes, self._kinks(way.order, slopes)) or convention
+
+    def _kinks(self, order: int, slopes: Slopes) -> Array:
+        mask = kinked_slopes(self._neighbours, order, slopes)
+        # Nor do they say which entries of a matrix a kink involves.
+        return mask | (slopes.kinked_rows[:, None] & self._has_matrix)
+
+    def _beside_dispute(self, way: DiffMethod, found: Sequence[Array | None]) -> Differs | None:
+        slopes = None if self._probe.is_large else self._differences.slopes(way.order)
+        if slopes is None:
+            return None
+        mask = disputed_slopes(self._probe, self._function)
+        if slopes.kinked:
+            mask |= self._kinks(way.order, slopes)
+        return self._beside(way, found, slopes, mask)
+
+    def _beside(
+        self, way: DiffMethod, found: Sequence[Array | None], slopes: Slopes, mask: Array
+    ) -> Differs | None:
+        """A defect in the entries that the masked part of the table does not go into."""
+        view = self._view(way)
+        spared = view.touched(mask)
+        if way.gives == "pairs":
+            # Each row of a Jacobian has the other outputs' slopes times 0, and so has their NaNs.
+            columns = view.touched(np.broadcast_to(mask.any(0), mask.shape))
+            spared |= columns & np.isnan(view.join(self._parts(way, found)))
+        ruling = self._compare(way, found, slopes.table, spared)
+        return ruling if isinstance(ruling, Differs) and ruling.symptom != "accuracy" else None
 
     def _allowance(
-        self, view: View, table: Array, observed: Array
+        self, view: View, table: Array, observed: Array, spared: Array
     ) -> tuple[Array, Array] | Agrees | Inconclusive:
         """For a mismatch: the error that rounding explains, and the most that is inaccuracy."""
         true, terms = view.apply(table), view.terms(table)
         first = self._differences.slopes(1)
-        if first is None or first.kinked:
+        if first is None or (first.kinked and view.way.order > 1):
             return NO_DERIVATIVE
         first_terms = view.first_order().terms(first.table)
         if max(_largest(terms), _largest(first_terms)) > self._max / 16:
@@ -212,7 +245,8 @@ class Referee:
             return Agrees()
 
         def change(neighbours: list[Neighbour]) -> Array:
-            return spread([view.apply(near.table) for near in neighbours], true)
+            moved = spread([view.apply(near.table) for near in neighbours], true)
+            return np.where(spared, 0, moved)
 
         # A true zero has no size to measure by, and calling it ill-conditioned would hide NaNs.
         most_change = (_largest(terms) if true.any() else 1) / 16

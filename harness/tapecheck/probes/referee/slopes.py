@@ -106,10 +106,16 @@ class OneSide:
 
 @dataclass(frozen=True)
 class Slopes:
-    """`table` has a column for each source coordinate, and means nothing at a kink."""
+    """`table` has a column for each source coordinate. At a kink, some entries mean nothing."""
 
     table: Array
-    kinked: bool
+    bent: Array
+    """The entries whose two sides differ."""
+    kinked_rows: Array
+
+    @property
+    def kinked(self) -> bool:
+        return bool(self.kinked_rows.any())
 
 
 def _same(a: Array, b: Array, scale: Array, floor: Array | float) -> Array:
@@ -191,7 +197,7 @@ class Differences:
         linear |= np.all(
             [_same(side[:, -1], table @ self._v, scale, floor) for side in (ahead, behind)], 0
         )
-        return Slopes(table, kinked=not (agree.all() and linear.all()))
+        return Slopes(table, ~agree, ~(agree.all(1) & linear))
 
     def nearby(self, order: int, offset: Array, v: Array) -> tuple[Array, Array]:
         """The value and the table at another point, from one side."""

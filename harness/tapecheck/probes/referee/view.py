@@ -65,6 +65,10 @@ class View:
         """The size that each entry would have if nothing in it cancelled."""
         return np.abs(self.join(self._contract(np.abs(table), np.abs(self._weights))))
 
+    def touched(self, mask: Array) -> Array:
+        """The entries of the result into which a masked entry of the table goes."""
+        return self.terms(mask.astype(np.float64)) > 0
+
     @staticmethod
     def join(parts: Sequence[Array]) -> Array:
         return np.concatenate([np.ravel(part) for part in parts])

@@ -29,7 +29,7 @@ tf.tanh = _spoiled(
 
 class _TapeWithoutJacobians(reftape.GradientTape):
     def jacobian(self, target, sources, experimental_use_pfor=True):
-        raise RuntimeError("one day")
+        raise ValueError("one day")
 
 
 tf.GradientTape = _TapeWithoutJacobians

@@ -10,6 +10,7 @@ import numpy as np
 import reftape as tf
 from reftape.dtypes import DType
 from tapecheck.core.arrays import Array
+from tapecheck.core.exceptions import is_internal
 from tapecheck.core.script import Opaque, Raised, Returned, Sparse, Value, show
 from tapecheck.core.verdict import Kind
 from tapecheck.tapes.bound.balls import FORMATS, RADII_ALLOWED, Ball, exact, lanes_of
@@ -116,7 +117,10 @@ class BoundChecker:
         return BoundResult(status="inconclusive", reason=reason, ops_run=ops_run)
 
     def _fail(self, lane: int, mismatch: BoundMismatch) -> None:
-        if not (self._interceptor.in_doubt[lane] or self._interceptor.is_unbounded):
+        outcome = self._outcomes[lane]
+        is_in_doubt = self._interceptor.in_doubt[lane] or self._interceptor.is_unbounded
+        # No branch that rounding could choose ends in an internal error.
+        if not is_in_doubt or (isinstance(outcome, Raised) and is_internal(outcome)):
             self._mismatches.setdefault(lane, mismatch)
 
     def _differs(
@@ -275,7 +279,8 @@ class BoundChecker:
                 wrong = wrong & np.isfinite(entries)
             at = tuple(np.argwhere(wrong)[0].tolist())
             is_finite = bool(np.isfinite(entries[at]))
-            if self._is_excused(lane, is_finite=is_finite):
+            # A noted value is one op away from anchors, and its radius sees all that op's limits.
+            if self._is_excused(lane, is_finite=is_finite or "note" in place):
                 self._reasons[lane].add("range")
                 continue
             value = entries.astype(dtype.as_numpy_dtype) if found is None else found[lane]

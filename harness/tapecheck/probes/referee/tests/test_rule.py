@@ -84,10 +84,31 @@ def test_poles_jumps_and_cuts_get_no_verdict(check):
         (probe("elu", 0, way="second"), [1]),
         (probe("pow", 0, 1, sources="x"), [math.nan]),
         (probe("clip_by_value", 1, 1, 1, sources="x"), [1]),
+        (probe("abs", [0, 1, -2]), [[math.nan, 1, -1]]),
+        (probe("sort", [1, 1, 1], way="forward"), [[1, 1, 1]]),
+        (probe("abs", [0, 1, -2], way="jacobian"), [np.diag([0, 1, -1]) * [[math.nan, 1, 1]]]),
+        (probe("pow", [0, 2], [1, 3], sources="x"), [[math.nan, 12]]),
     ],
 )
 def test_subgradients_and_disputed_points_are_conventions(check, found):
     assert isinstance(rule(check, *found), Convention)
+
+
+@pytest.mark.parametrize(
+    ("check", "found", "expected"),
+    [
+        (probe("abs", [0, 1, -2]), [0, math.nan, -1], "nonfinite"),
+        (probe("reduce_max", [2, 2, 1]), [0.5, 0.5, math.nan], "nonfinite"),
+        (probe("relu", [0, 1, -2], way="forward"), [0, 2, 0], "wrong"),
+        (probe("relu", [0, 1, -2], way="forward"), None, "none"),
+        (probe("relu", [0, 1, -2], way="jacobian"), np.diag([0, 1, 1]), "wrong"),
+        (probe("elu", [0, 1, -2], way="second"), [1, 0, 0], "wrong"),
+        (probe("pow", [0, 2], [1, 3], sources="x"), [1, 11], "wrong"),
+        (probe("pow", 0, 1, sources="x"), [1], "shape"),
+    ],
+)
+def test_a_kink_or_a_dispute_excuses_only_the_entries_that_it_touches(check, found, expected):
+    assert symptom(rule(check, found)) == expected
 
 
 @pytest.mark.parametrize(
