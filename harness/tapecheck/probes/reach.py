@@ -27,6 +27,8 @@ _SELDOM_TRAINED = frozenset(
 )
 # Where tiny and huge entries are moved to: just inside the ordinary range, and then further in.
 _LANDINGS = ((1.25 * SMALLEST_ORDINARY, LARGEST_ORDINARY / 1.25), (1e-4, 100.0), (1e-2, 20.0))
+# The other ways combine these, and take longest to trace.
+_WAYS: tuple[MethodName, ...] = ("gradient", "second", "forward", "jacobian")
 _BAD_NUMBERS = ("wrong", "nonfinite", "none")
 
 
@@ -56,14 +58,14 @@ class _Replayer:
         self._is_everywhere = probe.is_large or any(self._failing([self._plain(probe)]))
 
     def sightings(self) -> Iterator[Sighting]:
-        """Every way in the probe's dtype; then every dtype in its way, and in a plain gradient."""
+        """Each way in the probe's dtype; then each dtype in its own way and in a gradient."""
         probe, live = self._probe, set[MethodName | None]()
-        for method in METHODS.values():
+        for way in dict.fromkeys((*_WAYS, probe.way)):
             # Nothing can be said of an order above one that is wrong.
-            if method.inner not in live and (shown := self.shown(method.name, probe.dtype)):
-                live.add(method.name)
+            if METHODS[way].inner not in live and (shown := self.shown(way, probe.dtype)):
+                live.add(way)
                 yield from shown
-        for way in METHODS.keys() & {probe.way, *live & {"gradient"}}:
+        for way in sorted({probe.way, "gradient" if "gradient" in live else probe.way}):
             for dtype in probe.row.dtypes:
                 if dtype != probe.dtype:
                     yield from self.shown(way, dtype)
