@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tapecheck.cli.terminal import MOST_LINES, STYLES, Output, table_of
+from tapecheck.core.defects import catalogue
 from tapecheck.core.reach import gravity
 from tapecheck.core.results import STATUSES, Finding, Results
 from tapecheck.core.wording import counted, cut, printable
 from tapecheck.report.defects import defects_of, known_headline, ranked
 from tapecheck.run.gate import exit_status, obstacles
+from tapecheck.run.policy import BELOW_FAIL_ON
 from tapecheck.subject.naming import with_version
 
 _LONGEST_SUMMARY = 400
@@ -27,7 +29,7 @@ def conclude(results: Results, out: Path) -> int:
         _count(results, status, output)
     for line in results.remarks:
         output.say(line)
-    if any(subject.judged for subject in results.subjects):
+    if has_work:
         output.say(f"Report: {out / 'index.html'}")
     for line in obstacles(results)[:MOST_LINES]:
         print(f"tapecheck: {printable(line)}", file=sys.stderr)
@@ -53,6 +55,8 @@ def _list_failures(results: Results, out: Path, output: Output) -> None:
     failures = sorted(_failures(results), key=lambda f: gravity(f[1].severity if f[1] else None))
     for line, finding in failures[:MOST_LINES]:
         output.say(ranked(f"FAIL {line}", finding.severity if finding else None), STYLES["fail"])
+        if finding and (defect := catalogue().get(finding.defect or "")):
+            output.say(f"    Its cause is catalogued as {defect.id}: {defect.title}.")
         if finding:
             output.say(f"    {out / finding.script}")
     if len(failures) > MOST_LINES:
@@ -88,8 +92,7 @@ def _count(results: Results, status: int, output: Output) -> None:
         f" {findings['noted']} noted.",
         "bold red" if status else "bold green",
     )
-    noted = (finding for finding in results.findings if finding.status == "noted")
-    if below := sum(finding.reach is not None and not finding.rule for finding in noted):
+    if below := sum(finding.reason == BELOW_FAIL_ON for finding in results.findings):
         output.say(f"Of the noted, {below:,} are new defects below the severity in --fail-on.")
     if results.run.stopped:
         output.say("The run was stopped early.")

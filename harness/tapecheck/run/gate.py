@@ -40,12 +40,11 @@ class Gate:
             now = replay(check) if check else None
             if now and placed.entry.accepts(now.kind, now.observed, now.flaw):
                 return _known(finding, placed)
-        reason = ""
         if entries:
             pinned, place = entries[0].entry.flaw, entries[0].place
             reason = f"Its flaw is `{finding.flaw}`, but {place} accepts only `{pinned}`."
-        is_noted = self._tolerance.notes(finding)
-        return replace(finding, status="noted" if is_noted else "fail", known=False, reason=reason)
+            finding = replace(finding, reason=reason)
+        return self._tolerance.noted(finding) or finding
 
     def checked(
         self, check: StoredCheck, verdict: Verdict, finding: Finding | None, *, was_run: bool
@@ -90,8 +89,8 @@ class Gate:
             pinned = own.entry.observed or f"the flaw `{own.entry.flaw}`"
             now = f"it now gives {finding.observed}, but {own.place} expects {pinned}"
             return finding, f"{now}. {_remedy(own, 'Correct')}"
-        if self._tolerance.notes(finding, check.case.standing if check.case else None):
-            return replace(finding, status="noted"), ""
+        if noted := self._tolerance.noted(finding, check.case.standing if check.case else None):
+            return noted, ""
         summary = finding.summary.removeprefix(f"{check.id}: ")
         return finding, f"{summary} Fix it, or accept it with {_UPDATE}."
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import msgspec
+
 from tapecheck.core.defects import catalogue
 from tapecheck.core.errors import UsageError
 from tapecheck.core.reach import SEVERITIES, Severity, gravity
@@ -21,6 +23,7 @@ from tapecheck.subject.supervisor import About
 
 # What is noted, and fails a run only when asked.
 _TOLERATED = frozenset({*MILD_KINDS, "accidental"})
+BELOW_FAIL_ON = "It is new, but below the severity in --fail-on."
 
 
 @dataclass(frozen=True)
@@ -42,12 +45,16 @@ class Tolerance:
         failing = asked | {"accuracy"} if "low" in asked else asked
         return cls(_TOLERATED - failing, severities[-1])
 
-    def notes(self, finding: Finding, standing: str | None = None) -> bool:
-        if finding.kind in MILD_KINDS:
-            return finding.kind in self.names
+    def noted(self, finding: Finding, standing: str | None = None) -> Finding | None:
+        """The finding as one that fails no run, if it is."""
+        mild = finding.kind if finding.kind in MILD_KINDS else None
         if standing in _TOLERATED and finding.kind not in ("crash", "timeout"):
-            return standing in self.names
-        return gravity(finding.severity) > gravity(self.least)
+            mild = mild or standing
+        if mild in self.names:
+            return msgspec.structs.replace(finding, status="noted")
+        if mild is None and gravity(finding.severity) > gravity(self.least):
+            return msgspec.structs.replace(finding, status="noted", reason=BELOW_FAIL_ON)
+        return None
 
 
 @dataclass(frozen=True)

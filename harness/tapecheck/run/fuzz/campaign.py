@@ -104,7 +104,7 @@ class Campaign:
         eager = dataclasses.replace(subject, mode="eager")
         is_twin = eager != subject and eager in self._config.subjects
         plan = Plan(
-            surveys={op: survey_visits(op, subject, scope) for op in ops},
+            surveys={op: visits for op in ops if (visits := survey_visits(op, subject, scope))},
             visits=self._journal.visits(name),
             replays=self._journal.witnesses(name),
             draws_tapes=only != "probes",
