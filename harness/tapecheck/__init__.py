@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tapecheck.core.errors import UsageError
+    from tapecheck.user.auditing.entry import audit
     from tapecheck.user.findings import Undecided, UndecidedWarning, WrongGradient
     from tapecheck.user.gradient import check_gradient
     from tapecheck.user.port import compare
@@ -20,6 +21,7 @@ __all__ = [
     "UndecidedWarning",
     "UsageError",
     "WrongGradient",
+    "audit",
     "check_gradient",
     "compare",
     "why_none",
@@ -31,6 +33,7 @@ _HOMES = {
     "UndecidedWarning": "user.findings",
     "UsageError": "core.errors",
     "WrongGradient": "user.findings",
+    "audit": "user.auditing.entry",
     "check_gradient": "user.gradient",
     "compare": "user.port",
     "why_none": "user.tape",

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from tapecheck.cli import afterwards, runs
+from tapecheck.cli import afterwards, audit, runs
 from tapecheck.cli.options import ShowVersion
 from tapecheck.core.errors import UsageError
 
@@ -16,6 +16,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
+    audit.audit,
     runs.check,
     runs.fuzz,
     afterwards.report,

@@ -1,12 +1,16 @@
-"""TensorFlow's op callbacks and gradient registry. They are private API, so they are checked."""
+"""TensorFlow's op callbacks, registries and hooks. They are private API, so they are checked."""
 
+import random
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from types import FrameType
 from typing import Any, Literal
+from unittest.mock import patch
 
 import tensorflow as tf
 
@@ -22,19 +26,41 @@ class ExecutedOp:
     outputs: Sequence[Any]
     frame: FrameType
     eager: bool
+    flat_attrs: Sequence[Any] = ()
+
+    @property
+    def attrs(self) -> Iterator[tuple[str, Any]]:
+        return zip(self.flat_attrs[::2], self.flat_attrs[1::2], strict=True)
+
+
+@dataclass
+class CustomCall:
+    """One call of a `tf.custom_gradient` function. The rest is known once it has returned."""
+
+    fn: Callable[..., Any]
+    args: Sequence[Any]
+    kwargs: dict[str, Any]
+    frame: FrameType
+    inputs: Sequence[Any] = ()
+    outputs: Sequence[Any] = ()
+    backward: Callable[..., Any] = tuple
 
 
 @contextmanager
-def listening(listen: Callable[[ExecutedOp], None]) -> Iterator[None]:
-    """Tell `listen` of every op that this thread runs or traces."""
-    add = _private("op_callbacks", "add_op_callback")
-    remove = _private("op_callbacks", "remove_op_callback")
+def listening(listen: Callable[[ExecutedOp], Sequence[Any] | None]) -> Iterator[None]:
+    """Tell `listen` of every op that this thread runs or traces.
+
+    In a trace, what it returns takes the place of the op's outputs.
+    """
+    add = _private("framework.op_callbacks", "add_op_callback")
+    remove = _private("framework.op_callbacks", "remove_op_callback")
 
     def callback(
-        op: str | bytes, inputs: Any, _attrs: Any, outputs: Any, *_: Any, **rest: Any
-    ) -> None:
+        op: str | bytes, inputs: Any, attrs: Any, outputs: Any, *_: Any, **rest: Any
+    ) -> Sequence[Any] | None:
         eager = rest.get("graph") is None and tf.executing_eagerly()
-        listen(ExecutedOp(tf.compat.as_str(op), inputs, outputs or (), sys._getframe(1), eager))
+        name, frame = tf.compat.as_str(op), sys._getframe(1)
+        return listen(ExecutedOp(name, inputs, outputs or (), frame, eager, attrs or ()))
 
     add(callback)
     try:
@@ -43,10 +69,75 @@ def listening(listen: Callable[[ExecutedOp], None]) -> Iterator[None]:
         remove(callback)
 
 
+@contextmanager
+def watching_custom_gradients(
+    around: Callable[[CustomCall], AbstractContextManager[None]],
+) -> Iterator[None]:
+    """Run each eager call of a `tf.custom_gradient` function in this thread inside `around`."""
+    decorator = _private("ops.custom_gradient", "_eager_mode_decorator")
+    home = sys.modules[decorator.__module__]
+    tapes = getattr(home, "record", None) or _private("ops.custom_gradient", "tape_lib")
+    record_operation, thread = tapes.record_operation, threading.get_ident()
+    running: list[CustomCall] = []
+
+    def recorded(name: str, outputs: Any, inputs: Any, *rest: Any, **named: Any) -> None:
+        is_ours = running and threading.get_ident() == thread
+        if is_ours and sys._getframe(1).f_code is decorator.__code__:
+            running[-1].outputs, running[-1].inputs, running[-1].backward = outputs, inputs, rest[0]
+        record_operation(name, outputs, inputs, *rest, **named)
+
+    def decorated(fn: Any, args: Any, kwargs: Any) -> Any:
+        if threading.get_ident() != thread:
+            return decorator(fn, args, kwargs)
+        running.append(CustomCall(fn, args, kwargs, sys._getframe(1)))
+        try:
+            with around(running[-1]):
+                return decorator(fn, args, kwargs)
+        finally:
+            running.pop()
+
+    with (
+        patch.object(home, "_eager_mode_decorator", decorated),
+        patch.object(tapes, "record_operation", recorded),
+    ):
+        yield
+
+
+@contextmanager
+def opened_functions() -> Iterator[None]:
+    """Run each `tf.function` op by op."""
+    was_eager = tf.config.functions_run_eagerly()
+    tf.config.run_functions_eagerly(True)
+    try:
+        yield
+    finally:
+        tf.config.run_functions_eagerly(was_eager)
+
+
+@contextmanager
+def borrowed_seed() -> Iterator[None]:
+    """Let eager random ops draw under another global seed, and leave the user's stream as it is.
+
+    A kernel is cached by its seeds and counts its draws, so putting the seed back would not do.
+    """
+    context = _private("eager.context", "context")()
+    with (
+        patch.object(context, "_seed", random.SystemRandom().randrange(2**30)),
+        patch.object(context, "_rng", random.Random(), create=True),
+    ):
+        yield
+
+
+@cache
+def definition_of(op: str) -> Any:
+    """None for the call of a traced function."""
+    return _private("framework.op_def_registry", "get")(op)
+
+
 def registered_gradient(op: str) -> Literal["function", "none", "missing"]:
     """An op may be registered as having no gradient, which is silent, or not at all."""
     try:
-        return "function" if _private("ops", "_gradient_registry").lookup(op) else "none"
+        return "function" if _private("framework.ops", "_gradient_registry").lookup(op) else "none"
     except LookupError:
         return "missing"
 
@@ -66,7 +157,7 @@ def missing(name: str) -> UsageError:
 
 
 def _private(module: str, name: str) -> Any:
-    path = f"tensorflow.python.framework.{module}"
+    path = f"tensorflow.python.{module}"
     try:
         return getattr(import_module(path), name)
     except (ImportError, AttributeError) as error:

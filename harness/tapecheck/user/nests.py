@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -27,6 +28,9 @@ def map_leaves(change: Callable[[str, Any], Any], nest: Any, path: str = "") -> 
     if hasattr(nest, "with_flat_values"):  # A ragged tensor.
         values = change(path, nest.flat_values)
         return nest if values is nest.flat_values else nest.with_flat_values(values)
+    if hasattr(nest, "with_values") and hasattr(nest, "dense_shape"):  # A sparse one.
+        values = change(path, nest.values)
+        return nest if values is nest.values else nest.with_values(values)
     if jax := sys.modules.get("jax"):
         # Flax and Equinox keep their parameters in classes that only JAX can open.
         pairs, tree = jax.tree_util.tree_flatten_with_path(nest)
@@ -80,6 +84,11 @@ def told_apart(names: Sequence[str]) -> list[str]:
         seen[name] += 1
         numbered.append(f"{name}#{seen[name]}" if totals[name] > 1 else name)
     return numbered
+
+
+def is_covered(name: str, prefixes: Iterable[str]) -> bool:
+    """`params` covers `params['w']`, and `dense` covers `model/dense/kernel`."""
+    return any(re.search(rf"(^|/){re.escape(prefix)}($|[\[./#])", name) for prefix in prefixes)
 
 
 def title_of(fn: Callable[..., Any]) -> str:

@@ -13,10 +13,19 @@ import tensorflow as tf
 from tapecheck.core.errors import UsageError
 from tapecheck.user.callbacks import listening, missing, next_serial
 from tapecheck.user.functions.base import flat_arguments
-from tapecheck.user.functions.in_tensorflow import is_differentiable, require_eager
-from tapecheck.user.functions.variables import Snapshot, living_variables, name_of, unwrapped
+from tapecheck.user.functions.in_tensorflow import (
+    TensorFlowFunction,
+    is_differentiable,
+    require_eager,
+)
+from tapecheck.user.functions.variables import (
+    Snapshot,
+    living_variables,
+    name_of,
+    unwrapped,
+    variables_within_reach,
+)
 from tapecheck.user.nests import named_leaves, replace_leaves, told_apart
-from tapecheck.user.tracing.captured import variables_within_reach
 from tapecheck.user.tracing.causes import Cause, Explanation
 from tapecheck.user.tracing.diagnosis import Diagnosis, Experiment, Source
 from tapecheck.user.tracing.log import Log, nodes_of
@@ -29,7 +38,7 @@ _INFERRED = (
 )
 
 
-class GradientTape(tf.GradientTape):  # type: ignore[misc]
+class ExplainingTape(tf.GradientTape):  # type: ignore[misc]
     """A `tf.GradientTape` that also notes where each op ran, so that it can explain a None."""
 
     def __init__(self, persistent: bool = False, watch_accessed_variables: bool = True) -> None:
@@ -154,6 +163,9 @@ class GradientTape(tf.GradientTape):  # type: ignore[misc]
         return Explanation(causes, connected, [_INFERRED] if inferred else [])
 
 
+GradientTape = ExplainingTape
+
+
 def why_none(fn: Callable[..., Any], *args: Any) -> Explanation:
     """Run `fn(*args)` under a tape, and explain each None in the gradient of its result.
 
@@ -182,18 +194,38 @@ def why_none(fn: Callable[..., Any], *args: Any) -> Explanation:
     return explanation
 
 
+def explain_leaves(function: TensorFlowFunction, chosen: Sequence[int]) -> dict[int, Cause]:
+    """Why the gradient of each of these leaves is None, where it is."""
+    function.restore()
+    inputs = function.prepare([leaf.value for leaf in function.leaves])
+    trial = _Trial(function.fn, function.args)
+    tape, target = trial.first
+    leaves = {i: function.leaves[i] for i in chosen}
+    sources = [
+        Source(
+            leaf.name,
+            inputs[i] if leaf.position is None else unwrapped(trial.leaves[leaf.position]),
+        )
+        for i, leaf in leaves.items()
+    ]
+    found = {
+        c.source: c for c in tape._explain(target, sources, trial.place, trial.strangers_changed_by)
+    }
+    return {i: found[leaf.name] for i, leaf in leaves.items() if leaf.name in found}
+
+
 class _Trial:
     """Runs of one function under a tape, each from the same state."""
 
     def __init__(self, fn: Callable[..., Any], args: Sequence[Any]) -> None:
         self._fn, self._args = fn, tuple(args)
-        self._names, self._leaves = flat_arguments(fn, args, tf.constant)
+        self._names, self.leaves = flat_arguments(fn, args, tf.constant)
         self._snapshot = Snapshot()
         self.place = _here()
-        self.first = self._run(self._leaves)
+        self.first = self._run(self.leaves)
 
     def sources(self) -> list[Source]:
-        arguments = list(zip(self._names, map(unwrapped, self._leaves), strict=True))
+        arguments = list(zip(self._names, map(unwrapped, self.leaves), strict=True))
         reachable = [
             pair
             for name, thing in [*arguments, ("fn", self._fn)]
@@ -218,8 +250,8 @@ class _Trial:
                 return None
             if isinstance(source, tf.Variable):
                 source.assign(moved)
-                return self._changed(self._leaves)
-            return self._changed([moved if leaf is source else leaf for leaf in self._leaves])
+                return self._changed(self.leaves)
+            return self._changed([moved if leaf is source else leaf for leaf in self.leaves])
         except Exception:
             return None
         finally:
@@ -228,7 +260,7 @@ class _Trial:
 
     @cached_property
     def _is_random(self) -> bool:
-        return bool(self._changed(self._leaves))
+        return bool(self._changed(self.leaves))
 
     def _changed(self, leaves: Sequence[Any]) -> set[int]:
         before, after = self.first[0]._log, self._run(leaves)[0]._log
@@ -243,8 +275,8 @@ class _Trial:
                 changed.add(key)
         return changed
 
-    def _run(self, leaves: Sequence[Any]) -> tuple[GradientTape, Any]:
-        tape = GradientTape()
+    def _run(self, leaves: Sequence[Any]) -> tuple[ExplainingTape, Any]:
+        tape = ExplainingTape()
         try:
             with tape:
                 tape.watch([x for x in leaves if isinstance(x, tf.Tensor) and is_differentiable(x)])

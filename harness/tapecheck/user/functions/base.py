@@ -1,9 +1,9 @@
 """What the checks need of a function, whichever framework runs it."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 import ml_dtypes
 import numpy as np
@@ -12,6 +12,7 @@ from tapecheck.core.arrays import Array
 from tapecheck.core.errors import UsageError
 from tapecheck.user.nests import named_arguments, title_of
 
+FrameworkName: TypeAlias = Literal["tf", "jax"]
 Values: TypeAlias = Sequence[Array]
 Results: TypeAlias = list[Array | None]
 
@@ -32,12 +33,24 @@ class Parameter:
     value: Array
     position: int | None
     """Among the leaves of the arguments. A captured variable has none."""
+    is_variable: bool = False
 
 
 class Function(Protocol):
+    framework: FrameworkName
+    fn: Callable[..., Any]
+    args: tuple[Any, ...]
     leaves: list[Parameter]
+    overwritten: Collection[int]
+    """The leaves that are variables which the function itself writes."""
     eps: float
     """Of the coarsest float that the function was seen to use."""
+    forms: list[Array]
+    """Zeros in the shape and dtype of each output."""
+
+    @property
+    def variables(self) -> Collection[Any]:
+        """The framework's own objects for the leaves that are variables."""
 
     def run(self, values: Values, seeds: Sequence[Values]) -> Results: ...
 
@@ -51,6 +64,17 @@ class Function(Protocol):
         """Put back the state that running has changed."""
 
 
+def require_inputs(function: Function, title: str) -> None:
+    if not any(leaf.value.size for leaf in function.leaves):
+        hint = " JAX's weights must be arguments." if function.framework == "jax" else ""
+        raise UsageError(
+            "There is nothing to differentiate by: no argument or trainable variable holds real "
+            f"or complex numbers, and integers have no gradient (INT-01).{hint}"
+        )
+    if not function.forms:
+        raise UsageError(f"{title} returns no real or complex tensor to differentiate.")
+
+
 def is_inexact(dtype: np.dtype[Any]) -> bool:
     return dtype.kind in "fc" or dtype.name.startswith(("bfloat", "float"))
 
@@ -58,6 +82,14 @@ def is_inexact(dtype: np.dtype[Any]) -> bool:
 def eps_of(*dtypes: np.dtype[Any]) -> float:
     """The spacing at 1 of the coarsest of these."""
     return max(float(ml_dtypes.finfo(dtype).eps) for dtype in (np.dtype(float), *dtypes))
+
+
+def as_array(value: Any) -> Array:
+    """Without a copy where that can be. TensorFlow cannot hand over a bfloat16 scalar so."""
+    try:
+        return np.asarray(value)
+    except ValueError:
+        return np.asarray(value.numpy())
 
 
 def widen(array: Array) -> Array:
@@ -106,6 +138,6 @@ class Refusal(UsageError):
         self.why = why
 
 
-def describe(error: Exception) -> str:
+def describe(error: BaseException) -> str:
     message = " ".join(str(error).split())
     return f"{type(error).__name__}: {message[:300]}{'...' * (len(message) > 300)}"

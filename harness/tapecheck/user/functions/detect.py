@@ -6,6 +6,7 @@ from typing import Any
 
 from tapecheck.core.errors import UsageError
 from tapecheck.user.functions.base import Function, Refusal, describe, flat_arguments
+from tapecheck.user.functions.keras_on_jax import keras_state
 from tapecheck.user.nests import named_leaves, replace_leaves
 
 
@@ -65,7 +66,7 @@ def _is_jax(fn: Callable[..., Any], args: Sequence[Any]) -> bool:
 
     _, leaves = flat_arguments(fn, args, jax.numpy.asarray)
     try:
-        with listening(listen):
+        with listening(listen), keras_state([]):
             result = fn(*replace_leaves(tuple(args), leaves))
     except Exception as error:
         if ops:

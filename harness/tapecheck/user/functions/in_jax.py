@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, Self
@@ -14,6 +14,7 @@ import numpy as np
 
 from tapecheck.core.errors import UsageError
 from tapecheck.user.functions.base import (
+    FrameworkName,
     Parameter,
     Refusal,
     Results,
@@ -24,7 +25,8 @@ from tapecheck.user.functions.base import (
     flat_arguments,
     widen,
 )
-from tapecheck.user.nests import replace_leaves
+from tapecheck.user.functions.keras_on_jax import keras_state
+from tapecheck.user.nests import replace_leaves, told_apart
 
 _FLOATS = {"bf16": jnp.bfloat16, "f16": jnp.float16, "f32": jnp.float32, "c64": jnp.complex64}
 
@@ -36,8 +38,10 @@ def sixty_four_bits() -> AbstractContextManager[None]:
 
 
 class JaxFunction:
+    framework: FrameworkName = "jax"
+
     def __init__(self, fn: Callable[..., Any], args: Sequence[Any]) -> None:
-        self._fn, self._args = fn, tuple(args)
+        self.fn, self.args = fn, tuple(args)
         names, self._arguments = flat_arguments(fn, args, jnp.asarray)
         if any(isinstance(leaf, jax.core.Tracer) for leaf in self._arguments):
             raise UsageError("The arguments are being traced: call this outside jit, grad or vmap.")
@@ -46,15 +50,32 @@ class JaxFunction:
             for position, leaf in enumerate(self._arguments)
             if _is_differentiable(leaf)
         ]
-        values = [leaf.value for leaf in self.leaves]
         try:
-            outputs = self._forward(*map(jnp.asarray, values))
+            with keras_state([]) as state:
+                outputs = self._call(self._arguments)
         except Exception as error:
             raise Refusal(fn, describe(error)) from error
+        self.variables = [
+            w for w in state.read.values() if w.trainable and _is_differentiable(w.value)
+        ]
+        """Keras's, which stand last among the leaves."""
+        first = len(self.leaves)
+        self.overwritten: Collection[int] = [
+            i for i, w in enumerate(self.variables, first) if id(w) in state.written
+        ]
+        names = told_apart(
+            [*(leaf.name for leaf in self.leaves), *(w.path for w in self.variables)]
+        )
+        self.leaves += [
+            Parameter(name, np.asarray(weight.value), None, is_variable=True)
+            for name, weight in zip(names[len(self.leaves) :], self.variables, strict=True)
+        ]
+        values = [leaf.value for leaf in self.leaves]
+        self.forms = [np.zeros(y.shape, y.dtype) for y in outputs]
         self.eps = eps_of(*(x.dtype for x in (*values, *outputs)), *self._inner_dtypes(values))
 
     def run(self, values: Values, seeds: Sequence[Values]) -> Results:
-        return [np.asarray(x) for x in self._derivative(seeds, *map(jnp.asarray, values))]
+        return [np.asarray(x) for x in self.derivative(seeds, *map(jnp.asarray, values))]
 
     def widenings(self) -> Iterator[Run]:
         def run(values: Values, seeds: Sequence[Values]) -> Results:
@@ -65,24 +86,28 @@ class JaxFunction:
 
     def standing_in(self, fn: Callable[..., Any]) -> Self:
         other = copy.copy(self)
-        other._fn = fn
+        other.fn = fn
         return other
 
     def restore(self) -> None:
-        """JAX's arrays are immutable."""
+        """JAX's arrays are immutable, and Keras's variables are never written."""
 
-    def _forward(self, *values: Any) -> list[Any]:
-        arguments = list(self._arguments)
-        for leaf, value in zip(self.leaves, values, strict=True):
+    def outputs(self, *values: Any) -> list[Any]:
+        arguments, count = list(self._arguments), len(values) - len(self.variables)
+        for leaf, value in zip(self.leaves, values[:count], strict=False):
             assert leaf.position is not None
             arguments[leaf.position] = value
-        result = self._fn(*replace_leaves(self._args, arguments))
+        with keras_state(zip(self.variables, values[count:], strict=True)):
+            return self._call(arguments)
+
+    def _call(self, arguments: Sequence[Any]) -> list[Any]:
+        result = self.fn(*replace_leaves(self.args, arguments))
         return [x for x in jax.tree_util.tree_leaves(result) if _is_differentiable(x)]
 
-    def _derivative(self, seeds: Sequence[Values], *values: Any) -> list[Any]:
+    def derivative(self, seeds: Sequence[Values], *values: Any) -> list[Any]:
         if not seeds:
-            return self._forward(*values)
-        outputs, pull_back = jax.vjp(partial(self._derivative, seeds[:-1]), *values)
+            return self.outputs(*values)
+        outputs, pull_back = jax.vjp(partial(self.derivative, seeds[:-1]), *values)
         # JAX's cotangents and gradients are the conjugates of TensorFlow's (INT-10).
         pairs = zip(seeds[-1], outputs, strict=True)
         gradients = pull_back([jnp.asarray(np.conj(seed), y.dtype) for seed, y in pairs])
@@ -90,7 +115,7 @@ class JaxFunction:
 
     def _inner_dtypes(self, values: Values) -> list[np.dtype[Any]]:
         try:
-            program = str(jax.make_jaxpr(self._forward)(*values))
+            program = str(jax.make_jaxpr(self.outputs)(*values))
         except Exception:
             return []  # Python control flow on values cannot be traced, but it can be checked.
         return [np.dtype(t) for name, t in _FLOATS.items() if re.search(rf"\b{name}\[", program)]

@@ -6,6 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from tapecheck.user.scopes import is_model, within_reach
+
 
 def unwrapped(leaf: Any) -> Any:
     """The `tf.Variable` inside a Keras 3 weight; anything else as it is."""
@@ -19,6 +21,19 @@ def unwrapped(leaf: Any) -> Any:
 
 def name_of(variable: Any) -> str:
     return str(variable.name).removesuffix(":0")
+
+
+def variables_within_reach(name: str, thing: Any) -> Iterator[tuple[str, Any]]:
+    """Each with the name that the code has for it. A model's weights keep their own names."""
+
+    def is_sought(thing: Any) -> bool:
+        return is_model(thing) or isinstance(unwrapped(thing), tf.Variable)
+
+    for path, found in within_reach(name, thing, is_sought):
+        if is_model(found):
+            yield from ((name_of(v), v) for v in map(unwrapped, found.trainable_variables))
+        else:
+            yield path, unwrapped(found)
 
 
 def living_variables() -> dict[int, Any]:
@@ -54,6 +69,9 @@ class Snapshot:
 
     def __contains__(self, handle: int) -> bool:
         return handle in self._saved
+
+    def variable(self, handle: int) -> Any:
+        return self._saved[handle][0]
 
     def restore(self, handles: Iterable[int]) -> None:
         for handle in handles:

@@ -62,6 +62,15 @@ def band(eps: float) -> float:
     return max(16 * eps, float(np.sqrt(eps)) / 4, 1e-6)
 
 
+def is_half(eps: float) -> bool:
+    return eps > 1e-4
+
+
+def coarsest(eps: float) -> float:
+    """A check that would let a larger relative error through has decided nothing."""
+    return 0.08 if is_half(eps) else 0.005
+
+
 def judge(point: Point, leaf: int, change: Array, rng: np.random.Generator) -> Match | Doubt | Gap:
     """Judge the gradient of one leaf along `change`. A gap is narrowed to an entry if it can be."""
     probe = DirectionCheck(point, leaf, change)

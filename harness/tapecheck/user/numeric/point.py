@@ -8,6 +8,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from tapecheck.core.arrays import Array
+from tapecheck.user.clock import TimeBudget
 from tapecheck.user.functions.base import Function, Results, Run, Values, dense, eps_of, widen
 from tapecheck.user.numeric.slopes import Line, norm
 
@@ -56,8 +57,9 @@ class Point:
         values: Values,
         seeds: Sequence[Values],
         outputs: Values,
+        budget: TimeBudget | None = None,
     ) -> None:
-        self.function, self.yardstick = function, yardstick
+        self.function, self.yardstick, self._budget = function, yardstick, budget
         self.values, self.seeds, self.outputs = values, seeds, outputs
         self._weights = real_vector(seeds[-1])
         self._centre = self._weights * real_vector(outputs)
@@ -101,13 +103,15 @@ class Point:
         outputs = native(self.values, self.seeds[:-1])
         if outputs is None or not agree(outputs, self.outputs, np.sqrt(self.function.eps)):
             return None
-        return Point(self.function, native, self.values, self.seeds, outputs)
+        return Point(self.function, native, self.values, self.seeds, outputs, self._budget)
 
     def is_repeatable(self) -> bool:
         return is_repeatable(self.function, self.values, _REPEATS)
 
     def line(self, direction: Direction) -> Line:
         def at(t: float) -> Array | None:
+            if self._budget:
+                self._budget.require()
             moved = list(self.values)
             for i, change in direction.items():
                 moved[i] = np.asarray(widen(moved[i]) + t * change)

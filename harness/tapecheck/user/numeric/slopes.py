@@ -12,6 +12,7 @@ from functools import cache
 import numpy as np
 
 from tapecheck.core.arrays import Array
+from tapecheck.user.functions.base import widen
 
 # Uneven, so that no period of the function or of its rounding fits them all.
 AROUND = (-0.97, -0.68, -0.37, -0.13, 0.11, 0.41, 0.71, 1.0)
@@ -103,6 +104,19 @@ def norm(array: Array) -> float:
     """The Euclidean norm, which neither overflows nor underflows on the way."""
     largest = float(np.abs(array).max(initial=0.0))
     return largest * float(np.linalg.norm(array / largest)) if 0 < largest < np.inf else largest
+
+
+def dot(these: Array, those: Array) -> float:
+    """As real vectors, in float64. BLAS would wake its threads, which costs more than the sum."""
+    if these.dtype.kind == "c":
+        return dot(these.real, those.real) + dot(these.imag, those.imag)
+    return float(np.einsum("i,i", these.ravel(), those.ravel(), dtype=np.float64))
+
+
+def length(array: Array) -> float:
+    """`norm`, in one pass where its square is in range."""
+    square = dot(array, array)
+    return float(np.sqrt(square)) if 1e-290 < square < np.inf else norm(widen(array))
 
 
 @cache

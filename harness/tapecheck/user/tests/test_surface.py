@@ -20,7 +20,7 @@ def test_importing_the_package_loads_no_framework_nor_numpy():
 def test_every_exported_name_exists():
     pytest.importorskip("tensorflow")
     pytest.importorskip("jax")
-    assert [getattr(tapecheck, name).__name__ for name in tapecheck.__all__] == tapecheck.__all__
+    assert all(callable(getattr(tapecheck, name)) for name in tapecheck.__all__)
     assert not hasattr(tapecheck, "check_gradients")
 
 

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
-import tensorflow as tf
 
 from tapecheck.core.arrays import Array
-from tapecheck.user.callbacks import ExecutedOp, listening
+from tapecheck.user.callbacks import ExecutedOp, listening, opened_functions
 from tapecheck.user.functions.base import Function, Values, widen
 from tapecheck.user.functions.in_tensorflow import is_differentiable
 from tapecheck.user.numeric.point import evaluate
@@ -67,11 +66,6 @@ def _kinks(function: Function, values: Values) -> Counter[str]:
             found["KINK-05" if "clip_by_value" in callers else rule] += kinks
 
     # Only names are at stake here, so we may open traced functions.
-    was_eager = tf.config.functions_run_eagerly()
-    tf.config.run_functions_eagerly(True)
-    try:
-        with listening(listen):
-            evaluate(function.run, values, [])
-    finally:
-        tf.config.run_functions_eagerly(was_eager)
+    with opened_functions(), listening(listen):
+        evaluate(function.run, values, [])
     return found

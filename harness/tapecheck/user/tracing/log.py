@@ -47,8 +47,7 @@ class LoggedOp:
     @property
     def writes(self) -> bool:
         """Whether it stores its other inputs in the variable that comes first."""
-        updates = ("Assign", "ResourceScatter", "ResourceStridedSliceAssign", "ResourceApply")
-        return self.op.startswith(updates)
+        return is_write(self.op)
 
     @property
     def is_traced(self) -> bool:
@@ -88,12 +87,9 @@ class Log:
             return
         place = place_of(call.frame)
         inputs, outputs = nodes_of(call.inputs), nodes_of(call.outputs)
-        for node, variable in zip(inputs, _raw_inputs(call.frame), strict=False):
-            # TensorFlow's fast path reads a variable without telling the callbacks.
-            if isinstance(variable, tf.Variable) and not node.is_variable:
-                self._append(
-                    LoggedOp("ReadVariableOp", nodes_of([variable]), [node], place, recording)
-                )
+        for tensor, variable in variables_read(call):
+            read = nodes_of([variable]), nodes_of([tensor])
+            self._append(LoggedOp("ReadVariableOp", *read, place, recording))
         arguments = _custom_gradient_arguments(call)
         if arguments is not None:
             self._append(LoggedOp(CUSTOM, nodes_of(arguments), outputs, place, recording, inputs))
@@ -147,6 +143,17 @@ def nodes_of(values: Iterable[Any]) -> list[Node]:
         if isinstance(value, tf.Tensor) and hasattr(value, "numpy"):
             nodes.append(Node(value._id, value.dtype))
     return nodes
+
+
+def is_write(op: str) -> bool:
+    updates = ("Assign", "ResourceScatter", "ResourceStridedSliceAssign", "ResourceApply")
+    return op.startswith(updates)
+
+
+def variables_read(call: ExecutedOp) -> list[tuple[Any, Any]]:
+    """The inputs that TensorFlow's fast path read from variables, without telling the callbacks."""
+    pairs = zip(call.inputs, _raw_inputs(call.frame), strict=False)
+    return [(x, raw) for x, raw in pairs if isinstance(raw, tf.Variable) and x.dtype != tf.resource]
 
 
 def _raw_inputs(frame: FrameType) -> list[Any]:

@@ -1,12 +1,15 @@
 """Where in the user's code something happened."""
 
 import linecache
-from collections.abc import Iterator
+import sys
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from types import CodeType, FrameType
 from typing import Any
 
-_LIBRARIES = frozenset({"tensorflow", "keras", "tf_keras", "numpy", "contextlib", "functools"})
+_FRAMEWORKS = ("tensorflow", "keras", "tf_keras", "jax", "jaxlib", "flax", "optax", "equinox")
+_LIBRARIES = frozenset({*_FRAMEWORKS, "numpy", "contextlib", "functools"})
 
 
 @dataclass(frozen=True)
@@ -29,16 +32,83 @@ class Place:
         return f"{self.file}:{self.line}, in {self.code.co_name}"
 
 
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where an op ran."""
+
+    file: str
+    line: int
+    layer: str | None = None
+    """The running layers, from the outermost: `encoder/attention/query`."""
+    within: tuple[str, ...] = ()
+    """The library's functions between the user's line and the op, from the outermost."""
+
+    @property
+    def code(self) -> str:
+        return linecache.getline(self.file, self.line).strip()
+
+
+NOWHERE = Origin("", 0)
+
+
 def stack(frame: FrameType | None) -> Iterator[FrameType]:
     while frame is not None:
         yield frame
         frame = frame.f_back
 
 
+@cache
 def is_library(module: str) -> bool:
     if module.startswith("tapecheck.user."):
         return not module.startswith("tapecheck.user.tests.")
     return module.partition(".")[0] in _LIBRARIES
+
+
+@cache
+def is_library_file(file: str) -> bool:
+    """For JAX, whose frames know their files and not their modules."""
+    modules = list(sys.modules.items())
+    names = (
+        name for name, module in modules if getattr(module, "__dict__", {}).get("__file__") == file
+    )
+    return file.startswith("<frozen") or any(map(is_library, names))
+
+
+def origin_of(frame: FrameType, wholes: Collection[str] = ()) -> tuple[Origin, FrameType | None]:
+    """Of a TensorFlow op. Also the outermost call, around it, of a function named in `wholes`."""
+    user, within, whole = frame, list[str](), None
+    for user in stack(frame):
+        module, name = module_of(user), user.f_code.co_name
+        if not is_library(module):
+            break
+        if module.startswith("tensorflow.python.ops.") and name != "wrapper":
+            within.append(name)
+            whole = user if name in wholes and module.startswith("tensorflow.") else whole
+    origin = Origin(user.f_code.co_filename, user.f_lineno, _layer_path(frame), (*within[::-1],))
+    return origin, whole
+
+
+def is_in_a_function(frame: FrameType) -> bool:
+    """Whether a `tf.function` is running, opened."""
+    return any(
+        f.f_code.co_qualname == "Function.__call__" and ".eager." in module_of(f)
+        for f in stack(frame)
+    )
+
+
+def _layer_path(frame: FrameType) -> str | None:
+    """The names of the Keras layers and `tf.Module`s that are running, from the outermost."""
+    calls = (
+        f
+        for f in stack(frame)
+        if f.f_code.co_name in ("call", "__call__") or not is_library(module_of(f))
+    )
+    owners = map(_self, calls)
+    layers = {id(x): x for x in owners if hasattr(type(x), "trainable_variables")}
+    for layer in [*layers.values()]:  # A `Sequential` runs a twin of itself.
+        layers.pop(id(getattr(layer, "_functional", None)), None)
+    names = (getattr(layer, "name", type(layer).__name__) for layer in layers.values())
+    return "/".join(reversed([str(name) for name in names])) or None
 
 
 def module_of(frame: FrameType) -> str:

@@ -1,0 +1,150 @@
+"""`audit`: are the gradients of this training step right?"""
+
+import random
+import sys
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tapecheck.core.errors import UsageError
+from tapecheck.user.auditing import assembly, unreached
+from tapecheck.user.auditing.inspection import Inspection
+from tapecheck.user.auditing.paths import compare_path, require_paths
+from tapecheck.user.auditing.report import AuditReport
+from tapecheck.user.clock import TimeBudget
+from tapecheck.user.display import listed
+from tapecheck.user.functions.base import Function, require_inputs
+from tapecheck.user.functions.detect import function_of
+from tapecheck.user.nests import is_covered, title_of
+from tapecheck.user.steps.composite import CUSTOM
+from tapecheck.user.steps.step import Operation
+
+
+def audit(
+    fn: Callable[..., Any],
+    *args: Any,
+    time: float = 300,
+    paths: str | Collection[str] = (),
+    ignore: str | Collection[str] = (),
+    seed: int = 0,
+) -> AuditReport:
+    """Judge the gradients of one real step, op by op, and say where any goes wrong.
+
+    No weight, seed or optimiser state is changed.
+
+    Args:
+        fn: Returns the loss. The trainable variables that it uses are its weights.
+        args: Arrays, tensors, variables or nests of them, whose gradients are judged too.
+        time: The budget, in seconds. What it leaves unjudged is reported as not decided.
+        paths: Fast paths to compare: `function`, `xla`, `jit`, a device such as `gpu`, `float32`,
+            `mixed_float16` or `mixed_bfloat16`.
+        ignore: Weights and arguments to leave out, and layers and custom gradients whose gradient
+            is not meant to be their derivative.
+        seed: Chooses the directions along which each op is differenced.
+    """
+    __tracebackhide__ = True
+    if not callable(fn):
+        raise UsageError(
+            f"audit takes a function that returns the loss, not a {type(fn).__name__}: "
+            "write audit(lambda: loss(y, model(x, training=True)))."
+        )
+    if isinstance(seed, bool) or not isinstance(seed, int) or seed < 0:
+        raise UsageError(f"seed must be an integer of at least 0, not {seed!r}.")
+    paths, ignore = _names("paths", paths), _names("ignore", ignore)
+    title = title_of(getattr(fn, "func", fn))
+    if isinstance(fn, partial) and not args:
+        args, fn = fn.args, partial(fn.func, **fn.keywords) if fn.keywords else fn.func
+    with TimeBudget(time) as budget, np.errstate(all="ignore"), ExitStack() as cleanup:
+        cleanup.enter_context(_streams_kept())
+        with _op_by_op():
+            function = function_of(fn, args)
+            cleanup.callback(function.restore)
+            require_inputs(function, title)
+            require_paths(paths, function)
+            inspection = Inspection(function, _chosen(function, ignore), budget, seed=seed)
+            _require_used(ignore, inspection)
+            inspection.swept.is_excused = lambda op: any(_is_named(op, name) for name in ignore)
+            inspection.judge_each_op()
+            inspection.judge_the_rest_whole()
+            unused = unreached.explain(inspection, fn, args, ignore)
+        inspection.compare_as_written()
+        for name in paths:
+            compare_path(inspection, name)
+    leaves, incidents = [*function.leaves, *unused], inspection.incidents
+    swept = inspection.swept
+    library = sys.modules["tensorflow" if function.framework == "tf" else "jax"]
+    return AuditReport(
+        function=title,
+        framework=f"{function.framework}=={library.__version__}",
+        ops=sum(not passage.is_span for passage in swept.passages),
+        seconds=budget.spent,
+        weights=assembly.weights_of(
+            swept,
+            leaves,
+            [*inspection.chosen, *range(len(function.leaves), len(leaves))],
+            incidents,
+        ),
+        findings=assembly.findings_of(incidents, leaves, {}),
+        layers=assembly.layers_of(swept.passages, incidents),
+        paths=inspection.paths,
+        notes=inspection.notes,
+    )
+
+
+def _names(option: str, given: str | Collection[str]) -> list[str]:
+    names = [given] if isinstance(given, str) or not isinstance(given, Collection) else list(given)
+    for name in names:
+        if not isinstance(name, str):
+            raise UsageError(f"{option} takes names, not a {type(name).__name__}.")
+    return list(dict.fromkeys(names))
+
+
+def _chosen(function: Function, ignore: Sequence[str]) -> list[int]:
+    leaves = enumerate(function.leaves)
+    chosen = [i for i, leaf in leaves if leaf.value.size and not is_covered(leaf.name, ignore)]
+    if not chosen:
+        raise UsageError("ignore leaves nothing to audit.")
+    return chosen
+
+
+def _is_named(op: Operation, name: str) -> bool:
+    return op.name == CUSTOM + name or is_covered(op.origin.layer or "", [name])
+
+
+def _require_used(ignore: Sequence[str], inspection: Inspection) -> None:
+    """A misspelt name must not pass for a declaration."""
+    weights = [leaf.name for leaf in inspection.function.leaves]
+    weights += [leaf.name for leaf in unreached.unused_weights(inspection)]
+    for name in ignore:
+        is_weight = any(is_covered(weight, [name]) for weight in weights)
+        if not (is_weight or any(_is_named(op, name) for op in inspection.step.operations)):
+            raise UsageError(
+                f"ignore names {name!r}, which is no weight, layer or custom gradient of this "
+                f"step. The weights are {listed(weights)}."
+            )
+
+
+@contextmanager
+def _streams_kept() -> Iterator[None]:
+    """Keras seeds its layers from Python's generator, and users draw noise from NumPy's."""
+    python, numpy = random.getstate(), np.random.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
+
+
+@contextmanager
+def _op_by_op() -> Iterator[None]:
+    """A `tf.function` that ran or was traced in here would move its random ops' counters."""
+    if "tensorflow" not in sys.modules:
+        yield
+        return
+    from tapecheck.user.callbacks import borrowed_seed, opened_functions
+
+    with borrowed_seed(), opened_functions():
+        yield

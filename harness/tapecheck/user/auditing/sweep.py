@@ -1,0 +1,411 @@
+"""The backward pass of a recorded step, taken again one op at a time, with each op judged.
+
+Each op gets the cotangents that it really had, so no chain of kinks lies between a fault and its
+check. The sums between the ops are held to those of the framework's own backward pass.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import ml_dtypes
+import numpy as np
+
+from tapecheck.core.arrays import Array
+from tapecheck.user.auditing import incidents
+from tapecheck.user.auditing.incidents import Incident
+from tapecheck.user.clock import TimeBudget
+from tapecheck.user.functions.base import Results, describe, eps_of, widen
+from tapecheck.user.numeric.judge import Doubt, band, coarsest
+from tapecheck.user.numeric.local import Directions, OpJudge, Sound, Unsound
+from tapecheck.user.numeric.point import draw_like
+from tapecheck.user.numeric.slopes import length
+from tapecheck.user.steps.script import script_of
+from tapecheck.user.steps.step import Operation, RecordedStep, Slot, ancestry
+from tapecheck.user.tracing.places import NOWHERE, Origin
+
+_SHAPE_OPS = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"})
+
+# Less than this share is lost to underflow in any float16 step.
+_NOTABLE_UNDERFLOW = 0.1
+
+_MOST_SCRIPTS = 12
+
+
+@dataclass
+class Arrival:
+    """All that has come back to one value."""
+
+    gradient: Array | None = None
+    size: float = 0.0
+    terms: float = 0.0
+    """The length that it would have if nothing in it cancelled."""
+    cause: Incident | None = None
+    """Where it became None, zero or not finite, if it is."""
+
+    @property
+    def is_healthy(self) -> bool:
+        return 0 < self.size < np.inf
+
+
+@dataclass(frozen=True)
+class Passage:
+    """One op that a gradient passed through."""
+
+    op: str
+    origin: Origin
+    dtypes: frozenset[str]
+    sources: int
+    size: float
+    """Of the largest gradient that it handed back."""
+    rulings: Sequence[Sound]
+    incidents: Sequence[Incident]
+    is_span: bool = False
+
+
+@dataclass
+class Sweep:
+    step: RecordedStep
+    chosen: Collection[int]
+    budget: TimeBudget
+    seed: int = 0
+    is_excused: Callable[[Operation], bool] = lambda _: False
+    """Whether the user has declared this op's gradient to be as they mean it."""
+    incidents: list[Incident] = field(default_factory=list)
+    passages: list[Passage] = field(default_factory=list)
+    arrivals: dict[int, Arrival] = field(default_factory=dict)
+    """At each chosen source that a path leads to, by its index."""
+    resolutions: dict[int, float] = field(default_factory=dict)
+    """Of the sources that were judged through the whole function."""
+    unjudged: int = 0
+    """A bit for each source behind an op that there was no time for."""
+
+    def run(self) -> None:
+        step = self.step
+        sources = {step.sources[i]: 1 << i for i in self.chosen}
+        self._feeds = ancestry(step.operations, sources, by_gradient=True)
+        self._reaches = ancestry(step.operations, sources, by_gradient=False)
+        self._makers = {slot: op for op in step.operations for slot in op.outputs}
+        self._directions = Directions(self.seed)
+        self._scripted: set[tuple[str, str, int]] = set()
+        self._pending: dict[Slot, Arrival] = {}
+        for target, cotangent in zip(step.targets, step.cotangents, strict=True):
+            self._add(target, _arrival(np.asarray(cotangent, target.dtype)))
+        for done, op in enumerate(reversed(step.operations)):
+            self.budget.say(f"judged {done:,} of {len(step.operations):,} ops")
+            if span := step.spans.pop(op, None):
+                self._judge_span(span)
+            arriving = [self._settled(slot, op.origin, op.name) for slot in op.outputs]
+            if any(arriving) and op.name not in _SHAPE_OPS:
+                self._through(op, [arrival or Arrival() for arrival in arriving])
+            op.release()
+        for i in self.chosen:
+            if arrival := self._settled(step.sources[i], NOWHERE, "the weight itself"):
+                self.arrivals[i] = arrival
+
+    def settle(self, i: int, gradient: Array | None, resolution: float) -> None:
+        """Take a source's gradient from the whole function, by whose differences it was judged."""
+        self.arrivals[i] = _arrival(gradient)
+        self.resolutions[i] = resolution
+
+    def _add(self, slot: Slot, new: Arrival) -> None:
+        old = self._pending.setdefault(slot, new)
+        if old is new:
+            return
+        causes = [arrival.cause for arrival in (old, new) if arrival.cause]
+        if old.gradient is not None and new.gradient is not None:
+            total = _arrival(np.asarray(old.gradient + new.gradient))
+        else:
+            total = old if new.gradient is None else new
+        cause = min(causes, key=lambda cause: cause.precedence, default=None)
+        self._pending[slot] = replace(total, terms=old.terms + new.terms, cause=cause)
+
+    def _settled(self, slot: Slot, origin: Origin, name: str) -> Arrival | None:
+        """What came back to a value in all. Where the framework's own sum is known, that one."""
+        ours = self._pending.pop(slot, None)
+        if slot not in self.step.observed or slot not in self._feeds:
+            return ours
+        gradient = self.step.observed.pop(slot)()
+        if gradient is None and (ours is None or ours.gradient is None):
+            return ours
+        ours, theirs = ours or Arrival(), _arrival(gradient)
+        is_explained = any(
+            x.kind in ("wrong", "raises", "undecided") and not self._feeds[slot] & ~x.sources
+            for x in self.incidents
+        )
+        if not (_is_same_sum(ours, theirs) or is_explained or self.unjudged):
+            detail = (
+                "What the framework handed back to its result is not the sum that its users gave."
+            )
+            doubt = Incident(kind="undecided", op=name, origin=origin, detail=detail)
+            self._note(doubt, slot)
+        return replace(theirs, terms=max(ours.terms, theirs.terms), cause=ours.cause)
+
+    def _through(self, op: Operation, arriving: Sequence[Arrival]) -> None:
+        inputs = [slot for slot in dict.fromkeys(op.inputs) if slot in self._reaches]
+        causes = [a.cause for a in arriving if a.cause and not a.is_healthy]
+        inherited = min(causes, key=lambda cause: cause.precedence, default=None)
+        cotangents = [arrival.gradient for arrival in arriving]
+        if op.role == "stop" and not inherited:
+            stop = incidents.at(op, "deliberate", "No gradient passes here.")
+            # The library's own, as in a variance or a softmax, are how it computes.
+            if op.origin.within[:1] in ((), ("stop_gradient",)):
+                stop.sources = self._reaches.get(op.outputs[0], 0)
+                self.incidents.append(stop)
+            results = {slot: Arrival(cause=stop) for slot in inputs}
+        elif op.role == "stop" or all(g is None for g in cotangents):
+            if not (inherited or any(slot.carries for slot in op.outputs)):
+                inherited = incidents.leaves_the_floats(op) if _has_floats(inputs) else None
+            results = {slot: Arrival(cause=inherited) for slot in inputs}
+        else:
+            wanted = [slot for slot in inputs if slot in self._feeds and slot.dtype is not None]
+            results = {slot: Arrival(cause=inherited) for slot in inputs}
+            results |= self._pulled(op, arriving, wanted, inherited) if wanted else {}
+        for slot, arrival in results.items():
+            self._add(slot, arrival)
+
+    def _pulled(
+        self,
+        op: Operation,
+        arriving: Sequence[Arrival],
+        wanted: Sequence[Slot],
+        inherited: Incident | None,
+    ) -> dict[Slot, Arrival]:
+        if self.budget.is_over:
+            for slot in wanted:
+                self.unjudged |= self._feeds[slot]
+            return {}
+        cotangents = [arrival.gradient for arrival in arriving]
+        first = len(self.incidents)
+        try:
+            if op.role in ("opaque", "draw"):
+                raise _Opaque
+            gradients = op.pull(cotangents, wanted)
+        except Exception as error:
+            failure = self._failure(op, error)
+            self._note(failure, *wanted)
+            self._note_passage(op, wanted, 0.0, [], first)
+            return {slot: Arrival(cause=failure) for slot in wanted}
+        results = {slot: _arrival(gradients.get(slot)) for slot in wanted}
+        for slot, gradient in gradients.items():
+            if (gradient.shape, gradient.dtype) != (slot.array.shape, slot.dtype):
+                form = f"{gradient.dtype}{list(gradient.shape)}"
+                fault = self._note(incidents.misshapen(op, slot, form), slot)
+                results[slot] = Arrival(cause=fault)
+        sound = [slot for slot in wanted if not results[slot].cause]
+        rulings, lost = self._judged(op, arriving, sound, gradients)
+        for slot in sound:
+            result = results[slot]
+            result.terms = max(result.size, rulings[slot].terms if slot in rulings else 0.0)
+            if len(wanted) == 1:  # As through a reshape, the noise of what arrived is passed on.
+                result.terms = max(result.terms, *(result.size * _dilution(a) for a in arriving))
+            if not result.is_healthy:
+                faults = (x for x in self.incidents[first:] if x.kind == "wrong")
+                born = lost.get(slot) or next(faults, None)
+                result.cause = self._cause(op, slot, result, arriving, inherited, born)
+        new = [r.cause for r in results.values() if r.cause and r.cause is not inherited]
+        size = max((result.size for result in results.values()), default=0.0)
+        self._note_passage(op, wanted, size, list(rulings.values()), first, new)
+        return results
+
+    def _failure(self, op: Operation, error: Exception) -> Incident:
+        if self.step.failure is not None and type(error) is type(self.step.failure):
+            return incidents.at(op, "raises", f"Its backward pass raises {describe(error)}")
+        why = "" if isinstance(error, _Opaque) else f": {describe(error)}"
+        return incidents.at(op, "undecided", f"It cannot be run again by itself{why}.")
+
+    def _judged(
+        self,
+        op: Operation,
+        arriving: Sequence[Arrival],
+        wanted: Sequence[Slot],
+        gradients: Mapping[Slot, Array],
+    ) -> tuple[dict[Slot, Sound], dict[Slot, Incident]]:
+        """The inputs whose gradient is sound, and those whose gradient underflows."""
+        if op.role == "estimator" or self.is_excused(op):
+            detail = "Its gradient is not meant to be its derivative, and was not judged."
+            self._note(incidents.at(op, "deliberate", detail), *wanted)
+            return {}, {}
+        cotangents, scale = self._telling(op, arriving)
+        real, lost = gradients, {}
+        if scale != 1:
+            try:
+                gradients = op.pull(cotangents, wanted)
+            except Exception as error:
+                self._note(self._failure(op, error), *wanted)
+                return {}, {}
+        judge, sound = OpJudge(op, cotangents, self._directions), {}
+        for slot in (slot for slot in wanted if slot.array.size):
+            if scale and scale != 1 and slot in real:
+                share = _share_lost(widen(real[slot]) * scale, widen(gradients[slot]))
+                if share > _NOTABLE_UNDERFLOW:
+                    lost[slot] = self._note(incidents.underflow(op, slot, share), slot)
+            match ruling := judge.judge(slot, gradients.get(slot)):
+                case Sound():
+                    sound[slot] = replace(ruling, terms=ruling.terms / scale if scale else 0.0)
+                    if ruling.error > coarsest(judge.eps):
+                        detail = f"Rounding costs its gradient {ruling.error:.0%} at these values."
+                        fix = "Compute this op in a wider dtype."
+                        self._note(incidents.at(op, "rounding", detail, fix), slot)
+                case Unsound():
+                    fault = self._note(incidents.wrong(op, slot, ruling), slot)
+                    fault.script = self._script(op, slot, ruling)
+                    fault.error = abs(ruling.observed - ruling.true) / max(
+                        abs(ruling.true), abs(ruling.observed)
+                    )
+                case Doubt(reason):
+                    detail = f"{reason[0].upper()}{reason[1:]}."
+                    self._note(incidents.at(op, "undecided", detail), slot)
+        return sound, lost
+
+    def _telling(self, op: Operation, arriving: Sequence[Arrival]) -> tuple[Results, float]:
+        """Cotangents under which a fault would show, and their ratio to the real ones, or 0."""
+        cotangents = [arrival.gradient for arrival in arriving]
+        sizes = [arrival.size for arrival in arriving]
+        if not 0 < sum(sizes) < np.inf:
+            rng = self._directions.rng
+            return [g if g is None else draw_like(g, rng).astype(g.dtype) for g in cotangents], 0.0
+        dtypes = (slot.dtype for slot in (*op.inputs, *op.outputs) if slot.dtype is not None)
+        tiny = max(float(ml_dtypes.finfo(dtype).tiny) for dtype in dtypes)
+        typical = sum(sizes) / np.sqrt(sum(g.size for g in cotangents if g is not None))
+        if typical > np.sqrt(tiny):
+            return cotangents, 1.0
+        largest = max(float(np.abs(widen(g)).max(initial=0)) for g in cotangents if g is not None)
+        scale = max(2.0 ** -np.ceil(np.log2(largest)), 1.0)
+        return [g if g is None else (widen(g) * scale).astype(g.dtype) for g in cotangents], scale
+
+    def _cause(
+        self,
+        op: Operation,
+        slot: Slot,
+        result: Arrival,
+        arriving: Sequence[Arrival],
+        inherited: Incident | None,
+        born: Incident | None,
+    ) -> Incident | None:
+        """Why this gradient is None, zero or not finite. It is reported if it reaches a weight."""
+        if np.isfinite(result.size):
+            if not any(arrival.size for arrival in arriving):
+                return inherited
+            return born or incidents.vanished(op, slot, is_none=result.gradient is None)
+        if inherited and inherited.kind == "nonfinite":
+            return inherited
+        if maker := self._spoiler(op):
+            return incidents.not_finite_forward(maker)
+        assert result.gradient is not None
+        gradient = widen(result.gradient)
+        index = tuple(np.argwhere(~np.isfinite(gradient))[0].tolist()) if gradient.ndim else ()
+        seeds = [a.gradient for a in arriving if a.gradient is not None]
+        unweighed = all(g.shape == gradient.shape and g[index] == 0 for g in seeds)
+        entry = f" where that is {widen(slot.array)[index]:.6g}"
+        value = float(np.abs(gradient[index]))
+        fault = incidents.not_finite(op, slot, value, entry, unweighed=unweighed)
+        direction = np.asarray(~np.isfinite(gradient), gradient.dtype)
+        cotangents = [arrival.gradient for arrival in arriving]
+        gap = Unsound("rule", np.inf, 0.0, 2.0**-20, "float64", direction, cotangents)
+        fault.script = self._script(op, slot, gap)
+        return fault
+
+    def _spoiler(self, op: Operation) -> Operation | None:
+        """The op at which a value that is not finite was born, if one enters this op."""
+
+        def spoiled(op: Operation) -> Operation | None:
+            floats = (x for x in op.inputs if x.dtype is not None and x in self._makers)
+            return next((self._makers[x] for x in floats if not np.isfinite(x.array).all()), None)
+
+        found = None
+        while maker := spoiled(found or op):
+            found = maker
+        return found
+
+    def _judge_span(self, span: Operation) -> None:
+        """Each op of a function may take a fair slope at its kink, and their sum be wrong."""
+        arriving = [self._pending.get(slot, Arrival()) for slot in span.outputs]
+        wanted = [slot for slot in span.inputs if slot in self._feeds and slot.dtype is not None]
+        if not wanted or all(a.gradient is None for a in arriving) or self.budget.is_over:
+            return
+        first = len(self.incidents)
+        try:
+            gradients = span.pull([arrival.gradient for arrival in arriving], wanted)
+        except Exception:
+            return  # The op at fault is about to raise by itself.
+        self._judged(span, arriving, wanted, gradients)
+        # Its ops are each judged too, so a doubt about the whole leaves nothing unchecked.
+        self.incidents[first:] = [x for x in self.incidents[first:] if x.kind == "wrong"]
+        self._note_passage(span, wanted, 0.0, [], first, is_span=True)
+
+    def _script(self, op: Operation, slot: Slot, gap: Unsound) -> str | None:
+        place = op.name, op.origin.file, op.origin.line
+        if place in self._scripted or len(self._scripted) >= _MOST_SCRIPTS:
+            return None
+        self._scripted.add(place)
+        return script_of(
+            self.step.framework,
+            op,
+            slot,
+            gap.cotangents,
+            gap.direction,
+            step=gap.step,
+            floats=gap.floats,
+            tolerance=min(abs(gap.observed - gap.true) / 2, 1e300),
+        )
+
+    def _note(self, incident: Incident, *slots: Slot) -> Incident:
+        for slot in slots:
+            incident.sources |= self._feeds[slot]
+        self.incidents.append(incident)
+        return incident
+
+    def _note_passage(
+        self,
+        op: Operation,
+        wanted: Sequence[Slot],
+        size: float,
+        rulings: Sequence[Sound],
+        first: int,
+        causes: Sequence[Incident] = (),
+        *,
+        is_span: bool = False,
+    ) -> None:
+        sources = 0
+        for slot in wanted:
+            sources |= self._feeds[slot]
+        dtypes = frozenset(str(slot.dtype) for slot in wanted)
+        seen = [*self.incidents[first:], *causes]
+        self.passages.append(
+            Passage(op.name, op.origin, dtypes, sources, size, rulings, seen, is_span)
+        )
+
+
+class _Opaque(Exception):
+    pass
+
+
+def _arrival(gradient: Array | None) -> Arrival:
+    size = 0.0 if gradient is None else length(gradient)
+    return Arrival(gradient, size, size)
+
+
+def _has_floats(slots: Sequence[Slot]) -> bool:
+    return any(slot.dtype is not None for slot in slots)
+
+
+def _dilution(arrival: Arrival) -> float:
+    return arrival.terms / arrival.size if arrival.is_healthy else 0.0
+
+
+def _share_lost(real: Array, scaled: Array) -> float:
+    size = length(scaled)
+    return min(length(real - scaled) / size, 1.0) if 0 < size < np.inf else 0.0
+
+
+def _is_same_sum(ours: Arrival, theirs: Arrival) -> bool:
+    """The two add in different orders, so they may differ by the rounding of the terms."""
+    if ours.gradient is None or theirs.gradient is None:
+        return not (ours.size or theirs.size)
+    if ours.gradient.shape != theirs.gradient.shape:
+        return False
+    if not np.isfinite(ours.size + theirs.size):
+        return not (np.isfinite(ours.size) or np.isfinite(theirs.size))
+    form = ml_dtypes.finfo(theirs.gradient.dtype)
+    slack = band(eps_of(form.dtype)) * ours.terms + float(form.tiny) * np.sqrt(ours.gradient.size)
+    return bool(length(ours.gradient - theirs.gradient) <= slack)
