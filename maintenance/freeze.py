@@ -74,6 +74,9 @@ def basic_probes() -> Iterator[Stored]:
         operands = freeze(op, dtype, plain(op, call, dtype))
         check = probe.Probe(op.name, call.key, dtype, "gradient", op.names, operands, seed=1)
         yield Stored(f"probes/{op.name}/plain", check)
+        if op.family == "Special functions" and len(op.names) > 1:
+            # Few frameworks differentiate the parameters, and that would hide the argument's fate.
+            yield Stored(f"probes/{op.name}/argument", check.but(sources=op.names[-1:]))
 
 
 def add_witnesses(results: Results, found: list[Stored]) -> None:

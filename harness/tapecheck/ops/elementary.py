@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from flint import acb, arb
 
+from tapecheck.ops.arguments import Args
 from tapecheck.ops.balls import NAN, Ball, Balls, is_complex, squared_modulus
 from tapecheck.ops.row import (
     ANY,
@@ -71,9 +72,20 @@ def _clip_by_norm(x: Balls, limit: Balls, axes: Argument = None) -> Balls:
     return x * _shrinkage(np.sum(x * x, axis, keepdims=True, initial=arb(0)), limit)
 
 
-def _clip_by_global_norm(x: Balls, y: Balls, limit: Balls) -> tuple[Balls, ...]:
+def _global_norm(x: Balls, y: Balls) -> Ball:
+    return (np.sum(x * x) + np.sum(y * y)).sqrt()
+
+
+def _clip_by_global_norm(
+    x: Balls, y: Balls, limit: Balls, with_norm: bool = False
+) -> tuple[Balls, ...]:
     factor = _shrinkage(np.sum(x * x) + np.sum(y * y), limit)
-    return x * factor, y * factor
+    return x * factor, y * factor, *([_global_norm(x, y)] if with_norm else [])
+
+
+def _tf_clip_by_global_norm(args: Args) -> str:
+    both = "tf.clip_by_global_norm([x, y], limit)"
+    return f"tf.nest.flatten({both})" if args else f"{both}[0]"
 
 
 def _clip(x: Ball, low: Ball, high: Ball) -> Ball:
@@ -163,14 +175,14 @@ ROWS = [
         "clip_by_global_norm",
         [X, Y, Operand("limit", low=0)],
         _clip_by_global_norm,
-        call((2,), (), ()) + call((2, 2), (0,), ()),
-        # The norm that it also returns has a row of its own: its kink at 0 would excuse a NaN here.
-        tf="tf.clip_by_global_norm([x, y], limit)[0]",
+        # Most calls leave out the norm that it returns too, whose kink at 0 would excuse a NaN.
+        call((2,), (), ()) + call((2, 2), (0,), ()) + call((2,), (), (), with_norm=True),
+        tf=_tf_clip_by_global_norm,
     ),
     Op(
         "linalg.global_norm",
         [X, Y],
-        lambda x, y: (np.sum(x * x) + np.sum(y * y)).sqrt(),
+        _global_norm,
         call((2,), ()) + call((2, 2), (0,)),
         tf="tf.linalg.global_norm([x, y])",
     ),
