@@ -32,6 +32,12 @@ def audit(
             " mixed_bfloat16.",
         ),
     ] = None,
+    on: Annotated[
+        str | None,
+        typer.Option(
+            metavar="RELEASE", help="Look for the known defects of this release too, as tf==2.20."
+        ),
+    ] = None,
     ignore: Annotated[
         list[str] | None,
         typer.Option(
@@ -48,7 +54,9 @@ def audit(
     names = [
         name.strip().lower() for text in paths or () for name in text.split(",") if name.strip()
     ]
-    report = entry.audit(_imported(step), time=seconds, paths=names, ignore=ignore or (), seed=seed)
+    report = entry.audit(
+        _imported(step), time=seconds, paths=names, on=on, ignore=ignore or (), seed=seed
+    )
     print(report)
     print(f"Report: {report.save(out)}")
     raise typer.Exit(0 if report.ok else 1)

@@ -48,7 +48,7 @@ class Comparison(Displayed):
     values: str = ""
     """How the functions' own values differ, if by more than rounding."""
     left_out: Sequence[str] = ()
-    """Numbers that were taken for settings, and variables that were captured."""
+    """Numbers that were taken for settings, and weights with no counterpart in the port."""
 
     @property
     def kind(self) -> Agreement:
@@ -70,7 +70,8 @@ class Comparison(Displayed):
         return by_name[argument]
 
     def _headline(self) -> str:
-        return f"TensorFlow against JAX: {self.kind}."
+        extent = f", with {len(self.left_out)} not compared" if self.left_out else ""
+        return f"TensorFlow against JAX: {self.kind}{extent}."
 
     def _sections(self) -> Sequence[Section]:
         sections = [Section("values: different", [("why", self.values)])] if self.values else []

@@ -1,7 +1,8 @@
 """What `check_gradient` returns and raises."""
 
+import linecache
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,9 +10,16 @@ from tapecheck.core.arrays import Array, entries
 from tapecheck.core.script import show
 from tapecheck.core.verdict import Kind, Verdict
 from tapecheck.core.wording import counted
-from tapecheck.user.display import Displayed, Section
+from tapecheck.user.display import Displayed, Section, listed
+
+GUESS = "Perhaps "
+"""Begins a hint that is no more than that."""
+
+ENTRIES_ALONE = 12
+"""A random direction weighs all entries at once, but the large ones drown the small."""
 
 _MOST_INPUTS_SHOWN = 8
+_MOST_NAMES_SHOWN = 20
 _MOST_WEIGHTS_SHOWN = 64
 
 
@@ -41,15 +49,33 @@ class Mismatch(Displayed):
     observed: str
     true: str
     hint: str = ""
+    variables: Collection[str] = ()
+    """The inputs that are not arguments."""
+    op: str | None = None
+    """Where it goes wrong, if that was found. The rest are about this op."""
+    layer: str | None = None
+    file: str = ""
+    line: int = 0
+    why: str = ""
+    script: str | None = None
 
     def _headline(self) -> str:
         fault = {"wrong": "is wrong", "nonfinite": "is not finite"}.get(self.kind, self.kind)
         return f"The {derivative(self.order)} of {self.function} {fault}."
 
     def _sections(self) -> Sequence[Section]:
-        found = [("observed", self.observed), ("true", self.true), ("hint", self.hint)]
-        # A model has hundreds of variables: the one at fault comes first.
-        names = sorted(self.inputs, key=lambda name: name != self.name)[:_MOST_INPUTS_SHOWN]
+        hint = "" if self.hint == self.why else self.hint
+        found = [("observed", self.observed), ("true", self.true), ("hint", hint)]
+        place = [
+            ("layer", self.layer),
+            ("where", self.file and f"{self.file}:{self.line}"),
+            ("code", linecache.getline(self.file, self.line).strip()),
+            ("why", self.why),
+        ]
+        culprit = Section(f"in {self.op or 'this line'}", [(a, b) for a, b in place if b])
+        # A model has hundreds of variables: only one that is itself at fault is shown, and first.
+        names = [name for name in self.inputs if name == self.name or name not in self.variables]
+        names = sorted(names, key=lambda name: name != self.name)[:_MOST_INPUTS_SHOWN]
         inputs = [(name, show(self.inputs[name])) for name in names]
         inputs += [
             (
@@ -59,6 +85,7 @@ class Mismatch(Displayed):
             for order, seeds in enumerate(self.cotangents, start=1)
         ]
         return [
+            *([] if self.op is None else [culprit]),
             Section(f"with respect to {self.entry}", [pair for pair in found if pair[1]]),
             Section("at the input given" if self.given else "near the input given", inputs),
         ]
@@ -71,6 +98,8 @@ class GradientReport(Displayed):
     names: Sequence[str]
     checks: Sequence[Check]
     notes: Sequence[str]
+    sampled: Collection[str] = ()
+    """The names of those whose entries were not each checked alone."""
 
     @property
     def undecided(self) -> list[str]:
@@ -89,12 +118,20 @@ class GradientReport(Displayed):
 
     def _headline(self) -> str:
         if self.undecided:
-            return f"Cannot decide the gradient of {self.function} for {', '.join(self.undecided)}."
+            return f"Cannot decide the gradient of {self.function} for {listed(self.undecided)}."
         extent = "" if self.order == 1 else f" up to order {self.order}"
         return f"The gradient of {self.function} is right{extent} wherever it could be decided."
 
     def _sections(self) -> Sequence[Section]:
-        sections = [self._section(name, k + 1) for k in range(self.order) for name in self.names]
+        undecided = set(self.undecided)
+        names = (
+            self.names
+            if len(self.names) <= _MOST_NAMES_SHOWN
+            else sorted(self.names, key=lambda name: name not in undecided)[:_MOST_NAMES_SHOWN]
+        )
+        sections = [self._section(name, k + 1) for k in range(self.order) for name in names]
+        if more := len(self.names) - len(names):
+            sections.append(Section(f"and {more} more, in `checks`"))
         return [*sections, Section("notes", [("-", note) for note in self.notes])]
 
     def _section(self, name: str, order: int) -> Section:
@@ -104,6 +141,7 @@ class GradientReport(Displayed):
         heading += f": {len(passes)} of {counted(len(checks), 'check')} passed"
         if passes:
             heading += f", to a relative error of {max(passes):.0e}"
+            heading += " of the whole, not of each entry" if name in self.sampled else ""
         doubts = Counter((c.given, c.verdict.reason) for c in checks if c.verdict.reason)
         return Section(
             heading,

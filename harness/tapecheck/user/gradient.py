@@ -12,7 +12,9 @@ import numpy as np
 from hypothesis.errors import Flaky, NoSuchExample
 
 from tapecheck.core.errors import UsageError
+from tapecheck.user.clock import TimeBudget
 from tapecheck.user.findings import (
+    ENTRIES_ALONE,
     Check,
     GradientReport,
     Mismatch,
@@ -20,16 +22,28 @@ from tapecheck.user.findings import (
     UndecidedWarning,
     WrongGradient,
 )
-from tapecheck.user.functions.base import Function, Refusal, could_be_input, describe, eps_of
+from tapecheck.user.functions.base import (
+    Function,
+    Refusal,
+    could_be_input,
+    describe,
+    eps_of,
+    require_inputs,
+)
 from tapecheck.user.functions.detect import function_of
-from tapecheck.user.nests import named_arguments, title_of
-from tapecheck.user.numeric.examiner import Examiner
-from tapecheck.user.numeric.judge import RANDOM
+from tapecheck.user.functions.precision import full_precision
+from tapecheck.user.located import by_ops, located
+from tapecheck.user.nests import is_covered, named_arguments, title_of
+from tapecheck.user.numeric.examiner import OVERWRITTEN, Examiner
+from tapecheck.user.numeric.judge import RANDOM, is_half
 from tapecheck.user.numeric.nearby import knobs_for, turned
 from tapecheck.user.numeric.point import is_repeatable
 
 # Past this many inputs, shrinking settles for the simplest failure so far.
 _SHRINKING_BUDGET = 60
+
+# Each input costs a dozen runs of the function. Judging each op costs that once, for all of them.
+_MANY = 32
 
 
 def check_gradient(
@@ -41,6 +55,7 @@ def check_gradient(
     examples: int = 8,
     spread: float = 0.5,
     seed: int = 0,
+    time: float = 300,
 ) -> GradientReport:
     """Check the gradient of a TensorFlow or JAX function against differences of its own values.
 
@@ -54,6 +69,7 @@ def check_gradient(
         examples: How many inputs to try around the given one.
         spread: How far an entry may move, as a share of its size. From 1 up, signs change.
         seed: Chooses the inputs, cotangents and directions.
+        time: The budget, in seconds. What it leaves unchecked is reported as undecided.
 
     Raises:
         WrongGradient: An AssertionError with the input, the observed value and the true one.
@@ -61,23 +77,34 @@ def check_gradient(
     """
     __tracebackhide__ = True
     _validate(fn, order, examples, spread, seed)
-    with np.errstate(all="ignore"):
+    title = title_of(fn)
+    with TimeBudget(time) as budget, np.errstate(all="ignore"), full_precision():
         function = function_of(fn, args)
         try:
+            require_inputs(function, title)
             chosen = _chosen(function, ignore)
+            start = budget.spent
             truth = _truth(function, fn, straight_through)
-            examiner = Examiner(title_of(fn), function, truth, order, chosen)
-            found = _search(examiner, examples, spread, seed)
+            examiner = Examiner(title, function, truth, order, chosen, budget)
+            is_large = len(chosen) > _MANY or (budget.spent - start) * len(chosen) * 3 > time / 2
+            found = _search(examiner, examples, spread, seed, is_large=is_large)
+            if isinstance(found, Mismatch) and truth is function:
+                found = located(found, function, budget)
         finally:
             function.restore()
     if isinstance(found, Mismatch):
         raise WrongGradient(found)
+    leaves = [function.leaves[i] for i in chosen]
+    is_sampled = (
+        examiner.settled or sum(x.value.size for x in leaves if x.value.size > 1) > ENTRIES_ALONE
+    )
     report = GradientReport(
-        function=examiner.title,
+        function=title,
         order=order,
-        names=[function.leaves[i].name for i in chosen],
+        names=[leaf.name for leaf in leaves],
         checks=found,
         notes=_notes(examiner, named_arguments(fn, args)),
+        sampled={leaf.name for leaf in leaves if is_sampled and leaf.value.size > 1},
     )
     if len(report.undecided) == len(chosen):
         raise Undecided(report)
@@ -97,24 +124,16 @@ def _validate(fn: object, order: int, examples: int, spread: float, seed: int) -
 
 
 def _chosen(function: Function, ignore: str | Collection[str]) -> list[int]:
-    def covers(prefix: str, name: str) -> bool:
-        return name == prefix or name.startswith(tuple(prefix + mark for mark in "[./#"))
-
-    if not any(leaf.value.size for leaf in function.leaves):
-        raise UsageError(
-            "There is nothing to differentiate by: no argument or trainable variable holds real "
-            "or complex numbers, and integers have no gradient (INT-01)."
-        )
     names = [leaf.name for leaf in function.leaves]
     if isinstance(ignore, str) or not isinstance(ignore, Collection):
         ignore = [ignore]
     for prefix in ignore:
-        if not isinstance(prefix, str) or not any(covers(prefix, name) for name in names):
+        if not isinstance(prefix, str) or not any(is_covered(name, [prefix]) for name in names):
             raise UsageError(f"ignore names {prefix!r}, but the inputs are {', '.join(names)}.")
     chosen = [
         i
         for i, leaf in enumerate(function.leaves)
-        if leaf.value.size and not any(covers(prefix, leaf.name) for prefix in ignore)
+        if leaf.value.size and not is_covered(leaf.name, ignore)
     ]
     if not chosen:
         raise UsageError(f"ignore leaves nothing to check: the inputs are {', '.join(names)}.")
@@ -126,9 +145,7 @@ def _truth(
 ) -> Function:
     """The function whose derivative the gradient should be."""
     values = [leaf.value for leaf in function.leaves]
-    shapes = _output_shapes(function, fn)
-    if not shapes:
-        raise UsageError(f"{title_of(fn)} returns no real or complex tensor to differentiate.")
+    shapes = [form.shape for form in function.forms]
     if not is_repeatable(function, values, times=2):
         raise Undecided(f"Cannot decide the gradient of {title_of(fn)}, because {RANDOM}.")
     if straight_through is False:
@@ -150,9 +167,11 @@ def _output_shapes(function: Function, fn: Callable[..., Any]) -> list[tuple[int
     return [y.shape for y in outputs if y is not None]
 
 
-def _search(examiner: Examiner, examples: int, spread: float, seed: int) -> list[Check] | Mismatch:
+def _search(
+    examiner: Examiner, examples: int, spread: float, seed: int, *, is_large: bool
+) -> list[Check] | Mismatch:
     given = [leaf.value for leaf in examiner.function.leaves]
-    found = examiner.examine(given, seed, given=True)
+    found = _at_the_input_given(examiner, seed, is_large=is_large)
     # Hypothesis refuses to nest, and a test that it drives is varying the inputs already.
     is_varied = examples and spread and not hypothesis.currently_in_test_context()
     if isinstance(found, Mismatch) or not is_varied:
@@ -162,7 +181,8 @@ def _search(examiner: Examiner, examples: int, spread: float, seed: int) -> list
     results: dict[tuple[int, ...], list[Check] | Mismatch] = {}
 
     def fails(knobs: tuple[int, ...]) -> bool:
-        if any(knobs) and knobs not in results and len(results) < examples + _SHRINKING_BUDGET:
+        has_room = len(results) < examples + _SHRINKING_BUDGET and not examiner.budget.is_over
+        if any(knobs) and knobs not in results and has_room:
             values = turned(given, knobs, spread, fixed)
             results[knobs] = examiner.examine(values, zlib.crc32(repr(knobs).encode()), given=False)
         return isinstance(results.get(knobs), Mismatch)
@@ -185,6 +205,21 @@ def _search(examiner: Examiner, examples: int, spread: float, seed: int) -> list
     return checks
 
 
+def _at_the_input_given(examiner: Examiner, seed: int, *, is_large: bool) -> list[Check] | Mismatch:
+    """Through a whole function, half precision loses more than any fault that one op could show."""
+    function, chosen = examiner.function, list(examiner.chosen)
+    passes: dict[int, Check] | Mismatch = {}
+    if examiner.truth is function and (is_large or is_half(function.eps)):
+        passes = by_ops(examiner.title, function, chosen, examiner.budget, seed)
+    if isinstance(passes, Mismatch):
+        return passes
+    examiner.settled = passes.keys()
+    if examiner.order == 1 and len(passes) == len(chosen):
+        return [*passes.values()]
+    found = examiner.examine([leaf.value for leaf in function.leaves], seed, given=True)
+    return found if isinstance(found, Mismatch) else [*passes.values(), *found]
+
+
 def _notes(examiner: Examiner, arguments: Sequence[tuple[str, Any]]) -> list[str]:
     leaves = examiner.function.leaves
     if all(yardstick.eps == eps_of() for yardstick in examiner.yardsticks):
@@ -193,6 +228,11 @@ def _notes(examiner: Examiner, arguments: Sequence[tuple[str, Any]]) -> list[str
         notes = [
             "The function does not run in float64, so differences were taken in its own dtype."
         ]
+    if examiner.settled:
+        notes.append("At the input given, each op was judged by itself, as in tapecheck.audit.")
+    if examiner.budget.is_over:
+        notes.append(f"Not every check was made: {examiner.budget.excuse}.")
+    notes += [f"{leaves[i].name}: {OVERWRITTEN}." for i in examiner.function.overwritten]
     if examiner.truth is not examiner.function:
         notes.append("The gradient is declared straight-through, and was held to its stand-in.")
     notes += [

@@ -15,8 +15,9 @@ from tapecheck.core.script import show
 from tapecheck.user.differences import Comparison, Difference, Side
 from tapecheck.user.findings import Undecided
 from tapecheck.user.functions.base import Function, Values, could_be_input, describe, eps_of, widen
-from tapecheck.user.functions.in_jax import JaxFunction, sixty_four_bits
+from tapecheck.user.functions.in_jax import sixty_four_bits
 from tapecheck.user.functions.in_tensorflow import TensorFlowFunction
+from tapecheck.user.functions.precision import full_precision
 from tapecheck.user.functions.variables import unwrapped
 from tapecheck.user.nests import map_leaves, named_arguments
 from tapecheck.user.numeric.examiner import describe_change, is_taken_as_symmetric
@@ -46,6 +47,7 @@ from tapecheck.user.numeric.point import (
     sizes,
 )
 from tapecheck.user.numeric.slopes import norm
+from tapecheck.user.pairing import port_with_weights
 from tapecheck.user.tracing.kinks import CONVENTIONS, rule_at
 
 _ENTRIES_EXAMINED = 6
@@ -55,26 +57,40 @@ def compare(tf_fn: Callable[..., Any], jax_fn: Callable[..., Any], *args: Any) -
     """Differentiate both functions at `args`, under one random cotangent, and explain each gap.
 
     Each argument is `same`, `rounding`, `convention` with its rule, or `different` with the side
-    that is right. The arguments may be of either framework or of NumPy, in nests.
+    that is right. The arguments may be of either framework or of NumPy, in nests. A weight that
+    `tf_fn` captures is compared with the array that `jax_fn` closes over in its place.
     """
     if not (callable(tf_fn) and callable(jax_fn)):
         raise UsageError("compare takes a TensorFlow function, a JAX function, then arguments.")
     arrays = map_leaves(lambda _, leaf: _in_numpy(leaf), args)
     named = named_arguments(tf_fn, arrays)
-    with np.errstate(all="ignore"), ExitStack() as cleanup:
+    with np.errstate(all="ignore"), full_precision(), ExitStack() as cleanup:
         if any(getattr(leaf, "dtype", None) in ("float64", "complex128") for _, leaf in named):
             cleanup.enter_context(sixty_four_bits())
         mine = TensorFlowFunction(tf_fn, map_leaves(lambda _, leaf: _for_tensorflow(leaf), args))
         cleanup.callback(mine.restore)
-        port = _Port(mine, JaxFunction(jax_fn, arrays))
-        found = {position: port.difference(position) for position in port.positions}
+        theirs, weights = port_with_weights(mine, jax_fn, arrays)
+        places = {leaf.position: j for j, leaf in enumerate(theirs.leaves)}
+        arguments = {
+            leaf.position: (i, places[leaf.position])
+            for i, leaf in enumerate(mine.leaves)
+            if leaf.position is not None and leaf.position in places
+        }
+        port = _Port([*arguments.values(), *weights.items()], mine, theirs)
+        found = {position: port.difference(pair) for position, pair in arguments.items()}
+        captured = [
+            replace(port.difference((i, j)), name=mine.leaves[i].name)
+            for i, j in sorted(weights.items())
+        ]
     for position, (_, leaf) in enumerate(named):
         if isinstance(leaf, np.ndarray) and leaf.dtype.kind in "iub":
             why = "Integers have no gradient: TensorFlow gives None, and JAX refuses them."
             found[position] = Difference(kind="convention", rule="INT-01", why=why)
-    differences = [replace(found[k], name=named[k][0]) for k in sorted(found)]
+    differences = [replace(found[k], name=named[k][0]) for k in sorted(found)] + captured
     left_out = [name for k, (name, x) in enumerate(named) if k not in found and could_be_input(x)]
-    left_out += [leaf.name for leaf in mine.leaves if leaf.position is None]
+    left_out += [
+        x.name for i, x in enumerate(mine.leaves) if x.position is None and i not in weights
+    ]
     return Comparison(differences, port.values, left_out)
 
 
@@ -93,16 +109,11 @@ def _for_tensorflow(leaf: Any) -> Any:
 class _Port:
     """Pairs hold TensorFlow's side first."""
 
-    def __init__(self, *functions: Function) -> None:
-        self._functions = functions
+    def __init__(self, pairs: Sequence[tuple[int, int]], *functions: Function) -> None:
+        """`pairs` holds the index of each leaf that is compared, on both sides."""
+        self._pairs, self._functions = pairs, functions
         self._rng = np.random.default_rng(0)
-        places = [{leaf.position: i for i, leaf in enumerate(f.leaves)} for f in functions]
-        self.positions = {
-            position: (i, places[1][position])
-            for position, i in places[0].items()
-            if position is not None and position in places[1]
-        }
-        if not self.positions:
+        if not pairs:
             raise UsageError("No argument holds real or complex numbers to differentiate by.")
         given = [[leaf.value for leaf in f.leaves] for f in functions]
         outputs = [evaluate(f.run, x, []) or [] for f, x in zip(functions, given, strict=True)]
@@ -125,10 +136,9 @@ class _Port:
         same = agree(self._points[0].outputs, self._points[1].outputs, band(eps))
         self.values = "" if same or agree(outputs[0], outputs[1], 8 * self._eps) else shown
 
-    def difference(self, position: int) -> Difference:
+    def difference(self, leaves: Sequence[int]) -> Difference:
         if not self._points:
             return Difference(kind="different", why="The outputs cannot be paired.")
-        leaves = self.positions[position]
         failures = [_failure(point, i) for point, i in zip(self._points, leaves, strict=True)]
         if any(failures):
             return self._one_sided(leaves, failures)
@@ -160,7 +170,7 @@ class _Port:
 
     def _nearby(self) -> list[Point]:
         values = [list(point.values) for point in self._points]
-        for i, j in self.positions.values():
+        for i, j in self._pairs:
             x = values[0][i]
             shift = self._rng.uniform(0, 8 * np.sqrt(self._eps), x.shape) * sizes(x)
             shift = symmetrised(shift) if is_taken_as_symmetric(self._points[0], i) else shift

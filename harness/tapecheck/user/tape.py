@@ -2,16 +2,17 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
+from unittest.mock import patch
 
 import numpy as np
 import tensorflow as tf
 
 from tapecheck.core.errors import UsageError
-from tapecheck.user.callbacks import listening, missing, next_serial
+from tapecheck.user.callbacks import listening, missing, next_serial, opened_functions
 from tapecheck.user.functions.base import flat_arguments
 from tapecheck.user.functions.in_tensorflow import (
     TensorFlowFunction,
@@ -29,7 +30,7 @@ from tapecheck.user.nests import named_leaves, replace_leaves, told_apart
 from tapecheck.user.tracing.causes import Cause, Explanation
 from tapecheck.user.tracing.diagnosis import Diagnosis, Experiment, Source
 from tapecheck.user.tracing.log import Log, nodes_of
-from tapecheck.user.tracing.places import Place, place_of, users_frame
+from tapecheck.user.tracing.places import Place, module_of, place_of, users_frame
 from tapecheck.user.tracing.reading import names_in
 
 _INFERRED = (
@@ -171,7 +172,8 @@ def why_none(fn: Callable[..., Any], *args: Any) -> Explanation:
 
     The sources are the arguments, which are watched unless they are variables, and the variables
     that `fn` captures. To tell a trip through NumPy from a source that is unused, `fn` may be run
-    again with that source changed. Variables are put back as they were.
+    again with that source changed. Variables are put back as they were. If `fn` is a whole
+    training step, the target is the loss that its own tape differentiates.
     """
     if not callable(fn):
         raise UsageError(
@@ -278,9 +280,11 @@ class _Trial:
     def _run(self, leaves: Sequence[Any]) -> tuple[ExplainingTape, Any]:
         tape = ExplainingTape()
         try:
-            with tape:
+            with opened_functions(), _ending_at_the_update(), tape:
                 tape.watch([x for x in leaves if isinstance(x, tf.Tensor) and is_differentiable(x)])
                 target = self._fn(*replace_leaves(self._args, leaves))
+        except _Update as update:
+            (target,) = update.args
         finally:
             self._snapshot.restore(
                 node.key
@@ -298,13 +302,38 @@ class _Trial:
         living = living_variables()
         behind = tape._log.ancestors(_keys(target))
         for step in tape._log.steps:
-            is_state = getattr(step.place.built_in, "trainable", False) or step.is_traced
+            is_state = (
+                getattr(step.place.built_in, "trainable", False)
+                or step.is_traced
+                or step.place.metric
+            )
             for node in step.inputs:
                 variable = living.get(node.key)
                 if variable is not None and (
                     variable.trainable or (node.key in behind and not is_state)
                 ):
                     yield variable
+
+
+class _Update(BaseException):
+    """Carries the loss out of a training step. Keras would reword an `Exception`."""
+
+
+@contextmanager
+def _ending_at_the_update() -> Iterator[None]:
+    """A whole training step returns no tensor, or raises: its own tape knows the target."""
+    gradient = tf.GradientTape.gradient
+
+    def intercepted(tape: Any, target: Any, sources: Any, *args: Any, **kwargs: Any) -> Any:
+        gradients = gradient(tape, target, sources, *args, **kwargs)
+        are_weights = all(isinstance(unwrapped(x), tf.Variable) for x in tf.nest.flatten(sources))
+        is_lost = any(g is None for g in tf.nest.flatten(gradients))
+        if are_weights and (is_lost or module_of(sys._getframe(1)).startswith("keras.")):
+            raise _Update(target)
+        return gradients
+
+    with patch.object(tf.GradientTape, "gradient", intercepted):
+        yield
 
 
 def _here() -> Place:

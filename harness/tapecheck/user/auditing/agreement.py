@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from tapecheck.core.arrays import Array
+from tapecheck.user.auditing.passage import Arrival
 from tapecheck.user.auditing.report import FastPath, PathGap
-from tapecheck.user.auditing.sweep import Arrival
 from tapecheck.user.functions.base import Function, Results, Values, dense, describe, widen
 from tapecheck.user.numeric.judge import band, is_half
 from tapecheck.user.numeric.slopes import length

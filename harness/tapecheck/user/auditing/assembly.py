@@ -7,8 +7,9 @@ from operator import or_
 import numpy as np
 
 from tapecheck.user.auditing.incidents import Incident, IncidentKind
+from tapecheck.user.auditing.passage import Passage
 from tapecheck.user.auditing.report import AuditedLayer, AuditedWeight, AuditFinding, WeightStatus
-from tapecheck.user.auditing.sweep import Passage, Sweep
+from tapecheck.user.auditing.sweep import Sweep
 from tapecheck.user.functions.base import Parameter
 
 # The first that applies to a weight is its status.

@@ -11,13 +11,16 @@ import numpy as np
 
 from tapecheck.core.errors import UsageError
 from tapecheck.user.auditing import assembly, unreached
+from tapecheck.user.auditing.exposure import TargetRelease, exposures_here, exposures_there
 from tapecheck.user.auditing.inspection import Inspection
+from tapecheck.user.auditing.known import wholes
 from tapecheck.user.auditing.paths import compare_path, require_paths
 from tapecheck.user.auditing.report import AuditReport
 from tapecheck.user.clock import TimeBudget
 from tapecheck.user.display import listed
 from tapecheck.user.functions.base import Function, require_inputs
 from tapecheck.user.functions.detect import function_of
+from tapecheck.user.functions.precision import full_precision
 from tapecheck.user.nests import is_covered, title_of
 from tapecheck.user.steps.composite import CUSTOM
 from tapecheck.user.steps.step import Operation
@@ -28,6 +31,7 @@ def audit(
     *args: Any,
     time: float = 300,
     paths: str | Collection[str] = (),
+    on: str | None = None,
     ignore: str | Collection[str] = (),
     seed: int = 0,
 ) -> AuditReport:
@@ -41,6 +45,7 @@ def audit(
         time: The budget, in seconds. What it leaves unjudged is reported as not decided.
         paths: Fast paths to compare: `function`, `xla`, `jit`, a device such as `gpu`, `float32`,
             `mixed_float16` or `mixed_bfloat16`.
+        on: Another release, such as `tf==2.20`, whose known defects are to be looked for too.
         ignore: Weights and arguments to leave out, and layers and custom gradients whose gradient
             is not meant to be their derivative.
         seed: Chooses the directions along which each op is differenced.
@@ -59,39 +64,54 @@ def audit(
         args, fn = fn.args, partial(fn.func, **fn.keywords) if fn.keywords else fn.func
     with TimeBudget(time) as budget, np.errstate(all="ignore"), ExitStack() as cleanup:
         cleanup.enter_context(_streams_kept())
+        cleanup.enter_context(full_precision())
         with _op_by_op():
             function = function_of(fn, args)
             cleanup.callback(function.restore)
             require_inputs(function, title)
             require_paths(paths, function)
-            inspection = Inspection(function, _chosen(function, ignore), budget, seed=seed)
+            here, there = _releases(function, paths, on)
+            chosen = _chosen(function, ignore)
+            inspection = Inspection(
+                function, chosen, budget, seed=seed, wholes=wholes(function.framework)
+            )
             _require_used(ignore, inspection)
             inspection.swept.is_excused = lambda op: any(_is_named(op, name) for name in ignore)
+            inspection.swept.is_on_trial = lambda op: bool(there and there.may_touch(op))
             inspection.judge_each_op()
             inspection.judge_the_rest_whole()
             unused = unreached.explain(inspection, fn, args, ignore)
         inspection.compare_as_written()
         for name in paths:
             compare_path(inspection, name)
-    leaves, incidents = [*function.leaves, *unused], inspection.incidents
-    swept = inspection.swept
-    library = sys.modules["tensorflow" if function.framework == "tf" else "jax"]
+        swept, incidents = inspection.swept, inspection.incidents
+        defects, ids = exposures_here(here, swept.passages)
+        defects += exposures_there(there, here, swept.passages, budget) if there else []
+    leaves = [*function.leaves, *unused]
+    chosen += range(len(function.leaves), len(leaves))
+    remarks = [
+        release.remark(defects, is_whole=not swept.unjudged) for release in (here, there) if release
+    ]
     return AuditReport(
         function=title,
-        framework=f"{function.framework}=={library.__version__}",
+        framework=here.name,
         ops=sum(not passage.is_span for passage in swept.passages),
         seconds=budget.spent,
-        weights=assembly.weights_of(
-            swept,
-            leaves,
-            [*inspection.chosen, *range(len(function.leaves), len(leaves))],
-            incidents,
-        ),
-        findings=assembly.findings_of(incidents, leaves, {}),
+        weights=assembly.weights_of(swept, leaves, chosen, incidents),
+        findings=assembly.findings_of(incidents, leaves, ids),
         layers=assembly.layers_of(swept.passages, incidents),
+        defects=defects,
         paths=inspection.paths,
-        notes=inspection.notes,
+        notes=[*inspection.notes, *filter(None, remarks)],
     )
+
+
+def _releases(
+    function: Function, paths: Sequence[str], on: str | None
+) -> tuple[TargetRelease, TargetRelease | None]:
+    library = sys.modules["tensorflow" if function.framework == "tf" else "jax"]
+    here = TargetRelease(function.framework, library.__version__, {"eager", *paths})
+    return here, None if on is None else TargetRelease.other(on, here.framework, here.modes)
 
 
 def _names(option: str, given: str | Collection[str]) -> list[str]:

@@ -40,6 +40,9 @@ class Incident:
     """A bit for each source whose gradient passes through here."""
     script: str | None = None
     error: float = 0.0
+    numbers: tuple[str, str] = ("", "")
+    """What was observed, and what is true."""
+    how: str = ""
     is_harmless: bool = False
     """It is listed, though its kind would fail."""
 
@@ -54,6 +57,12 @@ def at(op: Operation, kind: IncidentKind, detail: str, fix: str = "") -> Inciden
 
 
 def wrong(op: Operation, slot: Slot, gap: Unsound) -> Incident:
+    error = abs(gap.observed - gap.true) / max(abs(gap.true), abs(gap.observed))
+    numbers = f"{gap.observed:.8g}", f"{gap.true + 0.0:.8g}"
+    return replace(_worded(op, slot, gap), error=error, numbers=numbers, how=gap.how)
+
+
+def _worded(op: Operation, slot: Slot, gap: Unsound) -> Incident:
     operand = _operand(op, slot)
     found = (
         f"{gap.observed:.6g} along one direction, where its own values give {gap.true + 0.0:.6g}"

@@ -208,7 +208,7 @@ class AuditReport(Displayed):
     @property
     def ok(self) -> bool:
         """Nothing is wrong, and every weight's gradient was decided."""
-        return not self.failures and not any(defect.fires for defect in self.defects)
+        return not self.failures and all(defect.fires is False for defect in self.defects)
 
     @property
     def failures(self) -> list[AuditFinding]:
@@ -237,7 +237,7 @@ class AuditReport(Displayed):
     def verdict(self) -> str:
         if self.ok:
             return "OK"
-        is_open = self.failures and all(x.kind == "undecided" for x in self.failures)
+        is_open = all(finding.kind == "undecided" for finding in self.failures)
         return "UNDECIDED" if is_open and not any(d.fires for d in self.defects) else "FAILED"
 
     @property

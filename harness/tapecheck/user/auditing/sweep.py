@@ -6,6 +6,8 @@ check. The sums between the ops are held to those of the framework's own backwar
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
 
 import ml_dtypes
 import numpy as np
@@ -13,12 +15,15 @@ import numpy as np
 from tapecheck.core.arrays import Array
 from tapecheck.user.auditing import incidents
 from tapecheck.user.auditing.incidents import Incident
+from tapecheck.user.auditing.passage import Arrival, Passage, is_same_sum, traits_of
+from tapecheck.user.auditing.trials import trial_of
 from tapecheck.user.clock import TimeBudget
-from tapecheck.user.functions.base import Results, describe, eps_of, widen
-from tapecheck.user.numeric.judge import Doubt, band, coarsest
+from tapecheck.user.functions.base import Results, describe, widen
+from tapecheck.user.numeric.judge import Doubt, coarsest
 from tapecheck.user.numeric.local import Directions, OpJudge, Sound, Unsound
 from tapecheck.user.numeric.point import draw_like
 from tapecheck.user.numeric.slopes import length
+from tapecheck.user.steps.composite import Composite
 from tapecheck.user.steps.script import script_of
 from tapecheck.user.steps.step import Operation, RecordedStep, Slot, ancestry
 from tapecheck.user.tracing.places import NOWHERE, Origin
@@ -32,37 +37,6 @@ _MOST_SCRIPTS = 12
 
 
 @dataclass
-class Arrival:
-    """All that has come back to one value."""
-
-    gradient: Array | None = None
-    size: float = 0.0
-    terms: float = 0.0
-    """The length that it would have if nothing in it cancelled."""
-    cause: Incident | None = None
-    """Where it became None, zero or not finite, if it is."""
-
-    @property
-    def is_healthy(self) -> bool:
-        return 0 < self.size < np.inf
-
-
-@dataclass(frozen=True)
-class Passage:
-    """One op that a gradient passed through."""
-
-    op: str
-    origin: Origin
-    dtypes: frozenset[str]
-    sources: int
-    size: float
-    """Of the largest gradient that it handed back."""
-    rulings: Sequence[Sound]
-    incidents: Sequence[Incident]
-    is_span: bool = False
-
-
-@dataclass
 class Sweep:
     step: RecordedStep
     chosen: Collection[int]
@@ -70,6 +44,8 @@ class Sweep:
     seed: int = 0
     is_excused: Callable[[Operation], bool] = lambda _: False
     """Whether the user has declared this op's gradient to be as they mean it."""
+    is_on_trial: Callable[[Operation], bool] = lambda _: False
+    """Whether this op is to be run on another release too."""
     incidents: list[Incident] = field(default_factory=list)
     passages: list[Passage] = field(default_factory=list)
     arrivals: dict[int, Arrival] = field(default_factory=dict)
@@ -87,9 +63,11 @@ class Sweep:
         self._makers = {slot: op for op in step.operations for slot in op.outputs}
         self._directions = Directions(self.seed)
         self._scripted: set[tuple[str, str, int]] = set()
+        self._derived = {op.origin.derives for op in step.operations}
+        self._trials: list[str] = []
         self._pending: dict[Slot, Arrival] = {}
         for target, cotangent in zip(step.targets, step.cotangents, strict=True):
-            self._add(target, _arrival(np.asarray(cotangent, target.dtype)))
+            self._add(target, Arrival.of(np.asarray(cotangent, target.dtype)))
         for done, op in enumerate(reversed(step.operations)):
             self.budget.say(f"judged {done:,} of {len(step.operations):,} ops")
             if span := step.spans.pop(op, None):
@@ -104,7 +82,7 @@ class Sweep:
 
     def settle(self, i: int, gradient: Array | None, resolution: float) -> None:
         """Take a source's gradient from the whole function, by whose differences it was judged."""
-        self.arrivals[i] = _arrival(gradient)
+        self.arrivals[i] = Arrival.of(gradient)
         self.resolutions[i] = resolution
 
     def _add(self, slot: Slot, new: Arrival) -> None:
@@ -113,7 +91,7 @@ class Sweep:
             return
         causes = [arrival.cause for arrival in (old, new) if arrival.cause]
         if old.gradient is not None and new.gradient is not None:
-            total = _arrival(np.asarray(old.gradient + new.gradient))
+            total = Arrival.of(np.asarray(old.gradient + new.gradient))
         else:
             total = old if new.gradient is None else new
         cause = min(causes, key=lambda cause: cause.precedence, default=None)
@@ -127,12 +105,12 @@ class Sweep:
         gradient = self.step.observed.pop(slot)()
         if gradient is None and (ours is None or ours.gradient is None):
             return ours
-        ours, theirs = ours or Arrival(), _arrival(gradient)
+        ours, theirs = ours or Arrival(), Arrival.of(gradient)
         is_explained = any(
             x.kind in ("wrong", "raises", "undecided") and not self._feeds[slot] & ~x.sources
             for x in self.incidents
         )
-        if not (_is_same_sum(ours, theirs) or is_explained or self.unjudged):
+        if not (is_same_sum(ours, theirs) or is_explained or self.unjudged):
             detail = (
                 "What the framework handed back to its result is not the sum that its users gave."
             )
@@ -185,7 +163,7 @@ class Sweep:
             self._note(failure, *wanted)
             self._note_passage(op, wanted, 0.0, [], first)
             return {slot: Arrival(cause=failure) for slot in wanted}
-        results = {slot: _arrival(gradients.get(slot)) for slot in wanted}
+        results = {slot: Arrival.of(gradients.get(slot)) for slot in wanted}
         for slot, gradient in gradients.items():
             if (gradient.shape, gradient.dtype) != (slot.array.shape, slot.dtype):
                 form = f"{gradient.dtype}{list(gradient.shape)}"
@@ -197,7 +175,7 @@ class Sweep:
             result = results[slot]
             result.terms = max(result.size, rulings[slot].terms if slot in rulings else 0.0)
             if len(wanted) == 1:  # As through a reshape, the noise of what arrived is passed on.
-                result.terms = max(result.terms, *(result.size * _dilution(a) for a in arriving))
+                result.terms = max(result.terms, *(result.size * a.dilution for a in arriving))
             if not result.is_healthy:
                 faults = (x for x in self.incidents[first:] if x.kind == "wrong")
                 born = lost.get(slot) or next(faults, None)
@@ -249,12 +227,13 @@ class Sweep:
                 case Unsound():
                     fault = self._note(incidents.wrong(op, slot, ruling), slot)
                     fault.script = self._script(op, slot, ruling)
-                    fault.error = abs(ruling.observed - ruling.true) / max(
-                        abs(ruling.true), abs(ruling.observed)
-                    )
                 case Doubt(reason):
                     detail = f"{reason[0].upper()}{reason[1:]}."
                     self._note(incidents.at(op, "undecided", detail), slot)
+            if not isinstance(op, Composite) and self.is_on_trial(op):
+                self._trials += trial_of(
+                    self.step.framework, judge, slot, gradients.get(slot), ruling
+                )
         return sound, lost
 
     def _telling(self, op: Operation, arriving: Sequence[Arrival]) -> tuple[Results, float]:
@@ -344,9 +323,8 @@ class Sweep:
             slot,
             gap.cotangents,
             gap.direction,
-            step=gap.step,
-            floats=gap.floats,
-            tolerance=min(abs(gap.observed - gap.true) / 2, 1e300),
+            (gap.step, gap.floats),
+            min(abs(gap.observed - gap.true) / 2, 1e300),
         )
 
     def _note(self, incident: Incident, *slots: Slot) -> Incident:
@@ -366,46 +344,33 @@ class Sweep:
         *,
         is_span: bool = False,
     ) -> None:
-        sources = 0
-        for slot in wanted:
-            sources |= self._feeds[slot]
-        dtypes = frozenset(str(slot.dtype) for slot in wanted)
         seen = [*self.incidents[first:], *causes]
-        self.passages.append(
-            Passage(op.name, op.origin, dtypes, sources, size, rulings, seen, is_span)
+        passage = Passage(
+            op=op.name,
+            origin=op.origin,
+            dtypes=frozenset(str(slot.dtype) for slot in wanted),
+            positions=[] if isinstance(op, Composite) else [*map(op.inputs.index, wanted)],
+            is_twice=bool(op.origin.derives) or op.name in self._derived,
+            is_span=is_span,
+            sources=reduce(or_, (self._feeds[slot] for slot in wanted)),
+            size=size,
+            rulings=rulings,
+            incidents=seen,
+            traits={x.how for x in seen} | traits_of(op) if seen else (),
+            trials=self._trials,
         )
+        self.passages.append(passage)
+        self._trials = []
 
 
 class _Opaque(Exception):
     pass
 
 
-def _arrival(gradient: Array | None) -> Arrival:
-    size = 0.0 if gradient is None else length(gradient)
-    return Arrival(gradient, size, size)
-
-
 def _has_floats(slots: Sequence[Slot]) -> bool:
     return any(slot.dtype is not None for slot in slots)
-
-
-def _dilution(arrival: Arrival) -> float:
-    return arrival.terms / arrival.size if arrival.is_healthy else 0.0
 
 
 def _share_lost(real: Array, scaled: Array) -> float:
     size = length(scaled)
     return min(length(real - scaled) / size, 1.0) if 0 < size < np.inf else 0.0
-
-
-def _is_same_sum(ours: Arrival, theirs: Arrival) -> bool:
-    """The two add in different orders, so they may differ by the rounding of the terms."""
-    if ours.gradient is None or theirs.gradient is None:
-        return not (ours.size or theirs.size)
-    if ours.gradient.shape != theirs.gradient.shape:
-        return False
-    if not np.isfinite(ours.size + theirs.size):
-        return not (np.isfinite(ours.size) or np.isfinite(theirs.size))
-    form = ml_dtypes.finfo(theirs.gradient.dtype)
-    slack = band(eps_of(form.dtype)) * ours.terms + float(form.tiny) * np.sqrt(ours.gradient.size)
-    return bool(length(ours.gradient - theirs.gradient) <= slack)

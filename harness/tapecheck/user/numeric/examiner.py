@@ -9,7 +9,8 @@ import numpy as np
 from tapecheck.core.arrays import Array
 from tapecheck.core.script import show
 from tapecheck.core.verdict import Kind, Verdict
-from tapecheck.user.findings import Check, Mismatch
+from tapecheck.user.clock import BudgetSpent, TimeBudget
+from tapecheck.user.findings import ENTRIES_ALONE, GUESS, Check, Mismatch
 from tapecheck.user.functions.base import Function, Values, describe, eps_of, widen
 from tapecheck.user.numeric.judge import (
     Doubt,
@@ -24,10 +25,8 @@ from tapecheck.user.numeric.judge import (
 from tapecheck.user.numeric.point import Point, ValueOracle, draw_like, real_vector, sizes
 
 _OUTSIDE = "the function raises, or its value is not finite"
+OVERWRITTEN = "the function overwrites this variable, and no gradient passes a write (WATCH-16)"
 _NO_DERIVATIVE = "the backward pass raises, at a point where there may be no derivative"
-
-# A random direction weighs all entries at once, but the large ones drown the small.
-_ENTRIES_ALONE = 12
 
 # The given input covers every leaf. Of a model's many, each varied input takes a few.
 _LEAVES_NEARBY = 4
@@ -41,6 +40,9 @@ class Examiner:
     """The function itself, or the stand-in that its gradient is declared to follow."""
     order: int
     chosen: Collection[int]
+    budget: TimeBudget
+    settled: Collection[int] = ()
+    """Leaves whose gradient at the input given has been judged already, op by op."""
     yardsticks: list[ValueOracle] = field(default_factory=list)
     symmetric: set[int] = field(default_factory=set)
     """Leaves that the function takes to be symmetric matrices, as a Cholesky factorisation does."""
@@ -50,13 +52,17 @@ class Examiner:
         checks: list[Check] = []
         seeds: list[Values] = []
         for order in range(1, self.order + 1):
+            if self.budget.is_over:
+                return checks + self._doubts(self.budget.excuse, order, given)
             if len(self.yardsticks) < order:
                 self.yardsticks.append(ValueOracle.of(self.truth, seeds))
             outputs = self.yardsticks[order - 1](values, seeds)
             if outputs is None or not np.isfinite(real_vector(outputs)).all():
                 return checks + self._doubts(_OUTSIDE, order, given)
             seeds = [*seeds, [draw_like(y, rng) for y in outputs]]
-            point = Point(self.function, self.yardsticks[order - 1], values, seeds, outputs)
+            point = Point(
+                self.function, self.yardsticks[order - 1], values, seeds, outputs, self.budget
+            )
             found = self._examine(point, rng, given)
             if isinstance(found, Mismatch):
                 return found
@@ -85,10 +91,17 @@ class Examiner:
         if given and order == 1:
             self.symmetric = {i for i in self.chosen if is_taken_as_symmetric(point, i)}
         checks = []
-        for i, outcome in self._outcomes(point, rng, given):
-            if isinstance(outcome, Gap):
-                return self._worded(point, given, i, outcome)
-            checks.append(self._check(i, outcome, order, given))
+        try:
+            for i, outcome in self._outcomes(point, rng, given):
+                if isinstance(outcome, Gap) and i in self.function.overwritten:
+                    outcome = Doubt(OVERWRITTEN)
+                if isinstance(outcome, Gap):
+                    return self._worded(point, given, i, outcome)
+                checks.append(self._check(i, outcome, order, given))
+        except BudgetSpent:
+            reached = {check.name for check in checks}
+            doubts = self._doubts(self.budget.excuse, order, given)
+            checks += [doubt for doubt in doubts if given and doubt.name not in reached]
         return checks
 
     def _outcomes(
@@ -99,8 +112,11 @@ class Examiner:
             if change.any():
                 yield i, judge(point, i, change, rng)
 
-        leaves = list(self.chosen)
+        is_first = given and len(point.seeds) == 1
+        leaves = [i for i in self.chosen if not (is_first and i in self.settled)]
         for i in leaves if given else rng.permutation(leaves)[:_LEAVES_NEARBY].tolist():
+            where = "at" if given else "near"
+            self.budget.say(f"differencing {self.function.leaves[i].name} {where} the input given")
             value = point.values[i]
             draw = draw_like(value, rng)
             first = list(judged(i, draw * sizes(value)))
@@ -172,6 +188,7 @@ class Examiner:
             name=leaves[i].name,
             entry=entry or leaves[i].name,
             inputs={leaf.name: value for leaf, value in zip(leaves, point.values, strict=True)},
+            variables=[leaf.name for leaf in leaves if leaf.position is None],
             given=given,
             cotangents=point.seeds,
             observed=observed,
@@ -182,15 +199,17 @@ class Examiner:
 
 _FORM_HINT = "A gradient has the shape and dtype of its input: sum over broadcast axes (TARGET-04)."
 _CUT_HINT = (
-    "The value depends on this input, but no gradient reaches it. If the cut is deliberate, name "
-    "the input in ignore; if not, tapecheck.why_none finds where a TensorFlow path breaks."
+    f"{GUESS}the path is cut: the value depends on this input, and its gradient here is zero. If "
+    "that is deliberate, name the input in ignore."
 )
 _ZERO_HINT = (
     "This entry is exactly 0. If only such entries fail, look for `abs`, `maximum` or `where` "
     "inside: their choices at 0 need not add up to the slope of the whole."
 )
 _FLAT_HINT = "The function is flat here. If that is deliberate, declare it with straight_through."
-_NAN_HINT = "A `where` lets NaN through from its unselected branch: mask the input too (KINK-09)."
+_NAN_HINT = (
+    f"{GUESS}an op is at the edge of its domain, even in a `where`'s other branch (KINK-09)."
+)
 
 
 def describe_change(name: str, change: Array) -> tuple[str, float]:
@@ -224,6 +243,6 @@ def _some_entries(
     values: Values, leaves: Sequence[int], rng: np.random.Generator
 ) -> Iterator[tuple[int, int]]:
     ends = np.cumsum([0, *(values[i].size for i in leaves)])
-    for number in np.sort(rng.choice(ends[-1], min(ends[-1], _ENTRIES_ALONE), replace=False)):
+    for number in np.sort(rng.choice(ends[-1], min(ends[-1], ENTRIES_ALONE), replace=False)):
         k = int(np.searchsorted(ends, number, side="right")) - 1
         yield leaves[k], int(number - ends[k])

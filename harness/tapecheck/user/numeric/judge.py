@@ -151,11 +151,12 @@ class DirectionCheck:
     def _match(self, slope: Slope, noise: float = 0.0) -> Match | Doubt:
         size = max(self._own, self._neighbours, abs(slope.value) - slope.error)
         slack = slope.error + self._allowance(slope) + noise
-        if size and slack <= size * max(_COARSEST, 3 * band(self._eps)):
+        if size and slack <= size * max(_COARSEST, coarsest(self._eps)):
             return Match(slack / size)
         if self._is_zero(slope, noise):
             return Match(band(self._eps))
-        return Doubt(ROUNDING if noise > slope.error else WIDE)
+        is_rounding = noise > slope.error or (is_half(self._eps) and slope.error < slack / 2)
+        return Doubt(ROUNDING if is_rounding else WIDE)
 
     def _after_rounding(self, true: Slope) -> Match | Doubt | Gap:
         point, miss = self.point, abs(self.observed - true.value)

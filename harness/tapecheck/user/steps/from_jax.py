@@ -5,6 +5,7 @@ that JAX itself compiles, stay whole: `solve` is right only as a whole.
 """
 
 import enum
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -297,17 +298,20 @@ def _slot_of(value: Any) -> Slot:
 
 def _origin_of(eqn: Any, around: Origin) -> Origin:
     """An equation inside a library's function has no line of the user's, so it takes the call's."""
-    scopes = [around.layer, str(eqn.source_info.name_stack)]
+    scopes = [around.layer or "", str(eqn.source_info.name_stack)]
+    is_twice = around.derives or "jvp(" in scopes[1]
+    derives = eqn.primitive.name if is_twice else ""
+    scopes[1] = re.sub(r"\b(?:jvp|transpose|vmap)\(|\)", "", scopes[1]).strip("/")
     layer = "/".join(filter(None, scopes)) or None
     within: list[str] = []
     if not around.within:  # JAX keeps a trace, and so the line that first called it.
         for frame in getattr(eqn.source_info.traceback, "frames", ()):
             if not is_library_file(frame.file_name):
-                return Origin(frame.file_name, frame.line_num, layer, (*within[::-1],))
+                return Origin(frame.file_name, frame.line_num, layer, (*within[::-1],), derives)
             if frame.file_name == __file__:
                 break
-            within.append(frame.function_name)
-    return replace(around, layer=layer)
+            within += [frame.function_name] * frame.file_name.startswith(_JAX)
+    return replace(around, layer=layer, derives=derives)
 
 
 def _spelled(setting: Any) -> str:

@@ -69,17 +69,20 @@ def pull_back(x, cotangents):
 """,
 }
 
-_VERDICT = """
+_DIFFERENCES = """
 def weighed(t):
     outputs = forward(given("x", wider, DATA["x"] + t * DATA["direction"]), wider)
     pairs = zip((DATA[name] for name in COTANGENTS), map(np.asarray, outputs))
     return sum(np.where(g == 0, 0, g.conj() * y).real.sum(dtype="float64") for g, y in pairs)
 
 
+true = (weighed(STEP) - weighed(-STEP)) / (2 * STEP)
+"""
+
+_VERDICT = """
 gradient = np.asarray(backward()).astype(DATA["direction"].dtype)
 moves = DATA["direction"] != 0
 observed = np.vdot(gradient[moves], DATA["direction"][moves]).real
-true = (weighed(STEP) - weighed(-STEP)) / (2 * STEP)
 print(f"Along one direction the gradient gives {observed:.6g}, and differences give {true:.6g}.")
 raise SystemExit(0 if abs(observed - true) <= TOLERANCE else 1)
 """
@@ -91,12 +94,13 @@ def script_of(
     slot: Slot,
     cotangents: Results,
     direction: Array,
-    *,
-    step: float,
-    floats: Floats,
+    true: float | tuple[float, Floats],
     tolerance: float,
 ) -> str | None:
-    """It exits with 1 while the fault is there. None if the op cannot be written down."""
+    """It exits with 1 while the fault is there. None if the op cannot be written down.
+
+    `true` is the slope along `direction`, or the step and the floats with which to find it.
+    """
     writer = _Writer()
     try:
         functions = writer.functions(op, slot, cotangents)
@@ -106,9 +110,11 @@ def script_of(
     if sum(array.nbytes for array in writer.data.values()) > _MOST_BYTES:
         return None
     head = f"{FIRST_LINE}\nimport base64\nimport io\n\nimport numpy as np"
+    step, floats = true if isinstance(true, tuple) else (0.0, "float64")
     settings = f"STEP, FLOATS, TOLERANCE = {step!r}, {floats!r}, {float(tolerance)!r}"
+    truth = _DIFFERENCES if isinstance(true, tuple) else f"true = {float(true)!r}"
     parts = [head + _PRELUDES[framework], *functions, "\n".join([settings, *writer.stored()])]
-    return "\n\n\n".join(part.strip("\n") for part in [*parts, _VERDICT]) + "\n"
+    return "\n\n\n".join(part.strip("\n") for part in [*parts, truth.rstrip() + _VERDICT]) + "\n"
 
 
 class _Writer:

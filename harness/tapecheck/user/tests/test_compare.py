@@ -118,3 +118,36 @@ def test_what_was_left_out_is_named():
     assert "not compared: rate, w" in repr(result)
     with pytest.raises(KeyError, match="rate was not compared; these were: x"):
         result["rate"]
+
+
+@pytest.mark.parametrize("factor", [1.0, 1.01])
+def test_weights_are_compared_with_the_arrays_that_the_port_closes_over(factor):
+    keras = pytest.importorskip("keras")
+    dense = [keras.layers.Dense(3, "tanh", name=name) for name in ("first", "second")]
+    model = keras.Sequential([keras.Input([3]), *dense], name="net")
+    # The biases are alike, the order is another, and the kernels are transposed.
+    weights = [(np.array(layer.bias), np.array(layer.kernel).T) for layer in reversed(dense)]
+    fault = jax_with_gradient(lambda x: x, lambda x: factor)
+
+    @jax.jit
+    def port(x):
+        (c, v), (b, w) = weights
+        return jnp.tanh(jnp.tanh(x @ fault(w).T + b) @ v.T + c)
+
+    result = tapecheck.compare(model, port, X[None])
+    assert (len(result), result.left_out) == (5, [])
+    different = {d.name: d.right for d in result if d.kind == "different"}
+    assert different == ({} if factor == 1 else {"net/first/kernel": "tf"})
+    assert isinstance(weights[0][0], np.ndarray)
+
+
+def test_tensor_float_32_is_off_during_the_call():
+    """A CPU has no such mode, so this product rounds as a GPU's would while it is on."""
+    is_on = tf.config.experimental.tensor_float_32_execution_enabled
+    w = np.float32([[1.0003, 0.7001, -0.3007]])
+
+    def product(x):
+        return x * (w.astype("float16").astype("float32") if is_on() else w)
+
+    assert tapecheck.compare(product, lambda x: x * w, X).kind == "same"
+    assert is_on()

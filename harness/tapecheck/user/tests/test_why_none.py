@@ -108,7 +108,17 @@ def custom_closure(tape, x, v):
 
 
 def traced(tape, x, v):
-    op = tf.function(lambda a, b: a * tf.stop_gradient(b), autograph=False)
+    @tf.function
+    def op(a, b):
+        frozen = tf.stop_gradient(b)  # here
+        return a * frozen
+
+    return op(x, v), v
+
+
+def twice_traced(tape, x, v):
+    inner = tf.function(lambda b: tf.stop_gradient(b), autograph=False)
+    op = tf.function(lambda a, b: a * inner(b), autograph=False)
     return op(x, v), v  # here
 
 
@@ -132,7 +142,8 @@ def traced(tape, x, v):
         (dead_end, "unused", "NONE-01"),
         (custom_none, "custom gradient", "CUSTOM-02"),
         (custom_closure, "custom gradient", "CUSTOM-08"),
-        (traced, "inside a traced function", "MODE-01"),
+        (traced, "stop_gradient", "NONE-04"),
+        (twice_traced, "inside a traced function", "MODE-01"),
     ],
 )
 def test_each_cause_in_plain_code(block, cause, rule):
@@ -209,10 +220,41 @@ def test_a_break_in_a_built_in_layer_names_the_layer():
     assert found.layer == "bins (Discretization)"
 
 
-def test_a_metric_in_place_of_a_loss():
-    metric = keras.metrics.Mean()
-    assert tapecheck.why_none(lambda x: metric(x), X)["x"].cause == "assignment"
+@pytest.mark.parametrize("kind", ["MeanSquaredError", "BinaryAccuracy"])
+def test_a_metric_in_place_of_a_loss(kind):
+    metric = getattr(keras.metrics, kind)()
+    (found,) = tapecheck.why_none(lambda x: metric(X, x), X)
+    assert (found.source, found.cause) == ("x", "metric as a loss")
+    assert kind in found.detail
+    assert "loss of that name" in found.fix
     assert metric.result() == 0
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_features_from_a_second_forward_pass(is_first):
+    model = keras.Sequential([keras.Input([2]), keras.layers.Dense(3), keras.layers.Dense(1)])
+    with tapecheck.GradientTape() as tape:
+        before = model.layers[0](X)
+        score = model(X)  # here
+        features = before if is_first else model.layers[0](X)
+    found = tape.why_none(score, features)["features"]
+    assert_cause(found, "second forward pass", "NONE-01")
+    assert "zero" not in found.fix
+
+
+def test_a_whole_training_step():
+    def loss(y, predicted):
+        levels = tf.round(predicted)  # here
+        return (y - levels) ** 2
+
+    model = keras.Sequential([keras.Input([2]), keras.layers.Dense(2)])
+    model.compile("adam", loss)
+    kernel, bias = tapecheck.why_none(lambda: model.train_on_batch(X, X))
+    assert_cause(kernel, "op without a gradient", "NONE-08")
+    assert bias.line == kernel.line
+    model.compile("adam", "mse")
+    assert len(tapecheck.why_none(lambda: model.train_on_batch(X, X)).connected) == 2
+    assert model.optimizer.iterations == 0
 
 
 def test_predict_in_place_of_a_call():
@@ -222,6 +264,10 @@ def test_predict_in_place_of_a_call():
     kernel, bias = tape.why_none(loss, model.trainable_variables)
     assert_cause(kernel, "trip through NumPy", "NONE-06")
     assert bias.cause == kernel.cause
+    assert "model(x)" in kernel.fix
+    assert (
+        "model(x)" in tapecheck.why_none(lambda: tf.abs(model.predict(X, verbose=0))).causes[0].fix
+    )
     assert tape.gradient(loss, model.trainable_variables) == [None, None]
 
 

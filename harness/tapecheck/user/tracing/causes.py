@@ -56,6 +56,21 @@ class Reason(Enum):
         "NONE-06",
         "Use TensorFlow's ops there, or wrap the NumPy code in tf.custom_gradient.",
     )
+    PREDICT = (
+        "trip through NumPy",
+        "NONE-06",
+        "Call the model itself, as model(x): predict returns NumPy arrays.",
+    )
+    SECOND_PASS = (
+        "second forward pass",
+        "NONE-01",
+        "Take both from one pass: in Keras, make one model whose outputs are both.",
+    )
+    METRIC = (
+        "metric as a loss",
+        "WATCH-16",
+        "Use the loss of that name from keras.losses, or a smooth one, and keep the metric to log.",
+    )
     ASSIGNED = (
         "assignment",
         "WATCH-16",
@@ -72,7 +87,7 @@ class Reason(Enum):
     TRACED = (
         "inside a traced function",
         "MODE-01",
-        "Call tf.config.run_functions_eagerly(True) and ask again, to see inside.",
+        "Ask tapecheck.why_none(fn), which runs each tf.function op by op.",
     )
     UNUSED = "unused", "NONE-01", "Use it, leave it out, or pass unconnected_gradients='zero'."
     UNKNOWN = "unknown", None, "Ask about tensors between the source and the target."

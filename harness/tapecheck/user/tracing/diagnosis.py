@@ -9,7 +9,7 @@ import tensorflow as tf
 from tapecheck.user.functions.variables import unwrapped
 from tapecheck.user.nests import named_leaves
 from tapecheck.user.tracing.causes import Break, Reason
-from tapecheck.user.tracing.log import ExternalTensor, Log, Node, nodes_of
+from tapecheck.user.tracing.log import ExternalTensor, Log, Node, mark_of, nodes_of
 from tapecheck.user.tracing.paths import Path, Paths
 from tapecheck.user.tracing.places import Place
 from tapecheck.user.tracing.reading import attribute_holding, numpy_line, rebinding
@@ -59,13 +59,16 @@ class Diagnosis:
             first = next((p.first.place for p in reached.values() if p.first), self._asked_at)
             return [Break(Reason.INTEGER_SOURCE, first, f"Its dtype is {dtype.name}.")]
         if path is None:
-            return [self._off_the_log(source, reached) or self._unused(source, reached)]
+            found = self._second_pass(source) or self._off_the_log(source, reached)
+            return [found or self._unused(source, reached)]
         if path.shape_only and (hidden := self._off_the_log(source, reached)):
             return [hidden]
         return self._along(source, path, is_none)
 
     def _along(self, source: Source, path: Path, is_none: bool | None) -> list[Break]:
         breaks = list(path.breaks)
+        if metric := next((found for found in breaks if found.reason is Reason.METRIC), None):
+            return [metric]
         if breaks and not any(target.carries_gradients for target in self._targets):
             breaks[-1] = replace(breaks[-1], reason=Reason.INTEGER_TARGET)
         first = path.first.place if path.first else self._asked_at
@@ -116,6 +119,27 @@ class Diagnosis:
                 return Break(Reason.REPLACED, place, detail)
         return None
 
+    def _second_pass(self, source: Source) -> Break | None:
+        """The target comes of a twin: equal values, or the result of the same layer's last op."""
+        log, key, mark = self._log, source.node.key, mark_of(source.value)
+        own = log.ancestors([key])
+        maker = next((step for step in log.steps if source.node in step.outputs), None)
+        alike = None
+        for step in log.steps:
+            twins = [y.key for y in step.outputs if y.key in self._behind and y.key not in own]
+            if mark and any(log.marks.get(twin) == mark for twin in twins):
+                detail = "The target comes of another tensor with the same values, computed here."
+                return Break(Reason.SECOND_PASS, step.place, detail)
+            if (
+                twins
+                and maker
+                and maker.place.layer
+                and (step.op, step.place.layer) == (maker.op, maker.place.layer)
+            ):
+                detail = "The target comes of another call of the layer that made it, here."
+                alike = Break(Reason.SECOND_PASS, step.place, detail, certain=False)
+        return alike
+
     def _off_the_log(self, source: Source, reached: dict[int, Path]) -> Break | None:
         """The ops show no path. Look for a value that the source became where we could not see."""
         log, key = self._log, source.node.key
@@ -153,13 +177,15 @@ class Diagnosis:
         changed = self._experiment(source.value) if self._experiment else None
         for key, stranger in strangers.items():
             line = numpy_line(stranger.place, start)
+            is_predicted = any(step.place.in_predict for step in self._log.steps[: stranger.time])
+            reason = Reason.PREDICT if is_predicted else Reason.NUMPY
             where = f" It seems to leave at line {line.line}: {line.text}" if line else ""
             if changed is not None and key in changed:
                 detail = f"{first_use} changes with it, though no op connects them.{where}"
-                return Break(Reason.NUMPY, stranger.place, detail)
+                return Break(reason, stranger.place, detail)
             if changed is None and line:
                 detail = f"{first_use} came from outside TensorFlow.{where}"
-                return Break(Reason.NUMPY, stranger.place, detail, certain=False)
+                return Break(reason, stranger.place, detail, certain=False)
         array = next((s for s in strangers.values() if s.tensor.shape.rank), None)
         if changed is None and array:
             detail = (

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tapecheck.user.callbacks import ExecutedOp
@@ -43,6 +44,8 @@ class LoggedOp:
     recording: bool
     body: Sequence[Node] = ()
     """What the body of a custom gradient computed. Its gradient goes to `inputs` instead."""
+    graph: Any = None
+    """That of a traced function."""
 
     @property
     def writes(self) -> bool:
@@ -80,6 +83,8 @@ class Log:
     """The serial number and the place at each entry to the block and each exit, in turn."""
     reset: tuple[int, Place] | None = None
     """When and where the tape last forgot everything."""
+    marks: dict[int, int] = field(default_factory=dict)
+    """The `mark_of` each tensor that an op made."""
     _made: set[int] = field(default_factory=set)
 
     def add(self, call: ExecutedOp, *, recording: bool) -> None:
@@ -96,7 +101,8 @@ class Log:
             return
         for tensor in call.inputs:
             self.meet(tensor, place)
-        self._append(LoggedOp(call.op, inputs, outputs, place, recording))
+        self._append(LoggedOp(call.op, inputs, outputs, place, recording, graph=_graph_of(call)))
+        self.marks.update((y._id, mark) for y in call.outputs if (mark := mark_of(y)))
 
     def meet(self, tensor: Any, place: Place) -> None:
         for node in nodes_of([tensor]):
@@ -143,6 +149,21 @@ def nodes_of(values: Iterable[Any]) -> list[Node]:
         if isinstance(value, tf.Tensor) and hasattr(value, "numpy"):
             nodes.append(Node(value._id, value.dtype))
     return nodes
+
+
+def mark_of(tensor: Any) -> int | None:
+    """Tells tensors of equal values without keeping them. None for one too plain to tell by."""
+    if not (isinstance(tensor, tf.Tensor) and tensor.dtype.is_floating and tensor.shape.rank):
+        return None
+    flat = np.asarray(tensor).ravel()
+    sample = flat[:: flat.size // 251 + 1]
+    return hash((tuple(tensor.shape), sample.tobytes())) if (sample != flat[:1]).any() else None
+
+
+def _graph_of(call: ExecutedOp) -> Any:
+    frames = stack(call.frame) if call.op.startswith("__") else ()
+    caller = next((frame for frame in frames if frame.f_code.co_name == "_call_flat"), None)
+    return getattr(caller.f_locals.get("self"), "graph", None) if caller else None
 
 
 def is_write(op: str) -> bool:

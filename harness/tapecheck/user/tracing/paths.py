@@ -6,13 +6,8 @@ from dataclasses import dataclass, replace
 
 from tapecheck.user.callbacks import registered_gradient
 from tapecheck.user.tracing.causes import Break, Reason
+from tapecheck.user.tracing.graphs import FLAT_OPS, SHAPE_OPS, cut_inside
 from tapecheck.user.tracing.log import CUSTOM, Log, LoggedOp, Node
-
-# Their gradient functions exist, and return None.
-_FLAT_OPS = frozenset({"Floor", "Ceil", "Round", "Rint", "FloorDiv", "TruncateDiv"})
-_SHAPE_OPS = frozenset(
-    {"Shape", "ShapeN", "Size", "Rank", "VariableShape", "ZerosLike", "OnesLike"}
-)
 
 
 @dataclass(frozen=True)
@@ -73,7 +68,7 @@ class Paths:
     def _extended(self, path: Path, time: int, start: Node, end: Node) -> Path:
         step = self._log.steps[time]
         path = replace(path, first=path.first or step, last=step)
-        if step.op in _SHAPE_OPS:
+        if step.op in SHAPE_OPS:
             detail = f"Only its shape reaches the target, through {step.op}."
             found = Break(Reason.NO_GRADIENT, step.place, detail)
             return replace(path, breaks=(*path.breaks, found), shape_only=True)
@@ -91,6 +86,9 @@ class Paths:
         op, place = step.op, step.place
         if not start.carries_gradients:
             return None  # The path broke where it left the floats.
+        if place.metric and (step.writes or not end.carries_gradients):
+            detail = f"The path goes through the metric {place.metric}, which only keeps count."
+            return Break(Reason.METRIC, place, detail)
         if op == "StopGradient":
             return Break(Reason.STOPPED, place, "The path goes through tf.stop_gradient.")
         if step.writes:
@@ -111,9 +109,10 @@ class Paths:
             detail = "A tf.custom_gradient function uses it, but not as a positional argument."
             return Break(Reason.CUSTOM_CLOSURE, place, detail)
         if step.is_traced:
-            return None
+            positions = [k for k, node in enumerate(step.inputs) if node == start]
+            return step.graph and cut_inside(step.graph, positions, step.outputs.index(end), place)
         registered = registered_gradient(op)
-        if op in _FLAT_OPS or registered == "none":
+        if op in FLAT_OPS or registered == "none":
             detail = f"The path goes through {op}, which has no gradient."
             return Break(Reason.NO_GRADIENT, place, detail)
         if registered == "missing":

@@ -23,6 +23,9 @@ class Place:
     """The innermost Keras layer that was running."""
     built_in: Any = field(default=None, repr=False, compare=False)
     """That layer, if it is Keras's own. Then `line` is where the user called into Keras."""
+    metric: str | None = None
+    """The class of the Keras metric that was running."""
+    in_predict: bool = False
 
     @property
     def text(self) -> str:
@@ -42,6 +45,8 @@ class Origin:
     """The running layers, from the outermost: `encoder/attention/query`."""
     within: tuple[str, ...] = ()
     """The library's functions between the user's line and the op, from the outermost."""
+    derives: str = ""
+    """The op whose gradient this op is part of, in a step that takes one itself."""
 
     @property
     def code(self) -> str:
@@ -76,16 +81,18 @@ def is_library_file(file: str) -> bool:
 
 def origin_of(frame: FrameType, wholes: Collection[str] = ()) -> tuple[Origin, FrameType | None]:
     """Of a TensorFlow op. Also the outermost call, around it, of a function named in `wholes`."""
-    user, within, whole = frame, list[str](), None
+    user, within, whole, derives = frame, list[str](), None, ""
     for user in stack(frame):
         module, name = module_of(user), user.f_code.co_name
         if not is_library(module):
             break
-        if module.startswith("tensorflow.python.ops.") and name != "wrapper":
+        if name == "_gradient_function":
+            derives = user.f_locals.get("op_name", "")
+        elif module.startswith("tensorflow.python.ops.") and name != "wrapper":
             within.append(name)
-            whole = user if name in wholes and module.startswith("tensorflow.") else whole
-    origin = Origin(user.f_code.co_filename, user.f_lineno, _layer_path(frame), (*within[::-1],))
-    return origin, whole
+            whole = user if name in wholes else whole
+    place = user.f_code.co_filename, user.f_lineno, _layer_path(frame)
+    return Origin(*place, (*within[::-1],), derives), whole
 
 
 def is_in_a_function(frame: FrameType) -> bool:
@@ -123,6 +130,8 @@ def place_of(frame: FrameType) -> Place:
     user = users_frame(frame)
     calls = (_self(f) for f in stack(frame) if f.f_code.co_name == "call")
     layer = next((owner for owner in calls if hasattr(owner, "add_weight")), None)
+    keras = [f for f in stack(frame) if module_of(f).startswith(("keras.", "tf_keras."))]
+    metrics = [x for x in map(_self, keras) if hasattr(type(x), "update_state")]
     return Place(
         user.f_code.co_filename,
         user.f_lineno,
@@ -130,6 +139,8 @@ def place_of(frame: FrameType) -> Place:
         _self(user),
         None if layer is None else f"{layer.name} ({type(layer).__name__})",
         layer if layer is not None and is_library(type(layer).__module__) else None,
+        type(metrics[-1]).__name__ if metrics else None,
+        any(f.f_code.co_name in ("predict", "predict_on_batch") for f in keras),
     )
 
 

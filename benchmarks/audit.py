@@ -1,0 +1,158 @@
+"""False alarms, cost and finding power of `audit`.
+
+    python benchmarks/audit.py cost MODEL [SEED]
+    python benchmarks/audit.py faults POLICY [SEED]
+    python benchmarks/audit.py defects
+
+`cost` audits one sound model of audit_models.py, and sets its CPU time and peak memory against an
+eager training step's. Run it once for each model, since a process has only one peak. `pretrained`
+needs huggingface_hub, safetensors and tokenizers.
+
+`faults` plants 100 faults at random layers, five in each audit: 1% under the policy `float32`, and
+10% under `mixed_bfloat16`. Half are an identity after the layer; the rest make the layer itself a
+custom gradient. Each model is first audited as it is.
+
+`defects` audits a model around each of three known defects, and one that has none.
+"""
+
+import resource
+import statistics
+import sys
+import time
+from collections import Counter
+from contextlib import ExitStack
+from unittest.mock import patch
+
+import audit_models as models
+import keras
+import numpy as np
+import tensorflow as tf
+
+import tapecheck
+
+FACTORS = {"float32": 1.01, "mixed_bfloat16": 1.1}
+TOGETHER = 5
+
+# How many audits each model gets, and the side of its images or the length of its texts.
+PLANTED_IN = {"mobilenet": (5, 32), "resnet": (3, 32), "transformer": (8, 16), "penalty": (4, 16)}
+
+
+def timed(fn):
+    start = time.process_time()
+    return fn(), time.process_time() - start
+
+
+def peak_megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def cost(name, seed="0"):
+    keras.utils.set_random_seed(int(seed))
+    audit, idle = tapecheck.audit, peak_megabytes()
+    model, loss = getattr(models, name)(np.random.default_rng(int(seed)))
+    arguments = [model] if name == "scan" else []
+
+    def step():
+        """Plain gradient descent, with a rate of zero: no optimiser could be cheaper."""
+        if name == "scan":
+            import jax
+
+            return jax.block_until_ready(jax.grad(loss)(model))
+        with tf.GradientTape() as tape:
+            value = loss()
+        weights = list(model.trainable_variables)
+        for weight, gradient in zip(weights, tape.gradient(value, weights), strict=True):
+            weight.assign_sub(0 * tf.convert_to_tensor(gradient))
+        return None
+
+    step()
+    seconds = statistics.median(timed(step)[1] for _ in range(3))
+    memory = peak_megabytes() - idle
+    report, spent = timed(lambda: audit(loss, *arguments, time=3600, seed=int(seed)))
+    print(report)
+    peak = peak_megabytes() - idle
+    print(f"{name}: a step takes {seconds:.2f} s, the audit {spent:.1f} s: {spent / seconds:.1f}")
+    print(f"{name}: a step needs {memory:.0f} MB, the audit {peak:.0f} MB: {peak / memory:.1f}")
+
+
+def after(call, factor):
+    fault = tf.custom_gradient(lambda y: (tf.identity(y), lambda g: g * factor))
+    return lambda *args, **kwargs: fault(call(*args, **kwargs))
+
+
+def around(call, factor):
+    def faulty(x, *args, **kwargs):
+        @tf.custom_gradient
+        def layer(*xs):
+            with tf.GradientTape(persistent=True) as tape:
+                tape.watch(xs)
+                y = call(tf.nest.pack_sequence_as(x, xs), *args, **kwargs)
+
+            def backward(g, variables=()):
+                inputs, weights = tape.gradient(y, [xs, list(variables)], g)
+                inputs = [gradient * factor for gradient in inputs]
+                return (inputs, weights) if variables else inputs
+
+            return y, backward
+
+        return layer(*tf.nest.flatten(x))
+
+    return faulty
+
+
+def faults(policy, seed="0"):
+    keras.config.set_dtype_policy(policy)
+    keras.utils.set_random_seed(int(seed))
+    rng, totals = np.random.default_rng(int(seed)), Counter()
+    for name, (audits, side) in PLANTED_IN.items():
+        model, loss = getattr(models, name)(rng, side)
+        sound = tapecheck.audit(loss, time=3600)
+        print(f"{name}, as it is: {sound}")
+        # A fault before the first weights would spoil no gradient.
+        first = next(k for k, layer in enumerate(model.layers) if layer.trainable_weights)
+        candidates = [x for x in model.layers[first + 1 :] if "float" in str(x.output.dtype)]
+        for _ in range(audits):
+            chosen = rng.choice(len(candidates), TOGETHER, replace=False)
+            planted = {candidates[k].name for k in chosen}
+            with ExitStack() as undo:
+                for layer in (candidates[k] for k in chosen):
+                    can_wrap = not isinstance(layer, keras.layers.MultiHeadAttention)
+                    plant = around if can_wrap and rng.random() < 0.5 else after
+                    undo.enter_context(
+                        patch.object(layer, "call", plant(layer.call, FACTORS[policy]))
+                    )
+                report = tapecheck.audit(loss, time=3600, seed=int(rng.integers(2**31)))
+            wrong = [finding for finding in report.failures if finding.kind == "wrong"]
+            blamed = {layer.split("/")[1] for finding in wrong for layer in finding.layers}
+            totals["planted"] += len(planted)
+            totals["caught at their layer"] += len(planted & blamed)
+            totals["other layers blamed"] += len(blamed - planted)
+            totals["other failures"] += len(report.failures) - len(wrong)
+            if blamed != planted or len(wrong) < len(report.failures):
+                print(f"missed {planted - blamed}, and blamed {blamed - planted}: {report}")
+        print(f"{policy}, after {name}: {dict(totals)}", flush=True)
+
+
+def defects():
+    points = np.linspace(0, 5, 100, dtype="float32")
+    kernel = np.exp(-((points[:, None] - points) ** 2) / 2)
+    noise = tf.Variable(np.log(1e-4, dtype="float32"), name="log_noise")
+    images = np.random.default_rng(0).normal(size=(4, 16, 16, 3)).astype("float32")
+
+    def with_middle(middle):
+        first, last = keras.layers.Conv2D(4, 3), keras.layers.Dense(1)
+        return lambda: tf.reduce_mean(last(middle(first(images))) ** 2)
+
+    zoom, dropout = keras.layers.RandomZoom(0.5), keras.layers.Dropout(0.5)
+    losses = {
+        "Gaussian process": lambda: tf.linalg.logdet(kernel + tf.exp(noise) * tf.eye(100)),
+        "zoom": with_middle(lambda x: zoom(x, training=True)),
+        "checkpoint": with_middle(tf.recompute_grad(lambda x: dropout(x, training=True))),
+        "none of them": with_middle(lambda x: dropout(x, training=True)),
+    }
+    for name, loss in losses.items():
+        print(f"{name}: {tapecheck.audit(loss)}")
+
+
+if __name__ == "__main__":
+    {"cost": cost, "faults": faults, "defects": defects}[sys.argv[1]](*sys.argv[2:])
