@@ -65,6 +65,8 @@ def main() -> None:
     ops, inputs, seconds = set(), 0, 0.0
     with Host(parse_subject(options.subject)) as host:
         for name in [resolve(name).name for name in options.ops] or OPS:
+            if OPS[name].exact is None:
+                continue
             (pilot,) = replace(survey(OPS[name], OPS[name].dtypes)[0], effort=0).probes(rng)
             if examine([pilot], host)[0][0].verdict.status == "unsupported":
                 continue

@@ -103,7 +103,9 @@ def main(paths: list[str]) -> None:
     programs = enumerate(tape.sample(PROGRAMS, SEED))
     drawn = [Stored(f"programs/{number:04}", check) for number, check in programs]
     top_up("programs", [*drawn, *basic_programs()])
-    probes = [(op, enumerate(probe.sample(op, PROBES_AN_OP, SEED))) for op in OPS]
+    # Differencing costs a trace or a compilation, so the other ops get their plain probe alone.
+    defined = [name for name, op in OPS.items() if op.exact]
+    probes = [(op, enumerate(probe.sample(op, PROBES_AN_OP, SEED))) for op in defined]
     drawn = [Stored(f"probes/{op}/{n}", check) for op, some in probes for n, check in some]
     top_up("probes", [*drawn, *basic_probes()])
     found = stored("found")

@@ -22,6 +22,8 @@ Structure = Literal["matrix", "hermitian", "positive_definite", "distribution"]
 REAL = ("float64", "float32", "float16", "bfloat16")
 COMPLEX = ("complex128", "complex64")
 ANY = REAL + COMPLEX
+# For the ops that compute in float32, whatever they are given.
+SINGLE = ("float32",)
 
 
 @dataclass(frozen=True)
@@ -96,12 +98,13 @@ def grid(*shapes: Shape, **choices: Sequence[Argument]) -> list[Call]:
 @dataclass(frozen=True, eq=False)
 class Op:
     name: str
-    """The path from `tf`."""
+    """The path from `tf`, or with `jax.` in front that of a function which only JAX has."""
     operands: Sequence[Operand]
-    exact: Definition
+    exact: Definition | None
     """The forward function over object arrays of `arb`, or of `acb` for complex operands. It
     returns an array or a ball, or a tuple of them for several outputs, and NaN outside its domain.
-    Entries may be plain numbers. An output is complex if it holds an `acb`."""
+    Entries may be plain numbers. An output is complex if it holds an `acb`. Without it, the op
+    is judged from its own forward values: see `bare`."""
     calls: Sequence[Call]
     """The first is the smallest and plainest: failures shrink towards it, and the special points
     are tried on it. Later calls are visited in order, so list the most telling early. An operand
@@ -128,6 +131,8 @@ class Op:
     elementwise: bool = False
     family: str = ""
     """Set by the table."""
+    outputs: int = 1
+    """How many outputs an op without a definition has."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -154,6 +159,33 @@ def elementwise(
         return np.frompyfunc(lambda *balls: exact(*balls, **args), count, 1)(*arrays)
 
     return Op(name, operands, over_arrays, jax=jax, elementwise=True, **rest)
+
+
+def bare(
+    name: str,
+    operands: Sequence[Operand],
+    calls: Sequence[Call],
+    tf: Spelling | None = None,
+    jax: Spelling | None = None,
+    **rest: Any,
+) -> Op:
+    """A row with no definition. Its outputs must be real, and the same on every run."""
+    rest.setdefault("dtypes", ("float64", "float32"))
+    # Each input costs dozens of forward runs.
+    rest.setdefault("slowness", 4)
+    return Op(name, operands, None, calls, tf, jax, **rest)
+
+
+def jax_only(
+    path: str,
+    operands: Sequence[Operand],
+    calls: Sequence[Call],
+    jax: Spelling | None = None,
+    **rest: Any,
+) -> Op:
+    """A bare row for `jax.PATH`, which by default is given the operands and `**args`."""
+    usual = f"jax.{path}({', '.join(operand.name for operand in operands)}, **args)"
+    return bare(f"jax.{path}", operands, calls, lambda _: None, jax or usual, **rest)
 
 
 X, Y = Operand("x"), Operand("y")

@@ -6,17 +6,24 @@ from dataclasses import replace
 from tapecheck.core.errors import UsageError
 from tapecheck.ops import (
     activations,
+    control,
     convolution,
     core,
     elementary,
     factorisations,
+    images,
     indexing,
+    jax_lax,
+    jax_libraries,
     linalg,
+    networks,
     reductions,
     segments,
     shapes,
     signal,
+    sparse,
     special,
+    spectra,
 )
 from tapecheck.ops.row import Op
 
@@ -31,6 +38,13 @@ _FAMILIES = {
     "Activations, losses and normalisation": activations.ROWS,
     "Convolution and pooling": convolution.ROWS,
     "Signal and image": signal.ROWS,
+    "Sparse and ragged": sparse.ROWS,
+    "Control flow and sampling": control.ROWS,
+    "Colours, crops and warps": images.ROWS,
+    "More layers and losses": networks.ROWS,
+    "More transforms and matrix functions": spectra.SIGNAL_ROWS + spectra.LINALG_ROWS,
+    "JAX's primitives and transformations": jax_lax.ROWS,
+    "JAX's libraries": jax_libraries.ROWS,
 }
 
 OPS: dict[str, Op] = {
@@ -41,14 +55,17 @@ OPS: dict[str, Op] = {
 def resolve(name: str) -> Op:
     """The op with this full name, or the only one whose name ends with this part."""
     name = name.removeprefix("tf.")
-    if name in OPS:
-        return OPS[name]
+    for full in (name, f"jax.{name}", name.replace("jnp.", "jax.numpy.")):
+        if full in OPS:
+            return OPS[full]
     by_last_part: dict[str, list[str]] = {}
     for full in OPS:
         by_last_part.setdefault(full.rpartition(".")[2], []).append(full)
     last = name.rpartition(".")[2]
     # TensorFlow exports most of `tf.math` at the top level too.
     matches = by_last_part.get(name.removeprefix("math."), [])
+    # `segment_sum` is the dense op that has a definition, whatever sparse or JAX twins it has.
+    matches = [full for full in matches if OPS[full].exact] or matches
     if len(matches) == 1:
         return OPS[matches[0]]
     if matches:

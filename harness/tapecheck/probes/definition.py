@@ -30,6 +30,7 @@ def _valid(operand: Operand, x: Balls) -> Balls:
 
 def evaluate(op: Op, call: Call, operands: Sequence[Balls]) -> list[Balls]:
     """The outputs at the current precision, or in float64 for float64 operands."""
+    assert op.exact, f"{op.name} has no definition"
     try:
         result = op.exact(*map(_valid, op.operands, operands), **call.args)
     except ZeroDivisionError as error:

@@ -24,11 +24,15 @@ Operands: TypeAlias = list[Array]
 # The most telling first. Squares leave float32's range at 1e20 and 1e-20; 1 + x*x rounds to 1 at
 # 1e-9 and 1e-4; sigmoids saturate at 12 and 45; exp overflows at 100 and 800.
 _SCALES = (1e-20, 1e20, 1e-9, 45.0, 12.0, 1e-4, 100.0, 1e10, 800.0, 1e-13, 1e-6, 1e4, 1e-2, 1e15)
+# Differences of an op's own values resolve nothing among numbers that lie further apart.
+_MODERATE_SCALES = (45.0, 1e-4, 12.0, 100.0, 1e-2)
 
 
-def scales(dtype: str) -> list[float]:
+def scales(op: Op, dtype: str) -> list[float]:
     _, tiny, largest = limits(dtype)
-    return [scale for scale in _SCALES if tiny < scale < largest / 4]
+    return [
+        scale for scale in (_SCALES if op.exact else _MODERATE_SCALES) if tiny < scale < largest / 4
+    ]
 
 
 def _fits(operand: Operand, x: Array) -> bool:
@@ -38,7 +42,7 @@ def _fits(operand: Operand, x: Array) -> bool:
 def is_drawable(op: Op, dtype: str, operands: Operands) -> bool:
     """Whether each entry is in its operand's range, and zero or within the dtype's scales."""
     sizes = np.concatenate([np.abs(x[x != 0]) for x in operands])
-    is_within = (min(scales(dtype)) <= sizes) & (sizes <= max(scales(dtype)))
+    is_within = (min(scales(op, dtype)) <= sizes) & (sizes <= max(scales(op, dtype)))
     return bool(is_within.all()) and all(map(_fits, op.operands, operands))
 
 
@@ -124,7 +128,7 @@ def extreme(op: Op, call: Call, dtype: str) -> Iterator[Operands]:
         return moved if _fits(operand, moved) else x
 
     def candidates() -> Iterator[Operands]:
-        for size in scales(dtype):
+        for size in scales(op, dtype):
             for scale in (size, -size):
                 yield [scaled(o, x, scale) for o, x in zip(op.operands, base, strict=True)]
                 for i, (operand, x) in enumerate(zip(op.operands, base, strict=True)):
@@ -139,7 +143,7 @@ def drawn(op: Op, call: Call, dtype: str, rng: random.Random) -> Iterator[Operan
     """Without end: 1/8 ordinary, 3/8 special, 1/4 at one scale, 1/4 at mixed scales."""
     while True:
         style = rng.choices([_ordinary, _special, _one_scale, _mixed_scales], [1, 3, 2, 2])[0]
-        number = style(rng, dtype)
+        number = style(rng, scales(op, dtype))
         yield [
             _array(operand, shape, dtype, number, rng, degenerate=style is _special)
             for operand, shape in zip(op.operands, call.shapes, strict=True)
@@ -160,11 +164,11 @@ def _near(scale: float, operand: Operand, rng: random.Random) -> float:
     return rng.uniform(low, min(operand.high, low + 6))
 
 
-def _ordinary(rng: random.Random, dtype: str) -> Number:
+def _ordinary(rng: random.Random, sizes: list[float]) -> Number:
     return lambda operand: _near(rng.choice((1, 1, 2.5)), operand, rng)
 
 
-def _special(rng: random.Random, dtype: str) -> Number:
+def _special(rng: random.Random, sizes: list[float]) -> Number:
     earlier: list[float] = []
 
     def number(operand: Operand) -> float:
@@ -180,13 +184,13 @@ def _special(rng: random.Random, dtype: str) -> Number:
     return number
 
 
-def _one_scale(rng: random.Random, dtype: str) -> Number:
-    scale = rng.choice(scales(dtype))
+def _one_scale(rng: random.Random, sizes: list[float]) -> Number:
+    scale = rng.choice(sizes)
     return lambda operand: _near(scale, operand, rng)
 
 
-def _mixed_scales(rng: random.Random, dtype: str) -> Number:
-    chosen = [1.0, *rng.sample(scales(dtype), 2)]
+def _mixed_scales(rng: random.Random, sizes: list[float]) -> Number:
+    chosen = [1.0, *rng.sample(sizes, 2)]
     return lambda operand: _near(rng.choice(chosen), operand, rng)
 
 

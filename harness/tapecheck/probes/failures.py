@@ -12,6 +12,7 @@ from tapecheck.core.script import Raised, Script, Value, show, show_outcome
 from tapecheck.core.verdict import Failure, Kind, Reproducer
 from tapecheck.ops.row import spell
 from tapecheck.probes.data import Probe, widened
+from tapecheck.probes.differences import BASIS as DIFFERENCES
 from tapecheck.probes.inputs import arrays_of
 from tapecheck.probes.methods import DiffMethod
 from tapecheck.probes.printer import inputs_for
@@ -138,7 +139,7 @@ class FailureBuilder:
         observed: str,
         *,
         assertion: str = "",
-        basis: str = _LIMITS,
+        basis: str = "",
     ) -> Failure:
         probe = self.probe
         weighted = " with the script's weights" if probe.seed else ""
@@ -148,7 +149,7 @@ class FailureBuilder:
             summary=f"{_place(probe)}: the {self.way.phrase}{weighted} {what}.",
             expected=expected,
             observed=observed,
-            basis=basis,
+            basis=basis or (_LIMITS if probe.row.exact else DIFFERENCES),
             reproducer=self.reproducer(assertion),
             op=probe.op,
             dtype=probe.dtype,
@@ -198,6 +199,22 @@ class FailureBuilder:
             expected,
             observed,
             assertion="\n".join(lines + _closeness(true, allowed)),
+        )
+
+    def spoiled_value(self, outputs: list[Value]) -> Failure:
+        """For an op without a definition."""
+        lines = [
+            f"assert len(result[0]) == {self.probe.row.outputs}, result",
+            "found = [np.asarray(y) for y in result[0]]",
+            'assert all(y.dtype.kind not in "OSU" and np.isfinite(y).all() for y in found), found',
+        ]
+        return self._of_value(
+            "nonfinite" if all(isinstance(y, np.ndarray) for y in outputs) else "wrong",
+            f"the value is wrong: it is {show(outputs)}, expected finite tensors",
+            "finite tensors",
+            show(outputs),
+            assertion="\n".join(lines),
+            basis="The op has no definition here, but gives tensors, finite at its plainest input.",
         )
 
     def _malformed(self, ruling: Malformed, outputs: list[Value]) -> Failure:
@@ -275,7 +292,7 @@ class FailureBuilder:
             expected = _expected(ruling.expected)
             observed = "None" if found is None else _numbers(found)
             lines += _closeness(ruling.expected, ruling.allowed)
-            basis = _LIMITS
+            basis = ""
         return self.failure(
             _KINDS.get(ruling.symptom, "wrong"),
             ruling.symptom,

@@ -13,6 +13,10 @@ from tapecheck.probes.data import Probe
 from tapecheck.probes.definition import approximate, evaluate
 from tapecheck.probes.values import plain
 
+# Only a definition tells an output's shape in advance. Without one, the script repeats this many
+# weights to fill it: a prime, so that rows of the output get different ones.
+_WEIGHTS_TO_REPEAT = (13,)
+
 
 @dataclass(frozen=True)
 class Arrays:
@@ -27,7 +31,9 @@ class Arrays:
 
 @cache
 def outputs_of(op: Op, call: Call, complex_operands: bool) -> list[tuple[Shape, bool]]:
-    """Each output's shape, and whether it is complex."""
+    """The shape of each output's cotangent, and whether it is complex."""
+    if op.exact is None:
+        return [(_WEIGHTS_TO_REPEAT, False)] * op.outputs
     if call in op.large and not op.curved:
         outputs = evaluate(op, call, [np.ones(shape) for shape in call.shapes])
     else:

@@ -16,13 +16,14 @@ from tapecheck.core.arrays import Frozen
 from tapecheck.ops.row import COMPLEX, Call, Op
 from tapecheck.ops.table import resolve
 from tapecheck.probes import draws
+from tapecheck.probes.conditioning import conditioned, has_condition
 from tapecheck.probes.data import Probe
 from tapecheck.probes.definition import OutsideDomainError, approximate
 from tapecheck.probes.methods import METHODS, MethodName
 from tapecheck.probes.traits import call_traits
 from tapecheck.probes.values import cast, freeze, limits, plain
 
-Points = Literal["special", "extreme", "listed", "drawn"]
+Points = Literal["special", "extreme", "listed", "conditioned", "drawn"]
 
 _WEIGHTS_OF_WAYS: dict[MethodName, int] = {
     "second": 10,
@@ -40,6 +41,7 @@ _OTHER_MACHINERY: list[tuple[MethodName, int]] = [("forward", 1), ("jacobian", 0
 _CHEAP_COORDINATES = 6
 # Of a sample's threes. A second derivative triples what JAX has to compile.
 _SHARE_OF_SECOND_ORDER = 1 / 3
+_SHARE_OF_CONDITIONED = 1 / 4
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,7 @@ class Batch:
             "special": [draws.special(*where)],
             "extreme": [draws.extreme(*where)],
             "listed": [draws.special(*where), draws.extreme(*where)],
+            "conditioned": [conditioned(*where, rng)],
             "drawn": [],
         }
         return itertools.chain(draws.interleaved(*listed[self.points]), draws.drawn(*where, rng))
@@ -97,6 +100,8 @@ class Batch:
         operands = cast(self.op, self.dtype, candidate)
         if not all(np.isfinite(x).all() for x in operands):
             return False
+        if self.op.exact is None:
+            return True  # Only the subject can tell.
         try:
             outputs = approximate(self.op, self.call, operands)
         except OutsideDomainError:
@@ -108,6 +113,15 @@ class Batch:
 
 def _first(dtypes: Sequence[str], *preferred: str) -> list[str]:
     return [dtype for dtype in preferred if dtype in dtypes][:1]
+
+
+def _conditioned(start: Batch, dtypes: Sequence[str]) -> list[Batch]:
+    """In the call with the most entries, since cutoffs for small singular values grow with it."""
+    calls = [call for call in start.op.calls if has_condition(start.op, call)]
+    if not calls:
+        return []
+    call = max(calls, key=lambda call: math.prod(call.shapes[0][-2:]))
+    return [replace(start, call=call, dtype=d, points="conditioned", effort=80) for d in dtypes]
 
 
 def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch]:
@@ -142,6 +156,7 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
         # Where nothing is compiled, one look at every call costs less than the first's points.
         *([] if frugal else each_call(others, "gradient", main, 0)),
         replace(start, effort=56),
+        *_conditioned(replace(start, way="gradient"), [*narrow, main]),
         *(replace(batch, way="gradient") if frugal else batch for batch in variants),
         replace(few, way="forward", effort=10),
         replace(few, way="jacobian", effort=0),
@@ -176,6 +191,8 @@ def draw_batch(op: Op, dtypes: Sequence[str], rng: random.Random) -> Batch:
     way = rng.choices(list(_WEIGHTS_OF_WAYS), list(_WEIGHTS_OF_WAYS.values()))[0]
     dtype = rng.choice([*dtypes, *exact])
     effort = 1 if METHODS[way].gives == "pairs" else 24
+    if has_condition(op, call) and dtype in exact and rng.random() < _SHARE_OF_CONDITIONED:
+        return Batch(op, call, dtype, "gradient", sources, "conditioned", 24)
     return Batch(op, call, dtype, way, sources, "drawn", effort)
 
 

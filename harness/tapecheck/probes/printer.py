@@ -45,14 +45,25 @@ class ProbePrinter:
     `{call}` is the list of outputs, `{f}` that as a function of the sources, `{c}` the cotangents,
     and `{v}` and `{u}` directions."""
     decorators: ClassVar[Mapping[Mode, str]] = {}
+    stacked: ClassVar[str] = ""
+    """A `program` that applies `op` along the first axis of its operands, in one compiled loop. For
+    each point it gives one row of float64: the outputs, flattened and joined."""
     preconditions: ClassVar[Mapping[str, str]] = {}
     """For an operand's structure: the expression that makes `{0}` valid."""
+
+    seeding: ClassVar[tuple[str, str]] = ("", "")
+    """How bodies and helpers read the cotangent `c` of an output `y`, and what stands in for that
+    where `c` must first be repeated, as by `np.resize`, to the shape of `y`."""
 
     def spelling(self, op: Op) -> Spelling | None:
         raise NotImplementedError
 
     def helpers(self, body: str, has_complex: bool) -> list[str]:
         """The definitions that a body calls."""
+        return []
+
+    def imports(self, spelled: str) -> list[str]:
+        """Statements for the modules in a call that the framework does not import by itself."""
         return []
 
     def other_needs(self, source: str) -> set[str]:
@@ -102,10 +113,14 @@ def _script(
     given = [name for letter in _WEIGHTS.get(way, "") for name in weights[letter]]
     parameters = ", ".join(operands + given)
     has_complex = dtype in COMPLEX or any(is_complex for _, is_complex in outputs)
+    helpers = printer.helpers(body, has_complex)
+    if op.exact is None:
+        body, *helpers = (text.replace(*printer.seeding) for text in (body, *helpers))
     source = "\n\n".join(
         [
+            *printer.imports(spelled),
             _op_function(printer, op, spelled, len(outputs)),
-            *printer.helpers(body, has_complex),
+            *helpers,
             f"{printer.decorators.get(mode, '')}def differentiate({parameters}):\n"
             + textwrap.indent(body, "    "),
             f"def program({next(iter(printer.roots))}, {parameters}):\n"
@@ -114,6 +129,16 @@ def _script(
     )
     needs = {*paths_called(source, printer.roots), *printer.other_needs(source), f"dtype:{dtype}"}
     return Script(source, frozenset(needs))
+
+
+@lru_cache(maxsize=512)
+def stacked_script(printer: ProbePrinter, op: Op, call: Call, dtype: str) -> Script | None:
+    """The forward pass at a stack of points. None if the framework cannot spell that."""
+    if not printer.stacked or (spelled := expression(printer, op, call)) is None:
+        return None
+    function = _op_function(printer, op, spelled, op.outputs)
+    source = "\n\n".join([*printer.imports(spelled), function, printer.stacked])
+    return Script(source, frozenset({*paths_called(source, printer.roots), f"dtype:{dtype}"}))
 
 
 def _op_function(printer: ProbePrinter, op: Op, spelled: str, outputs: int) -> str:

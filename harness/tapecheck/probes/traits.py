@@ -8,21 +8,29 @@ import numpy as np
 
 from tapecheck.core.arrays import Array
 from tapecheck.ops.row import COMPLEX, Argument, Call, Code, Op, Operand, spell
+from tapecheck.probes.conditioning import is_ill_conditioned
 from tapecheck.probes.data import Probe, widened
+from tapecheck.probes.methods import METHODS
 from tapecheck.probes.values import HUGE, TINY, is_matrix, special_points
 
-InputClass = Literal["huge", "tiny", "degenerate", "zero", "point", "tie", ""]
+InputClass = Literal["ill-conditioned", "huge", "tiny", "degenerate", "zero", "point", "tie", ""]
 
 
 def input_class(probe: Probe) -> InputClass:
     """The most unusual thing about the operands' values."""
     operands = [widened(frozen.thaw()) for frozen in probe.operands]
-    sizes = np.abs([value for frozen in probe.operands for value in frozen.values])
+    pairs = list(zip(probe.row.operands, operands, strict=False))
+    # Training meets such matrices, so a defect of the gradient must not pass for an overflow.
+    is_first = METHODS[probe.way].order == 1
+    is_trained = [is_first and is_matrix(o) and is_ill_conditioned(x) for o, x in pairs]
+    others = [frozen for frozen, skip in zip(probe.operands, is_trained, strict=True) if not skip]
+    sizes = np.abs([value for frozen in others for value in frozen.values])
     if np.any(sizes >= HUGE):
         return "huge"
     if np.any((sizes > 0) & (sizes < TINY)):
         return "tiny"
-    pairs = list(zip(probe.row.operands, operands, strict=False))
+    if any(is_trained):
+        return "ill-conditioned"
     if any(_is_degenerate(operand, x) for operand, x in pairs if is_matrix(operand)):
         return "degenerate"
     loose = [(operand, x) for operand, x in pairs if not is_matrix(operand)]

@@ -14,6 +14,7 @@ from tapecheck.core.script import Outcome, Raised, Returned, Script, Value
 from tapecheck.core.verdict import MILD_KINDS, Curve, Failure, Verdict
 from tapecheck.ops.row import COMPLEX
 from tapecheck.probes.data import Probe
+from tapecheck.probes.differences import DifferenceJudge, is_plainest, is_spoiled
 from tapecheck.probes.failures import FailureBuilder, cause_of
 from tapecheck.probes.limits import control_raises, limit_behind, takes_the_call
 from tapecheck.probes.methods import METHODS, DiffMethod
@@ -110,10 +111,17 @@ def _first_order(way: DiffMethod) -> DiffMethod:
 
 def _wrong_value(builder: FailureBuilder, outputs: list[Value]) -> Judged | None:
     """It is counted at the first order, which it keeps from being judged."""
-    if (ruling := judge_value(builder.probe, outputs)) is None:
-        return None
-    failure = builder.about_value(ruling, outputs)
-    return _failed(builder.probe, _first_order(builder.way), "value", failure)
+    probe = builder.probe
+    if probe.row.exact is None:
+        failure = builder.spoiled_value(outputs) if is_spoiled(probe, outputs) else None
+    else:
+        ruling = judge_value(probe, outputs)
+        failure = builder.about_value(ruling, outputs) if ruling else None
+    return _failed(probe, _first_order(builder.way), "value", failure) if failure else None
+
+
+def _referee(probe: Probe, outputs: list[Value], host: Host) -> Referee | DifferenceJudge:
+    return Referee(probe, outputs) if probe.row.exact else DifferenceJudge(probe, outputs, host)
 
 
 def _judge(
@@ -126,7 +134,7 @@ def _judge(
         return [_process_failure(builder, outcome)]
     if wrong := _wrong_value(builder, outcome.value[0]):
         return [wrong]
-    referee = Referee(probe, outcome.value[0])
+    referee = _referee(probe, outcome.value[0], host)
     results = []
     for step in (METHODS[way.inner], way) if way.inner else (way,):
         found = _arrays(outcome.value[step.order])
@@ -197,7 +205,7 @@ def _judge_rejected(builder: FailureBuilder, raised: Raised, host: Host) -> Judg
         reason = f"the forward pass raises {raised.types[0]}"
         if is_refusal(raised) or not takes_the_call(probe, host):
             return _without_failure(probe, way, "unsupported", reason)
-        if not is_ordinary(probe):
+        if not (is_ordinary if probe.row.exact else is_plainest)(probe):
             return _without_failure(probe, way, "inconclusive", f"{reason} at an unusual input")
     return _failed(probe, way, f"raises-{raised.types[0]}", builder.raises_in_the_call(raised))
 
@@ -212,7 +220,7 @@ def _judge_derivative_raised(
         # This way is built on that one, and may hit the same limit without the words for it.
         if (simpler := examine([probe.but(way=name)], host)[0][-1].verdict).status == "unsupported":
             return _without_failure(probe, way, "unsupported", simpler.reason)
-    referee = Referee(probe, outputs)
+    referee = _referee(probe, outputs, host)
     truth = referee.excuse_for_raising(way) or referee.truth(way)
     if isinstance(truth, Inconclusive) and not is_internal(raised):
         return _without_failure(probe, way, "inconclusive", truth.reason)

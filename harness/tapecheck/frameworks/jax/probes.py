@@ -7,6 +7,7 @@ from tapecheck.probes.methods import MethodName
 from tapecheck.probes.printer import ProbePrinter
 
 ROOTS = {"jax": "", "jnp": "numpy."}
+_LOADED_ON_REQUEST = ("jax.scipy.spatial.transform",)
 
 _GRADIENT = """\
 def gradient(f, sources, seeds):
@@ -19,6 +20,17 @@ def gradient(f, sources, seeds):
     outputs, pullback = jax.vjp(f, *sources)
     found = pullback([jnp.conj(c).astype(y.dtype) for y, c in zip(outputs, seeds)])
     return outputs, [jnp.conj(g) for g in found]
+"""
+_STACKED = """\
+def row(point):
+    return jnp.concatenate([jnp.ravel(y).astype(jnp.float64) for y in op(*point)])
+
+@jax.jit
+def rows(*stacks):
+    return jax.lax.map(row, stacks)
+
+def program(jax, *stacks):
+    return rows(*stacks)
 """
 _BODIES: dict[MethodName | None, str] = {
     None: "return ({call},)\n",
@@ -48,13 +60,18 @@ class JaxProbes(ProbePrinter):
     convert = "jnp.asarray"
     bodies = _BODIES
     decorators: ClassVar = {"jit": "@jax.jit\n"}
+    stacked = _STACKED
     preconditions: ClassVar = {
         "hermitian": "({0} + jnp.conj(jnp.swapaxes({0}, -1, -2))) / 2",
         "distribution": "{0} / jnp.sum({0}, -1, keepdims=True)",
     }
+    seeding = ("c.astype(y.dtype)", "jnp.resize(c, y.shape).astype(y.dtype)")
 
     def spelling(self, op: Op) -> Spelling | None:
         return op.jax
+
+    def imports(self, spelled: str) -> list[str]:
+        return [f"import {module}\n" for module in _LOADED_ON_REQUEST if module in spelled]
 
     def helpers(self, body: str, has_complex: bool) -> list[str]:
         return [_COMPLEX_GRADIENT if has_complex else _GRADIENT] if " gradient(" in body else []

@@ -19,6 +19,17 @@ def tangents(accumulator, targets):
     found = [y if y is None else accumulator.jvp(y) for y in targets]
     return [t if t is None else tf.convert_to_tensor(t) for t in found]
 """
+_STACKED = """\
+def row(point):
+    return tf.concat([tf.reshape(tf.cast(y, tf.float64), [-1]) for y in op(*point)], 0)
+
+@tf.function(autograph=False)
+def rows(*stacks):
+    return tf.map_fn(row, stacks, parallel_iterations=1, fn_output_signature=tf.float64)
+
+def program(tf, *stacks):
+    return rows(*map(tf.constant, stacks))
+"""
 _JACOBIAN = """\
 with tf.GradientTape(persistent=True) as tape:
     tape.watch(sources)
@@ -87,10 +98,16 @@ class TensorFlowProbes(ProbePrinter):
         "function": "@tf.function(autograph=False)\n",
         "xla": "@tf.function(autograph=False, jit_compile=True)\n",
     }
+    stacked = _STACKED
     preconditions: ClassVar = {
         "hermitian": "({0} + tf.linalg.adjoint({0})) / 2",
         "distribution": "{0} / tf.reduce_sum({0}, -1, keepdims=True)",
     }
+    seeding = (
+        "tf.cast(c, y.dtype)",
+        "tf.cast(tf.gather(tf.reshape(c, [-1]), "
+        "tf.reshape(tf.range(tf.size(y)) % tf.size(c), tf.shape(y))), y.dtype)",
+    )
 
     def spelling(self, op: Op) -> Spelling | None:
         return op.tf or f"tf.{op.name}({', '.join(op.names)}, **args)"
