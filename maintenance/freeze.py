@@ -17,11 +17,12 @@ from tapecheck.core.defects import SHIPPED, defect_of
 from tapecheck.core.results import Results
 from tapecheck.frameworks import parse_subject
 from tapecheck.ops.table import OPS
+from tapecheck.probes.traits import call_traits
 from tapecheck.probes.values import freeze, plain
 from tapecheck.run.corpus import SUITE, Stored, read_corpus, try_witness, witness_from, write_corpus
 from tapecheck.run.output import read_results
 from tapecheck.subject.supervisor import Host
-from tapecheck.tapes import program as tape
+from tapecheck.tapes.generator.strategies import sample
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.forms import FORMS, result_type
 
@@ -70,13 +71,36 @@ def basic_programs() -> Iterator[Stored]:
 def basic_probes() -> Iterator[Stored]:
     """Each op's plainest call in single precision, which may be all that a subject has."""
     for op in OPS.values():
-        call, dtype = op.calls[0], "float32" if "float32" in op.dtypes else "complex64"
+        narrow = (dtype for dtype in ("float32", "complex64") if dtype in op.dtypes)
+        # Differences resolve far more in the widest dtype.
+        call, dtype = op.calls[0], next(narrow) if op.exact else op.dtypes[0]
         operands = freeze(op, dtype, plain(op, call, dtype))
         check = probe.Probe(op.name, call.key, dtype, "gradient", op.names, operands, seed=1)
         yield Stored(f"probes/{op.name}/plain", check)
         if op.family == "Special functions" and len(op.names) > 1:
             # Few frameworks differentiate the parameters, and that would hide the argument's fate.
             yield Stored(f"probes/{op.name}/argument", check.but(sources=op.names[-1:]))
+
+
+def option_probes() -> Iterator[Stored]:
+    """The fewest calls that have each of an op's options, in complex numbers if it takes them.
+
+    A rule that mistakes a flag, a conjugate or a broadcast is right at the plainest call.
+    """
+    for op in OPS.values():
+        dtype = "complex128" if "complex128" in op.dtypes else op.dtypes[0]
+        offers = {call: call_traits(op, call) - {"int64"} for call in op.calls}
+        offers = {call: traits for call, traits in offers.items() if "empty" not in traits}
+        chosen, wanted = [], set[str]().union(*offers.values())
+        while wanted:
+            chosen.append(max(reversed(offers), key=lambda call: len(offers[call] & wanted)))
+            wanted -= offers[chosen[-1]]
+        if op.elementwise and dtype != "complex128":
+            chosen = [call for call in chosen if offers[call] != {"shape"}]
+        for call in chosen:
+            operands = freeze(op, dtype, plain(op, call, dtype))
+            check = probe.Probe(op.name, call.key, dtype, "gradient", op.names, operands, seed=1)
+            yield Stored(f"probes/{op.name}/call-{op.calls.index(call)}", check)
 
 
 def add_witnesses(results: Results, found: list[Stored]) -> None:
@@ -100,14 +124,14 @@ def add_witnesses(results: Results, found: list[Stored]) -> None:
 
 
 def main(paths: list[str]) -> None:
-    programs = enumerate(tape.sample(PROGRAMS, SEED))
+    programs = enumerate(sample(PROGRAMS, SEED))
     drawn = [Stored(f"programs/{number:04}", check) for number, check in programs]
     top_up("programs", [*drawn, *basic_programs()])
-    # Differencing costs a trace or a compilation, so the other ops get their plain probe alone.
-    defined = [name for name, op in OPS.items() if op.exact]
+    # The rest are costly to judge, or one framework's own, and get no drawn probes.
+    defined = [name for name, op in OPS.items() if op.exact and not op.home]
     probes = [(op, enumerate(probe.sample(op, PROBES_AN_OP, SEED))) for op in defined]
     drawn = [Stored(f"probes/{op}/{n}", check) for op, some in probes for n, check in some]
-    top_up("probes", [*drawn, *basic_probes()])
+    top_up("probes", [*drawn, *basic_probes(), *option_probes()])
     found = stored("found")
     for path in paths:
         add_witnesses(read_results(Path(path)), found)

@@ -48,7 +48,7 @@ if not TYPE_CHECKING:
         try:
             return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
         except ModuleNotFoundError as error:
-            if error.name not in ("tensorflow", "jax"):
+            if error.name is None or error.name.startswith(f"{__name__}."):
                 raise
             message = f"tapecheck.{name} needs {error.name}, which is not installed."
             raise ModuleNotFoundError(message, name=error.name) from None

@@ -27,7 +27,8 @@ def outside_names(function: FunctionType) -> set[str]:
 
 
 def _globals_read(code: CodeType) -> Iterator[str]:
-    yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
+    if dis.opmap["LOAD_GLOBAL"] in code.co_code[::2]:  # Most have none, and `dis` is slow.
+        yield from (x.argval for x in dis.get_instructions(code) if x.opname == "LOAD_GLOBAL")
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _globals_read(constant)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from tapecheck.cli import afterwards, audit, runs
+from tapecheck.cli import afterwards, audit, listing, runs
 from tapecheck.cli.options import ShowVersion
 from tapecheck.core.errors import UsageError
 
@@ -25,6 +25,7 @@ for command in (
     afterwards.keep,
 ):
     app.command()(command)
+app.command("list")(listing.list_names)
 
 
 @app.callback()

@@ -32,8 +32,9 @@ Subjects = Annotated[
         "--subject",
         "-s",
         metavar="NAME[,KEY=VALUE]",
-        help="What to test: tf, jax, reference, tf==2.15.1 or module:attribute, with mode=,"
-        " device= or python=. Repeatable. By default, the installed frameworks.",
+        help="What to test: tf, jax, keras,backend=jax, reference, tf==2.15.1, tf==nightly, your"
+        " own tape as module:attribute, or your own library as module:attribute,mode=vjp. Add"
+        " mode=, device= or python=. Repeatable. By default, TensorFlow and JAX if installed.",
     ),
 ]
 Workers = Annotated[
@@ -41,6 +42,12 @@ Workers = Annotated[
 ]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the results and the report go.")]
 Ops = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Only these ops.")]
+Kind = Annotated[
+    str | None,
+    typer.Option(
+        "--only", metavar="KIND", help="Only probes of single ops, or only tapes: all the rest."
+    ),
+]
 Dtypes = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Only these dtypes.")]
 Expect = Annotated[Path | None, typer.Option(metavar="FILE", help="Your expectations (TOML).")]
 NoKnown = Annotated[

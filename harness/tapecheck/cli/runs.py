@@ -37,6 +37,7 @@ def check(
         list[str] | None,
         typer.Option(metavar="A,B", help="Only documented, observed or accidental cases."),
     ] = None,
+    only: options.Kind = None,
     ops: options.Ops = None,
     dtypes: options.Dtypes = None,
     expect: options.Expect = None,
@@ -75,6 +76,7 @@ def check(
         families=family or [],
         rules=rule or [],
         standings=standing or [],
+        only=only,
     )
     processes = workers_of(workers)
     run = CheckRun(settings, selection, RunInfo(_command()))
@@ -107,9 +109,7 @@ def fuzz(
         int | None, typer.Option(metavar="N", min=1, help="Stop after N programs on each subject.")
     ] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="By default, a fresh one.")] = None,
-    only: Annotated[
-        str | None, typer.Option(metavar="KIND", help="Draw only tapes, or only probes.")
-    ] = None,
+    only: options.Kind = None,
     ops: options.Ops = None,
     dtypes: options.Dtypes = None,
     expect: options.Expect = None,
@@ -126,7 +126,8 @@ def fuzz(
     from tapecheck.cli.summary import conclude
     from tapecheck.cli.terminal import FuzzDisplay
     from tapecheck.run.fuzz.campaign import RunLimit
-    from tapecheck.run.fuzz.start import only_of, run_campaign
+    from tapecheck.run.fuzz.start import run_campaign
+    from tapecheck.run.suite import only_of
     from tapecheck.run.totals import RunInfo
 
     settings = _settings(subject, ops, dtypes, fail_on, expect, no_known, timeout, memory)

@@ -94,6 +94,8 @@ class Finding(msgspec.Struct, kw_only=True):
     defect: str | None = None
     """Its id in the catalogue, if its cause is there."""
     reach: Reach | None = None
+    presumed: bool = False
+    """Whether it is known only from a neighbouring release, since the shipped data lacks this."""
 
     @property
     def flaw(self) -> str:

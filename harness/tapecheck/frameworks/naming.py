@@ -5,10 +5,11 @@ from functools import cache
 from importlib.util import find_spec
 
 from tapecheck.core.errors import UsageError
-from tapecheck.frameworks.registry import OWN, framework_of, frameworks
-from tapecheck.subject.naming import Subject
+from tapecheck.frameworks.registry import OWN, framework_of, frameworks, modes_of
+from tapecheck.subject.naming import NIGHTLY, Subject
 
-_NAME = re.compile(r"(?P<library>\w+|[\w.]+:[\w.]+)(==(?P<release>\d+(\.\d+){1,2}(rc\d+)?))?")
+_RELEASE = rf"\d+(\.\d+){{1,2}}(rc\d+)?|{NIGHTLY}"
+_NAME = re.compile(rf"(?P<library>\w+|[\w.]+:[\w.]+)(==(?P<release>{_RELEASE}))?")
 _DEVICE = re.compile(r"[a-z][a-z0-9_]*(:\d+)?")
 _KEYS = ("mode", "device", "python")
 
@@ -23,17 +24,20 @@ def parse_subject(text: str) -> Subject:
         raise UsageError(
             f"unknown subject `{name}`: use {names}, a release such as tf==2.15.1, or {OWN}"
         )
-    keys = _keys(text, pairs)
+    if match["release"] == NIGHTLY and not framework.profile.nightly:
+        raise UsageError(f"`{name}`: {framework.profile.title} has no nightly package")
+    mode_key, modes = framework.profile.mode_key, modes_of(match["library"])
+    keys = _keys(text, pairs, mode_key)
+    if (mode := keys.get("mode", next(iter(modes))).lower()) not in modes:
+        raise UsageError(f"`{text}`: {name} has no {mode_key} `{mode}`; use {', '.join(modes)}")
     subject = Subject(
-        framework,
+        modes[mode],
         match["library"],
         release=match["release"],
-        mode=keys.get("mode", "eager").lower(),
+        mode=mode,
         device=keys.get("device", "cpu").lower().removesuffix(":0"),
         python=keys.get("python"),
     )
-    if subject.mode not in (modes := framework.profile.modes):
-        raise UsageError(f"`{text}`: {name} has no mode `{subject.mode}`; use {', '.join(modes)}")
     if not _DEVICE.fullmatch(subject.device):
         raise UsageError(f"`{text}`: a device is named like cpu, gpu or gpu:1")
     if subject.release and subject.python:
@@ -41,13 +45,13 @@ def parse_subject(text: str) -> Subject:
     return subject
 
 
-def _keys(text: str, pairs: list[str]) -> dict[str, str]:
+def _keys(text: str, pairs: list[str], mode_key: str) -> dict[str, str]:
     keys: dict[str, str] = {}
     for pair in pairs:
         key, _, value = (part.strip() for part in pair.partition("="))
-        key = key.lower()
+        key = "mode" if key.lower() == mode_key else key.lower()
         if key not in _KEYS:
-            raise UsageError(f"`{text}`: unknown key `{key}`; use {', '.join(_KEYS)}")
+            raise UsageError(f"`{text}`: unknown key `{key}`; use {mode_key}, device, python")
         if not value or key in keys:
             raise UsageError(f"`{text}`: give `{key}` one value, as {key}=VALUE")
         keys[key] = value
@@ -56,7 +60,7 @@ def _keys(text: str, pairs: list[str]) -> dict[str, str]:
 
 def parse_subjects(texts: list[str]) -> list[Subject]:
     """The subjects named, or else the installed frameworks."""
-    profiles = [framework.profile for framework in frameworks().values()]
+    profiles = [one.profile for one in frameworks().values() if one.profile.is_default]
     texts = texts or [one.name for one in profiles if one.package and find_spec(one.package)]
     if not texts:
         titles = " nor ".join(profile.title for profile in profiles if profile.package)

@@ -1,14 +1,32 @@
 """Loops, branches, recomputation and seeded samplers, each around a small smooth function."""
 
-from tapecheck.ops.row import Operand, X, Y, bare, call, grid
+from tapecheck.ops.arguments import Args
+from tapecheck.ops.row import Call, Op, Operand, X, Y, bare, call, grid
 
 _START = Operand("start")
 _SEED = [1, 2]
 _SEQUENCES = call((3,), ()) + call((2, 2), (2,))
 _STEP = "lambda total, item: tf.sin(total) * item + item"
 _JAX_STEP = "lambda total, item: (jnp.sin(total) * item + item,) * 2"
+_BODY = "lambda i, z: (i + 1, tf.sin(z) * y)"
 _ARRAY = "tf.TensorArray(x.dtype, 3, clear_after_read=False)"
 _BRANCHES = "[lambda: x * y, lambda: {0}.sin(x), lambda: x * x + y]"
+# It is always 1, but a branch or a loop that draws it is stateful, and becomes another kernel.
+_DRAWN_ONE = "tf.random.uniform([], 1, 1, x.dtype)"
+
+
+def _traceable(name: str, calls: list[Call], text: str, jax: str | None = None) -> Op:
+    """Its first call is also made inside a `tf.function`, where it has other kernels."""
+    operands = [X, Y][: len(calls[0].shapes)]
+    names = ", ".join(operand.name for operand in operands)
+
+    def spelling(args: Args) -> str:
+        traced = f"tf.function(lambda {names}: {text}, autograph=False)({names})"
+        return traced if "traced" in args else text
+
+    calls = calls + call(*calls[0].shapes, **calls[0].args, traced=True)
+    return bare(name, operands, calls, spelling, jax)
+
 
 ROWS = [
     bare(
@@ -32,32 +50,59 @@ ROWS = [
         f"tf.scan({_STEP}, x, start, **args)",
         f"jax.lax.scan({_JAX_STEP}, start, x, **args)[1]",
     ),
-    bare(
+    bare("foldl", [X, _START], _SEQUENCES, f"tf.foldl({_STEP}, x, start)"),
+    _traceable(
         "while_loop",
-        [X, Y],
         grid((2,), (2,), count=[3, 1]),
-        "tf.while_loop(lambda i, z: i < count, lambda i, z: (i + 1, tf.sin(z) * y), (0, x), "
-        "maximum_iterations=4)[1]",
+        f"tf.while_loop(lambda i, z: i < count, {_BODY}, (0, x), maximum_iterations=4)[1]",
         "jax.lax.fori_loop(0, count, lambda i, z: jnp.sin(z) * y, x)",
     ),
-    bare(
+    _traceable(
+        "while_loop.stateful",
+        call((2,), (2,)),
+        f"tf.while_loop(lambda i, z: i < 2, lambda i, z: (i + 1, z * y * {_DRAWN_ONE}), (0, x), "
+        "maximum_iterations=4)[1]",
+    ),
+    _traceable(
         "switch_case",
-        [X, Y],
         grid((2,), (2,), index=[0, 1, 2, 5]),
-        f"tf.switch_case(tf.constant(index), {_BRANCHES.format('tf')})",
+        f"tf.switch_case(tf.identity(index), {_BRANCHES.format('tf')})",
         f"jax.lax.switch(index, {_BRANCHES.format('jnp')})",
     ),
-    bare(
+    _traceable(
+        "switch_case.stateful",
+        call((2,), (2,)),
+        f"tf.switch_case(tf.identity(1), [lambda: x, lambda: x * y * {_DRAWN_ONE}])",
+    ),
+    _traceable(
+        "cond.stateful",
+        call((2,), (2,)),
+        f"tf.cond(tf.identity(True), lambda: x * y * {_DRAWN_ONE}, lambda: x)",
+    ),
+    _traceable(
         "TensorArray.write",
-        [X, Y],
         call((2,), (2,)) + call((), ()),
         f"{_ARRAY}.write(0, x * y).write(2, x).write(1, y).stack()",
     ),
-    bare(
+    _traceable("TensorArray.read", call((3, 2)), f"{_ARRAY}.unstack(x).read(1)"),
+    _traceable(
         "TensorArray.gather",
-        [X],
-        grid((3,), indices=[[2, 0], [2, 0, 2]]) + call((3, 2), indices=[1, 1]),
+        grid((3,), indices=[[2, 0, 2], [2, 0]]) + call((3, 2), indices=[1, 1]),
         f"{_ARRAY}.unstack(x).gather(indices)",
+    ),
+    _traceable("TensorArray.scatter", call((3, 2)), f"{_ARRAY}.scatter([2, 0, 1], x).concat()"),
+    _traceable("TensorArray.split", call((6,)), f"{_ARRAY}.split(x, [2, 2, 2]).stack()"),
+    bare(
+        "experimental.Optional",
+        [X],
+        call((2,)),
+        "tf.experimental.Optional.from_value(x * x).get_value()",
+    ),
+    bare(
+        "py_function",
+        [X, Y],
+        call((2,), (2,)),
+        "tf.ensure_shape(tf.py_function(lambda a, b: tf.sin(a) * b, [x, y], x.dtype), [2])",
     ),
     bare(
         "recompute_grad",
@@ -86,6 +131,18 @@ ROWS = [
         [Operand("mean"), Operand("stddev", low=0)],
         call((), ()) + call((3,), (3,)),
         f"tf.random.stateless_normal([3], {_SEED}, mean, stddev, mean.dtype)",
+    ),
+    bare(
+        "random.stateless_uniform",
+        [Operand("minval", high=0), Operand("maxval", low=0)],
+        call((), ()),
+        f"tf.random.stateless_uniform([3], {_SEED}, minval, maxval, minval.dtype)",
+    ),
+    bare(
+        "random.stateless_truncated_normal",
+        [Operand("mean"), Operand("stddev", low=0)],
+        call((), ()),
+        f"tf.random.stateless_truncated_normal([3], {_SEED}, mean, stddev, mean.dtype)",
     ),
     # Only the rate: the gradient for the shape is that of another sampler with the same law.
     bare(

@@ -1,6 +1,6 @@
 """Colour spaces, crops, warps and measures of images."""
 
-from tapecheck.ops.arguments import int32
+from tapecheck.ops.arguments import Args, int32
 from tapecheck.ops.row import SINGLE, Operand, X, bare, call, grid
 
 _PIXELS = Operand("x", low=0, high=1)
@@ -16,12 +16,48 @@ _WARPS = (
     + call(_IMAGE, transforms=_ZOOM_IN, interpolation="NEAREST")
     + call(_IMAGE, transforms=_SHIFT, interpolation="BILINEAR", fill_mode="REFLECT")
 )
-_BOXES = "tf.cast(boxes, tf.float32)"
+_BOX = {"offset_height": 0, "offset_width": 1, "target_height": 2}
+_LINEAR: dict[str, Args] = {
+    "adjust_brightness": {"delta": 0.25},
+    "central_crop": {"central_fraction": 0.3},
+    "crop_to_bounding_box": {**_BOX, "target_width": 2},
+    "pad_to_bounding_box": {**_BOX, "target_width": 4},
+    "resize_with_crop_or_pad": {"target_height": 3, "target_width": 2},
+    "resize_with_pad": {"target_height": 3, "target_width": 3},
+    "flip_up_down": {},
+    "transpose": {},
+    "grayscale_to_rgb": {},
+    "sobel_edges": {},
+}
+# Their stateful twins draw the same factor otherwise, and then call the same function.
+_RANDOM: dict[str, Args] = {
+    "brightness": {"max_delta": 0.25},
+    "contrast": {"lower": 0.5, "upper": 1.5},
+    "hue": {"max_delta": 0.25},
+    "saturation": {"lower": 0.25, "upper": 0.75},
+    "crop": {"size": [1, 1, 3]},
+    "flip_left_right": {},
+    "flip_up_down": {},
+}
+
+
+def _crop_and_resize(args: Args) -> str:
+    """With `nearest`, the boxes are meant to get the bilinear method's gradient in place of 0."""
+    boxes = "tf.stop_gradient(boxes)" if "method" in args else "boxes"
+    return f"tf.image.crop_and_resize(x, tf.cast({boxes}, tf.float32), **args)"
+
 
 ROWS = [
     *(
         bare(f"image.{name}", [_PIXELS], _COLOURS)
-        for name in ("rgb_to_hsv", "hsv_to_rgb", "rgb_to_yuv")
+        for name in (
+            "rgb_to_hsv",
+            "hsv_to_rgb",
+            "rgb_to_yuv",
+            "yuv_to_rgb",
+            "rgb_to_yiq",
+            "yiq_to_rgb",
+        )
     ),
     bare("image.adjust_contrast", [X], call((2, 2, 1), contrast_factor=1.5), dtypes=SINGLE),
     bare("image.adjust_hue", [_PIXELS], call((1, 1, 3), delta=0.1), dtypes=SINGLE),
@@ -42,12 +78,42 @@ ROWS = [
         call(_IMAGE, (1, 4), box_indices=int32([0]), crop_size=[2, 2])
         + call(_IMAGE, (1, 4), box_indices=int32([0]), crop_size=[1, 3])
         + call(_IMAGE, (1, 4), box_indices=int32([0]), crop_size=[2, 2], method="nearest"),
-        f"tf.image.crop_and_resize(x, {_BOXES}, **args)",
+        _crop_and_resize,
     ),
     bare(
         "image.extract_glimpse",
         [X],
         call((1, 3, 3, 1), size=[2, 2], offsets=[[0.0, 0.0]], centered=False, noise="zero"),
+        dtypes=SINGLE,
+    ),
+    *(bare(f"image.{name}", [X], call(_IMAGE, **args)) for name, args in _LINEAR.items()),
+    bare("image.image_gradients", [X], call(_IMAGE), outputs=2),
+    bare("image.adjust_gamma", [_PIXELS], grid((2,), gamma=[2.0, 0.5], gain=[1.5])),
+    *(
+        bare(
+            f"image.stateless_random_{name}",
+            [_PIXELS],
+            call((1, 2, 3), **args, seed=[1, 2]),
+            dtypes=SINGLE,
+        )
+        for name, args in _RANDOM.items()
+    ),
+    bare(
+        "image.draw_bounding_boxes",
+        [X],
+        call((1, 3, 3, 1), boxes=[[[0.0, 0.0, 1.0, 1.0]]], colors=[[1.0]]),
+        dtypes=SINGLE,
+    ),
+    bare(
+        "image.psnr",
+        [_PIXELS, Operand("y", low=0, high=1)],
+        call((1, 2, 1), (1, 2, 1), max_val=1.0),
+        dtypes=SINGLE,
+    ),
+    bare(
+        "image.ssim_multiscale",
+        [_PIXELS, Operand("y", low=0, high=1)],
+        call((2, 2, 1), (2, 2, 1), max_val=1.0, power_factors=[1.0, 0.5], filter_size=1),
         dtypes=SINGLE,
     ),
     bare("image.total_variation", [X], call((2, 2, 1)) + call((2, 1, 2, 1))),

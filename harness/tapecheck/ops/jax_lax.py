@@ -16,6 +16,26 @@ _CUSTOM_VJP = (
     "lambda kept, g: (g * jnp.cos(kept[0]) * kept[1], g * jnp.sin(kept[0]))) or f)"
     "(jax.custom_vjp(lambda a, b: jnp.sin(a) * b))"
 )
+_POOL = "lambda a: jax.lax.reduce_window(a, -np.inf, jax.lax.max, (2,), (1,), 'VALID')"
+_PADDED = {"window_strides": (1,), "padding": [(1, 2)]}
+# Each computes the sine, through something that must not change its derivative.
+_WRAPPERS = {
+    "lax.optimization_barrier": "jax.lax.optimization_barrier(jnp.sin(x))",
+    "lax.reduce_precision": "jax.lax.reduce_precision(jnp.sin(x), 11, 52)",
+    "lax.with_sharding_constraint": "jax.jit(lambda a: jax.lax.with_sharding_constraint("
+    "jnp.sin(a), jax.sharding.SingleDeviceSharding(jax.devices()[0])))(x)",
+    "lax.composite": "(lambda f: f.defjvp(lambda a, t: (f(*a), jnp.cos(*a) * t[0])) and f)"
+    "(jax.custom_jvp(lambda a: jax.lax.composite(jnp.sin, 'our.sine')(a)))(x)",
+    "device_put": "jax.device_put(jnp.sin(x))",
+    "numpy.copy": "jnp.copy(jnp.sin(x))",
+    "debug.callback": "jax.debug.callback(lambda a: None, x) or jnp.sin(x)",
+    "debug.print": "jax.debug.print('{}', x) or jnp.sin(x)",
+    "ad_checkpoint.checkpoint_name": "jax.checkpoint("
+    "lambda a: jax.ad_checkpoint.checkpoint_name(jnp.sin(a), 'kept'), "
+    "policy=jax.checkpoint_policies.save_only_these_names('kept'))(x)",
+    "custom_derivatives.linear_call": "jax.custom_derivatives.linear_call("
+    "lambda _, a: a[::-1], lambda _, a: a[::-1], (), jnp.sin(x)[::-1])",
+}
 
 
 def _scatter(name: str, method: str, *indices: object) -> Op:
@@ -45,6 +65,67 @@ ROWS = [
     ),
     _window("add", "0.0"),
     _window("max", "-np.inf"),
+    _window("min", "np.inf"),
+    jax_only(
+        "lax.reduce_window.general",
+        [X],
+        call((4,), window_dimensions=(2,), window_strides=(1,), padding="VALID"),
+        "jax.lax.reduce_window(x, 1.0, lambda a, b: a * b, **args)",
+    ),
+    # The two derivatives of a pooling are primitives that have derivatives of their own.
+    jax_only(
+        "lax.select_and_scatter_add", [X, Y], call((4,), (3,)), f"jax.vjp({_POOL}, x)[1](y)[0]"
+    ),
+    jax_only(
+        "lax.select_and_gather_add", [X, Y], call((4,), (4,)), f"jax.jvp({_POOL}, [x], [y])[1]"
+    ),
+    jax_only(
+        "lax.conv_general_dilated",
+        [X, Y],
+        call((1, 1, 3), (1, 1, 2), **_PADDED, lhs_dilation=(2,))
+        + call((1, 1, 3), (1, 1, 2), **_PADDED, rhs_dilation=(2,))
+        + call((1, 2, 2), (2, 1, 2), **_PADDED, feature_group_count=2)
+        + call((2, 1, 2), (2, 1, 2), **_PADDED, batch_group_count=2),
+    ),
+    jax_only(
+        "lax.conv_transpose",
+        [X, Y],
+        grid(
+            (1, 2, 1), (3, 1, 1), strides=[(2,)], padding=["SAME"], transpose_kernel=[False, True]
+        ),
+    ),
+    jax_only("lax.ragged_dot", [X, Y], call((3, 2), (2, 2, 1), group_sizes=int32([1, 2]))),
+    jax_only("lax.reduce", [X], call((3,)), "jax.lax.reduce(x, 1.0, lambda a, b: a * b, [0])"),
+    jax_only(
+        "lax.associative_scan",
+        [X],
+        grid((4,), reverse=[False, True]),
+        "jax.lax.associative_scan(jnp.multiply, x, **args)",
+    ),
+    jax_only("lax.sort_key_val", [X, Y], call((3,), (3,)), outputs=2),
+    jax_only(
+        "lax.select_n",
+        [X, Y],
+        call((3,), (3,)),
+        "jax.lax.select_n(np.int32([2, 0, 1]), x, y, x * y)",
+    ),
+    jax_only("lax.integer_pow", [X], grid((2,), y=[3, -2, 1, 0])),
+    jax_only("lax.cummin", [X], grid((4,), reverse=[False, True])),
+    *(jax_only(name, [X], call((2,)), text) for name, text in _WRAPPERS.items()),
+    jax_only(
+        "lax.custom_root",
+        [Operand("x", low=0)],
+        call(()),
+        "jax.lax.custom_root(lambda z: z * z - x, x, lambda f, z: jnp.sqrt(z), "
+        "lambda g, y: y / g(jnp.ones_like(y)))",
+    ),
+    jax_only(
+        "new_ref",
+        [X, Y],
+        call((3,), ()),
+        "(lambda r: [jax.ref.addupdate(r, 0, y * r[1]), jax.ref.swap(r, 2, y), jax.freeze(r)][2])"
+        "(jax.new_ref(x))",
+    ),
     jax_only(
         "lax.gather",
         [X],
@@ -55,7 +136,9 @@ ROWS = [
     ),
     _scatter("scatter", "set", _DISTINCT),
     _scatter("scatter_add", "add", _REPEATED),
+    _scatter("scatter_sub", "subtract", _REPEATED),
     _scatter("scatter_max", "max", _REPEATED),
+    _scatter("scatter_min", "min", _REPEATED),
     jax_only(
         "lax.scatter_mul",
         [X, _UPDATES],

@@ -6,6 +6,9 @@ from tapecheck.ops.row import SINGLE, Operand, X, bare, call, grid
 _FILTERS = Operand("filters")
 _IMAGE = (1, 3, 3, 1)
 _PADDINGS = ["VALID", "SAME"]
+_KERNEL = (2, 2, 1, 1)
+# The classes that were drawn, and how often the true one and each of those is expected.
+_SAMPLED = "(np.int64([1, 2]), tf.constant([[0.5]]), tf.constant([0.5, 0.25]))"
 _RATIO = [1.0, 1.5, 1.5, 1.0]
 
 _CTC = "tf.nn.ctc_loss({labels}, x, {lengths}, np.int32([x.shape[0]]), blank_index=blank_index)"
@@ -25,8 +28,71 @@ ROWS = [
         "tf.compat.v1.nn.fused_batch_norm(x, scale, offset, **args)[0]",
         dtypes=SINGLE,
     ),
-    bare("nn.ctc_loss", [X], _CTC_CALLS, _DENSE_LABELS),
+    bare("nn.ctc_loss", [X], _CTC_CALLS, _DENSE_LABELS, dtypes=SINGLE),
     bare("nn.ctc_loss.sparse_labels", [X], _CTC_CALLS, _SPARSE_LABELS),
+    bare("nn.atrous_conv2d", [X, _FILTERS], grid(_IMAGE, _KERNEL, rate=[2], padding=_PADDINGS)),
+    bare(
+        "nn.atrous_conv2d_transpose",
+        [X, _FILTERS],
+        call((1, 1, 2, 1), _KERNEL, output_shape=[1, 3, 4, 1], rate=2, padding="VALID"),
+    ),
+    bare(
+        "nn.conv1d_transpose",
+        [X, _FILTERS],
+        call((1, 2, 1), (3, 1, 1), output_shape=[1, 4, 1], strides=2),
+    ),
+    # Two groups of channels.
+    bare("nn.convolution", [X, _FILTERS], call((1, 1, 3, 2), (1, 2, 1, 2))),
+    bare(
+        "nn.separable_conv2d",
+        [X, _FILTERS, Operand("pointwise")],
+        grid((1, 2, 2, 1), (1, 2, 1, 2), (1, 1, 2, 1), strides=[[1] * 4], padding=_PADDINGS),
+    ),
+    bare(
+        "nn.erosion2d",
+        [X, _FILTERS],
+        call((1, 2, 3, 1), (2, 2, 1), strides=[1] * 4, padding="SAME", data_format="NHWC"),
+        "tf.nn.erosion2d(x, filters, dilations=[1] * 4, **args)",
+    ),
+    bare(
+        "nn.pool",
+        [X],
+        grid((1, 5, 1), window_shape=[[2]], pooling_type=["AVG", "MAX"], dilations=[[2]])
+        # The window is wider than the input.
+        + grid((1, 2, 1), window_shape=[[5]], pooling_type=["AVG", "MAX"], padding=["SAME"]),
+    ),
+    bare(
+        "nn.approx_max_k",
+        [X],
+        call((2, 4), k=2),
+        "tf.function(lambda a: tf.nn.approx_max_k(a, k)[0], jit_compile=True, autograph=False)(x)",
+        "jax.lax.approx_max_k(x, k)[0]",
+        dtypes=SINGLE,
+    ),
+    bare(
+        "nn.batch_norm_with_global_normalization",
+        [X, Operand("mean"), Operand("variance", low=0), Operand("beta"), Operand("gamma")],
+        call((1, 1, 2, 1), *[(1,)] * 4, variance_epsilon=0.25, scale_after_normalization=True),
+    ),
+    bare(
+        "nn.normalize_moments",
+        [X],
+        call((3, 2)),
+        "tf.nn.normalize_moments(*tf.nn.sufficient_statistics(x, [0]))",
+        outputs=2,
+    ),
+    bare("nn.compute_average_loss", [X, Operand("weights")], call((3,), (3,))),
+    bare("nn.scale_regularization_loss", [X], call((2,))),
+    *(
+        bare(
+            f"nn.{name}",
+            [Operand("table"), Operand("biases"), X],
+            grid((3, 2), (3,), (1, 2), remove_accidental_hits=[False, True]),
+            f"tf.nn.{name}(table, biases, np.int64([[1]]), x, 2, 3, 1, {_SAMPLED}, **args)",
+            dtypes=SINGLE,
+        )
+        for name in ("nce_loss", "sampled_softmax_loss")
+    ),
     bare("nn.crelu", [X], call((3,)) + call((2, 2), axis=0)),
     bare(
         "nn.isotonic_regression",

@@ -98,7 +98,7 @@ def grid(*shapes: Shape, **choices: Sequence[Argument]) -> list[Call]:
 @dataclass(frozen=True, eq=False)
 class Op:
     name: str
-    """The path from `tf`, or with `jax.` in front that of a function which only JAX has."""
+    """The path from `tf`, or the whole path of a function of JAX's or Keras's own."""
     operands: Sequence[Operand]
     exact: Definition | None
     """The forward function over object arrays of `arb`, or of `acb` for complex operands. It
@@ -115,6 +115,12 @@ class Op:
     tuple or list, of float tensors only. A function of the arguments may choose the expression."""
     jax: Spelling | None = None
     """The same over `jax` and `jnp`. None, also from a function, means that JAX lacks it."""
+    keras: Spelling | None = None
+    """The same over `keras`. The default is `NAME(operands, **args)`."""
+    setup: Spelling | None = None
+    """Statements that a script runs once, before any derivative: they may make a layer."""
+    home: str | None = None
+    """The only framework that has it. To the others it does not apply, and is not counted."""
     dtypes: Sequence[str] = REAL
     large: Sequence[Call] = ()
     """Calls that reach the blocked and threaded kernels. Their operands are small integers. Unless
@@ -128,6 +134,10 @@ class Op:
     """Given NumPy operands and the arguments: whether the derivative there is a convention."""
     slowness: int = 1
     """How many times longer than usual `exact` takes. Batches of probes shrink to match."""
+    moderate: bool = False
+    """Its operands are drawn from 1e-4 to 100 in size, and not from 1e-20 to 1e20."""
+    random: bool = False
+    """Its seed draws other numbers in each framework."""
     elementwise: bool = False
     family: str = ""
     """Set by the table."""
@@ -171,9 +181,10 @@ def bare(
 ) -> Op:
     """A row with no definition. Its outputs must be real, and the same on every run."""
     rest.setdefault("dtypes", ("float64", "float32"))
-    # Each input costs dozens of forward runs.
+    rest.setdefault("home", None if jax else "tf")
+    # Each input costs dozens of forward runs, and they resolve nothing among far-flung numbers.
     rest.setdefault("slowness", 4)
-    return Op(name, operands, None, calls, tf, jax, **rest)
+    return Op(name, operands, None, calls, tf, jax, moderate=True, **rest)
 
 
 def jax_only(
@@ -185,7 +196,7 @@ def jax_only(
 ) -> Op:
     """A bare row for `jax.PATH`, which by default is given the operands and `**args`."""
     usual = f"jax.{path}({', '.join(operand.name for operand in operands)}, **args)"
-    return bare(f"jax.{path}", operands, calls, lambda _: None, jax or usual, **rest)
+    return bare(f"jax.{path}", operands, calls, jax=jax or usual, home="jax", **rest)
 
 
 X, Y = Operand("x"), Operand("y")

@@ -1,7 +1,7 @@
 """Sparse and ragged ops. An operand holds the values, and the spelling builds the container."""
 
 from tapecheck.ops.arguments import int32, int64
-from tapecheck.ops.row import Call, Op, Operand, X, Y, bare, call, grid
+from tapecheck.ops.row import SINGLE, Call, Op, Operand, X, Y, bare, call, grid
 
 # Three values in a 2 by 2 matrix. `_OTHER` shares one place with `_MATRIX`.
 _MATRIX = "tf.SparseTensor([[0, 0], [0, 1], [1, 1]], x, [2, 2])"
@@ -12,6 +12,11 @@ _WEIGHTS = "tf.SparseTensor([[0, 0], [0, 1], [1, 0]], weights, [2, 2])"
 # Rows of two, no and three values.
 _RAGGED = "tf.RaggedTensor.from_row_splits(x, [0, 2, 2, 5])"
 _FULL_ROWS = "tf.RaggedTensor.from_row_splits(x, [0, 2, 5])"
+_SLICES = "tf.IndexedSlices(x, tf.constant([2, 0, 2]), tf.constant([3, 2]))"
+_TO_CSR = "tf.raw_ops.SparseTensorToCSRSparseMatrix(indices={}, values={}, dense_shape=[2, 2])"
+_CSR = _TO_CSR.format([[0, 0], [0, 1], [1, 1]], "x")
+_OTHER_CSR = _TO_CSR.format([[0, 1], [1, 0]], "y")
+_FACTOR = "tf.constant(0.75, x.dtype)"
 
 _SEGMENTS = (
     call((3,), indices=int32([2, 0, 2]), segment_ids=int32([0, 0, 1]))
@@ -30,11 +35,24 @@ def _of_two(name: str, spelling: str) -> Op:
     return bare(f"sparse.{name}", [X, Y], call((3,), (2,)), spelling)
 
 
+def _dense(matrix: str) -> str:
+    return f"tf.raw_ops.CSRSparseMatrixToDense(sparse_input={matrix}, type=x.dtype)"
+
+
+def _compressed(kernel: str, calls: list[Call], spelling: str) -> Op:
+    """A kernel on compressed sparse rows. It stands for `{}` in the spelling."""
+    name = f"raw_ops.{kernel}"
+    operands = [X, Y][: len(calls[0].shapes)]
+    return bare(name, operands, calls, spelling.format(f"tf.{name}"), dtypes=SINGLE)
+
+
 # `sparse.reduce_max` has no row, since its documentation says that it has no gradient.
 ROWS = [
     _of_matrix("to_dense", call((3,)), after=""),
     _of_matrix("reduce_sum", grid((3,), axis=[1, 0, None], keepdims=[False, True]), after=""),
     _of_matrix("softmax", call((3,))),
+    _of_matrix("transpose", call((3,))),
+    _of_matrix("retain", call((3,), to_retain=[True, False, True])),
     _of_matrix("slice", call((3,), start=[0, 1], size=[2, 1])),
     bare(
         "sparse.reorder",
@@ -57,7 +75,9 @@ ROWS = [
     ),
     _of_two("add", f"tf.sparse.add({_MATRIX}, {_OTHER}).values"),
     _of_two("concat", f"tf.sparse.concat(1, [{_MATRIX}, {_OTHER}]).values"),
+    _of_two("minimum", f"tf.sparse.minimum({_MATRIX}, {_OTHER}).values"),
     _of_two("maximum", f"tf.sparse.maximum({_MATRIX}, {_OTHER}).values"),
+    bare("sparse.add.dense", [X, Y], call((3,), (2, 2)), f"tf.sparse.add({_MATRIX}, y)"),
     bare("SparseTensor.__mul__", [X, Y], _BROADCAST, f"({_MATRIX} * y).values"),
     bare("SparseTensor.__truediv__", [X, Y], _BROADCAST, f"({_MATRIX} / y).values"),
     bare(
@@ -66,7 +86,7 @@ ROWS = [
         grid((3,), (2, 2), adjoint_a=[False, True], adjoint_b=[False, True]),
         f"tf.sparse.sparse_dense_matmul({_MATRIX}, y, **args)",
     ),
-    *(bare(f"sparse.segment_{name}", [X], _SEGMENTS) for name in ("sum", "mean")),
+    *(bare(f"sparse.segment_{name}", [X], _SEGMENTS) for name in ("sum", "mean", "sqrt_n")),
     bare(
         "nn.embedding_lookup_sparse",
         [Operand("params"), Operand("weights", low=0)],
@@ -87,5 +107,54 @@ ROWS = [
         grid((5,), indices=[[2, 0, 2], [1, 0]]) + call((5, 2), indices=[2, 2]),
         f"tf.gather({_RAGGED}, indices).values",
     ),
-    bare("ragged.reduce_mean", [X], grid((5,), axis=[1, 0]), f"tf.reduce_mean({_FULL_ROWS}, axis)"),
+    *(
+        bare(f"ragged.{name}", [X], grid((5,), axis=[1, 0]), f"tf.{name}({_FULL_ROWS}, axis)")
+        for name in ("reduce_mean", "reduce_max", "reduce_prod")
+    ),
+    bare("ragged.softmax", [X], call((5,)), f"tf.nn.softmax({_FULL_ROWS}).values"),
+    bare("ragged.multiply", [X, Y], call((5,), (3, 1)), f"tf.multiply({_RAGGED}, y).values"),
+    bare("ragged.concat", [X], grid((5,), axis=[1, 0]), f"tf.concat([{_RAGGED}] * 2, axis).values"),
+    bare("ragged.map_fn", [X], call((5,)), f"tf.map_fn(tf.math.cumsum, {_RAGGED}).values"),
+    bare(
+        "raw_ops.RaggedFillEmptyRows",
+        [X, Y],
+        call((3,), (), value_rowids=int64([0, 0, 2]), nrows=4),
+        "tf.raw_ops.RaggedFillEmptyRows(values=x, default_value=y, **args).output_values",
+    ),
+    bare(
+        "nn.safe_embedding_lookup_sparse",
+        [Operand("params")],
+        grid((3, 2), combiner=["mean", "sqrtn"]),
+        f"tf.nn.safe_embedding_lookup_sparse(params, {_IDS}, **args)",
+    ),
+    bare(
+        "IndexedSlices.scalar_mul",
+        [X, Y],
+        call((3, 2), ()),
+        f"tf.convert_to_tensor(tf.scalar_mul(y, {_SLICES}))",
+    ),
+    _compressed(
+        "SparseMatrixAdd",
+        call((3,), (2,)),
+        _dense(f"{{}}(a={_CSR}, b={_OTHER_CSR}, alpha={_FACTOR}, beta=2 * {_FACTOR})"),
+    ),
+    _compressed(
+        "SparseMatrixSparseMatMul",
+        call((3,), (2,)),
+        _dense(f"{{}}(a={_CSR}, b={_OTHER_CSR}, type=x.dtype)"),
+    ),
+    _compressed(
+        "SparseMatrixMatMul",
+        grid((3,), (2, 2), transpose_a=[False, True], transpose_b=[False, True])
+        + call((3,), (2, 2), transpose_output=True),
+        f"{{}}(a={_CSR}, b=y, **args)",
+    ),
+    _compressed("SparseMatrixTranspose", call((3,)), _dense(f"{{}}(input={_CSR}, type=x.dtype)")),
+    _compressed("SparseMatrixSoftmax", call((3,)), _dense(f"{{}}(logits={_CSR}, type=x.dtype)")),
+    _compressed(
+        "CSRSparseMatrixToSparseTensor",
+        call((2, 2)),
+        "{}(sparse_matrix=tf.raw_ops.DenseToCSRSparseMatrix("
+        "dense_input=x, indices=np.int64([[0, 1], [1, 0]])), type=x.dtype).values",
+    ),
 ]

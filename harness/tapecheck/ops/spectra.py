@@ -1,9 +1,10 @@
 """The transforms of `tf.signal`, and the functions of `tf.linalg`, that have no definition here."""
 
-from tapecheck.ops.row import Operand, X, bare, call, grid
+from tapecheck.ops.row import Call, Op, Operand, X, bare, call, grid
 
 _A = Operand("a", structure="matrix")
 _RHS = Operand("rhs")
+_BETA = Operand("beta", low=0, high=20)
 _PARTS = [Operand("real"), Operand("imag")]
 _SQUARE = call((2, 2)) + call((3, 3))
 
@@ -16,6 +17,19 @@ def _jax_parts(complex_result: str) -> str:
     return f"(lambda z: (z.real, z.imag))({complex_result})"
 
 
+def _on_parts(name: str, calls: list[Call]) -> Op:
+    """A transform of complex numbers along every axis."""
+    twin = "ifftn" if name.startswith("i") else "fftn"
+    return bare(
+        f"signal.{name}",
+        _PARTS,
+        calls,
+        _parts(f"tf.signal.{name}(tf.complex(real, imag))"),
+        _jax_parts(f"jnp.fft.{twin}(jax.lax.complex(real, imag))") if "3d" in name else None,
+        outputs=2,
+    )
+
+
 SIGNAL_ROWS = [
     bare(
         "signal.stft",
@@ -26,12 +40,21 @@ SIGNAL_ROWS = [
         _parts("tf.signal.stft(x, **args)"),
         outputs=2,
     ),
+    *(_on_parts(name, call((1, 2, 3), (1, 2, 3))) for name in ("fft3d", "ifft3d")),
+    *(_on_parts(name, call((2, 3), (2, 3))) for name in ("fftnd", "ifftnd")),
     bare(
         "signal.irfft2d",
         _PARTS,
         call((2, 2), (2, 2)) + call((2, 2), (2, 2), fft_length=[2, 3]),
         "tf.signal.irfft2d(tf.complex(real, imag), **args)",
         lambda args: f"jnp.fft.irfft2(jax.lax.complex(real, imag), {args.get('fft_length')})",
+    ),
+    bare(
+        "signal.irfft3d",
+        _PARTS,
+        call((1, 2, 2), (1, 2, 2)),
+        "tf.signal.irfft3d(tf.complex(real, imag))",
+        "jnp.fft.irfftn(jax.lax.complex(real, imag))",
     ),
     bare(
         "signal.rfft3d",
@@ -41,13 +64,25 @@ SIGNAL_ROWS = [
         _jax_parts("jnp.fft.rfftn(x)"),
         outputs=2,
     ),
+    bare("signal.rfftnd", [X], call((2, 4)), _parts("tf.signal.rfftnd(x)"), outputs=2),
     bare(
-        "signal.fft3d",
+        "signal.irfftnd", _PARTS, call((2, 3), (2, 3)), "tf.signal.irfftnd(tf.complex(real, imag))"
+    ),
+    bare(
+        "signal.inverse_stft",
         _PARTS,
-        call((1, 2, 3), (1, 2, 3)),
-        _parts("tf.signal.fft3d(tf.complex(real, imag))"),
-        _jax_parts("jnp.fft.fftn(jax.lax.complex(real, imag))"),
-        outputs=2,
+        call((2, 3), (2, 3), frame_length=4, frame_step=2),
+        "tf.signal.inverse_stft(tf.complex(real, imag), **args)",
+    ),
+    *(bare(f"signal.{name}", [X], call((3,))) for name in ("fftshift", "ifftshift")),
+    bare("signal.idct", [X], grid((3,), type=[2, 3], norm=[None, "ortho"])),
+    bare("signal.mdct", [X], grid((8,), frame_length=[4], pad_end=[False, True])),
+    bare("signal.inverse_mdct", [X], call((3, 2))),
+    bare("signal.mfccs_from_log_mel_spectrograms", [X], call((1, 4))),
+    bare("signal.overlap_and_add", [X], grid((2, 3), frame_step=[2, 4])),
+    *(
+        bare(f"signal.{name}", [_BETA], call(()), f"tf.signal.{name}(4, beta, beta.dtype)")
+        for name in ("kaiser_window", "kaiser_bessel_derived_window")
     ),
 ]
 
@@ -57,6 +92,34 @@ LINALG_ROWS = [
         "linalg.banded_triangular_solve",
         [Operand("bands"), _RHS],
         grid((2, 3), (3, 1), lower=[True, False], adjoint=[False, True]),
+    ),
+    *(
+        bare(f"linalg.{name}", [_A], call((2, 2)), f"tf.linalg.{name}(a, [1, 0])")
+        for name in ("lu_reconstruct", "lu_matrix_inverse")
+    ),
+    bare("linalg.lu_solve", [_A, _RHS], call((2, 2), (2, 1)), "tf.linalg.lu_solve(a, [1, 0], rhs)"),
+    bare(
+        "linalg.logm",
+        [Operand("a", structure="positive_definite")],
+        call((2, 2)),
+        "tf.math.real(tf.linalg.logm(tf.complex(a, 0 * a)))",
+    ),
+    bare(
+        "linalg.eigh_tridiagonal",
+        [Operand("alpha"), Operand("beta")],
+        call((2,), (1,)),
+        slowness=50,
+    ),
+    bare("linalg.normalize", [X], call((3,)) + call((2, 2), ord=1, axis=1), outputs=2),
+    bare("linalg.tensor_diag", [X], call((2,))),
+    bare("linalg.tensor_diag_part", [X], call((2, 2))),
+    bare("math.segment_prod", [X], call((3,), segment_ids=[0, 0, 2])),
+    # The squared moduli of the eigenvectors, weighted so, depend on neither order nor phase.
+    bare(
+        "linalg.eig",
+        [_A],
+        _SQUARE,
+        "(lambda w, v: tf.reduce_sum(tf.math.real(w * v * tf.math.conj(v)), 1))(*tf.linalg.eig(a))",
     ),
     # The sum of the eigenvalues' sines does not depend on their order.
     bare(

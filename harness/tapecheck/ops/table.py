@@ -1,6 +1,8 @@
 """Every op that can be probed."""
 
 import difflib
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 
 from tapecheck.core.errors import UsageError
@@ -15,6 +17,7 @@ from tapecheck.ops import (
     indexing,
     jax_lax,
     jax_libraries,
+    kernels,
     linalg,
     networks,
     reductions,
@@ -25,6 +28,7 @@ from tapecheck.ops import (
     special,
     spectra,
 )
+from tapecheck.ops.keras import arrays, elementwise, functions, layers, losses
 from tapecheck.ops.row import Op
 
 _FAMILIES = {
@@ -43,8 +47,12 @@ _FAMILIES = {
     "Colours, crops and warps": images.ROWS,
     "More layers and losses": networks.ROWS,
     "More transforms and matrix functions": spectra.SIGNAL_ROWS + spectra.LINALG_ROWS,
+    "TensorFlow's other kernels": kernels.FORWARD_ROWS + kernels.BACKWARD_ROWS,
     "JAX's primitives and transformations": jax_lax.ROWS,
     "JAX's libraries": jax_libraries.ROWS,
+    "Keras's functions": elementwise.ROWS + arrays.ROWS + functions.ROWS,
+    "Keras's losses": losses.ROWS,
+    "Keras's layers": layers.ROWS,
 }
 
 OPS: dict[str, Op] = {
@@ -52,24 +60,39 @@ OPS: dict[str, Op] = {
 }
 
 
-def resolve(name: str) -> Op:
-    """The op with this full name, or the only one whose name ends with this part."""
-    name = name.removeprefix("tf.")
-    for full in (name, f"jax.{name}", name.replace("jnp.", "jax.numpy.")):
-        if full in OPS:
-            return OPS[full]
-    by_last_part: dict[str, list[str]] = {}
-    for full in OPS:
-        by_last_part.setdefault(full.rpartition(".")[2], []).append(full)
-    last = name.rpartition(".")[2]
+def _by_ending() -> dict[str, list[Op]]:
+    index = defaultdict(list)
+    for op in OPS.values():
+        parts = op.name.split(".")
+        for start in range(len(parts)):
+            index[".".join(parts[start:])].append(op)
+    return index
+
+
+_BY_ENDING = _by_ending()
+
+
+def matching(name: str, is_preferred: Callable[[Op], bool] = lambda _: False) -> list[Op]:
+    """The op with this full name, or else those whose names end so."""
+    name = name.strip().removeprefix("tf.")
     # TensorFlow exports most of `tf.math` at the top level too.
-    matches = by_last_part.get(name.removeprefix("math."), [])
-    # `segment_sum` is the dense op that has a definition, whatever sparse or JAX twins it has.
-    matches = [full for full in matches if OPS[full].exact] or matches
-    if len(matches) == 1:
-        return OPS[matches[0]]
+    matches = _BY_ENDING.get(name.removeprefix("math."), [])
+    # `segment_sum` is the dense op that has a definition, whatever namesakes it has.
+    for is_better in (is_preferred, lambda x: x.name == name, lambda x: not x.home, _is_defined):
+        matches = list(filter(is_better, matches)) or matches
+    return matches
+
+
+def _is_defined(op: Op) -> bool:
+    return op.exact is not None
+
+
+def resolve(name: str, is_preferred: Callable[[Op], bool] = lambda _: False) -> Op:
+    if len(matches := matching(name, is_preferred)) == 1:
+        return matches[0]
     if matches:
-        raise UsageError(f"`{name}` could be {' or '.join(f'`{full}`' for full in matches)}.")
-    close = difflib.get_close_matches(last, by_last_part, n=1)
-    hint = f"; did you mean `{by_last_part[close[0]][0]}`?" if close else "."
-    raise UsageError(f"no op is named `{name}`{hint}")
+        raise UsageError(f"`{name}` could be {' or '.join(op.name for op in matches)}")
+    by_last_part = {full.rpartition(".")[2]: full for full in reversed(OPS)}
+    nearest = difflib.get_close_matches(name.rpartition(".")[2], by_last_part, n=3)
+    advice = f"did you mean {' or '.join(map(by_last_part.__getitem__, nearest))}?"
+    raise UsageError(f"unknown op `{name}`; {advice if nearest else '`tapecheck list` has all.'}")

@@ -10,6 +10,7 @@ from tapecheck.ops.row import COMPLEX, Call, Op, Operand
 from tapecheck.ops.table import OPS
 from tapecheck.probes.methods import METHODS, MethodName
 
+_LARGEST_EXPONENT = 64
 _REAL_PARTS = {"complex128": "float64", "complex64": "float32"}
 
 
@@ -26,7 +27,7 @@ def widened(array: Array) -> Array:
     return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
 
 
-class Probe(msgspec.Struct, frozen=True, tag="probe"):
+class Probe(msgspec.Struct, frozen=True, tag="probe", omit_defaults=True):
     op: str
     call: str
     """The `key` of one of the op's calls."""
@@ -38,6 +39,8 @@ class Probe(msgspec.Struct, frozen=True, tag="probe"):
     """Empty for a large call, whose operands come from the seed."""
     seed: int = 0
     """Decides the cotangents and directions. With 0 they are all ones."""
+    exponent: int = 0
+    """The cotangents are multiplied by this power of 2."""
 
     def __post_init__(self) -> None:
         """Printers rely on this: a probe only ever chooses among what the op table holds."""
@@ -47,6 +50,8 @@ class Probe(msgspec.Struct, frozen=True, tag="probe"):
             raise ValueError(f"{self.op} is not probed in {self.dtype!r}")
         if self.way not in METHODS:
             raise ValueError(f"no way of differentiating is named {self.way!r}")
+        if abs(self.exponent) > _LARGEST_EXPONENT:
+            raise ValueError(f"an exponent is at most {_LARGEST_EXPONENT} in size")
         names = tuple(name for name in self.row.names if name in self.sources)
         if not names or names != self.sources:
             raise ValueError(f"{self.sources!r} are not operands of {self.op}, in order")

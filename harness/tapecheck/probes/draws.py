@@ -24,14 +24,15 @@ Operands: TypeAlias = list[Array]
 # The most telling first. Squares leave float32's range at 1e20 and 1e-20; 1 + x*x rounds to 1 at
 # 1e-9 and 1e-4; sigmoids saturate at 12 and 45; exp overflows at 100 and 800.
 _SCALES = (1e-20, 1e20, 1e-9, 45.0, 12.0, 1e-4, 100.0, 1e10, 800.0, 1e-13, 1e-6, 1e4, 1e-2, 1e15)
-# Differences of an op's own values resolve nothing among numbers that lie further apart.
 _MODERATE_SCALES = (45.0, 1e-4, 12.0, 100.0, 1e-2)
 
 
 def scales(op: Op, dtype: str) -> list[float]:
     _, tiny, largest = limits(dtype)
     return [
-        scale for scale in (_SCALES if op.exact else _MODERATE_SCALES) if tiny < scale < largest / 4
+        scale
+        for scale in (_MODERATE_SCALES if op.moderate else _SCALES)
+        if tiny < scale < largest / 4
     ]
 
 

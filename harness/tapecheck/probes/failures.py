@@ -6,7 +6,7 @@ from typing import assert_never
 
 import numpy as np
 
-from tapecheck.core.arrays import Array, entries, literal
+from tapecheck.core.arrays import Array, entries, literal, numpy_dtype
 from tapecheck.core.exceptions import headline
 from tapecheck.core.script import Raised, Script, Value, show, show_outcome
 from tapecheck.core.verdict import Failure, Kind, Reproducer
@@ -54,9 +54,14 @@ def cause_of(probe: Probe, way: DiffMethod, symptom: str) -> str:
     """
     if symptom in ("accuracy", "convention"):
         return f"{probe.op}/{symptom}"
+    if symptom == "widened":
+        # It comes of a library's rules of promotion, which all of its ops share.
+        return "derivative/widened"
     if way.name == "jacobian" and symptom.startswith("raises") and _has_empty_output(probe):
         # Vectorising over no rows breaks in a different place for each op, and is no op's fault.
         return "jacobian/raises/empty-output"
+    if probe.exponent:
+        return f"{probe.op}/{symptom}/{way.name}/{'tiny' if probe.exponent < 0 else 'huge'}-seed"
     values = input_class(probe)
     if values in ("tiny", "huge") and symptom in ("wrong", "nonfinite", "none"):
         return f"{probe.op}/order{way.order}/{values}"
@@ -142,7 +147,7 @@ class FailureBuilder:
         basis: str = "",
     ) -> Failure:
         probe = self.probe
-        weighted = " with the script's weights" if probe.seed else ""
+        weighted = " with the script's weights" if probe.seed or probe.exponent else ""
         return Failure(
             kind=kind,
             cause=cause_of(probe, self.way, symptom),
@@ -278,6 +283,7 @@ class FailureBuilder:
 
     def _differs(self, ruling: Differs, found: Array | None) -> Failure:
         lines = [f"found = result[{self.way.order}][{ruling.part}]"]
+        symptom: str = ruling.symptom
         if ruling.symptom in ("shape", "dtype"):
             assert found is not None
             expected = f"{ruling.dtype}{list(ruling.expected.shape)}"
@@ -287,6 +293,8 @@ class FailureBuilder:
                 "form = (np.asarray(found).dtype.name, np.asarray(found).shape)",
                 f"assert form == {form}, form",
             ]
+            if symptom == "dtype" and found.itemsize > numpy_dtype(ruling.dtype).itemsize:
+                symptom = "widened"
             basis = "A derivative has the shape and dtype of the tensor that it belongs to."
         else:
             expected = _expected(ruling.expected)
@@ -295,7 +303,7 @@ class FailureBuilder:
             basis = ""
         return self.failure(
             _KINDS.get(ruling.symptom, "wrong"),
-            ruling.symptom,
+            symptom,
             f"{self._of_part(ruling.part)}is {observed}, expected {expected}",
             expected,
             observed,

@@ -67,9 +67,10 @@ def arrays_of(probe: Probe) -> Arrays:
     wide = probe.dtype in ("float64", "complex128")
     dtypes = ("float64", "complex128") if wide else ("float32", "complex64")
     sources = [probe.operands[i] for i in probe.positions]
+    cotangents = [weights(shape, dtypes[is_complex], signed=True) for shape, is_complex in outputs]
     return Arrays(
         [frozen.thaw() for frozen in probe.operands],
-        [weights(shape, dtypes[is_complex], signed=True) for shape, is_complex in outputs],
+        [np.asarray(c * 2.0**probe.exponent, c.dtype) for c in cotangents],
         [weights(source.shape, source.dtype, signed=False) for source in sources],
         [weights(source.shape, source.dtype, signed=False) for source in sources],
     )

@@ -42,6 +42,9 @@ _CHEAP_COORDINATES = 6
 # Of a sample's threes. A second derivative triples what JAX has to compile.
 _SHARE_OF_SECOND_ORDER = 1 / 3
 _SHARE_OF_CONDITIONED = 1 / 4
+# A vanishing gradient and a scaled loss, in the dtypes that have room for them.
+_COTANGENT_EXPONENTS = (-40, 24)
+_ROOMY = ("float64", "float32", "complex128")
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,8 @@ class Batch:
     points: Points
     effort: int
     """How many probes of a small call follow the plain one."""
+    exponents: tuple[int, ...] = ()
+    """The plain one is also tried with its cotangents scaled by each of these powers of 2."""
 
     @property
     def work(self) -> float:
@@ -83,7 +88,8 @@ class Batch:
             operands = freeze(self.op, self.dtype, candidate)
             if operands not in found and self._is_defined(candidate):
                 found[operands] = None
-        return [self.probe(operands, rng.randrange(1, 2**31)) for operands in found]
+        probes = [self.probe(operands, rng.randrange(1, 2**31)) for operands in found]
+        return [*probes, *(probes[0].but(exponent=exponent) for exponent in self.exponents)]
 
     def _candidates(self, rng: random.Random) -> Iterator[draws.Operands]:
         where = (self.op, self.call, self.dtype)
@@ -142,20 +148,21 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
         if len(op.operands) > 1 and (calls := [c for c in op.calls if math.prod(c.shapes[i])])
     ]
     few = replace(start, points="special", effort=4)
+    extreme = replace(start, points="extreme", effort=20, exponents=_COTANGENT_EXPONENTS)
 
     def each_call(calls: Iterable[Call], way: MethodName, dtype: str, effort: int) -> list[Batch]:
         return [replace(few, call=call, way=way, dtype=dtype, effort=effort) for call in calls]
 
     variants = [
         *(replace(start, dtype=dtype, points="special", effort=10) for dtype in complex_dtype),
-        *(replace(start, dtype=dtype, points="extreme", effort=20) for dtype in narrow),
+        *(replace(extreme, dtype=dtype) for dtype in narrow),
         *single,
         *each_call(others, "second", main, 4),
     ]
     return [
         # Where nothing is compiled, one look at every call costs less than the first's points.
         *([] if frugal else each_call(others, "gradient", main, 0)),
-        replace(start, effort=56),
+        replace(start, effort=56, exponents=_COTANGENT_EXPONENTS * (main in _ROOMY)),
         *_conditioned(replace(start, way="gradient"), [*narrow, main]),
         *(replace(batch, way="gradient") if frugal else batch for batch in variants),
         replace(few, way="forward", effort=10),

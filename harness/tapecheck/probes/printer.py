@@ -6,7 +6,7 @@ is a list of arrays. Complex derivatives are in TensorFlow's convention, also on
 
 import ast
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import ClassVar
 
@@ -38,6 +38,8 @@ class ProbePrinter:
 
     roots: ClassVar[Mapping[str, str]]
     """The names in a script's scope, the framework's first, each with its path from that."""
+    homes: ClassVar[Collection[str | None]] = (None,)
+    """The rows that apply to it, by their `home`."""
     convert: ClassVar[str]
     """The function that makes a tensor of an array."""
     bodies: ClassVar[Mapping[MethodName | None, str]]
@@ -63,7 +65,7 @@ class ProbePrinter:
         return []
 
     def imports(self, spelled: str) -> list[str]:
-        """Statements for the modules in a call that the framework does not import by itself."""
+        """The imports and definitions that a call needs, beside the framework itself."""
         return []
 
     def other_needs(self, source: str) -> set[str]:
@@ -73,6 +75,11 @@ class ProbePrinter:
     def overhead(self, method: DiffMethod) -> float:
         """How many traces a batch in this method costs, even in eager mode."""
         return 0
+
+
+def applies(op: Op, subject: Subject) -> bool:
+    printer = subject.framework.part(ProbePrinter)
+    return printer is not None and op.home in printer.homes
 
 
 def script_for(probe: Probe, way: MethodName | None, subject: Subject) -> Script | None:
@@ -118,8 +125,7 @@ def _script(
         body, *helpers = (text.replace(*printer.seeding) for text in (body, *helpers))
     source = "\n\n".join(
         [
-            *printer.imports(spelled),
-            _op_function(printer, op, spelled, len(outputs)),
+            *_preamble(printer, op, call, spelled, len(outputs)),
             *helpers,
             f"{printer.decorators.get(mode, '')}def differentiate({parameters}):\n"
             + textwrap.indent(body, "    "),
@@ -136,19 +142,20 @@ def stacked_script(printer: ProbePrinter, op: Op, call: Call, dtype: str) -> Scr
     """The forward pass at a stack of points. None if the framework cannot spell that."""
     if not printer.stacked or (spelled := expression(printer, op, call)) is None:
         return None
-    function = _op_function(printer, op, spelled, op.outputs)
-    source = "\n\n".join([*printer.imports(spelled), function, printer.stacked])
+    source = "\n\n".join([*_preamble(printer, op, call, spelled, op.outputs), printer.stacked])
     return Script(source, frozenset({*paths_called(source, printer.roots), f"dtype:{dtype}"}))
 
 
-def _op_function(printer: ProbePrinter, op: Op, spelled: str, outputs: int) -> str:
+def _preamble(printer: ProbePrinter, op: Op, call: Call, spelled: str, outputs: int) -> list[str]:
+    """All that defines `op`."""
     lines = [f"def op({', '.join(op.names)}):"]
     for operand in op.operands:
         kind = "hermitian" if operand.structure == "positive_definite" else operand.structure
         if made_valid := printer.preconditions.get(kind or ""):
             lines.append(f"    {operand.name} = {made_valid.format(operand.name)}")
     lines.append(f"    return list({spelled})" if outputs > 1 else f"    return [{spelled}]")
-    return "\n".join(lines) + "\n"
+    setup = [f"{text}\n"] if (text := _filled(op.setup, call)) else []
+    return [*printer.imports(spelled), *setup, "\n".join(lines) + "\n"]
 
 
 class _Arguments(ast.NodeTransformer):
@@ -171,6 +178,9 @@ class _Arguments(ast.NodeTransformer):
 @lru_cache(maxsize=512)
 def expression(printer: ProbePrinter, op: Op, call: Call) -> str | None:
     """The call in a framework's words, over the operands' names."""
-    spelling = printer.spelling(op)
+    return _filled(printer.spelling(op), call) if op.home in printer.homes else None
+
+
+def _filled(spelling: Spelling | None, call: Call) -> str | None:
     text = spelling(call.args) if callable(spelling) else spelling
-    return text and ast.unparse(_Arguments(call).visit(ast.parse(text, mode="eval")))
+    return text and ast.unparse(_Arguments(call).visit(ast.parse(text)))

@@ -10,7 +10,7 @@ from tapecheck.ops.table import resolve
 from tapecheck.probes.data import Probe
 from tapecheck.probes.methods import METHODS
 from tapecheck.probes.plan import Batch, draw_batch, survey
-from tapecheck.probes.printer import ProbePrinter, expression
+from tapecheck.probes.printer import ProbePrinter, applies, expression
 from tapecheck.probes.shrinking import Shrinker, Witness
 from tapecheck.probes.trial import Judged, examine
 from tapecheck.subject.naming import Subject
@@ -41,7 +41,7 @@ def survey_visits(op: str, subject: Subject, scope: Scope) -> int:
     """How many visits it takes to try each of the op's calls, dtypes and ways at least once."""
     row = resolve(op)
     dtypes = _dtypes(row, scope)
-    return len(_dealt(row, dtypes, subject)) if dtypes else 0
+    return len(_dealt(row, dtypes, subject)) if dtypes and applies(row, subject) else 0
 
 
 def _dtypes(op: Op, scope: Scope) -> list[str]:

@@ -44,6 +44,7 @@ class Shrinker:
 
     def settle(self, witness: Witness) -> str:
         """Report the defects that a failing probe shows, if they are news. Gives one's cause."""
+        witness = self._first(witness, [witness.probe.but(exponent=0)])
         if witness.failure.kind in MILD_KINDS:
             # Its cause is the op alone, so nothing is worth compiling, unless a failure of the
             # second order would take its place when the witness is replayed.

@@ -18,10 +18,11 @@ from tapecheck.probes.differences import DifferenceJudge, is_plainest, is_spoile
 from tapecheck.probes.failures import FailureBuilder, cause_of
 from tapecheck.probes.limits import control_raises, limit_behind, takes_the_call
 from tapecheck.probes.methods import METHODS, DiffMethod
+from tapecheck.probes.peers import beside_peer
 from tapecheck.probes.printer import inputs_for, script_for
 from tapecheck.probes.referee import Referee, RefereeResult, is_ordinary, judge_value
 from tapecheck.probes.referee.result import Agrees, Convention, Differs, Inconclusive
-from tapecheck.probes.values import HUGE, TINY, freeze
+from tapecheck.probes.values import HUGE, TINY, freeze, plain
 from tapecheck.subject.supervisor import Host
 
 _POINTS_EACH_SIDE = 12
@@ -50,9 +51,25 @@ class Judged:
 
 def try_probe(check: Probe, host: Host) -> Verdict:
     judged = worst(examine([check], host)[0])
-    if failure := judged.verdict.failure:
-        return replace(judged.verdict, failure=with_curve(failure, check, judged.way, host))
-    return judged.verdict
+    if (failure := judged.verdict.failure) is None:
+        return judged.verdict
+    failure = replace(failure, cause=_plainest_cause(check, judged, host) or failure.cause)
+    return replace(judged.verdict, failure=with_curve(failure, check, judged.way, host))
+
+
+def _plainest_cause(probe: Probe, judged: Judged, host: Host) -> str | None:
+    """A stored probe is not shrunk. But what fails at any numbers is one finding, not one each."""
+    if not judged.is_grave or probe.is_large or judged.symptom in ("crash", "timeout"):
+        return None
+    op = probe.row
+    for call in dict.fromkeys([op.calls[0], probe.form]):
+        operands = freeze(op, probe.dtype, plain(op, call, probe.dtype))
+        if (usual := probe.but(call=call.key, operands=operands)) == probe:
+            break
+        there = worst(examine([usual], host)[0])
+        if there.verdict.failure and (there.symptom, there.way) == (judged.symptom, judged.way):
+            return there.verdict.failure.cause
+    return None
 
 
 def worst(results: Sequence[Judged]) -> Judged:
@@ -77,7 +94,7 @@ def _script(probe: Probe, way: DiffMethod | None, host: Host) -> Script | str:
     """The script, or why the subject cannot run it."""
     script = script_for(probe, way.name if way else None, host.subject)
     if script is None:
-        return f"{host.subject.framework.profile.title} has no such function"
+        return f"{host.subject.framework.profile.title or 'it'} has no such function"
     lacking = host.lacks(script.needs)
     return f"lacks {', '.join(lacking)}" if lacking else script
 
@@ -149,9 +166,19 @@ def _judge(
                 failure = FailureBuilder(probe, step, script, way).about(ruling, found)
                 failed = _failed(probe, step, symptom, failure)
                 results.append(replace(failed, is_slight=_is_slight(ruling, found)))
+        if step.order == 1 and host.subject.peer:
+            first = FailureBuilder(probe, step, script, way)
+            results[-1] = _compared(first, results[-1], outcome.value, host)
         if not results[-1].is_sound:
             break
     return results
+
+
+def _compared(builder: FailureBuilder, judged: Judged, result: Value, host: Host) -> Judged:
+    verdict = beside_peer(builder, judged.verdict, result, host)
+    if judged.symptom or not verdict.failure:
+        return replace(judged, verdict=verdict)
+    return Judged(verdict, judged.way, "value" if verdict.failure.order == 0 else "convention")
 
 
 def _is_slight(ruling: RefereeResult, found: list[Array | None]) -> bool:

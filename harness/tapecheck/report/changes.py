@@ -309,10 +309,11 @@ def _sighting(column: Column, cause: str, finding: Finding | None) -> Side:
 
 def _comparison_lines(comparison: SubjectChanges) -> Iterator[str]:
     yield f"{comparison.old} -> {comparison.new}"
+    lost = comparison.lost_passes
+    losses = f"{counted(lost, 'lost pass', 'lost passes')}, " if lost else ""
     yield (
         f"{counted(len(comparison.of('regression')), 'regression')}, "
-        f"{counted(comparison.lost_passes, 'lost pass', 'lost passes')}, "
-        f"{counted(len(comparison.of('fix')), 'fix', 'fixes')}, "
+        f"{losses}{counted(len(comparison.of('fix')), 'fix', 'fixes')}, "
         f"{counted(len(comparison.of('changed')), 'changed observation')}; "
         f"{counted(comparison.compared, 'stored check')} judged on both."
     )

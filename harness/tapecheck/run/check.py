@@ -14,7 +14,7 @@ from tapecheck.run.processes import end_processes, process_pool
 from tapecheck.run.settings import RunConfig, Selection, Settings, checks_of
 from tapecheck.run.suite import StoredCheck, shipped_by_id
 from tapecheck.run.totals import RunInfo
-from tapecheck.subject.environments import interpreter
+from tapecheck.subject.environments import make_ready
 
 # Small enough that no worker is left with a long tail of slow checks.
 _CHECKS_A_CHUNK = 10
@@ -27,11 +27,15 @@ class CheckRun:
         self._config = RunConfig(settings)
         self._checks = checks_of(selection, self._config)
         self._collector = ResultCollector(self._checks, info)
-        for subject in self._config.subjects:
-            interpreter(subject)  # Install once, and in view.
+        self._places = {
+            subject.text: [k for k, check in enumerate(self._checks) if check.applies_to(subject)]
+            for subject in self._config.subjects
+        }
+        """For each subject, where its checks are in the list."""
+        make_ready(self._config.subjects)
 
     def perform(self, *, workers: int, on_progress: Callable[[int, int], None]) -> Results:
-        collector, total = self._collector, len(self._checks) * len(self._config.subjects)
+        collector, total = self._collector, sum(map(len, self._places.values()))
         try:
             with closing(self._in_workers(workers) if workers > 1 else self._here()) as results:
                 for result in results:
@@ -47,16 +51,16 @@ class CheckRun:
 
     def _here(self) -> Generator[CheckResult | str]:
         with closing(CheckRunner(self._config.limits)) as runner:
-            for subject in self._config.subjects:
-                yield from _each(runner, self._checks, subject.text)
+            for subject, places in self._places.items():
+                yield from _each(runner, [self._checks[k] for k in places], subject)
 
     def _in_workers(self, workers: int) -> Generator[CheckResult | str]:
         chunks = [
-            (slice(start, start + _CHECKS_A_CHUNK), subject.text)
-            for subject in self._config.subjects
-            for start in range(0, len(self._checks), _CHECKS_A_CHUNK)
+            (places[start : start + _CHECKS_A_CHUNK], subject)
+            for subject, places in self._places.items()
+            for start in range(0, len(places), _CHECKS_A_CHUNK)
         ]
-        pool = process_pool(min(workers, len(chunks)))
+        pool = process_pool(min(workers, max(1, len(chunks))))
         try:
             futures = [pool.submit(_chunk, self._settings, self._selection, *one) for one in chunks]
             for future in as_completed(futures):
@@ -91,9 +95,9 @@ _PREPARED: list[tuple[CheckRunner, list[StoredCheck]]] = []
 
 
 def _chunk(
-    settings: Settings, selection: Selection, part: slice, subject: str
+    settings: Settings, selection: Selection, places: list[int], subject: str
 ) -> list[CheckResult | str]:
     if not _PREPARED:
         _PREPARED.append((CheckRunner(settings.limits), checks_of(selection, RunConfig(settings))))
     [(runner, checks)] = _PREPARED
-    return list(_each(runner, checks[part], subject))
+    return list(_each(runner, [checks[k] for k in places], subject))

@@ -120,6 +120,10 @@ class ResultCollector:
             if config.scope.ops and record.status in JUDGED:
                 totals.tally.ops |= check.ops
             records.append(record)
+        for totals in all_totals:
+            if totals.about:
+                own = [record for record in records if record.subject == totals.subject.name]
+                totals.mended = config.gate(totals.subject, totals.about).mended(own)
         results = results_of(all_totals, config, self._info, self.problems)
         results.checks = records
         results.cases = [record_of(check.case) for check in self._checks if check.case]

@@ -22,7 +22,7 @@ from tapecheck.core.records import convert, fold_case, require_format, unknown
 from tapecheck.core.results import Status
 from tapecheck.core.verdict import Kind
 from tapecheck.frameworks import parse_subject
-from tapecheck.subject.naming import Subject
+from tapecheck.subject.naming import NIGHTLY, Subject
 
 FORMAT = 2
 MOST_MEGABYTES = 5
@@ -181,6 +181,11 @@ class Expectations:
             f"{entries[0].path} names no subject of this run: `{nearest}` is nearest to `{name}`."
         ]
 
+    def series(self, subject: Subject) -> list[Version]:
+        """The first release of each series for which the subject has a list, the oldest first."""
+        ranges = (_range(one.entry.versions) for one in _naming(self.unsupported, subject, None))
+        return sorted(Version(x.version) for each in ranges for x in each if x.operator == ">=")
+
     def about(self, subject: Subject, version: str | None) -> "Expectations":
         """The entries that name this subject, at this version if one is given."""
         return Expectations(
@@ -253,7 +258,8 @@ def _range(versions: str) -> SpecifierSet:
 
 @cache
 def _within(version: str, versions: str, release: str | None) -> bool:
-    wanted = _range(versions) & _range(f"=={release.partition('rc')[0]}.*" if release else "*")
+    pin = "*" if release in (None, NIGHTLY) else f"=={str(release).partition('rc')[0]}.*"
+    wanted = _range(versions) & _range(pin)
     try:
         return wanted.contains(Version(version).base_version)
     except InvalidVersion:

@@ -1,6 +1,6 @@
 """Verdicts held against expectations: what fails a run, and what to do about it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
@@ -34,12 +34,12 @@ class Gate:
         entries = self._expected.by_cause.get(finding.cause.lower(), [])
         for placed in entries:
             if placed.entry.admits(finding.kind, finding.flaw):
-                return _known(finding, placed)
+                return self._known(finding, placed)
         for placed in entries:
             check = shipped_by_id().get((placed.entry.case or "").strip().lower())
             now = replay(check) if check else None
             if now and placed.entry.accepts(now.kind, now.observed, now.flaw):
-                return _known(finding, placed)
+                return self._known(finding, placed)
         if entries:
             pinned, place = entries[0].entry.flaw, entries[0].place
             reason = f"Its flaw is `{finding.flaw}`, but {place} accepts only `{pinned}`."
@@ -82,9 +82,16 @@ class Gate:
     def _failed(
         self, check: StoredCheck, finding: Finding, own: Placed[Divergence] | None
     ) -> tuple[Finding, str]:
-        for placed in [own] if own else self._expected.borrowed.get(check.id.lower(), []):
+        name, expected = check.id.lower(), self._expected
+        borrowed = expected.borrowed.get(name, [])
+        for placed in [own] if own else borrowed:
             if placed.entry.accepts(finding.kind, finding.observed, finding.flaw):
-                return _known(finding, placed), ""
+                return self._known(finding, placed), ""
+        # Another release or device rounds otherwise, so there only the flaw is held to.
+        elsewhere = borrowed if self._subject.device != "cpu" else []
+        for placed in [] if own else [*elsewhere, *expected.presumed.get(name, [])]:
+            if placed.entry.admits(finding.kind, finding.flaw):
+                return self._known(finding, placed), ""
         if own:
             pinned = own.entry.observed or f"the flaw `{own.entry.flaw}`"
             now = f"it now gives {finding.observed}, but {own.place} expects {pinned}"
@@ -93,6 +100,23 @@ class Gate:
             return noted, ""
         summary = finding.summary.removeprefix(f"{check.id}: ")
         return finding, f"{summary} Fix it, or accept it with {_UPDATE}."
+
+    def _known(self, finding: Finding, placed: Placed[Divergence]) -> Finding:
+        entry = placed.entry
+        defect = entry.defect.lower() if entry.defect else finding.defect
+        presumed = placed in self._expected.presumed.get((entry.case or "").lower(), ())
+        why = f"Presumed from releases {entry.versions}. {entry.why}" if presumed else entry.why
+        return replace(
+            finding, status="known", known=True, reason=why, defect=defect, presumed=presumed
+        )
+
+    def mended(self, records: Iterable[CheckRecord]) -> set[str]:
+        """The presumed defects whose checks all ran, and none failed as a defect does."""
+        sound = {record.case.lower() for record in records if record.status in ("pass", "noted")}
+        cases = [(case, x.entry) for case, some in self._expected.presumed.items() for x in some]
+        return {entry.defect for _, entry in cases if entry.defect and not entry.noisy} - {
+            entry.defect for case, entry in cases if case not in sound
+        }
 
     def lost(self, check: StoredCheck, verdict: Verdict, *, was_run: bool) -> str:
         """What to say of a check that was judged when a list was written, and now is not."""
@@ -121,12 +145,6 @@ class Gate:
             if record.case.lower() in (placed.entry.listed("unsupported") or ()):
                 return f"it is supported now. Remove it from {placed.place} with --update."
         return ""
-
-
-def _known(finding: Finding, placed: Placed[Divergence]) -> Finding:
-    entry = placed.entry
-    defect = entry.defect.lower() if entry.defect else finding.defect
-    return replace(finding, status="known", known=True, reason=entry.why, defect=defect)
 
 
 def _remedy(placed: Placed[Divergence], verb: str) -> str:

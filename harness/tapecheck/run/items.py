@@ -20,7 +20,7 @@ class Checks(pytest.Collector):
 
     def collect(self) -> Iterator[pytest.Item]:
         for subject in self.run_config.subjects:
-            for check in self.checks:
+            for check in (check for check in self.checks if check.applies_to(subject)):
                 name = f"{check.id}[{subject.name}]"
                 yield CheckItem.from_parent(self, name=name, check=check, subject=subject)
 

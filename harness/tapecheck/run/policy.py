@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import msgspec
+from packaging.version import InvalidVersion, Version
 
 from tapecheck.core.defects import catalogue
 from tapecheck.core.errors import UsageError
@@ -64,6 +65,8 @@ class Expected:
     by_case: dict[str, list[Placed[Divergence]]]
     borrowed: dict[str, list[Placed[Divergence]]]
     """Entries that accept a failure, and do not mind its absence."""
+    presumed: dict[str, list[Placed[Divergence]]]
+    """The same from neighbouring releases, for one that the shipped data lacks."""
     by_cause: dict[str, list[Placed[Divergence]]]
     lists: list[Placed[Unsupported]]
     """Of the checks that are not judged: the user's own, then the shipped one."""
@@ -78,29 +81,51 @@ class Policy:
     tolerance: Tolerance = Tolerance()
 
     def expected(self, subject: Subject, about: About) -> Expected:
-        shipped = shipped_expectations() if self.uses_shipped else Expectations()
+        has_releases = about.engine or subject.framework.profile.package
+        shipped = shipped_expectations() if self.uses_shipped and has_releases else Expectations()
         own = self.own.about(subject, about.version)
         strict = [*own.divergences, *shipped.about(subject, about.version).divergences]
         # A defect known on a CPU is no news on a GPU or through a wrapper, nor is its absence.
         plain = replace(subject, library=about.engine or subject.library, device="cpu")
-        borrowed = shipped.about(plain, about.engine_version or about.version)
+        version = about.engine_version or about.version
+        borrowed = shipped.about(plain, version)
+        presumed = [
+            placed
+            for other in _neighbours(version, shipped.series(plain))
+            for placed in shipped.about(plain, other).divergences
+            if placed not in borrowed.divergences
+        ]
+        live = [*borrowed.divergences, *presumed]
         # After an upgrade, the list of the release before it is what should still hold.
         lists = (own.unsupported or self.own.about(subject, None).unsupported)[-1:]
         return Expected(
             by_case=_index(strict, lambda entry: entry.case),
             borrowed=_index(borrowed.divergences, lambda entry: entry.case),
-            by_cause=_kindred(borrowed, shipped.about(plain, None))
-            | _index([*own.divergences, *borrowed.divergences], lambda entry: entry.cause),
+            presumed=_index(presumed, lambda entry: entry.case),
+            by_cause=_kindred(live, shipped.about(plain, None))
+            | _index([*own.divergences, *live], lambda entry: entry.cause),
             lists=[*lists, *(borrowed.unsupported if subject.device == "cpu" else ())],
         )
 
 
-def _kindred(now: Expectations, ever: Expectations) -> dict[str, list[Placed[Divergence]]]:
+def _neighbours(version: str, shipped: list[Version]) -> list[str]:
+    """The nearest series before a release and after it, unless its own is shipped."""
+    try:
+        own = Version(".".join(map(str, Version(version).release[:2])))
+    except InvalidVersion:
+        return []
+    before, after = [x for x in shipped if x < own], [x for x in shipped if x > own]
+    return [] if own in shipped else [str(x) for x in before[-1:] + after[:1]]
+
+
+def _kindred(
+    now: list[Placed[Divergence]], ever: Expectations
+) -> dict[str, list[Placed[Divergence]]]:
     """The entries of a live defect stand for all of its causes, but for those that were mended."""
     stored = {placed.entry.cause for placed in ever.divergences}
     return {
         cause.lower(): entries
-        for defect, entries in _index(now.divergences, lambda entry: entry.defect).items()
+        for defect, entries in _index(now, lambda entry: entry.defect).items()
         for cause in catalogue()[defect].causes
         if cause not in stored
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -12,7 +13,15 @@ from tapecheck.run.corpus import KEPT
 from tapecheck.run.expectations import Expectations, read_expectations
 from tapecheck.run.gate import Gate
 from tapecheck.run.policy import Policy, Tolerance
-from tapecheck.run.suite import StoredCheck, own_checks, scope_of, select, shipped_checks
+from tapecheck.run.suite import (
+    StoredCheck,
+    only_of,
+    ops_named,
+    own_checks,
+    scope_of,
+    select,
+    shipped_checks,
+)
 from tapecheck.subject.supervisor import Limits
 
 
@@ -38,6 +47,7 @@ class Selection(msgspec.Struct, kw_only=True):
     families: list[str] = []
     rules: list[str] = []
     standings: list[str] = []
+    only: str | None = None
 
 
 class RunConfig:
@@ -45,7 +55,9 @@ class RunConfig:
 
     def __init__(self, settings: Settings) -> None:
         self.subjects = parse_subjects(settings.subjects)
-        self.scope = scope_of(_names(settings.ops), _names(settings.dtypes))
+        self.asked = {one: ops_named(_names(settings.ops), one) for one in self.subjects}
+        """The ops that were asked for by name, on each subject."""
+        self.scope = scope_of(chain(*self.asked.values()), _names(settings.dtypes))
         self.limits = settings.limits
         tolerance = Tolerance.failing_on(_names(settings.fail_on))
         own = read_expectations(Path(settings.expect)) if settings.expect else Expectations()
@@ -71,6 +83,7 @@ def checks_of(selection: Selection, config: RunConfig) -> list[StoredCheck]:
         families=_names(selection.families),
         rules=_names(selection.rules),
         standings=_names(selection.standings),
+        only=only_of(selection.only),
     )
 
 

@@ -7,23 +7,27 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import get_args
+from typing import Literal, cast, get_args
 
 import tapecheck_cases
-from tapecheck.cases.trial import try_case
+from tapecheck.cases.trial import CaseReader, try_case
 from tapecheck.core.budget import Scope
 from tapecheck.core.defects import SHIPPED
 from tapecheck.core.errors import UsageError
 from tapecheck.core.records import unknown
 from tapecheck.core.results import Standing
 from tapecheck.core.verdict import Verdict
-from tapecheck.ops.table import resolve
+from tapecheck.ops.table import matching, resolve
 from tapecheck.probes import Probe
+from tapecheck.probes.printer import applies
 from tapecheck.run.corpus import Witness, read_corpus, try_witness
+from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host
 from tapecheck.tapes import ops_of
+from tapecheck.tapes.runs import TapePrinter
 from tapecheck_cases import Case, CaseError
 
+Only = Literal["tapes", "probes"]
 DTYPES = ("float16", "bfloat16", "float32", "float64", "complex64", "complex128")
 
 
@@ -45,7 +49,8 @@ class StoredCheck:
     def ops(self) -> set[str]:
         match self.content:
             case Case():
-                return set(filter(None, map(_op_named, self.content.tf.needs)))
+                named = [matching(need) for need in self.content.tf.needs]
+                return {ops[0].name for ops in named if len(ops) == 1 and not ops[0].home}
             case Probe():
                 return {self.content.op}
             case program:
@@ -62,18 +67,16 @@ class StoredCheck:
             case program:
                 return {array.dtype for array in program.inputs}
 
+    def applies_to(self, subject: Subject) -> bool:
+        """One that cannot apply is neither run nor counted, unlike one that is unsupported."""
+        if isinstance(self.content, Probe):
+            return applies(self.content.row, subject)
+        return subject.framework.part(CaseReader if self.case else TapePrinter) is not None
+
     def attempt(self, host: Host) -> Verdict:
         if isinstance(self.content, Case):
             return try_case(self.content, host)
         return try_witness(self.content, host)
-
-
-@cache
-def _op_named(name: str) -> str | None:
-    try:
-        return resolve(name).name
-    except UsageError:
-        return None
 
 
 @cache
@@ -139,11 +142,22 @@ def _cases_of(path: Path) -> list[Case]:
     return tapecheck_cases.cases_in(module)
 
 
+def ops_named(names: Iterable[str], subject: Subject) -> frozenset[str]:
+    """A short name means the subject's own op, if it has one."""
+    return frozenset(resolve(name, lambda op: applies(op, subject)).name for name in names)
+
+
 def scope_of(ops: Iterable[str], dtypes: Iterable[str]) -> Scope:
     wanted = frozenset(dtype.lower() for dtype in dtypes)
     for dtype in wanted.difference(DTYPES):
         raise UsageError(f"unknown dtype `{dtype}`: use {', '.join(DTYPES)}")
-    return Scope(frozenset(resolve(op).name for op in ops), wanted)
+    return Scope(frozenset(ops), wanted)
+
+
+def only_of(text: str | None) -> Only | None:
+    if text is not None and text not in get_args(Only):
+        raise UsageError(f"--only {text}: use {' or '.join(get_args(Only))}")
+    return cast(Only | None, text)
 
 
 def select(
@@ -153,6 +167,7 @@ def select(
     families: Sequence[str],
     rules: Sequence[str],
     standings: Sequence[str],
+    only: Only | None = None,
 ) -> list[StoredCheck]:
     """The checks that match one of the names given, for each kind of name that is given."""
     cases = [check.case for check in checks if check.case]
@@ -163,7 +178,8 @@ def select(
     def is_wanted(check: StoredCheck) -> bool:
         case = check.case
         return (
-            (not families or check.family in in_families)
+            (only is None or (only == "probes") == isinstance(check.content, Probe))
+            and (not families or check.family in in_families)
             and (not rules or (case is not None and case.rule in in_rules))
             and (not standings or (case is not None and case.standing in in_standings))
             and (not scope.ops or not scope.ops.isdisjoint(check.ops))

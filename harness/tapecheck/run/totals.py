@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
 
-from tapecheck.core.budget import Cell, Scope, Tally
+from tapecheck.core.budget import Cell, Tally
 from tapecheck.core.privacy import scrub
 from tapecheck.core.reach import gravity
 from tapecheck.core.results import (
@@ -23,10 +23,12 @@ from tapecheck.core.results import (
     Work,
 )
 from tapecheck.core.verdict import Verdict
-from tapecheck.core.wording import counted
+from tapecheck.core.wording import counted, cut
 from tapecheck.run.settings import RunConfig
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import About
+
+_LONGEST_LIST = 400
 
 
 @dataclass
@@ -40,6 +42,8 @@ class SubjectTotals:
     lost: dict[str, str] = field(default_factory=dict)
     """By op."""
     slips: Counter[str] = field(default_factory=Counter)
+    mended: set[str] = field(default_factory=set)
+    """The presumed defects whose checks all pass."""
 
     def enter(self, verdict: Verdict, status: Status, findings: Iterable[Finding]) -> None:
         """Count a stored check. Of those with one cause, the most telling is the finding."""
@@ -86,10 +90,18 @@ class SubjectTotals:
             slips=dict(sorted(self.slips.items())),
         )
 
-    def remarks(self, scope: Scope) -> Iterator[str]:
+    def remarks(self, asked: frozenset[str]) -> Iterator[str]:
         name = self.subject.name
-        if (unjudged := sorted(scope.ops - self.tally.ops)) and not self.not_run:
+        if (unjudged := sorted(asked - self.tally.ops)) and not self.not_run:
             yield f"Asked for by name, but never judged on {name}: {', '.join(unjudged)}."
+        if presumed := sum(finding.presumed for finding in self.findings.values()):
+            yield (
+                f"The shipped data lacks this release of {name}, so the nearest one's defects"
+                f" carry over: {counted(presumed, 'known finding')} presumed."
+            )
+        if self.mended:
+            names = cut(", ".join(sorted(self.mended)), _LONGEST_LIST)
+            yield f"Good news: {counted(len(self.mended), 'defect')} gone on {name}: {names}"
         for slip, times in sorted(self.slips.items()):
             yield f"tapecheck itself slipped {counted(times, 'time')} on {name}: {slip}"
 
@@ -147,7 +159,7 @@ def results_of(
         problems=sorted(set(map(scrub, problems))),
         remarks=[
             *map(scrub, config.remarks),
-            *(line for one in all_totals for line in one.remarks(config.scope)),
+            *(line for one in all_totals for line in one.remarks(config.asked[one.subject])),
         ],
         ops=[record for totals in all_totals for record in totals.op_records()],
     )

@@ -1,19 +1,25 @@
 """The interpreter that a subject runs in: ours, the user's, or one made and cached with uv."""
 
-import fcntl
 import os
 import shutil
 import subprocess
 import sys
+import time
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+from filelock import FileLock
 from uv import find_uv_bin
 
 from tapecheck.core.errors import UsageError
-from tapecheck.subject.naming import Subject
+from tapecheck.subject.naming import NIGHTLY, Subject
 
-# Old releases have no wheels for new Pythons. Every release that we support has one for this.
-_FALLBACK_PYTHON = "3.11"
+# Old releases have no wheels for new Pythons, nor new ones for old. Each has one for one of these.
+_FALLBACK_PYTHONS = ("3.11", "3.13")
+_MOST_COMPILED_BYTES = 10**9
+_NIGHTLY_SECONDS = 20 * 3600
+_STARTED = time.time()
 _READY = ".ready"
 
 
@@ -33,48 +39,73 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tapecheck"
 
 
+def compiled_folder() -> Path:
+    """Where frameworks keep their machine code between runs. It never holds a verdict."""
+    return cache_folder() / "compiled"
+
+
+def make_ready(subjects: Iterable[Subject]) -> None:
+    """Before a run's workers start: install each release once, and bound the machine code."""
+    for subject in subjects:
+        interpreter(subject)
+    files = (path for path in compiled_folder().rglob("*") if path.is_file())
+    with suppress(OSError):  # Another run may be doing the same.
+        if sum(path.stat().st_size for path in files) > _MOST_COMPILED_BYTES:
+            shutil.rmtree(compiled_folder())
+
+
 def _environment(subject: Subject) -> Path:
     """Parallel workers take turns, and an interrupted install is begun again."""
-    profile = subject.framework.profile
-    extra = profile.gpu_extra if subject.device_kind == "gpu" else ""
-    folder = cache_folder() / f"{subject.library}-{subject.release}{'-gpu' if extra else ''}"
-    if _is_ready(folder):
+    suffix = "-gpu" if subject.device_kind == "gpu" else ""
+    folder = cache_folder() / f"{subject.library}-{subject.release}{suffix}"
+    if _is_ready(folder, subject):
         return folder
-    any_patch = ".*" if str(subject.release).count(".") == 1 else ""
-    requirement = f"{profile.package}{extra}=={subject.release}{any_patch}"
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with folder.with_name(f"{folder.name}.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not _is_ready(folder):
-                print(f"Installing {requirement} in {folder}", file=sys.stderr, flush=True)
-                _install(requirement, folder)
+        with FileLock(folder.with_name(f"{folder.name}.lock")):
+            if not _is_ready(folder, subject):
+                requirements = _requirements(subject)
+                print(f"Installing {requirements[0]} in {folder}", file=sys.stderr, flush=True)
+                _install(requirements, folder)
                 (folder / _READY).touch()
     except OSError as error:
         raise UsageError(f"cannot make {folder}: {error.strerror}; set TAPECHECK_CACHE") from None
     return folder
 
 
-def _is_ready(folder: Path) -> bool:
+def _requirements(subject: Subject) -> list[str]:
+    profile = subject.framework.profile
+    extra = profile.gpu_extra if subject.device_kind == "gpu" else ""
+    if subject.release == NIGHTLY:
+        return [f"{profile.nightly}{extra}", "--prerelease=allow"]
+    any_patch = ".*" if str(subject.release).count(".") == 1 else ""
+    return [f"{profile.package}{extra}=={subject.release}{any_patch}", *profile.companions]
+
+
+def _is_ready(folder: Path, subject: Subject) -> bool:
     """The interpreter is a link, to one that may have been removed since."""
-    return (folder / _READY).exists() and (folder / "bin" / "python").exists()
+    if not (folder / _READY).exists() or not (folder / "bin" / "python").exists():
+        return False
+    # Whoever started before it went stale keeps it: a long run must not change its subject.
+    age = _STARTED - (folder / _READY).stat().st_mtime
+    return subject.release != NIGHTLY or age < _NIGHTLY_SECONDS
 
 
-def _install(requirement: str, folder: Path) -> None:
+def _install(requirements: list[str], folder: Path) -> None:
     # uv takes settings and pins from the nearest project above it. This file ends its search.
     (cache_folder() / "uv.toml").touch()
-    complaints = []
-    for python in (sys.executable, _FALLBACK_PYTHON):
+    complaints: dict[str, str] = {}
+    for python in (sys.executable, *_FALLBACK_PYTHONS):
         shutil.rmtree(folder, ignore_errors=True)
         # Without bytecode, every import of TensorFlow takes three times as long.
-        install = ("pip", "install", "--python", str(folder), "--compile-bytecode", requirement)
+        install = ("pip", "install", "--python", str(folder), "--compile-bytecode", *requirements)
         complaint = _uv("venv", "--no-project", "--python", python, str(folder)) or _uv(*install)
         if not complaint:
             return
-        complaints.append(complaint)
+        complaints.setdefault(complaint, f"With Python {python}: " if complaints else "")
     shutil.rmtree(folder, ignore_errors=True)
-    why = f" With Python {_FALLBACK_PYTHON}: ".join(dict.fromkeys(complaints))
-    raise UsageError(f"cannot install {requirement}: {why}")
+    why = " ".join(lead + complaint for complaint, lead in complaints.items())
+    raise UsageError(f"cannot install {requirements[0]}: {why}")
 
 
 def _uv(*arguments: str) -> str | None:

@@ -1,7 +1,7 @@
 """All that the rest of tapecheck may know of a framework. `tapecheck.frameworks` has them."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,11 +19,20 @@ class Profile:
     """Lists and reports have the lowest first."""
     package: str | None = None
     """What pip installs and Python imports. Without one, it has no releases."""
+    companions: Sequence[str] = ()
+    """What must be installed beside a release of it."""
+    nightly: str | None = None
+    """The package of its nightly builds."""
+    is_default: bool = True
+    """Whether, if it is installed, it is a subject of a run that names none."""
     gpu_extra: str = ""
     tracker: str | None = None
     releases: Sequence[str] = ()
-    """Those that `bisect` searches, the oldest first."""
+    """`bisect` searches these, and those that the shipped data covers."""
     modes: Sequence[Mode] = ("eager",)
+    """Frameworks may share a name if their modes differ."""
+    mode_key: str = "mode"
+    """What its users call a mode."""
     compiling_modes: Sequence[Mode] = ()
     """Those in which each new shape costs a compilation to machine code."""
 
@@ -36,7 +45,7 @@ class Framework:
     host: Path
     """A file whose `load(name, device)` gives its `Library`, inside the subject's process."""
     parts: Sequence[object]
-    """At most one for each kind of check. A kind that has none is unsupported."""
+    """At most one for each kind of check. A kind that has none does not apply to it."""
     imports: Callable[[str], str]
     """Given a subject's library: how a standalone script imports it as `root`."""
     bfloat16: str = "from ml_dtypes import bfloat16"
@@ -44,6 +53,10 @@ class Framework:
     """What a standalone script must set, as the host does."""
     placement: Callable[[str, int], list[str]] | None = None
     """Given a kind of device and its index: lines that end in a `with` that selects it."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """Variables that its process starts with."""
+    peer: "Callable[[], Framework] | None" = None
+    """Another that runs the same calls, and should give the same results."""
 
     def part(self, kind: type[Part]) -> Part | None:
         return next((part for part in self.parts if isinstance(part, kind)), None)

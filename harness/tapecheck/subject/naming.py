@@ -1,10 +1,13 @@
 """What is tested: a library at one release, in one mode, on one device."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tapecheck.core.script import Mode
 from tapecheck.subject.framework import Framework
+
+NIGHTLY = "nightly"
+"""The release that stands for today's build."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,11 @@ class Subject:
         return self.mode in self.framework.profile.compiling_modes
 
     @property
+    def peer(self) -> "Subject | None":
+        other = self.framework.peer and self.framework.peer()
+        return replace(self, framework=other, mode=other.profile.modes[0]) if other else None
+
+    @property
     def device_kind(self) -> str:
         return self.device.partition(":")[0]
 
@@ -45,7 +53,7 @@ class Subject:
     def _spelled(self, python: str | None) -> str:
         parts = [f"{self.library}=={self.release}" if self.release else self.library]
         if self.mode != "eager":
-            parts.append(f"mode={self.mode}")
+            parts.append(f"{self.framework.profile.mode_key}={self.mode}")
         if self.device != "cpu":
             parts.append(f"device={self.device}")
         if python:

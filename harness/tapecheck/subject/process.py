@@ -16,7 +16,8 @@ import msgspec
 import psutil
 
 from tapecheck.core.errors import UsageError
-from tapecheck.subject.environments import interpreter
+from tapecheck.subject.environments import compiled_folder, interpreter
+from tapecheck.subject.host.library import COMPILED
 from tapecheck.subject.host.wire import Message
 from tapecheck.subject.naming import Subject
 
@@ -32,6 +33,7 @@ class Process:
         self._scratch = Path(tempfile.gettempdir(), f"tapecheck-host-{uuid.uuid4().hex}")
         # OpenBLAS starts threads on import, which would keep the host from forking.
         environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONHASHSEED": "0"}
+        environment |= {**subject.framework.environment, COMPILED: str(compiled_folder())}
         try:
             self._child = subprocess.Popen(
                 [python, _START, loader, subject.library, subject.device, self._scratch],

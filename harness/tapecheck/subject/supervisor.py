@@ -61,6 +61,7 @@ class Host:
         """By cause: internal errors that a fresh process did not repeat. Whoever reports one
         removes it."""
         self._has: dict[str, bool] = {}
+        self._peer: Host | str | None = None
         self._process = Process(subject)
         self._await_worker()
 
@@ -72,6 +73,19 @@ class Host:
 
     def close(self) -> None:
         self._process.kill()
+        if isinstance(self._peer, Host):
+            self._peer.close()
+
+    def peer(self) -> "Host | str | None":
+        """The live peer of the subject, or why it cannot start. None if it has none."""
+        if self._peer is None and (subject := self.subject.peer):
+            try:
+                self._peer = Host(subject, self.limits)
+            except UsageError as error:
+                self._peer = str(error)
+        if isinstance(self._peer, Host):
+            self._peer.deadline = self.deadline
+        return self._peer
 
     def lacks(self, needs: Iterable[str]) -> list[str]:
         needs = sorted(needs)

@@ -1,7 +1,6 @@
 """Generated programs that mix ops with everything that can be done to a tape."""
 
-from tapecheck.tapes.generator.strategies import sample
 from tapecheck.tapes.program.features import FEATURES, ops_of
 from tapecheck.tapes.program.syntax import TapeCheck
 
-__all__ = ["FEATURES", "TapeCheck", "ops_of", "sample"]
+__all__ = ["FEATURES", "TapeCheck", "ops_of"]

@@ -25,8 +25,7 @@ class Session:
         self.folder = folder
         self._servers = []
         shutil.copytree(ROOT / "docs" / "examples", folder, dirs_exist_ok=True)
-        for name in "benchmarks", "maintenance":
-            (folder / name).symlink_to(ROOT / name)
+        (folder / "benchmarks").symlink_to(ROOT / "benchmarks")
         self.environment = os.environ | {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "TAPECHECK_CACHE": str(folder / "cache"),

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from ml_dtypes import bfloat16
 
-from tapecheck import privacy
+from tapecheck.core import privacy
 from tapecheck.core.arrays import Frozen, literal
 from tapecheck.core.errors import UsageError
 from tapecheck.core.files import read_text, write_atomically

@@ -8,7 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from tapecheck.subject.host.library import Library, NoSuchDevice, processor, with_driver
+from tapecheck.subject.host.library import (
+    Library,
+    NoSuchDevice,
+    compiled_code,
+    processor,
+    with_driver,
+)
 
 
 def load(name: str, device: str) -> Library:
@@ -25,8 +31,11 @@ def load(name: str, device: str) -> Library:
 class Jax(Library):
     def start(self) -> str:
         jax = self.root
-        jax.config.update("jax_enable_x64", True)
+        jax.config.update("jax_enable_x64", self.is_wide)
         jax.config.update("jax_default_matmul_precision", "highest")  # No TensorFloat-32.
+        if not jax.config.jax_compilation_cache_dir:
+            jax.config.update("jax_compilation_cache_dir", compiled_code("jax"))
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
         try:
             self._chosen = jax.devices(self.kind)[self.index]
         except (RuntimeError, IndexError):

@@ -1,5 +1,6 @@
 """Probes in JAX's words."""
 
+from collections.abc import Collection
 from typing import ClassVar
 
 from tapecheck.ops.row import Op, Spelling
@@ -7,7 +8,7 @@ from tapecheck.probes.methods import MethodName
 from tapecheck.probes.printer import ProbePrinter
 
 ROOTS = {"jax": "", "jnp": "numpy."}
-_LOADED_ON_REQUEST = ("jax.scipy.spatial.transform",)
+_LOADED_ON_REQUEST = ("jax.ad_checkpoint", "jax.scipy.spatial.transform")
 
 _GRADIENT = """\
 def gradient(f, sources, seeds):
@@ -57,6 +58,7 @@ return {call}, [block.conj() for row in blocks for block in row]
 
 class JaxProbes(ProbePrinter):
     roots = ROOTS
+    homes: ClassVar[Collection[str | None]] = (None, "jax")
     convert = "jnp.asarray"
     bodies = _BODIES
     decorators: ClassVar = {"jit": "@jax.jit\n"}

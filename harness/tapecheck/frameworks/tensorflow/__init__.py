@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tapecheck.cases.trial import CaseReader
-from tapecheck.frameworks.registry import OWN
+from tapecheck.frameworks.registry import OWN, import_own
 from tapecheck.frameworks.tensorflow.probes import TensorFlowProbes
 from tapecheck.frameworks.tensorflow.tapes import TensorFlowTapes
 from tapecheck.subject.framework import Framework, Profile
@@ -28,15 +28,6 @@ class _PortableCases(CaseReader):
         return "is about TensorFlow's own runtime" if case.native else case.tf
 
 
-def _import_own(library: str) -> str:
-    module, _, attribute = library.partition(":")
-    # A script's own folder is on the path, but the subject was found in the current one.
-    find = 'import sys; sys.path.insert(0, "")\n'
-    if "." in attribute:
-        return f"{find}import {module}\ntf = {module}.{attribute}"
-    return f"{find}from {module} import {attribute}" + ("" if attribute == "tf" else " as tf")
-
-
 def _placement(kind: str, index: int) -> list[str]:
     lines = [
         "tf.config.set_soft_device_placement(False)",
@@ -57,7 +48,7 @@ _OWN = Framework(
     root="tf",
     host=Path(__file__).with_name("host.py"),
     parts=(_PortableCases(), *_PRINTERS),
-    imports=_import_own,
+    imports=lambda library: import_own(library, "tf"),
     placement=_placement,
 )
 _REFERENCE = replace(
@@ -72,6 +63,7 @@ _TENSORFLOW = replace(
         title="TensorFlow",
         rank=0,
         package="tensorflow",
+        nightly="tf-nightly",
         gpu_extra="[and-cuda]",
         tracker="https://github.com/tensorflow/tensorflow/issues",
         releases=_RELEASES,

@@ -6,11 +6,16 @@ import importlib
 import os
 import sys
 from contextlib import AbstractContextManager, nullcontext
-from functools import reduce
-from pathlib import Path
 from typing import Any
 
-from tapecheck.subject.host.library import Library, NoSuchDevice, processor, with_driver
+from tapecheck.subject.host.library import (
+    Library,
+    NoSuchDevice,
+    Refused,
+    own_object,
+    processor,
+    with_driver,
+)
 
 _MODULES = {"tf": "tensorflow", "reference": "reftape"}
 
@@ -19,11 +24,9 @@ def load(name: str, device: str) -> Library:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     if device.partition(":")[0] != "cpu":
         os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"  # Workers share the card.
-    module, _, attribute = _MODULES.get(name, name).partition(":")
-    if attribute:  # Only a user's own tape is looked for in the working folder.
-        sys.path.insert(0, str(Path.cwd()))
-    path = attribute.split(".") if attribute else []
-    root = reduce(getattr, path, importlib.import_module(module))
+    root = own_object(name) if ":" in name else importlib.import_module(_MODULES.get(name, name))
+    if hasattr(root, "vjp") and not hasattr(root, "GradientTape"):
+        raise Refused(f"it has a vjp and no GradientTape: name it {name},mode=vjp")
     has_devices = hasattr(getattr(root, "config", None), "list_logical_devices")
     return (TensorFlow if has_devices else TapeLibrary)("tf", root, device)
 
@@ -32,7 +35,7 @@ class TapeLibrary(Library):
     @property
     def engine(self) -> tuple[str, str]:
         real = sys.modules.get("tensorflow")
-        if real and getattr(self.root, "Tensor", None) is real.Tensor:
+        if real and not self.front and getattr(self.root, "Tensor", None) is real.Tensor:
             return "tf", real.__version__
         return super().engine
 
@@ -40,6 +43,9 @@ class TapeLibrary(Library):
     def bfloat16(self) -> Any:
         own = getattr(getattr(self.root, "bfloat16", None), "as_numpy_dtype", None)
         return own or super().bfloat16
+
+    def offers(self, dtype: str) -> bool:
+        return dtype == "float32" or hasattr(self.root, dtype)
 
     def tensor(self, array: Any) -> Any:
         return self.root.constant(array)

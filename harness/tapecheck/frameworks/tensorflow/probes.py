@@ -1,5 +1,6 @@
 """Probes in TensorFlow's words."""
 
+from collections.abc import Collection
 from typing import ClassVar
 
 from tapecheck.ops.row import Op, Spelling
@@ -92,6 +93,7 @@ _NEEDS = {
 
 class TensorFlowProbes(ProbePrinter):
     roots: ClassVar = {"tf": ""}
+    homes: ClassVar[Collection[str | None]] = (None, "tf")
     convert = "tf.constant"
     bodies = _BODIES
     decorators: ClassVar = {

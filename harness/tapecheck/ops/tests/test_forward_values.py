@@ -5,9 +5,10 @@ import pytest
 from flint import acb, arb, ctx
 
 from tapecheck.core.script import Returned, Script
+from tapecheck.frameworks import framework_of
 from tapecheck.ops.balls import each
 from tapecheck.ops.table import OPS
-from tapecheck.probes.printer import expression
+from tapecheck.probes.printer import ProbePrinter, expression
 
 FAMILIES = {
     "Reductions, scans and segments": 21,
@@ -52,13 +53,17 @@ def plain_operand(operand, shape, dtype, random):
     return np.array(x, np.finfo(dtype).dtype if operand.real else dtype)
 
 
+def spelled(op, call, library):
+    return expression(framework_of(library).part(ProbePrinter), op, call)
+
+
 def forward_script(op, calls, library):
     """All the calls in one program, which JAX then compiles once."""
     names = ", ".join(op.names)
     count, lines = len(op.operands), []
     for k, call in enumerate(calls):
         lines.append(f"def call{k}({names}):")
-        lines.append(f"    return {expression(op, call, library)}")
+        lines.append(f"    return {spelled(op, call, library)}")
     each_call = [f"call{k}(*xs[{k * count}:{(k + 1) * count}])" for k in range(len(calls))]
     lines.append(f"every = lambda *xs: [{', '.join(each_call)}]")
     run = "jax.jit(every)(*xs)" if library == "jax" else "every(*map(tf.constant, xs))"
@@ -75,7 +80,7 @@ def outputs(value):
 
 def assert_agreement(op, calls, host, dtype, on_balls=True):
     library = host.subject.library
-    calls = [call for call in calls if expression(op, call, library)]
+    calls = [call for call in calls if spelled(op, call, library)]
     random = np.random.default_rng(0)
     inputs = [
         [plain_operand(*pair, dtype, random) for pair in zip(op.operands, call.shapes, strict=True)]

@@ -9,17 +9,28 @@ from tapecheck.core.errors import UsageError
 from tapecheck.frameworks import parse_subject
 from tapecheck.ops.table import OPS, resolve
 from tapecheck.probes import Probe, sample
-from tapecheck.probes.printer import script_for
+from tapecheck.probes.printer import applies, script_for
 from tapecheck.probes.traits import input_class
+from tapecheck.probes.values import freeze, plain
 
 
-@pytest.mark.parametrize("name", OPS)
+@pytest.mark.parametrize("name", [name for name, op in OPS.items() if op.exact and not op.home])
 def test_a_sample_survives_json_and_prints(name):
     probes = sample(name, 3, 0)
     assert len(set(probes)) == 3
     assert msgspec.json.decode(msgspec.json.encode(probes), type=list[Probe]) == probes
     ast.parse(script_for(probes[0], "second", parse_subject("tf,mode=xla")).source)
     assert input_class(probes[0]) == "", "the plain operands are not plain"
+
+
+def test_each_row_prints_for_a_subject_that_it_applies_to():
+    subjects = list(map(parse_subject, ["tf", "jax", "keras,backend=jax"]))
+    for op in OPS.values():
+        subject = next(subject for subject in subjects if applies(op, subject))
+        for call in op.calls[-1:]:
+            operands = freeze(op, op.dtypes[0], plain(op, call, op.dtypes[0]))
+            probe = Probe(op.name, call.key, op.dtypes[0], "second", op.names, operands)
+            ast.parse(script_for(probe, "second", subject).source)
 
 
 def test_a_script_lists_the_methods_and_keywords_that_only_its_derivative_uses():

@@ -69,8 +69,8 @@ def test_a_consumer_reads_junit_as_it_was_meant():
     report = JUnitXml.fromstring(junit.render(results).encode())
     cases = [case for suite in report for case in suite]
     assert [(case.classname, [type(each) for each in case.result]) for case in cases] == [
-        ("tf==2_22_0.a", []),
         ("tf==2_22_0.a", [Failure]),
+        ("tf==2_22_0.a", []),
         ("tf==2_22_0.b_c", [Skipped]),
         ("jax.run", [Error]),
         ("tapecheck.run", [Failure]),

@@ -7,7 +7,7 @@ import time
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -22,10 +22,10 @@ from tapecheck.run.fuzz.timetable import Timetable
 from tapecheck.run.fuzz.workers import Pool, Worker
 from tapecheck.run.output import write_all, write_results
 from tapecheck.run.settings import RunConfig
+from tapecheck.run.suite import Only
 from tapecheck.run.totals import RunInfo, SubjectTotals, results_of
 from tapecheck.tapes import FEATURES
-
-Only = Literal["tapes", "probes"]
+from tapecheck.tapes.runs import TapePrinter
 
 _SECONDS_BETWEEN_REPORTS = 60.0
 _SECONDS_WITHOUT_WORKERS = 60.0
@@ -99,7 +99,8 @@ class Campaign:
         subject, scope, only = totals.subject, self._config.scope, self._limit.only
         name = subject.name
         ops = () if only == "tapes" else scope.ops or OPS
-        if only != "probes":
+        draws_tapes = only != "probes" and subject.framework.part(TapePrinter) is not None
+        if draws_tapes:
             totals.tally.features.update(dict.fromkeys(FEATURES, 0))
         eager = dataclasses.replace(subject, mode="eager")
         is_twin = eager != subject and eager in self._config.subjects
@@ -107,7 +108,7 @@ class Campaign:
             surveys={op: visits for op in ops if (visits := survey_visits(op, subject, scope))},
             visits=self._journal.visits(name),
             replays=self._journal.witnesses(name),
-            draws_tapes=only != "probes",
+            draws_tapes=draws_tapes,
             compiles=subject.compiles or subject.mode != "eager",
             shares_ops=is_twin and subject.compiles == eager.compiles,  # Else other kernels.
             examples=self._limit.examples,

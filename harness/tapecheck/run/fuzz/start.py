@@ -3,24 +3,16 @@
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import cast, get_args
 
-from tapecheck.core.errors import UsageError
 from tapecheck.core.results import Results
-from tapecheck.run.fuzz.campaign import Campaign, Only, RunLimit, Watcher
+from tapecheck.run.fuzz.campaign import Campaign, RunLimit, Watcher
 from tapecheck.run.fuzz.cluster import DaskPool
 from tapecheck.run.fuzz.journal import journal_of
 from tapecheck.run.fuzz.workers import LocalPool
 from tapecheck.run.settings import RunConfig, Settings
 from tapecheck.run.suite import shipped_checks
 from tapecheck.run.totals import RunInfo
-from tapecheck.subject.environments import interpreter
-
-
-def only_of(text: str | None) -> Only | None:
-    if text is not None and text not in get_args(Only):
-        raise UsageError(f"--only {text}: use {' or '.join(get_args(Only))}")
-    return cast(Only | None, text)
+from tapecheck.subject.environments import make_ready
 
 
 def run_campaign(
@@ -40,8 +32,7 @@ def run_campaign(
         config.policy.own.require_cases([c.id for c in checks], lambda id: id.startswith(families))
     if isinstance(workers, int):
         before = time.monotonic()
-        for subject in config.subjects:
-            interpreter(subject)
+        make_ready(config.subjects)
         # Installing a release is not fuzzing time.
         info = replace(info, began=info.began + time.monotonic() - before)
     with journal_of(out) as journal:

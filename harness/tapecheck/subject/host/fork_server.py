@@ -16,7 +16,7 @@ import traceback
 from pathlib import Path
 from typing import NoReturn
 
-from .library import Library, NoSuchDevice
+from .library import Library, Refused
 from .wire import Channel
 from .worker import ScriptRunner
 
@@ -98,7 +98,7 @@ class ForkServer:
         self._end_all()
 
     def _refuse(self, error: Exception) -> NoReturn:
-        is_plain = isinstance(error, NoSuchDevice)
+        is_plain = isinstance(error, Refused)
         self._channel.send(refused=str(error) if is_plain else f"{type(error).__name__}: {error}")
         self._end_all()
 

@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 import importlib
+import os
 import platform
 import re
 import shutil
 import subprocess
+import sys
 from contextlib import AbstractContextManager, nullcontext, suppress
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+COMPILED = "TAPECHECK_COMPILED"
+"""The variable that names the folder in which frameworks may keep machine code."""
 
-class NoSuchDevice(Exception):
+
+class Refused(Exception):
+    """Why a subject cannot start, in words for the user."""
+
+
+class NoSuchDevice(Refused):
     def __init__(self, device: str, present: list[str]) -> None:
         super().__init__(f"there is no device `{device}`; it has {', '.join(present)}")
 
@@ -31,6 +41,10 @@ class Library:
         self.device = device
         self.kind, _, index = device.partition(":")
         self.index = int(index or 0)
+        self.front: tuple[str, str] | None = None
+        """The name and version of a framework that is tested through this one."""
+        self.is_wide = True
+        """Whether to turn on 64-bit types, where that is a choice."""
 
     def start(self) -> str:
         """Claim the device, and describe it."""
@@ -40,7 +54,7 @@ class Library:
 
     @property
     def version(self) -> str:
-        return str(getattr(self.root, "__version__", "unknown"))
+        return self.front[1] if self.front else str(getattr(self.root, "__version__", "unknown"))
 
     @property
     def engine(self) -> tuple[str, str]:
@@ -54,6 +68,10 @@ class Library:
     def names(self) -> dict[str, Any]:
         """What a script finds in scope."""
         return {"np": np, self.root_name: self.root}
+
+    def offers(self, dtype: str) -> bool:
+        """A dtype that it offers must also come back from `tensor` as it went in."""
+        return True
 
     def tensor(self, array: Any) -> Any:
         return array
@@ -69,11 +87,23 @@ class Library:
         return False
 
 
+def own_object(name: str) -> Any:
+    """What `module:attribute` names. Only a user's own subject is sought in the working folder."""
+    sys.path.insert(0, str(Path.cwd()))
+    module, _, attribute = name.partition(":")
+    return attrgetter(attribute)(importlib.import_module(module))
+
+
 def processor() -> str:
     with suppress(OSError):
         if match := re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()):
             return match[1]
     return platform.processor() or platform.machine()
+
+
+def compiled_code(name: str) -> str:
+    """A folder for one framework. Machine code suits only the processor that it was made for."""
+    return str(Path(os.environ[COMPILED], name, re.sub(r"\W+", "-", processor())))
 
 
 def with_driver(card: str) -> str:

@@ -24,6 +24,8 @@ def has(library: Library, need: str) -> bool:
 def _holds(library: Library, name: str) -> bool:
     if name == "string":
         return hasattr(library.root, name)
+    if not library.offers(name):
+        return False
     array = np.zeros(1, library.bfloat16 if name == "bfloat16" else name)
     with library.placed():
         tensor = library.tensor(array)

@@ -171,12 +171,13 @@ def test_a_subject_that_cannot_start_says_why(name, cause):
 def test_the_host_needs_only_numpy(tmp_path, monkeypatch):
     venv.create(tmp_path / "bare env", symlinks=sys.platform != "win32")
     (tmp_path / "tape.py").write_text("import numpy as tf")
+    [packages] = (tmp_path / "bare env").glob("lib/*/site-packages")
     for folder in np.__path__[0], f"{np.__path__[0]}.libs":
-        (tmp_path / folder.rpartition("/")[2]).symlink_to(folder)
+        (packages / folder.rpartition("/")[2]).symlink_to(folder)
     monkeypatch.chdir(tmp_path)
     with start("tape:tf,python=bare env") as host:
         assert value(host, "def program(tf):\n    return tf.cos(0.0)") == 1
-        [outcome] = host.run(Script("def program(tf):\n    import tapecheck"))
+        [outcome] = host.run(Script("def program(tf):\n    import msgspec"))
     assert outcome.types[0] == "ModuleNotFoundError"
     with pytest.raises(UsageError, match="tensorflow is not installed"):
         start("tf,python=bare env")

@@ -33,7 +33,7 @@ def test_the_targets_of_a_jvp_are_fair_together(monkeypatch):
 
 def test_a_boolean_is_a_target_only_once(monkeypatch):
     """Two of its seeds would have to be added, and the reference refuses that."""
-    monkeypatch.setattr(SwarmRandom, "likes", lambda _, name, share: name == "many targets")
+    monkeypatch.setattr(SwarmRandom, "enabled", lambda _, name, share: name == "many targets")
     repeats = set()
     for salt in range(40):
         with running_on_reference() as run:
@@ -52,7 +52,7 @@ def test_a_boolean_is_a_target_only_once(monkeypatch):
 
 @pytest.mark.parametrize(("trips", "is_drawn"), [(2, True), (64, False)])
 def test_no_jacobian_is_asked_of_a_long_tape_for_many_rows(monkeypatch, trips, is_drawn):
-    monkeypatch.setattr(SwarmRandom, "likes", lambda _, name, share: name == "jacobian")
+    monkeypatch.setattr(SwarmRandom, "enabled", lambda _, name, share: name == "jacobian")
     with running_on_reference() as run:
         run.add_leaf(s.Leaf("v0", "variable"), np.array(0.5))
         run.add_leaf(s.Leaf("x0", "constant"), np.ones(40))

@@ -9,9 +9,9 @@ import pytest
 
 from tapecheck.core.arrays import Frozen
 from tapecheck.core.errors import UsageError
-from tapecheck.tapes import FEATURES, TapeCheck, ops_of, sample
+from tapecheck.tapes import FEATURES, TapeCheck, ops_of
 from tapecheck.tapes.generator.options import GeneratorOptions
-from tapecheck.tapes.generator.strategies import stream
+from tapecheck.tapes.generator.strategies import sample, stream
 from tapecheck.tapes.generator.swarm import SwarmRandom
 from tapecheck.tapes.program import printer
 from tapecheck.tapes.program import syntax as s
@@ -104,7 +104,7 @@ def test_a_call_inside_a_default_block_is_an_accident():
 def test_accumulators_nest_no_deeper_than_tensorflow_traces_in_time(monkeypatch):
     enabled = SwarmRandom.enabled
     monkeypatch.setattr(
-        SwarmRandom, "likes", lambda d, name, p: name == "forward" or enabled(d, name, p)
+        SwarmRandom, "enabled", lambda d, name, p: name == "forward" or enabled(d, name, p)
     )
     runs = list(islice(stream(GeneratorOptions(), 9), 200))
     depths = {run: max(len(step.live) for step in run.steps) for run in runs}

@@ -9,9 +9,10 @@ from tapecheck.core.script import Raised
 from tapecheck.frameworks import parse_subject
 from tapecheck.subject.reproducer import reproduces
 from tapecheck.subject.supervisor import Host
-from tapecheck.tapes import TapeCheck, ops_of, sample
+from tapecheck.tapes import TapeCheck, ops_of
 from tapecheck.tapes.bound import BoundMismatch, BoundResult
 from tapecheck.tapes.causes import blame
+from tapecheck.tapes.generator.strategies import sample
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.reference_run import run_on_reference
 from tapecheck.tapes.program.validation import InvalidProgram

@@ -161,7 +161,7 @@ def _streams_kept() -> Iterator[None]:
 @contextmanager
 def _op_by_op() -> Iterator[None]:
     """A `tf.function` that ran or was traced in here would move its random ops' counters."""
-    if "tensorflow" not in sys.modules:
+    if sys.modules.get("tensorflow") is None:
         yield
         return
     from tapecheck.user.callbacks import borrowed_seed, opened_functions

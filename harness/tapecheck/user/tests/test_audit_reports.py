@@ -34,7 +34,8 @@ def around(fn):
 
 
 def zoomed():
-    return around(lambda x: keras.ops.image.affine_transform(x, [[0.4, 0, 0, 0, 0.4, 0, 0, 0]] * 4))
+    zoom = np.float32([[0.4, 0, 0, 0, 0.4, 0, 0, 0]] * 4)
+    return around(lambda x: keras.ops.image.affine_transform(x, zoom))
 
 
 def checkpointed():
@@ -60,8 +61,6 @@ def test_a_known_defect_is_named(build, op, defect):
     report = tapecheck.audit(build())
     (finding,) = report.failures
     assert (finding.kind, finding.op) == ("wrong", op)
-    if defect not in catalogue():
-        pytest.skip("it is caught, but not yet catalogued")
     assert finding.defect == defect
     assert [(x.id, x.fires) for x in report.defects] == [(defect, True)]
     assert catalogue()[defect].workaround[:30] in " ".join(str(report).split())

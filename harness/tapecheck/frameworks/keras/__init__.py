@@ -1,0 +1,40 @@
+"""Keras 3, once for each back end. It has no tape of its own, so it takes probes alone."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from tapecheck.frameworks import jax, tensorflow
+from tapecheck.frameworks.keras.probes import KerasOnJax, KerasOnTensorFlow
+from tapecheck.subject.framework import Framework, Profile
+
+_PROFILE = Profile(
+    name="keras",
+    title="Keras",
+    rank=2,
+    package="keras",
+    companions=("tensorflow", "jax"),
+    is_default=False,
+    tracker="https://github.com/keras-team/keras/issues",
+    mode_key="backend",
+    compiling_modes=("jax",),
+)
+
+
+def _on(backend: str, engine: Framework, printer: object, peer: int) -> Framework:
+    choice = f'import os\n\nos.environ["KERAS_BACKEND"] = "{backend}"\n'
+    return replace(
+        engine,
+        profile=replace(_PROFILE, modes=(backend,)),
+        host=Path(__file__).with_name("host.py"),
+        parts=(printer,),
+        imports=lambda library: choice + engine.imports(library),
+        settings="",
+        environment={"KERAS_BACKEND": backend},
+        peer=lambda: FRAMEWORKS[peer],
+    )
+
+
+FRAMEWORKS: list[Framework] = [
+    _on("tensorflow", tensorflow.FRAMEWORKS[0], KerasOnTensorFlow(), peer=1),
+    _on("jax", jax.FRAMEWORKS[0], KerasOnJax(), peer=0),
+]

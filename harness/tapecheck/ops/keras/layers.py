@@ -1,0 +1,200 @@
+"""The built-in layers. Their weights are one short operand, repeated until it fills them all."""
+
+import numpy as np
+
+from tapecheck.ops.arguments import Args
+from tapecheck.ops.keras.making import row
+from tapecheck.ops.row import Call, Code, Op, Operand, Shape, X, Y, call, grid, spell
+
+_WEIGHTS = Operand("kernel")
+# A prime, so that no two rows of a weight are alike.
+_WEIGHTS_SHAPE = (7,)
+# Arguments that go to the call, and not to the constructor.
+_OPTIONS = ("training", "mask", "use_causal_mask", "query_mask", "reverse")
+
+_ROWS, _SEQUENCE, _IMAGE, _COLOURS = (2, 2), (1, 3, 2), (1, 2, 3, 1), (1, 2, 2, 3)
+_SPATIAL = {"1D": (1, 4, 1), "2D": _IMAGE, "3D": (1, 2, 2, 2, 1)}
+_MASK = np.array([[True, False, True]])
+_UNIT = {"value_range": (0, 1)}
+
+
+def _layer(
+    name: str,
+    calls: list[Call],
+    inputs: str = "x",
+    *,
+    is_weighted: bool = False,
+    data: Operand = X,
+    after: str = "",
+) -> Op:
+    """`inputs` is what the layer is called with, and `after` picks from what it returns."""
+    operands = [data, Y][: len(calls[0].shapes)] + [_WEIGHTS] * is_weighted
+    calls = [Call(one.shapes + (_WEIGHTS_SHAPE,) * is_weighted, one.args) for one in calls]
+    names = ", ".join(operand.name for operand in operands)
+
+    def applied(args: Args) -> str:
+        options = "".join(f", {key}={key}" for key in args if key in _OPTIONS)
+        return f"apply(block, {'kernel' if is_weighted else None}, {inputs}{options}){after}"
+
+    def spelling(args: Args) -> str:
+        text = applied(args)
+        return f"keras.remat(lambda {names}: {text})({names})" if "remat" in args else text
+
+    def setup(args: Args) -> str:
+        settings = (f"{k}={spell(v)}" for k, v in args.items() if k not in (*_OPTIONS, "remat"))
+        shapes = zip(operands, next(c.shapes for c in calls if c.args is args), strict=True)
+        ones = ", ".join(f"{operand.name}=keras.ops.ones({shape})" for operand, shape in shapes)
+        return (
+            f"keras.utils.set_random_seed(1)\nblock = keras.layers.{name}({', '.join(settings)})\n"
+            f"def build({ones}):\n    return {applied(args)}\nbuild()"
+        )
+
+    is_random = any("seed" in one.args for one in calls) or name == "SpectralNormalization"
+    return row(f"layers.{name}", operands, calls, spelling=spelling, setup=setup, random=is_random)
+
+
+def _weighted(name: str, calls: list[Call], inputs: str = "x", after: str = "") -> Op:
+    """Its first call is also made under rematerialisation."""
+    again = call(*calls[0].shapes, **calls[0].args, remat=True)
+    return _layer(name, calls + again, inputs, is_weighted=True, after=after)
+
+
+def _random(name: str, shape: Shape = _COLOURS, **args: object) -> Op:
+    calls = call(shape, **args, seed=1, training=True)
+    return _layer(name, calls, data=Operand("x", low=0, high=1))
+
+
+def _recurrent(name: str, **args: object) -> Op:
+    calls = call(_SEQUENCE, **args) + call(_SEQUENCE, **args, mask=_MASK)
+    return _weighted(name, calls)
+
+
+def _of_each_rank(rank: str, shape: Shape) -> list[Op]:
+    window = {"kernel_size": 2, "padding": "same"}
+    return [
+        _weighted(f"Conv{rank}", call(shape, filters=1, **window)),
+        _weighted(f"Conv{rank}Transpose", call(shape, filters=1, strides=2, **window)),
+        _layer(
+            f"ConvLSTM{rank}",
+            call((1, 2, *[1] * (len(shape) - 3), 2, 1), filters=1, **window),
+            is_weighted=True,
+        ),
+        *(
+            _layer(f"{kind}Pooling{rank}", call(shape, pool_size=2, strides=1, padding="same"))
+            for kind in ("Average", "Max")
+        ),
+        *(_layer(f"Global{kind}Pooling{rank}", call(shape)) for kind in ("Average", "Max")),
+        *(
+            _layer(f"Adaptive{kind}Pooling{rank}", call(shape, output_size=2))
+            for kind in ("Average", "Max")
+        ),
+        _layer(f"Cropping{rank}", call(shape, cropping=_cropping(len(shape) - 2))),
+        *(_layer(f"{name}{rank}", call(shape)) for name in ("UpSampling", "ZeroPadding")),
+        _random(f"SpatialDropout{rank}", (*shape[:1], *[1] * (len(shape) - 2), 4), rate=0.5),
+    ]
+
+
+def _cropping(rank: int) -> object:
+    return (0, 1) if rank == 1 else ((0, 1),) * rank
+
+
+_HEADS = {"num_heads": 2, "key_dim": 1}
+# `AugMix` and `RandAugment` only choose among these, and take half a minute to trace.
+_AUGMENTATIONS: dict[str, Args] = {
+    "RandomBrightness": {"factor": 0.1, **_UNIT},
+    "RandomColorDegeneration": {"factor": 0.5, **_UNIT},
+    "RandomColorJitter": {"brightness_factor": 0.1, "contrast_factor": 0.1, **_UNIT},
+    "RandomContrast": {"factor": 0.25, **_UNIT},
+    "RandomCrop": {"height": 1, "width": 1},
+    "RandomElasticTransform": {"scale": 0.25, **_UNIT},
+    "RandomErasing": {"fill_value": 0.5, **_UNIT},
+    "RandomFlip": {},
+    "RandomGaussianBlur": _UNIT,
+    "RandomGrayscale": {"factor": 1.0},
+    "RandomHue": {"factor": 0.25, **_UNIT},
+    "RandomInvert": _UNIT,
+    "RandomPerspective": {"scale": 0.25},
+    "RandomRotation": {"factor": 0.1},
+    "RandomSaturation": {"factor": (0.25, 0.4), **_UNIT},
+    "RandomSharpness": {"factor": 0.5, **_UNIT},
+    "RandomShear": {"x_factor": 0.25},
+    "RandomTranslation": {"height_factor": 0.25, "width_factor": 0.25},
+    "RandomZoom": {"height_factor": 0.5},
+    "Solarization": {"threshold_factor": (0.6, 0.6), **_UNIT},
+}
+_PLAIN: dict[str, list[Call]] = {
+    **{name: call((3,)) for name in ("ELU", "LeakyReLU", "Identity")},
+    **{name: call(_ROWS) for name in ("Flatten", "UnitNormalization", "ActivityRegularization")},
+    "Activation": call((3,), activation="tanh"),
+    "ReLU": call((3,)) + call((3,), max_value=2.0, negative_slope=0.25, threshold=0.5),
+    "Softmax": call((1, 3)) + call((1, 3), mask=_MASK),
+    "Masking": call(_SEQUENCE),
+    "Permute": call(_SEQUENCE, dims=(2, 1)),
+    "RepeatVector": call(_ROWS, n=2),
+    "Reshape": call(_SEQUENCE, target_shape=(6,)),
+    "Lambda": call((3,), function=Code("keras.ops.sin")),
+    "Rescaling": call((3,), scale=0.5, offset=1.0),
+    "Normalization": call(_ROWS, mean=0.5, variance=2.0),
+    "Pipeline": call((3,), layers=Code("[keras.layers.Rescaling(0.5)]")),
+    "CenterCrop": call(_IMAGE, height=2, width=2),
+    "Resizing": call(_IMAGE, height=3, width=2),
+    "AutoContrast": call((1, 2, 2, 1), **_UNIT),
+    "MelSpectrogram": call((1, 8), fft_length=8, sequence_stride=4, num_mel_bins=2),
+}
+_IDS = "np.int32([[2, 0, 2]])"
+
+ROWS = [
+    *(op for rank, shape in _SPATIAL.items() for op in _of_each_rank(rank, shape)),
+    *(_layer(name, calls) for name, calls in _PLAIN.items()),
+    *(_random(name, **args) for name, args in _AUGMENTATIONS.items()),
+    *(_random(name, (2, 2, 2, 1)) for name in ("MixUp", "CutMix")),
+    _random("Mosaic", (4, 2, 2, 1)),
+    *(_random(name, (1, 6), rate=0.5) for name in ("Dropout", "AlphaDropout", "GaussianDropout")),
+    _random("GaussianNoise", (1, 3), stddev=0.5),
+    *(
+        _layer(name, call(_ROWS, _ROWS), "[x, y]")
+        for name in ("Add", "Subtract", "Multiply", "Average", "Maximum", "Minimum", "Concatenate")
+    ),
+    _layer("Dot", grid(_ROWS, _ROWS, axes=[1], normalize=[False, True]), "[x, y]"),
+    _weighted("Dense", grid(_ROWS, units=[2], activation=[None, "tanh"])),
+    _weighted("EinsumDense", call(_ROWS, equation="ab,bc->ac", output_shape=2, bias_axes="c")),
+    _weighted("STFTSpectrogram", call((1, 6, 1), mode="psd", frame_length=4, frame_step=2)),
+    _weighted("PReLU", call((1, 3))),
+    *(
+        _weighted(name, call(input_dim=3, output_dim=2), _IDS)
+        for name in ("Embedding", "ReversibleEmbedding")
+    ),
+    *(
+        _weighted(f"{kind}Conv{rank}", call(_SPATIAL[rank], **args, kernel_size=2))
+        for kind, args in (("Depthwise", {}), ("Separable", {"filters": 1}))
+        for rank in ("1D", "2D")
+    ),
+    _weighted("BatchNormalization", grid((3, 2), training=[True, False])),
+    _weighted("GroupNormalization", call((1, 2, 2), groups=1)),
+    *(_weighted(name, call((1, 3))) for name in ("LayerNormalization", "RMSNormalization")),
+    _weighted("SpectralNormalization", call(_ROWS, layer=Code("keras.layers.Dense(2)"))),
+    _weighted("TimeDistributed", call(_SEQUENCE, layer=Code("keras.layers.Dense(1)"))),
+    *(_recurrent(name, units=1) for name in ("SimpleRNN", "GRU", "LSTM")),
+    _recurrent("Bidirectional", layer=Code("keras.layers.SimpleRNN(1)")),
+    _recurrent("RNN", cell=Code("[keras.layers.SimpleRNNCell(1), keras.layers.GRUCell(1)]")),
+    *(
+        _weighted(name, call((1, 2), units=2), f"x, [x / 2] * {states}", "[0]")
+        for name, states in (("SimpleRNNCell", 1), ("GRUCell", 1), ("LSTMCell", 2))
+    ),
+    _weighted(
+        "Attention", grid(_SEQUENCE, use_scale=[True], use_causal_mask=[False, True]), "[x, x]"
+    ),
+    _weighted("AdditiveAttention", call(_SEQUENCE), "[x, x]"),
+    _weighted(
+        "MultiHeadAttention",
+        call(_SEQUENCE, **_HEADS)
+        + call(_SEQUENCE, **_HEADS, query_mask=_MASK)
+        + call(_SEQUENCE, **_HEADS, use_causal_mask=True),
+        "x / 4, x / 4",
+    ),
+    _weighted(
+        "GroupQueryAttention",
+        call(_SEQUENCE, head_dim=1, num_query_heads=2, num_key_value_heads=1),
+        "x / 4, x / 4",
+    ),
+]

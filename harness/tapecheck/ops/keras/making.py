@@ -1,0 +1,29 @@
+"""Shorthand for Keras's rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from tapecheck.ops.row import SINGLE, Call, Definition, Op, Operand, Spelling, bare
+
+
+def row(
+    path: str,
+    operands: Sequence[Operand],
+    calls: Sequence[Call],
+    exact: Definition | None = None,
+    spelling: Spelling | None = None,
+    **rest: Any,
+) -> Op:
+    """The row of `keras.PATH`."""
+    rest |= {"keras": spelling, "home": "keras", "dtypes": SINGLE}
+    if exact is None:
+        return bare(f"keras.{path}", operands, calls, **rest)
+    return Op(f"keras.{path}", operands, exact, calls, moderate=True, **rest)
+
+
+def like(path: str, twin: Op) -> Op:
+    """It means what another row does, in the calls of that one which have no argument."""
+    calls = [call for call in twin.calls if not call.args and all(map(all, call.shapes))]
+    made = row(path, twin.operands, calls, twin.exact)
+    return replace(made, disputed=twin.disputed, elementwise=twin.elementwise)
