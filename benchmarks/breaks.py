@@ -12,8 +12,8 @@ import argparse
 import sys
 from collections import Counter, defaultdict
 
-from tapecheck.ops.table import OPS, resolve
-from tapecheck.tests.breaks.judging import BreakableHost, changes_nothing, red_check
+from tapecheck.ops.table import resolve
+from tapecheck.tests.breaks.judging import BreakableHost, breakable_ops, changes_nothing, red_check
 from tapecheck.tests.breaks.planting import BREAKS
 
 COLUMNS = ("caught", "changes nothing", "survives")
@@ -24,7 +24,8 @@ def main() -> int:
     parser.add_argument("ops", nargs="*")
     parser.add_argument("--break", dest="breaks", action="append", choices=BREAKS)
     options = parser.parse_args()
-    ops, breaks = [resolve(name).name for name in options.ops] or OPS, options.breaks or BREAKS
+    ops = [resolve(name).name for name in options.ops] or breakable_ops()
+    breaks = options.breaks or BREAKS
     fates, catchers = defaultdict(list), Counter()
     with BreakableHost() as host:
         print(f"tf {host.about.version}: {len(ops)} ops")

@@ -1,21 +1,28 @@
-"""The share of a framework's own derivative rules that `check` runs, and those that it does not.
+"""The share of a framework's own derivative rules that `check` runs, and why it misses the rest.
 
-    python benchmarks/reach.py tf|jax
+    python benchmarks/reach.py tf|jax [--record] [--save FILE]
 
-In the subject's process, each rule in the framework's registry is wrapped to note its name when it
-is called. A rule is reached if that happens during a shipped check that then passes or fails. This
-says that the rule ran, not that each of its branches did, nor that a fault in it would be caught.
+In the subject's process, each rule in the framework's registry is wrapped to note the lines of it
+that run. A rule or a line is reached if it runs during a shipped check that then passes or fails.
+A rule's lines are those of the registered function, without its helpers. `--record` ships the
+result, and `--save` keeps what `mutation.py` needs.
 """
 
 import argparse
+import json
 import re
 import textwrap
+import tomllib
 from collections import defaultdict
+from pathlib import Path
 
 from tapecheck.core.script import Returned, Script
+from tapecheck.core.strength import Share, record
 from tapecheck.frameworks import parse_subject
 from tapecheck.run.suite import shipped_checks
 from tapecheck.subject.supervisor import Host
+
+REASONS = tomllib.loads(Path(__file__).with_name("unreached.toml").read_text())
 
 # Each yields a rule's name, and the dictionary and key under which the framework looks it up.
 REGISTRIES = {
@@ -41,70 +48,95 @@ DRAIN = """
 import functools, sys
 
 def noting(name, rule):
+    code = getattr(rule, "__code__", None)
+
+    def trace(frame, event, argument):
+        if frame.f_code is code:
+            sys.rules_run[name].add(frame.f_lineno)
+            return trace
+
     @functools.wraps(rule)
     def noted(*args, **kwargs):
-        sys.rules_run.add(name)
-        return rule(*args, **kwargs)
+        sys.rules_run.setdefault(name, set())
+        before = sys.gettrace()
+        sys.settrace(trace if TRACES else None)
+        try:
+            return rule(*args, **kwargs)
+        finally:
+            sys.settrace(before)
+
+    lines = {line for *_, line in code.co_lines() if line} if code else set()
+    sys.rules[name] = [code.co_filename, code.co_firstlineno, sorted(lines)] if code else []
     return noted
 
 def program(framework, *want_all):
     if not hasattr(sys, "rules_run"):
-        sys.rules_run, sys.rules = set(), set()
+        sys.rules_run, sys.rules = {}, {}
         for name, holder, key in list(places()):
             holder[key] = noting(name, holder[key])
-            sys.rules.add(name)
-    run, sys.rules_run = sys.rules_run, set()
-    return sorted(sys.rules if want_all else run)
+    run, sys.rules_run = sys.rules_run, {}
+    return sys.rules if want_all else {name: sorted(lines) for name, lines in run.items()}
 """
-# What one process on one CPU cannot run. These are listed, and left out of the second figure.
-OUT_OF_REACH = {
-    "tf": {
-        "TPUs and XLA's own ops": r"TPU|^Xla|AllToAll|CrossReplica",
-        "collectives and meshes": r"Collective|Nccl|Relayout|CopyToMesh",
-        "cuDNN": r"Cudnn",
-        "quantisation": r"Quant",
-        "reference variables": r"^Ref",
-    },
-    "jax": {
-        "collectives and meshes": r"^(all_|p(sum|max|min|permute|broadcast|vary|send|recv))"
-        r"|shard|reduce_scatter|reduced|ragged_all_to_all",
-        "cuDNN": r"cudnn|dot_product_attention|scaled_matmul",
-    },
-}
 
 
-def measure(name: str) -> tuple[set[str], set[str]]:
-    """All the rules, and those that are reached."""
-    drain = Script(REGISTRIES[name] + DRAIN)
+def measure(name):
+    """Each rule's file, first line and lines; and the lines of each that each judged check ran."""
+    drain = Script(f"TRACES = {name == 'tf'}\n{REGISTRIES[name]}{DRAIN}")
     with Host(parse_subject(name)) as host:
 
-        def names(*want_all: bool) -> set[str]:
+        def drained(*want_all):
             (outcome,) = host.run(drain, [want_all])
             assert isinstance(outcome, Returned), outcome
-            return set(outcome.value)
+            return outcome.value
 
-        rules, reached = names(True), set()
+        rules, checks = drained(True), {}
         for check in shipped_checks():
-            status, run = check.attempt(host).status, names()
-            if status in ("pass", "fail"):
-                reached |= run
-    return rules, reached & rules
+            if check.applies_to(host.subject):
+                status, run = check.attempt(host).status, drained()
+                if status in ("pass", "fail"):
+                    checks[check.id] = run
+        return {"version": host.about.version, "rules": rules, "checks": checks}
 
 
-def main() -> None:
+def shares(name, measured):
+    rules, reached = measured["rules"], defaultdict(set)
+    for run in measured["checks"].values():
+        for rule, lines in run.items():
+            reached[rule].update(lines)
+    aside, reasons = REASONS[name]["aside"], REASONS[name]["missed"]
+    rest, counted = defaultdict(list), []
+    for rule in sorted(rules):
+        if why := next((why for why, names in aside.items() if re.search(names, rule)), None):
+            rest[f"Set aside: {why}"].append(rule)
+            continue
+        counted.append(rule)
+        if rule not in reached:
+            why = (why for why, names in reasons.items() if re.search(names, rule))
+            rest[next(why, "No check is written")].append(rule)
+    title = f"{parse_subject(name).framework.profile.title} {measured['version']}"
+    part = sum(rule in reached for rule in counted)
+    yield "rules", Share(f"derivative rules of {title} are run", part, len(counted), dict(rest))
+    if name == "tf":
+        lines = {(rules[rule][0], line) for rule in counted for line in rules[rule][2]}
+        run = {(rules[rule][0], line) for rule in counted for line in reached.get(rule, ())}
+        yield "lines", Share("lines of those rules are run", len(run & lines), len(lines))
+
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("framework", choices=REGISTRIES)
-    name = parser.parse_args().framework
-    rules, reached = measure(name)
-    missed = defaultdict(list)
-    for rule in sorted(rules - reached):
-        reasons = (why for why, names in OUT_OF_REACH[name].items() if re.search(names, rule))
-        missed[next(reasons, "no check")].append(rule)
-    for reason, group in missed.items():
-        print(textwrap.fill(f"{reason} ({len(group)}): {', '.join(group)}", 100), end="\n\n")
-    within = len(reached) + len(missed["no check"])
-    print(f"{len(reached)} of {len(rules)} rules are reached ({len(reached) / len(rules):.0%}),")
-    print(f"or {len(reached) / within:.0%} of the {within} that one CPU can run.")
+    parser.add_argument("--record", action="store_true")
+    parser.add_argument("--save", type=Path)
+    options = parser.parse_args()
+    measured = measure(options.framework)
+    if options.save:
+        options.save.write_text(json.dumps(measured))
+    for kind, share in shares(options.framework, measured):
+        for reason, group in share.rest.items():
+            print(textwrap.fill(f"{reason} ({len(group)}): {', '.join(group)}", 100), end="\n\n")
+        print(share)
+        if options.record:
+            record(f"{options.framework} {kind}", share)
 
 
 if __name__ == "__main__":

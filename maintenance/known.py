@@ -1,9 +1,9 @@
 """Write the shipped expectations: `python maintenance/known.py CHECK_RESULTS...`.
 
-Give it the results of `tapecheck check --no-known` on every subject that they are to cover, whole
-or in parts, and from as many processors and settings as there are: only what differs between two
-runs of one release becomes `noisy`. A failure is accepted only if the catalogue has its cause, so
-nothing is listed unread.
+Give it results of `tapecheck check --no-known`, whole or in parts, from as many processors and
+settings as there are: only what differs between two runs of one release becomes `noisy`. Checks
+and releases that they lack keep their entries. A failure is accepted only if the catalogue has its
+cause, so nothing is listed unread.
 """
 
 import sys
@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.version import Version
 
@@ -21,7 +22,13 @@ from tapecheck.core.observation import same_observation
 from tapecheck.core.results import CheckRecord, Results
 from tapecheck.frameworks import parse_subject
 from tapecheck.run.corpus import SUITE
-from tapecheck.run.expectations import FORMAT, KNOWN
+from tapecheck.run.expectations import (
+    FORMAT,
+    KNOWN,
+    Expectations,
+    Unsupported,
+    shipped_expectations,
+)
 from tapecheck.run.output import read_results
 from tapecheck.run.updating import entry_text
 from tapecheck.subject.naming import Subject
@@ -32,6 +39,7 @@ HEADER = f"""\
 format = {FORMAT}
 """
 
+UNJUDGED = ("unsupported", "inconclusive")
 Fields = dict[str, object]
 
 
@@ -83,34 +91,71 @@ class Runs:
         return Pin(cause, worst, first.observed if is_steady and not is_residue else None)
 
 
-History = dict[Version, dict[str, Runs]]
-"""Of one subject: by release, and then by check."""
+Series = tuple[int, ...]
+"""The first two numbers of a release."""
 
 
-def histories(all_results: Iterable[Results]) -> dict[Subject, History]:
-    by_subject: dict[Subject, History] = defaultdict(lambda: defaultdict(lambda: defaultdict(Runs)))
-    for results in all_results:
-        causes = {finding.id: finding.cause for finding in results.findings}
-        subjects = {record.name: record for record in results.subjects}
-        for check in results.checks:
-            record = subjects[check.subject]
-            history = by_subject[parse_subject(f"{record.library},mode={record.mode}")]
-            runs = history[Version(record.version)][check.case]
-            runs.records.append(check)
-            if check.status in ("fail", "known"):
-                runs.causes.append(causes[check.finding])
+class Ending(NamedTuple):
+    """What is expected of one check on one series."""
+
+    pin: Pin | None = None
+    unjudged: frozenset[str] = frozenset()
+    """The statuses `unsupported` and `inconclusive`, if any run left it so."""
+
+
+History = dict[Series, dict[str, Ending]]
+"""Of one subject."""
+
+
+def earlier(shipped: Expectations) -> dict[Subject, History]:
+    by_subject: dict[Subject, History] = defaultdict(lambda: defaultdict(dict))
+    for subject in {one for listed in shipped.unsupported for one in listed.entry.subjects}:
+        for first in shipped.series(subject):
+            then, endings = shipped.about(subject, str(first)), by_subject[subject][first.release]
+            for status in UNJUDGED:
+                for case in (
+                    x for listed in then.unsupported for x in _listed(listed.entry, status)
+                ):
+                    endings[case] = Ending(None, endings.get(case, Ending()).unjudged | {status})
+            for x in (placed.entry for placed in then.divergences if placed.entry.case):
+                pin = Pin(x.cause or x.case, x.flaw, x.observed, x.reason if x.noisy else None)
+                endings[x.case] = endings.get(x.case, Ending())._replace(pin=pin)
     return by_subject
 
 
-def series(first: Version, last: Version) -> str:
-    return f">={first.major}.{first.minor},<{last.major}.{last.minor + 1}"
+def _listed(entry: Unsupported, status: str) -> list[str]:
+    return entry.cases if status == "unsupported" else entry.inconclusive or []
+
+
+def histories(all_results: Iterable[Results], shipped: Expectations) -> dict[Subject, History]:
+    all_runs: dict[tuple[Subject, Series, str], Runs] = defaultdict(Runs)
+    for results in all_results:
+        causes = {finding.id: finding.cause for finding in results.findings}
+        subjects = {
+            x.name: (parse_subject(f"{x.library},mode={x.mode}"), Version(x.version).release[:2])
+            for x in results.subjects
+        }
+        for check in results.checks:
+            runs = all_runs[*subjects[check.subject], check.case]
+            runs.records.append(check)
+            if check.status in ("fail", "known"):
+                runs.causes.append(causes[check.finding])
+    by_subject = earlier(shipped)
+    for (subject, release, case), runs in all_runs.items():
+        statuses = frozenset(record.status for record in runs.records)
+        by_subject[subject][release][case] = Ending(runs.pin(), statuses.intersection(UNJUDGED))
+    return by_subject
+
+
+def series(first: Series, last: Series) -> str:
+    return f">={first[0]}.{first[1]},<{last[0]}.{last[1] + 1}"
 
 
 def spans(case: str, history: History) -> Iterator[tuple[str, Pin]]:
     """Each range of consecutive releases that fail alike."""
-    ranges: list[tuple[list[Version], Pin | None]] = []
+    ranges: list[tuple[list[Series], Pin | None]] = []
     for release in sorted(history):
-        pin = history[release][case].pin()
+        pin = history[release].get(case, Ending()).pin
         if pin and ranges and (before := ranges[-1][1]) and pin.is_like(before):
             ranges[-1][0].append(release)
         else:
@@ -153,7 +198,7 @@ def unjudged(subjects: dict[Subject, History]) -> Iterator[Fields]:
     """A check is listed if any run left it so."""
     for subject in sorted(subjects, key=lambda subject: subject.name):
         for release, checks in sorted(subjects[subject].items()):
-            ended = {(r.status, case) for case, runs in checks.items() for r in runs.records}
+            ended = {(status, case) for case, one in checks.items() for status in one.unjudged}
             yield {
                 "subject": subject.name,
                 "versions": series(release, release),
@@ -163,9 +208,9 @@ def unjudged(subjects: dict[Subject, History]) -> Iterator[Fields]:
             }
 
 
-def known_text(all_results: Iterable[Results]) -> tuple[str, set[str]]:
+def known_text(all_results: Iterable[Results], shipped: Expectations) -> tuple[str, set[str]]:
     """With the failures that were left out of it."""
-    subjects, unread = histories(all_results), set[str]()
+    subjects, unread = histories(all_results, shipped), set[str]()
     entries = [*unstable(subjects), *divergences(subjects, unread)]
     tables = [entry_text("divergence", fields) for fields in entries]
     tables += [entry_text("unsupported", fields) for fields in unjudged(subjects)]
@@ -173,7 +218,7 @@ def known_text(all_results: Iterable[Results]) -> tuple[str, set[str]]:
 
 
 def main(paths: list[str]) -> None:
-    text, unread = known_text(read_results(Path(path)) for path in paths)
+    text, unread = known_text((read_results(Path(x)) for x in paths), shipped_expectations())
     write_atomically(KNOWN, text)
     print(f"{text.count('[[divergence]]')} entries, {text.count('noisy = true')} of them noisy")
     if unread:

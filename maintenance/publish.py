@@ -1,7 +1,7 @@
 """Make `reports/` again: `tox -e reports`, or `python maintenance/publish.py [NAME...]`.
 
-With names, only those runs are made again. Any other results in `reports/results/`, such as a
-GPU's, are kept and shown.
+With the names of frameworks, only their runs are made again. Any other results in
+`reports/results/`, such as a GPU's, are kept and shown.
 """
 
 import gzip
@@ -11,12 +11,15 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tapecheck.core.defects import checked_releases
+from tapecheck.frameworks.registry import frameworks, modes_of
+
 REPORTS = Path(__file__).resolve().parent.parent / "reports"
-RUNS = {
-    "tensorflow": ["tf==2.22.0", "tf==2.22.0,mode=function", "tf==2.22.0,mode=xla"],
-    "tensorflow-earlier": ["tf==2.12.1", "tf==2.15.1", "tf==2.18.1", "tf==2.20.0"],
-    "jax": ["jax==0.10.2", "jax==0.10.2,mode=jit"],
-}
+
+
+def shipped_subjects(library: str) -> list[str]:
+    releases = {mode: checked_releases(library, mode) for mode in modes_of(library)}
+    return [f"{library}=={number},mode={mode}" for mode in releases for number in releases[mode]]
 
 
 def tapecheck(*arguments: object, cwd: Path) -> None:
@@ -29,16 +32,15 @@ def tapecheck(*arguments: object, cwd: Path) -> None:
 def main(names: list[str]) -> None:
     results = REPORTS / "results"
     results.mkdir(parents=True, exist_ok=True)
-    for name in names or RUNS:
-        subjects = [word for subject in RUNS[name] for word in ("-s", subject)]
+    for name in names or filter(shipped_subjects, frameworks()):
+        subjects = [word for subject in shipped_subjects(name) for word in ("-s", subject)]
         with tempfile.TemporaryDirectory() as folder:
             tapecheck("check", *subjects, cwd=Path(folder))
             data = Path(folder, "tapecheck-out", "results.json").read_bytes()
         # With no time in its header, equal results make equal files.
         (results / f"{name}.json.gz").write_bytes(gzip.compress(data, mtime=0))
-    for generated in ("scripts", "badges"):
-        shutil.rmtree(REPORTS / generated, ignore_errors=True)
-    tapecheck("report", *sorted(results.glob("*.json*")), "--out", ".", cwd=REPORTS)
+    shutil.rmtree(REPORTS / "badges", ignore_errors=True)
+    tapecheck("report", *sorted(results.glob("*.json*")), "--no-scripts", "--out", ".", cwd=REPORTS)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """Measure and rank the catalogue: `python maintenance/reach.py [--all] RESULTS...`.
 
-Give it the results of `check` on every shipped subject, and of `fuzz` for causes that have no
-stored check. It records the releases on which each cause is live, replays each new one (or
-`--all`) to find its reach, and writes each defect's severity into the catalogue.
+Give it results of `check`, and of `fuzz` for causes that have no stored check. It adds the releases
+on which each cause is live, replays each new one (or `--all`) to find its reach, and writes each
+defect's severity into the catalogue.
 """
 
 import argparse
@@ -39,7 +39,8 @@ class Seen(NamedTuple):
         """The newest release, in the mode that compiles least, by a witness that was shrunk."""
         is_shrunk = (self.finding.case or "found/").startswith("found/")
         # Where eager mode compiles, it does so for each op of a script apart.
-        is_cheap = (self.subject.mode == "eager") != parse_subject(self.subject.library).compiles
+        usual = parse_subject(self.subject.library)
+        is_cheap = (self.subject.mode == usual.mode) != usual.compiles
         return Version(self.subject.version), is_cheap, is_shrunk
 
 
@@ -81,7 +82,11 @@ def measured(seen: dict[Key, list[Seen]], earlier: dict[Key, Measurement]) -> li
                     print(name, finding.cause, getattr(reaches[key], "severity", None), flush=True)
     fresh = {
         key: Measurement(
-            framework=key[0], cause=key[1], releases=releases(each), flaw=flaws[key], reach=reach
+            framework=key[0],
+            cause=key[1],
+            releases=releases(each, earlier[key].releases if key in earlier else {}),
+            flaw=earlier[key].flaw if key in earlier else flaws[key],
+            reach=reach,
         )
         for key, each in seen.items()
         if (reach := reaches[key])
@@ -90,8 +95,8 @@ def measured(seen: dict[Key, list[Seen]], earlier: dict[Key, Measurement]) -> li
     return [one for _, one in sorted((kept | fresh).items())]
 
 
-def releases(seen: list[Seen]) -> dict[str, list[str]]:
-    by_mode = defaultdict(set)
+def releases(seen: list[Seen], earlier: dict[str, list[str]]) -> dict[str, list[str]]:
+    by_mode = defaultdict(set, {mode: set(numbers) for mode, numbers in earlier.items()})
     for subject, _ in seen:
         by_mode[subject.mode].add(subject.version)
     return {mode: sorted(by_mode[mode], key=Version) for mode in sorted(by_mode)}

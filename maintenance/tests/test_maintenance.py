@@ -6,6 +6,7 @@ import freeze
 import known
 import pytest
 import reach
+from packaging.version import Version
 
 from tapecheck.core.defects import CATALOGUE, defect_of, measurements
 from tapecheck.core.results import CheckRecord, Finding, Results, SubjectRecord, Work
@@ -38,8 +39,10 @@ def run(version, observed, cause=CAUSE, mode="eager"):
 
 @pytest.fixture
 def written(tmp_path):
+    (tmp_path / "known.toml").touch()
+
     def write(*runs):
-        text, unread = known.known_text(runs)
+        text, unread = known.known_text(runs, read_expectations(tmp_path / "known.toml"))
         (tmp_path / "known.toml").write_text(text)
         read = read_expectations(tmp_path / "known.toml")
         entries = [placed.entry for placed in read.divergences if placed.entry.case]
@@ -83,12 +86,24 @@ def test_what_any_run_did_not_judge_is_listed(written):
     assert [(one.cases, one.inconclusive) for one in lists] == [([CASE], []), ([], [CASE])]
 
 
+def test_a_new_release_joins_those_that_were_written(written):
+    written(run("2.18.1", "unsupported"), run("2.20.0", "0.0"))
+    entries, lists, _ = written(run("2.22.0", "0.0"))
+    assert [(entry.versions, entry.observed) for entry in entries] == [(">=2.20,<2.23", "0.0")]
+    assert [one.cases for one in lists] == [[CASE], [], []]
+
+
 def test_a_measured_cause_keeps_its_reach_and_gains_its_releases():
     seen = reach.sightings(
         [run("2.22.0", "0.0"), run("2.9.0", "0.0"), run("2.22.0", "0.0", mode="xla")]
     )
+    before = measurements()["tf", CAUSE].releases
     [now] = [one for one in reach.measured(seen, measurements()) if one.cause == CAUSE]
-    assert now.releases == {"eager": ["2.9.0", "2.22.0"], "xla": ["2.22.0"]}
+    assert now.releases == {
+        mode: sorted({*before.get(mode, ()), *added}, key=Version)
+        for mode, added in {"eager": ["2.9.0"], "function": [], "xla": ["2.22.0"]}.items()
+        if added or mode in before
+    }
     assert now.reach == measurements()["tf", CAUSE].reach
 
 
@@ -100,5 +115,5 @@ def test_the_catalogue_gets_its_severities_and_keeps_all_else():
 
 
 def test_freezing_again_would_change_no_basic_check():
-    for stored in (*freeze.basic_programs(), *freeze.basic_probes()):
+    for stored in (*freeze.basic_programs(), *freeze.basic_probes(), *freeze.option_probes()):
         assert shipped_by_id()[stored.id.lower()].content == stored.check

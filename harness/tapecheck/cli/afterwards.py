@@ -16,14 +16,20 @@ def report(
         typer.Argument(metavar="RESULTS...", help="results.json files, or their folders."),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the site goes.")] = OUT / "site",
+    scripts: Annotated[
+        bool, typer.Option(help="Write scripts as files too. The page holds them anyway.")
+    ] = True,
 ) -> None:
-    """Make one site from any number of results."""
+    """Make one site from any number of results.
+
+    Example: tapecheck report old new --out site
+    """
     from tapecheck.report.site import write_site
     from tapecheck.run.output import prepare, read_results
 
     runs = [read_results(path) for path in results]
     prepare(out, ["index.html"])
-    write_site(runs, out)
+    write_site(runs, out, with_scripts=scripts)
     print(f"Report: {out / 'index.html'}")
 
 
@@ -37,7 +43,10 @@ def diff(
         ),
     ] = False,
 ) -> None:
-    """List what changed between two results. Exit 1 if something regressed."""
+    """List what changed between two results. Exit 1 if something regressed.
+
+    Example: tapecheck diff old new --fail-on-lost
+    """
     from tapecheck.report import changes
     from tapecheck.run.output import read_results
 

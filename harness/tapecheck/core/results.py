@@ -111,6 +111,7 @@ class CheckRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
     rule: str | None = None
     op: str | None = None
     dtype: str | None = None
+    order: int | None = None
     reason: str = ""
     kind: Kind | None = None
     observed: str = ""
@@ -158,6 +159,9 @@ class Run(msgspec.Struct, kw_only=True):
     started: str = ""
     seconds: float = 0.0
     platform: str = ""
+    cores: int | None = None
+    commit: str = ""
+    """Of tapecheck, if it ran from a clone."""
     stopped: bool = False
     """Whether a signal ended a fuzzing run before its time or examples were spent."""
 

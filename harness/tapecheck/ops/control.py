@@ -1,5 +1,7 @@
 """Loops, branches, recomputation and seeded samplers, each around a small smooth function."""
 
+from functools import partial
+
 from tapecheck.ops.arguments import Args
 from tapecheck.ops.row import Call, Op, Operand, X, Y, bare, call, grid
 
@@ -27,6 +29,8 @@ def _traceable(name: str, calls: list[Call], text: str, jax: str | None = None) 
     calls = calls + call(*calls[0].shapes, **calls[0].args, traced=True)
     return bare(name, operands, calls, spelling, jax)
 
+
+_sampler = partial(bare, random=True)
 
 ROWS = [
     bare(
@@ -103,6 +107,7 @@ ROWS = [
         [X, Y],
         call((2,), (2,)),
         "tf.ensure_shape(tf.py_function(lambda a, b: tf.sin(a) * b, [x, y], x.dtype), [2])",
+        ruled_out=("second", "forward_over_reverse", "forward_over_forward"),
     ),
     bare(
         "recompute_grad",
@@ -111,7 +116,7 @@ ROWS = [
         "tf.recompute_grad(lambda a, b: tf.sin(a) * b)(x, y)",
         "jax.checkpoint(lambda a, b: jnp.sin(a) * b)(x, y)",
     ),
-    bare(
+    _sampler(
         "recompute_grad.stateless_dropout",
         [X],
         call((6,), rate=0.5),
@@ -120,32 +125,32 @@ ROWS = [
     ),
     # The seed makes the mask the same on every eager run. A traced function draws on, so there
     # this row has no values to difference.
-    bare(
+    _sampler(
         "recompute_grad.dropout",
         [X],
         call((6,), rate=0.5),
         "tf.random.set_seed(1) or tf.recompute_grad(lambda a: tf.nn.dropout(a, rate))(x)",
     ),
-    bare(
+    _sampler(
         "random.stateless_normal",
         [Operand("mean"), Operand("stddev", low=0)],
         call((), ()) + call((3,), (3,)),
         f"tf.random.stateless_normal([3], {_SEED}, mean, stddev, mean.dtype)",
     ),
-    bare(
+    _sampler(
         "random.stateless_uniform",
         [Operand("minval", high=0), Operand("maxval", low=0)],
         call((), ()),
         f"tf.random.stateless_uniform([3], {_SEED}, minval, maxval, minval.dtype)",
     ),
-    bare(
+    _sampler(
         "random.stateless_truncated_normal",
         [Operand("mean"), Operand("stddev", low=0)],
         call((), ()),
         f"tf.random.stateless_truncated_normal([3], {_SEED}, mean, stddev, mean.dtype)",
     ),
     # Only the rate: the gradient for the shape is that of another sampler with the same law.
-    bare(
+    _sampler(
         "random.stateless_gamma",
         [Operand("beta", low=0)],
         call(()) + call((3,)),

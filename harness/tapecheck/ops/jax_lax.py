@@ -55,7 +55,13 @@ ROWS = [
         grid((2,), (2,), chosen=[True, False]),
         "jax.lax.cond(chosen, lambda: x * y, lambda: jnp.sin(x))",
     ),
-    jax_only("custom_vjp", [X, Y], call((2,), (2,)), f"{_CUSTOM_VJP}(x, y)"),
+    jax_only(
+        "custom_vjp",
+        [X, Y],
+        call((2,), (2,)),
+        f"{_CUSTOM_VJP}(x, y)",
+        ruled_out=("forward", "forward_over_forward"),
+    ),
     jax_only(
         "lax.custom_linear_solve",
         [Operand("a", structure="positive_definite"), Operand("rhs")],

@@ -116,6 +116,7 @@ ROWS = [
         [Operand("lower", low=-3, high=0), Operand("upper", low=0, high=3)],
         call((), ()),
         f"jax.random.truncated_normal({_KEY}, lower, upper, (3,), lower.dtype)",
+        random=True,
     ),
     jax_only(
         "scipy.ndimage.map_coordinates",

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -137,7 +137,9 @@ class Op:
     moderate: bool = False
     """Its operands are drawn from 1e-4 to 100 in size, and not from 1e-20 to 1e20."""
     random: bool = False
-    """Its seed draws other numbers in each framework."""
+    """Its seed draws other numbers in another dtype or framework, so those say nothing of it."""
+    ruled_out: Collection[str] = ()
+    """The ways of differentiating that its documentation says it does not have."""
     elementwise: bool = False
     family: str = ""
     """Set by the table."""

@@ -121,12 +121,12 @@ LINALG_ROWS = [
         _SQUARE,
         "(lambda w, v: tf.reduce_sum(tf.math.real(w * v * tf.math.conj(v)), 1))(*tf.linalg.eig(a))",
     ),
-    # The sum of the eigenvalues' sines does not depend on their order.
+    # Sorted, they have a kink wherever the eigenvalues themselves do.
     bare(
         "linalg.eigvals",
         [_A],
         _SQUARE,
-        "tf.math.real(tf.reduce_sum(tf.sin(tf.linalg.eigvals(a))))",
-        "jnp.sum(jnp.sin(jnp.linalg.eigvals(a))).real",
+        "tf.sort(tf.math.real(tf.linalg.eigvals(a)))",
+        "jnp.sort(jnp.linalg.eigvals(a).real)",
     ),
 ]

@@ -137,7 +137,9 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
     """
     main = _first(dtypes, "float64", "float32", "complex128", *dtypes)[0]
     first, *others = op.calls
-    start = Batch(op, first, main, "second", op.names, "listed", 12)
+    # Differences of the second order cost ten times the first's, so those rows get a few, later.
+    way: MethodName = "gradient" if op.moderate else "second"
+    start = Batch(op, first, main, way, op.names, "listed", 12)
     complex_dtype = [d for d in _first(dtypes, *COMPLEX) if d != main]
     narrow = [dtype for dtype in _first(dtypes, "float32") if dtype != main]
     remaining = [dtype for dtype in dtypes if dtype not in (main, *complex_dtype, *narrow)]
@@ -150,14 +152,14 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
     few = replace(start, points="special", effort=4)
     extreme = replace(start, points="extreme", effort=20, exponents=_COTANGENT_EXPONENTS)
 
-    def each_call(calls: Iterable[Call], way: MethodName, dtype: str, effort: int) -> list[Batch]:
-        return [replace(few, call=call, way=way, dtype=dtype, effort=effort) for call in calls]
+    def each_call(calls: Iterable[Call], how: MethodName, dtype: str, effort: int) -> list[Batch]:
+        return [replace(few, call=call, way=how, dtype=dtype, effort=effort) for call in calls]
 
     variants = [
         *(replace(start, dtype=dtype, points="special", effort=10) for dtype in complex_dtype),
         *(replace(extreme, dtype=dtype) for dtype in narrow),
         *single,
-        *each_call(others, "second", main, 4),
+        *each_call(others, way, main, 4),
     ]
     return [
         # Where nothing is compiled, one look at every call costs less than the first's points.
@@ -165,13 +167,14 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
         replace(start, effort=56, exponents=_COTANGENT_EXPONENTS * (main in _ROOMY)),
         *_conditioned(replace(start, way="gradient"), [*narrow, main]),
         *(replace(batch, way="gradient") if frugal else batch for batch in variants),
+        *(each_call(op.calls, "second", main, 8) if op.moderate else []),
         replace(few, way="forward", effort=10),
         replace(few, way="jacobian", effort=0),
         *(variants if frugal else []),
         *(
-            replace(few, call=call, way=way, effort=effort)
+            replace(few, call=call, way=how, effort=effort)
             for call in others
-            for way, effort in _OTHER_MACHINERY
+            for how, effort in _OTHER_MACHINERY
         ),
         *(
             replace(few, call=call, way="gradient", dtype=dtype)

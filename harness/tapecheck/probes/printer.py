@@ -100,7 +100,7 @@ def _script(
     mode: Mode,
 ) -> Script | None:
     template, spelled = printer.bodies.get(way), expression(printer, op, call)
-    if template is None or spelled is None:
+    if template is None or spelled is None or way in op.ruled_out:
         return None
     outputs = outputs_of(op, call, dtype in COMPLEX)
     operands = list(op.names)

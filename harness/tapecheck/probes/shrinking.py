@@ -60,8 +60,13 @@ class Shrinker:
             witness = self._starker(self._after(witness, self._simpler_call))
             return self._report(self._tidied(witness))
         rest = (self._simpler_way, self._simpler_call, self._simpler_dtype, self._tidied)
-        is_of_value = witness.failure.order == 0
-        narrowed = ([] if is_of_value else list(self._single_sources(witness))) or [witness]
+        narrowed = [] if witness.failure.order == 0 else list(self._single_sources(witness))
+        # What fails for every source is one finding. But the first rows' causes name each source
+        # even then, and users' files hold those.
+        if not narrowed or (
+            witness.probe.row.moderate and len(narrowed) == len(witness.probe.sources)
+        ):
+            narrowed = [witness]
         return min(self._report(self._after(alone, *rest)) for alone in narrowed)
 
     def _after(self, witness: Witness, *steps: Callable[[Witness], Witness]) -> Witness:

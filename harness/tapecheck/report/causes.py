@@ -12,7 +12,8 @@ from tapecheck.report.columns import FAILING, WORST_FIRST, Column, cause_of, wit
 
 # `other`: a check that shows the cause elsewhere fails here too, but for another cause.
 # `unseen`: no such check ran here, and fuzzing did not meet the cause, which proves nothing.
-Presence = Status | Literal["other", "unseen", "absent"]
+# `moot`: its op does not apply to the subject.
+Presence = Status | Literal["other", "unseen", "absent", "moot"]
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def causes_of(columns: Sequence[Column]) -> list[CauseSightings]:
             name,
             _most_telling_first(seen),
             sorted(checks[name]),
-            {column: _presence(column, name, checks[name]) for column in columns},
+            {column: _presence(column, name, checks[name], seen) for column in columns},
         )
         for name, seen in sightings.items()
     ]
@@ -62,16 +63,23 @@ def _most_telling_first(seen: dict[Column, Finding]) -> dict[Column, Finding]:
     return {column: seen[column] for column in sorted(seen, key=weight, reverse=True)}
 
 
-def _presence(column: Column, cause: str, checks: set[str]) -> Presence:
+def _presence(
+    column: Column, cause: str, checks: set[str], seen: dict[Column, Finding]
+) -> Presence:
     if cause in column.findings:
         return column.findings[cause].status
     statuses = {column.checks[name].record.status for name in checks if name in column.checks}
+    # Its own witness says more than the checks that it shares with other defects.
+    if (witness := column.checks.get(witness_of(cause))) and witness.record.status == "pass":
+        return "pass"
     if statuses & FAILING:
         return "other"
     if statuses:
         return min(statuses, key=WORST_FIRST.index)
     if cause in column.unconfirmed:
         return "inconclusive"
+    if not any(column.takes(finding.op) for finding in seen.values()):
+        return "moot"
     return "unseen" if column.fuzzed else "absent"
 
 

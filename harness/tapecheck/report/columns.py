@@ -8,9 +8,13 @@ from typing import NamedTuple
 
 from packaging.version import InvalidVersion, Version
 
+from tapecheck.cases.trial import CaseReader
 from tapecheck.core.results import CheckRecord, Counts, Finding, Results, Status, SubjectRecord
 from tapecheck.core.script import Mode
 from tapecheck.frameworks import framework_of
+from tapecheck.frameworks.registry import modes_of
+from tapecheck.ops.table import OPS
+from tapecheck.probes.printer import ProbePrinter
 from tapecheck.report.defects import catalogued
 from tapecheck.report.file_names import file_name
 from tapecheck.subject.framework import Profile
@@ -99,6 +103,15 @@ class Column:
         library = self.identity.library
         framework = framework_of(library)
         return framework.profile if framework else Profile(name=library, title=library, rank=9)
+
+    def takes(self, op: str | None) -> bool:
+        """Whether a check of this op, or else one of the tape, can apply to the subject."""
+        if (framework := modes_of(self.identity.library).get(self.identity.mode)) is None:
+            return True
+        if op not in OPS:
+            return framework.part(CaseReader) is not None
+        printer = framework.part(ProbePrinter)
+        return printer is not None and OPS[op].home in printer.homes
 
     @property
     def title(self) -> str:

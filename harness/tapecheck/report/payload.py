@@ -1,12 +1,14 @@
 """The data that the page's script reads. Lists with an item a subject follow `subjects`."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
 
-from tapecheck.core.results import CaseRecord, Counts, Finding, Results, Status
+from tapecheck.core.results import CaseRecord, Finding, Results, Status
+from tapecheck.core.strength import strength
 from tapecheck.core.verdict import Curve
 from tapecheck.ops.table import OPS
 from tapecheck.report import changes, upstream
@@ -37,9 +39,19 @@ def payload(
         "ops": _ops(columns),
         "findings": [_finding(cause, columns, scripts) for cause in causes],
         "defects": _defects(causes),
+        "aliases": {op: names for op in every_op if (names := _aliases(op))},
+        "strength": list(strength().values()),
         "releases": _comparisons(changes.consecutive_releases(columns), columns),
         "variants": _comparisons(changes.variants(columns), columns),
     }
+
+
+def _aliases(op: str) -> list[str]:
+    """What JAX calls it, if that is another word."""
+    row = OPS.get(op)
+    spelling = row and (row.jax(row.calls[0].args) if callable(row.jax) else row.jax)
+    called = re.match(r"(?:jnp|jax)[\w.]*\.(\w+)\(", spelling or "")
+    return [called[1]] if called and called[1] != op.rpartition(".")[2] else []
 
 
 def _subject(column: Column, badge: str, every_op: Sequence[str]) -> Json:
@@ -49,6 +61,7 @@ def _subject(column: Column, badge: str, every_op: Sequence[str]) -> Json:
         "name": record.name,
         "label": column.label,
         "title": column.title,
+        "library": column.identity.library,
         "variant": column.variant,
         "version": record.version,
         "mode": record.mode,
@@ -74,6 +87,7 @@ def _ops_reached(column: Column, every_op: Sequence[str]) -> Json:
     totals: dict[str, Counter[Status]] = defaultdict(Counter)
     for (op, _, _), counts in column.ops.items():
         totals[op] += counts
+    every_op = [op for op in every_op if op in totals or column.takes(op)]
     unjudged: dict[str, list[str]] = {"inconclusive": [], "unsupported": [], "absent": []}
     for op in every_op:
         if not any_judged(totals[op]):
@@ -99,12 +113,17 @@ def _cases(runs: Sequence[Results]) -> list[CaseRecord]:
 
 def _checks(columns: Sequence[Column]) -> Json:
     """Most checks end alike, so each holds indices into one list of outcomes."""
-    outcomes: dict[tuple[str | None, ...], int] = {("absent", "", "", None, ""): 0}
+    outcomes: dict[tuple[str | None, ...], int] = {
+        (status, "", "", None, ""): number for number, status in enumerate(["absent", "moot"])
+    }
     rows: dict[str, Json] = {}
     for place, column in enumerate(columns):
         for name, (record, finding) in column.checks.items():
-            row = rows.setdefault(name, {"id": name, "outcomes": [0] * len(columns)})
-            facts = {"rule": record.rule, "op": record.op, "dtype": record.dtype}
+            if name not in rows:
+                unrun = [int(not other.takes(record.op)) for other in columns]
+                rows[name] = {"id": name, "outcomes": unrun}
+            row = rows[name]
+            facts = {key: getattr(record, key) for key in ("rule", "op", "dtype", "order")}
             row.update({key: fact for key, fact in facts.items() if fact})
             cause = cause_of(finding) if finding else None
             outcome = (record.status, record.reason, record.observed, cause, record.problem)
@@ -117,9 +136,11 @@ def _checks(columns: Sequence[Column]) -> Json:
 
 
 def _ops(columns: Sequence[Column]) -> list[Json]:
-    cells: dict[OpCell, list[Counts]] = defaultdict(lambda: [{} for _ in columns])
+    cells: dict[OpCell, list[Mapping[Any, int]]] = {}
     for place, column in enumerate(columns):
         for cell, counts in column.ops.items():
+            if cell not in cells:
+                cells[cell] = [{} if other.takes(cell[0]) else {"moot": 1} for other in columns]
             cells[cell][place] = counts
     return [
         {"op": op, "dtype": dtype, "order": order, "counts": cells[op, dtype, order]}
@@ -148,7 +169,7 @@ def _finding(
             "basis": finding.basis,
             "reason": finding.reason,
             "severity": finding.severity,
-            "reach": str(finding.reach or ""),
+            "reach": finding.reach,
             "defect": defect_key(finding),
             "advice": _advice(finding, column),
             "curve": finding.curve and curves.setdefault(_rounded(finding.curve), len(curves)),

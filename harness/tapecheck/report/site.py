@@ -25,8 +25,8 @@ from tapecheck.report.payload import payload
 # The files of the page's script share one scope, and each uses only those before it.
 _SCRIPTS = (
     "dom", "address", "data", "marks", "matrix", "filters", "code", "plot", "defects", "findings",
-    "changes", "checks", "rules", "porting", "coverage", "ops", "runs", "search", "overview",
-    "main",
+    "upgrade", "changes", "checks", "rules", "porting", "coverage", "ops", "runs", "search",
+    "newest", "overview", "main",
 )  # fmt: skip
 _STYLES = ("theme", "page", "marks", "matrix", "parts")
 
@@ -45,16 +45,21 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def write_site(results: Sequence[Results], out: Path) -> None:
-    """Write `index.html` and what it links to. The order of `results` makes no difference."""
+def write_site(results: Sequence[Results], out: Path, *, with_scripts: bool = True) -> None:
+    """Write `index.html` and what it links to. The order of `results` makes no difference.
+
+    The page holds every script, and offers it for download even if it has no file of its own.
+    """
     distinct = {msgspec.json.encode(run, order="sorted"): run for run in map(cleaned, results)}
     runs = [distinct[key] for key in sorted(distinct, key=lambda k: (distinct[k].run.started, k))]
     columns = columns_of(runs)
     causes = causes_of(columns)
 
-    stored_checks = len({name for column in columns for name in column.checks})
+    ops = {name: check.record.op for column in columns for name, check in column.checks.items()}
     badges = {
-        column: _TEMPLATES.get_template("badge.svg").render(badge=badge_of(column, stored_checks))
+        column: _TEMPLATES.get_template("badge.svg").render(
+            badge=badge_of(column, sum(x in column.checks or column.takes(ops[x]) for x in ops))
+        )
         for column in columns
     }
     for column, badge in badges.items():
@@ -62,6 +67,7 @@ def write_site(results: Sequence[Results], out: Path) -> None:
         _write(out / "badges" / f"{column.id}.svg", badge)
 
     scripts = _own_scripts(causes) if len(runs) == 1 else _leading_scripts(causes)
+    scripts = scripts if with_scripts else {}
     for cause in causes:
         for column, finding in cause.sightings.items():
             if path := scripts.get((cause.name, column)):

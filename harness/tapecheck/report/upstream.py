@@ -2,9 +2,26 @@
 
 from collections.abc import Sequence
 
+from tapecheck.core.defects import catalogue
 from tapecheck.core.results import Finding
 from tapecheck.report.columns import Column
 from tapecheck.report.quoting import block, fence, text
+
+_SYMPTOMS = {
+    "nonfinite": "is NaN or infinite",
+    "raises": "raises",
+    "crash": "ends the process",
+    "timeout": "hangs",
+    "accuracy": "loses accuracy",
+}
+_ORDERS = {0: "value", 2: "second derivative", 3: "third derivative"}
+
+
+def _title(finding: Finding) -> str:
+    what = _ORDERS.get(1 if finding.order is None else finding.order, "gradient")
+    dtype = f" in {finding.dtype}" if finding.dtype else ""
+    symptom = _SYMPTOMS.get(finding.kind, "is wrong")
+    return f"{finding.op or finding.cause}: the {what} {symptom}{dtype}"
 
 
 def around_script(
@@ -22,8 +39,15 @@ def around_script(
     for heading, others in (("Also seen on", affected), ("The same check passes on", passing)):
         if labels := [other.label for other in others if other is not column]:
             facts.append(f"{heading}: {'; '.join(labels)}")
+    defect = catalogue().get(finding.defect or "")
+    if finding.reach:
+        facts.append(str(finding.reach))
+    if defect:
+        facts += [f"Way round: {defect.workaround}", *(f"See {x}" for x in defect.reports)]
     before = [
-        f"### {text(finding.summary)}",
+        f"### {text(defect.title if defect else _title(finding))}",
+        text(finding.summary),
+        defect and f"Likely cause: {text(defect.root_cause)}",
         block(f"observed: {finding.observed}\nexpected: {finding.expected}"),
         finding.basis and f"Basis of the expected value: {text(finding.basis)}",
         "\n".join(f"- {text(fact)}" for fact in facts),

@@ -57,6 +57,7 @@ class Gate:
             rule=check.case.rule if check.case else None,
             op=verdict.op,
             dtype=verdict.dtype,
+            order=verdict.order,
             reason=verdict.reason,
         )
         problem = ""

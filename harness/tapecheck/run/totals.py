@@ -1,12 +1,17 @@
 """What one subject did in a run, and the totals of all subjects as results."""
 
+import os
 import platform
+import shutil
+import subprocess
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 
 from tapecheck.core.budget import Cell, Tally
 from tapecheck.core.privacy import scrub
@@ -138,7 +143,19 @@ class RunInfo:
             started=self.date.isoformat(timespec="seconds"),
             seconds=round(self.seconds, 1),
             platform=f"{platform.system()} {platform.machine()}",
+            cores=os.cpu_count(),
+            commit=_commit(),
         )
+
+
+@cache
+def _commit() -> str:
+    """Nothing, if the package is installed: the repository around it is then someone else's."""
+    root = Path(__file__).resolve().parents[3]
+    if not (root / "harness").is_dir() or not (git := shutil.which("git")):
+        return ""
+    done = subprocess.run([git, "describe", "--always", "--dirty"], cwd=root, capture_output=True)
+    return done.stdout.decode().strip()
 
 
 def results_of(

@@ -73,7 +73,7 @@ def located(mismatch: Mismatch, function: Function, budget: TimeBudget) -> Misma
     except Exception:
         return mismatch  # It is wrong all the same.
     found = (x for kind in (*_FAULTS, *_CUTS) for x in inspection.incidents if x.kind == kind)
-    culprit = next((x for x in found if x.sources and x.origin.file), None)
+    culprit = next((x for x in found if x.sources and x.op), None)
     return _placed(mismatch, culprit) if culprit else mismatch
 
 

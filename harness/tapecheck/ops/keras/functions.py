@@ -43,10 +43,10 @@ MATRIX_ROWS = [
     _op("matrix_power", grid((2, 2), n=[3, -1]), "", _A),
     _op("norm", call((3,)) + grid((2, 2), ord=["fro", 1, 2])),
     _within("ops.lu_factor", call((2, 2)), "{}(a)[0]", _A),
-    _within("ops.qr", call((3, 2)), "{}(a)[1] ** 2", _A),
+    _within("ops.qr", call((3, 2)), "{}(a)[1]", _A),
     _within("ops.svd", call((3, 2)), "{}(a, full_matrices=False)[1]", _A),
     _within("ops.eigh", call((2, 2)), "{}(a)[0]", _COVARIANCE),
-    _within("ops.eig", call((2, 2)), "keras.ops.sum(keras.ops.real({}(a)[0]) ** 3)", _A),
+    _within("ops.eig", call((2, 2)), "keras.ops.sort(keras.ops.real({}(a)[0]))", _A),
     _op("cdist", call((2, 2), (1, 2))),
     *(_op(name, call((2, 3))) for name in ("cov", "corrcoef", "trapezoid")),
 ]

@@ -61,8 +61,7 @@ def _joined(returned: Returned) -> Array:
 def widest(probe: Probe, host: Host, point: Array, value: Array, eps: float) -> Lines | None:
     """The most precise run that repeats half the digits of `value`, which the probe's own gave.
 
-    That need not be float64: a seed draws other numbers in another dtype. If not even the probe's
-    own dtype repeats it, there is no function to difference.
+    If not even the probe's own dtype repeats it, there is no function to difference.
     """
     allowed = eps**0.5 * np.abs(value).max() + 16 * eps
     for dtype, function in _runs(probe, host, len(value)):
@@ -78,7 +77,9 @@ def _runs(probe: Probe, host: Host, outputs: int) -> Iterator[tuple[str, Callabl
     printer = host.subject.framework.part(ProbePrinter)
     assert printer is not None, "the subject has already run this probe"
     operands = [widened(frozen.thaw()) for frozen in probe.operands]
-    for dtype in dict.fromkeys([probe.row.dtypes[0], probe.dtype]):
+    for dtype in (
+        [probe.dtype] if probe.row.random else dict.fromkeys([probe.row.dtypes[0], probe.dtype])
+    ):
         wide = probe.but(dtype=dtype, operands=freeze(probe.row, dtype, operands))
         script = stacked_script(printer, probe.row, probe.form, dtype)
         if script and not host.lacks(script.needs):

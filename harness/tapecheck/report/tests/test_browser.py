@@ -46,6 +46,7 @@ CRAWL = """async () => {
 }"""
 KINDS_OF_PAGE = {
     *("", "rules", "rule", "porting", "ops", "op", "defects", "findings", "finding"),
+    *("defect", "upgrade"),
     *("changes", "checks", "check", "runs", "subject", "search"),
 }
 
@@ -141,6 +142,8 @@ def test_hostile_text_stays_text_on_every_page(visit, site_of):
     assert {re.match(r"#/(\w*)", address)[1] for address in seen} == KINDS_OF_PAGE - {
         "changes",
         "defects",
+        "defect",
+        "upgrade",
     }
     for address, view in seen.items():
         assert view["foreign"] == 0
@@ -248,12 +251,12 @@ def test_findings_that_share_a_reason_are_one_defect(visit, site_of):
         release("jax", "1", {"a": "It divides."}),
     )
     page = visit(site=site)
-    expect(page.locator(".verdict")).to_contain_text("2 known defects, in 3 findings")
-    page.get_by_role("link", name="2 known defects").click()
-    expect(rows(page)).to_have_text([f"op_a, op_b: {HOSTILE}", "op_a, op_c: It divides."])
+    expect(page.locator(".verdict")).to_contain_text("1 known defect live, and 1 only in older")
+    page.get_by_role("link", name="1 known defect").click()
+    expect(rows(page)).to_have_text(["op_a, op_c: It divides.", f"op_a, op_b: {HOSTILE}"])
     assert_named(cells(page, "op_a, op_b"), ["2 known", "2 pass", "1 pass, 1 fails otherwise"])
-    rows(page).first.click()
-    expect(page.locator(".statement")).to_have_text(HOSTILE)
+    rows(page).last.click()
+    expect(page.locator("h1")).to_contain_text(HOSTILE[:8])
     expect(rows(page)).to_have_text([re.compile("op_a"), re.compile("op_b")])
     rows(page).last.click()
     expect(page.locator(".facts")).to_contain_text("Same defect2 findings")
@@ -265,7 +268,8 @@ def test_coverage_counts_what_a_run_did_not_reach(visit, site_of):
     endings = {"sin": "pass", "cos": "inconclusive", "math.tan": "unsupported"}
     ops = [OpRecord("tf", op, "float32", 1, {status: 2}) for op, status in endings.items()]
     site = site_of(run(who, ops=ops))
-    reached = f"1 of {len(OPS)}, 1 inconclusive, 1 unsupported, {len(OPS) - 3} not run"
+    count = sum(op.home in (None, "tf") for op in OPS.values())
+    reached = f"1 of {count}, 1 inconclusive, 1 unsupported, {count - 3} not run"
     assert_named(cells(visit("ops", site), "Ops with a probe"), [reached])
     page = visit(site=site)
     assert_named(cells(page, "Features of tape programs"), ["3 of 4"])

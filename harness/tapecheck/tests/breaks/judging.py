@@ -1,6 +1,8 @@
 """The stored checks, their judges and the gate, against one break after another in one host."""
 
+from collections import defaultdict
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from tapecheck.core.script import Raised, show_outcome
 from tapecheck.frameworks import parse_subject
 from tapecheck.ops.table import OPS
 from tapecheck.probes import Probe
-from tapecheck.probes.printer import inputs_for, script_for
+from tapecheck.probes.printer import applies, inputs_for, script_for
 from tapecheck.probes.values import freeze, plain
 from tapecheck.run.findings import finding_of
 from tapecheck.run.gate import Gate
@@ -19,36 +21,61 @@ from tapecheck.tests.breaks import planting
 
 
 class BreakableHost(Host):
-    """Each script begins by planting the break, which so outlives a restart of the process."""
+    """Each script ends by planting the break, which so outlives a restart of the process."""
 
     def __init__(self):
         super().__init__(parse_subject("tf"))
-        self.broken = ()
+        self.planting = ""
 
     def run(self, script, *arguments):
-        switch = f"from {planting.__name__} import plant\nplant(tf, *{self.broken!r})\n"
         # A text that the host has run before is not executed again, so no two are the same.
-        source = f"# {self.runs}\n{switch}{script.source}"
+        source = f"{script.source}\n{self.planting}\n# {self.runs}\n"
         return super().run(replace(script, source=source), *arguments)
+
+    def set_break(self, op=None, how=None):
+        """A row without a definition may be no one function, so its whole spelling is broken."""
+        self.planting = f"from {planting.__name__} import plant, spoiled\n"
+        if op and not OPS[op].exact:
+            self.planting += f"plant(tf)\nop = spoiled(tf, op, {how!r}, is_value_alone=True)"
+        else:
+            self.planting += f"plant(tf, {op!r}, {how!r})"
+
+
+def breakable_ops():
+    return [name for name, op in OPS.items() if applies(op, parse_subject("tf"))]
 
 
 def red_check(host, op, how):
     """The record of a check of `op` that the gate lets pass, and stops once `op` is broken."""
-    checks = [check for check in shipped_checks() if op in check.ops]
-    for check in sorted(checks, key=lambda check: (check.family != "probes", check.id)):
+    checks = sorted(_checks_by_op()[op], key=lambda check: (check.family != "probes", check.id))
+    for check in checks:
         record = _through_gate(host, check, (op, how))
         if record.problem and not _through_gate(host, check, ()).problem:
             return record
     return None
 
 
+@cache
+def _checks_by_op():
+    checks = defaultdict(list)
+    for check in shipped_checks():
+        for op in check.ops:
+            checks[op].append(check)
+    return checks
+
+
+@cache
+def _gate(subject, about):
+    return Gate(Policy(), subject, about)
+
+
 def _through_gate(host, check, broken):
-    host.broken = broken
+    host.set_break(*broken)
     runs = host.runs
     verdict = check.attempt(host)
     # Without the check, the finding is not replayed to rank it. Every rank fails the gate.
     finding = verdict.failure and finding_of(verdict.failure, host, None, check.id)
-    gate = Gate(Policy(), host.subject, host.about)
+    gate = _gate(host.subject, host.about)
     return gate.checked(check, verdict, finding, was_run=host.runs > runs)[0]
 
 
@@ -66,7 +93,7 @@ def changes_nothing(host, op, how):
 
 
 def _seen(host, probe, broken):
-    host.broken = broken
+    host.set_break(*broken)
     script = script_for(probe, probe.way, host.subject)
     (outcome,) = host.run(script, [inputs_for(probe, probe.way)])
     if isinstance(outcome, Raised):

@@ -16,7 +16,25 @@ def plant(tf, op=None, how=None):
         return
     *path, name = op.split(".")
     owner = reduce(getattr, path, tf)
-    whole, spoil = getattr(owner, name), _spoiler(tf, how)
+    _replaced.append((owner, name, getattr(owner, name)))
+    setattr(owner, name, spoiled(tf, getattr(owner, name), how))
+
+
+def spoiled(tf, whole, how, is_value_alone=False):
+    """With `is_value_alone`, a scaled value keeps its gradient: else the two would still agree."""
+
+    def fail(y):
+        raise tf.errors.InternalError(None, None, "CUDA_ERROR_ILLEGAL_ADDRESS")
+
+    def larger(y):
+        return y + tf.stop_gradient(y) * (FACTOR - 1) if is_value_alone else y * FACTOR
+
+    @tf.custom_gradient
+    def steeper(y):
+        return y * 1, lambda upstream: tf.convert_to_tensor(upstream) * FACTOR
+
+    spoilers = (lambda y: y * float("nan"), larger, steeper, tf.stop_gradient, fail)
+    spoil = spoilers[BREAKS.index(how)]
 
     def spoil_floats(y):
         return spoil(y) if y.dtype.is_floating or y.dtype.is_complex else y
@@ -24,17 +42,4 @@ def plant(tf, op=None, how=None):
     def broken(*operands, **arguments):
         return tf.nest.map_structure(spoil_floats, whole(*operands, **arguments))
 
-    _replaced.append((owner, name, whole))
-    setattr(owner, name, broken)
-
-
-def _spoiler(tf, how):
-    def fail(y):
-        raise tf.errors.InternalError(None, None, "CUDA_ERROR_ILLEGAL_ADDRESS")
-
-    @tf.custom_gradient
-    def steeper(y):
-        return y * 1, lambda upstream: tf.convert_to_tensor(upstream) * FACTOR
-
-    spoilers = (lambda y: y * float("nan"), lambda y: y * FACTOR, steeper, tf.stop_gradient, fail)
-    return dict(zip(BREAKS, spoilers, strict=True))[how]
+    return broken

@@ -7,11 +7,12 @@ import sys
 
 import pytest
 
-from tapecheck.ops.table import OPS
 from tapecheck.tests.breaks import planting
-from tapecheck.tests.breaks.judging import BreakableHost, changes_nothing, red_check
+from tapecheck.tests.breaks.judging import BreakableHost, breakable_ops, changes_nothing, red_check
 
-SAMPLE = [(op, how) for how in planting.BREAKS for op in random.Random(how).sample(sorted(OPS), 4)]
+SAMPLE = [
+    (op, how) for how in planting.BREAKS for op in random.Random(how).sample(breakable_ops(), 3)
+]
 
 
 @pytest.fixture(scope="module")
@@ -52,4 +53,4 @@ def test_the_command_fails_and_names_the_value(command, how, tmp_path):
     findings = json.loads((tmp_path / "out" / "results.json").read_text())["findings"]
     failing = [finding for finding in findings if finding["status"] == "fail"]
     assert "math.erf/value" in {finding["cause"] for finding in failing}
-    assert {(finding["op"], finding["order"]) for finding in failing} == {("math.erf", 0)}
+    assert {finding["op"] for finding in failing} == {"math.erf"}

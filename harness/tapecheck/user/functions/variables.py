@@ -43,7 +43,8 @@ def living_variables() -> dict[int, Any]:
     moving averages and seeds are reachable in too many ways to search for. So we ask the collector.
     """
     classes = {cls for cls in _subclasses(tf.Variable) if cls.__name__ != "_UnreadVariable"}
-    found = (item for item in gc.get_referrers(*classes) if type(item) in classes)
+    # `get_referrers` would look inside every object, and has crashed in doing so.
+    found = (item for item in gc.get_objects() if type(item) in classes)
     handles = ((vars(variable).get("_handle"), variable) for variable in found)
     return {handle._id: variable for handle, variable in handles if hasattr(handle, "numpy")}
 

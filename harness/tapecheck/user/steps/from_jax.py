@@ -103,7 +103,8 @@ class _Interpreter:
             return slots[atom]
 
         for eqn in jaxpr.eqns:
-            outputs = self._equation(eqn, [read(x) for x in eqn.invars], _origin_of(eqn, around))
+            origin = _origin_of(eqn, around, is_inside=self._opens_all)
+            outputs = self._equation(eqn, [read(x) for x in eqn.invars], origin)
             slots.update(zip(eqn.outvars, outputs, strict=True))
         return [read(y) for y in jaxpr.outvars]
 
@@ -296,7 +297,7 @@ def _slot_of(value: Any) -> Slot:
     return Slot(value, np.dtype(value.dtype) if is_float else None, is_float)
 
 
-def _origin_of(eqn: Any, around: Origin) -> Origin:
+def _origin_of(eqn: Any, around: Origin, *, is_inside: bool) -> Origin:
     """An equation inside a library's function has no line of the user's, so it takes the call's."""
     scopes = [around.layer or "", str(eqn.source_info.name_stack)]
     is_twice = around.derives or "jvp(" in scopes[1]
@@ -304,7 +305,7 @@ def _origin_of(eqn: Any, around: Origin) -> Origin:
     scopes[1] = re.sub(r"\b(?:jvp|transpose|vmap)\(|\)", "", scopes[1]).strip("/")
     layer = "/".join(filter(None, scopes)) or None
     within: list[str] = []
-    if not around.within:  # JAX keeps a trace, and so the line that first called it.
+    if not is_inside:  # JAX keeps a trace, and so the line that first called it.
         for frame in getattr(eqn.source_info.traceback, "frames", ()):
             if not is_library_file(frame.file_name):
                 return Origin(frame.file_name, frame.line_num, layer, (*within[::-1],), derives)

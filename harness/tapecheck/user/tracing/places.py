@@ -131,7 +131,7 @@ def place_of(frame: FrameType) -> Place:
     calls = (_self(f) for f in stack(frame) if f.f_code.co_name == "call")
     layer = next((owner for owner in calls if hasattr(owner, "add_weight")), None)
     keras = [f for f in stack(frame) if module_of(f).startswith(("keras.", "tf_keras."))]
-    metrics = [x for x in map(_self, keras) if hasattr(type(x), "update_state")]
+    metrics = [x for x in map(_self, keras) if {"update_state", "result"} <= {*dir(type(x))}]
     return Place(
         user.f_code.co_filename,
         user.f_lineno,

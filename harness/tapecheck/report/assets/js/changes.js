@@ -28,32 +28,28 @@ function changeName({ cause, checks: ids, op, rule }) {
   return link("check", ids[0], joined([name, several], ": "));
 }
 
-/** A pair of consecutive releases on the first page: totals, and its gravest changes by name. */
+/** A pair of consecutive releases on the first page, counted by root cause. */
 function comparisonSummary(pair) {
-  const groups = groupBy(pair.changes, (change) => change.category);
-  const examples = (category) => {
-    const names = groupBy(groups.get(category) ?? [], (c) => c.op ?? c.checks[0] ?? c.cause);
-    const first = [...names.values()].slice(0, 8).map(([change]) => changeName(change));
-    const more = names.size > first.length && `${number(names.size - first.length)} more`;
-    return (
-      first.length > 0 &&
-      h(
-        "p",
-        h("span", category === "fix" ? "Fixed: " : "Regressed: "),
-        joined([...first, more], ", "),
-      )
-    );
+  const shifts = shiftsBetween(subjects[pair.old], subjects[pair.new]);
+  const groups = { regression: shifts.get("broken") ?? [], fix: shifts.get("mended") ?? [] };
+  const examples = (category, lead) => {
+    const names = distinct(groups[category].map(({ members }) => topicOf(members[0].lead)));
+    const more = names.length > 8 && `${number(names.length - 8)} more`;
+    return names.length > 0 && h("p", h("span", lead), joined([...names.slice(0, 8), more], ", "));
   };
-  const totals = [...groups].map(([category, { length }]) => categoryPill(category, length));
+  const totals = Object.entries(groups)
+    .filter(([, { length }]) => length)
+    .map(([category, { length }]) => categoryPill(category, length));
+  const same = `No defect comes or goes in ${counted(pair.compared, "check")}`;
   return h(
     "li",
     h(
       "div.line",
-      link("changes", "", pairTitle(pair), pairQuery(pair)),
-      totals.length ? totals : h("span.hint", `No change in ${counted(pair.compared, "check")}`),
+      link("upgrade", "", pairTitle(pair), pairQuery(pair)),
+      totals.length ? totals : h("span.hint", same),
     ),
-    examples("regression"),
-    examples("fix"),
+    examples("regression", "Regressed: "),
+    examples("fix", "Fixed: "),
   );
 }
 
@@ -88,8 +84,13 @@ function changesTable(pair, changes) {
 
 const isOneSided = ({ before, after }) => [before.status, after.status].includes("unseen");
 
-function changesPage() {
+function changesPage(_, { old, new: next, q }) {
   const pairs = [...data.releases, ...data.variants];
+  const isListed = pairs.some((pair) => pairQuery(pair).old === old && pairQuery(pair).new === next);
+  if (subjectNamed(old) && subjectNamed(next) && !isListed) {
+    remember({ ops: q, q: null });
+    return { ...upgradePage("", { ops: q }), parent: "upgrade" };
+  }
   const named = (side) =>
     distinct(pairs.map((pair) => subjects[pair[side]])).map(({ id, label }) => [id, label]);
   const select = (query) =>
@@ -121,10 +122,12 @@ function changesPage() {
   const categories = Object.entries(CATEGORIES).map(([key, { many }]) => [key, many]);
   return {
     title: "Changes",
-    intro:
-      "Each release against the one before it, each mode against eager execution, and each " +
-      "device against the CPU. Checks that changed for one cause count once. Rounding is no " +
-      "change, and a check that did not run is not fixed.",
+    intro: [
+      "Check by check: each release against the one before it, each mode against eager " +
+        "execution, and each device against the CPU. Rounding is no change, and a check that " +
+        "did not run is not fixed. ",
+      link("upgrade", "", "Compare any two, for your own ops."),
+    ],
     body: filtered({
       noun: "comparison",
       menus: [

@@ -24,6 +24,7 @@ function checksPage() {
     return data.checks.filter(
       (check) =>
         allows(query.family, familyOf(check.id)) &&
+        ["op", "dtype", "order"].every((key) => allows(query[key], check[key])) &&
         checkMatches(check, query.q) &&
         (!query.cause || findings.get(query.cause)?.checks.includes(check.id)) &&
         columns.some((subject) => allows(query.status, outcomeOf(check, subject).status)),
@@ -40,6 +41,9 @@ function checksPage() {
         subjectMenu(),
         statusMenu(),
         menu("cause", "Cause", []),
+        menu("op", "Op", []),
+        menu("dtype", "Dtype", []),
+        menu("order", "Order", []),
       ],
       select,
       render: (rows, query) => checksMatrix(rows, { columns: chosenSubjects(query) }),

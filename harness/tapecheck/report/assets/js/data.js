@@ -48,6 +48,21 @@ const rules = new Map(
 
 const ops = groupBy(data.ops, (cell) => cell.op);
 
+const aliases = new Map(Object.entries(data.aliases));
+const lastWord = (name) => name.split(".").pop().toLowerCase();
+
+/** The ops that a user may mean by a name such as `tf.nn.softmax`, `jnp.prod` or `Conv2D`. */
+function opsNamed(name) {
+  const word = lastWord(name.replace(/\(.*/, ""));
+  // A row such as `binary_crossentropy.from_logits` is a use of the function before its last word.
+  const words = (op) => [...op.toLowerCase().split(".").slice(2), ...(aliases.get(op) ?? [])];
+  const every = distinct([...ops.keys(), ...data.checks.map(({ op }) => op)]);
+  const exact = every.filter((op) => lastWord(op) === word);
+  const length = (op) => (name.toLowerCase().endsWith(op.toLowerCase()) ? 0 : op.length);
+  exact.sort((a, b) => length(a) - length(b));
+  return distinct([...exact, ...every.filter((op) => words(op).includes(word))]);
+}
+
 const findings = new Map(
   data.findings.map((entry) => [entry.cause, { ...entry, lead: entry.sightings[0] }]),
 );

@@ -26,8 +26,7 @@ function defectFacts({ root_cause, workaround, confirmed, reports = [] }) {
   ];
 }
 
-const defectAddress = (key, subject = null) =>
-  address("findings", "", { defect: key, subject: subject?.id });
+const defectAddress = (key, subject = null) => address("defect", key, { subject: subject?.id });
 
 /** Where each of a defect's findings stands on a subject, which may fail for another reason. */
 function defectCounts(key, subject) {
@@ -39,15 +38,36 @@ function defectCounts(key, subject) {
   return sum(defects.get(key).members.map(standing));
 }
 
+const isLiveOn = (key, subject) => Boolean(defectCounts(key, subject).known);
+
+/** Each library's newest release that ran, in all its modes. */
+const newest = [...groupBy(subjects.filter(ran), ({ title }) => title).values()].map((library) =>
+  library.filter(({ version }) => version === library.at(-1).version),
+);
+const liveIn = (release) =>
+  [...defects.keys()].filter((key) => release.some((subject) => isLiveOn(key, subject)));
+const liveDefects = liveIn(newest.flat());
+
+const topicsOfDefect = (key) => distinct(defects.get(key).members.map(({ lead }) => topicOf(lead)));
+const defectMatches = (key, search) => {
+  const { title, members } = defects.get(key);
+  return matches(
+    search,
+    key,
+    title,
+    members.map(({ cause, lead }) => [cause, lead.op, lead.rule]),
+  );
+};
+
 function defectsMatrix(keys, options = {}) {
   const head = (key) => {
-    const { members, title, severity } = defects.get(key);
-    const topics = distinct(members.map(({ lead }) => topicOf(lead)));
+    const { members, title, severity, id } = defects.get(key);
+    // The catalogue's titles name their ops, and a user's reasons may not.
+    const topics = id ? [] : topicsOfDefect(key);
     const more = topics.length > 4 && `${topics.length - 4} more`;
     const named = topics.length > 0 && [h("b", joined([...topics.slice(0, 4), more], ", ")), ": "];
-    const href = members.length > 1 ? defectAddress(key) : address("finding", members[0].cause);
     return [
-      h("a.clamped", { href }, named, prose(title)),
+      h("a.clamped", { href: defectAddress(key) }, named, prose(title)),
       h("small", joined([severityTag(severity), counted(members.length, "finding")], " ")),
     ];
   };
@@ -56,32 +76,105 @@ function defectsMatrix(keys, options = {}) {
     rows: keys,
     head,
     cell: (key, subject) => summaryCell(defectCounts(key, subject)),
-    href: (key, subject) => defectAddress(key, defectCounts(key, subject).known ? subject : null),
+    href: (key, subject) => defectAddress(key, isLiveOn(key, subject) ? subject : null),
     ...options,
   });
 }
 
+const SEVERITIES = {
+  high: "A plain gradient of real numbers is silently wrong or NaN, at values that training meets.",
+  medium: "Only in a higher order, another way of differentiating or complex numbers; or it raises.",
+  low: "Only at extreme magnitudes or on empty shapes.",
+};
+
 function defectsPage() {
+  // Those that the newest releases have mended come after the others.
   const select = (query) =>
-    [...defects.keys()].filter(
+    distinct([...liveDefects, ...defects.keys()]).filter(
       (key) =>
-        matches(
-          query.q,
-          key,
-          defects.get(key).title,
-          defects.get(key).members.map(({ cause, lead }) => [cause, lead.op, lead.rule]),
-        ) && chosenSubjects(query).some((subject) => defectCounts(key, subject).known),
+        defectMatches(key, query.q) &&
+        allows(query.severity, defects.get(key).severity) &&
+        chosenSubjects(query).some((subject) => isLiveOn(key, subject)),
     );
   return {
     title: "Known defects",
-    intro:
-      "One defect often shows in several ways: at another order or dtype, or in an op that " +
-      "calls the faulty one. Findings with one root cause count as one here, the worst first.",
-    body: filtered({
-      noun: "defect",
-      menus: [subjectMenu()],
-      select,
-      render: (keys) => defectsMatrix(keys),
-    }),
+    intro: "Findings with one root cause count as one. The worst come first, and the mended last.",
+    body: [
+      facts(...Object.entries(SEVERITIES).map(([name, means]) => [severityTag(name), means])),
+      filtered({
+        noun: "defect",
+        menus: [subjectMenu(), menu("severity", "Severity", Object.keys(SEVERITIES))],
+        select,
+        render: (keys) => defectsMatrix(keys),
+      }),
+    ],
+  };
+}
+
+const WAYS = {
+  gradient: "Gradient",
+  second: "Second derivative",
+  forward: "Forward mode",
+  jacobian: "Jacobian",
+};
+const orderOfWay = (way) => (way === "second" || way.includes("_over_") ? 2 : 1);
+
+/** Each way of differentiating and dtype in which some sightings were replayed and failed. */
+const liveCells = (sightings) =>
+  sightings.flatMap(({ reach }) =>
+    ["ordinary", "extreme"].flatMap((where) =>
+      Object.entries(reach?.[where] ?? {}).flatMap(([way, dtypes]) =>
+        dtypes.map((dtype) => ({ way, dtype, where })),
+      ),
+    ),
+  );
+
+function liveGrid(sightings) {
+  const cells = liveCells(sightings);
+  const dtypes = (way, where) => {
+    const at = (place) => cells.filter((cell) => cell.way === way && cell.where === place);
+    const ordinary = at("ordinary").map(({ dtype }) => dtype);
+    const own = at(where).filter(({ dtype }) => where === "ordinary" || !ordinary.includes(dtype));
+    return distinct(own.map(({ dtype }) => dtype)).join(", ") || "–";
+  };
+  const row = (way) =>
+    h(
+      "tr",
+      h("th", { scope: "row" }, WAYS[way] ?? way.replaceAll("_", " ")),
+      ["ordinary", "extreme"].map((where) => h("td", dtypes(way, where))),
+    );
+  const heads = columnHeads("Live in", "At ordinary values", "Only at extreme ones");
+  const ways = distinct(cells.map(({ way }) => way));
+  return ways.length > 0 && h("table.plain.live", heads, h("tbody", ways.map(row)));
+}
+
+function defectPage(name, query) {
+  const defect = defectNamed(name);
+  if (!defect) return null;
+  const { key, members } = defect;
+  const shown = members.flatMap((finding) =>
+    finding.sightings.filter((s) => s.defect === key).map((sighting) => ({ finding, sighting })),
+  );
+  const isChosen = ({ sighting }) => subjects[sighting.subject].id === query.subject;
+  const { finding, sighting } = shown.find(isChosen) ?? shown[0];
+  const subject = subjects[sighting.subject];
+  return {
+    title: defect.title,
+    parent: "defects",
+    intro: [severityTag(defect.severity), SEVERITIES[defect.severity]],
+    body: [
+      defect.id && facts(...defectFacts(defect)),
+      section(
+        "Where it is live",
+        tiles(
+          (other) => summaryCell(defectCounts(key, other)),
+          (other) => isLiveOn(key, other) && defectAddress(key, other),
+          subject,
+        ),
+        liveGrid(shown.map(({ sighting }) => sighting)),
+      ),
+      sightingSections(finding, sighting, h("p", prose(sighting.summary))),
+      section(counted(members.length, "finding"), findingsMatrix(members)),
+    ],
   };
 }

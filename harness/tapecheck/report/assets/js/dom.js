@@ -91,6 +91,6 @@ function inPortions(parent, items, render, size) {
     last.nextElementSibling.querySelector("a")?.focus({ preventScroll: true });
   });
   // A reader who comes back to the middle of a list needs all of it at once.
-  extend(history.state?.scroll ? wanted : ITEMS_A_FRAME);
+  extend(history.state ? wanted : ITEMS_A_FRAME);
   return items.length > size && button;
 }

@@ -34,14 +34,17 @@ function findingTraits({ summary, op, rule, kind, dtype, order, severity }) {
   return joined([severity && `${severity} severity`, ...traits], " · ");
 }
 
-function findingsMatrix(rows, options = {}) {
+/** With a `subject`, each row speaks of that one and leads to it. */
+function findingsMatrix(rows, { subject, ...options } = {}) {
   return matrix({
     corner: "Finding",
     rows,
-    head: (finding) => [
-      h("a.clamped", { href: address("finding", finding.cause) }, findingName(finding)),
-      h("small", findingTraits(finding.lead)),
-    ],
+    head: (finding) => {
+      const own = finding.sightings.find((s) => s.subject === subject?.place);
+      const seen = { ...finding, lead: own ?? finding.lead };
+      const href = own ? findingAddress(finding, subject) : address("finding", finding.cause);
+      return [h("a.clamped", { href }, findingName(seen)), h("small", findingTraits(seen.lead))];
+    },
     cell: (finding, subject) => statusCell(finding.presence[subject.place]),
     href: findingAddress,
     size: 1000,
@@ -51,7 +54,12 @@ function findingsMatrix(rows, options = {}) {
 
 function findingsPage() {
   const everySighting = data.findings.flatMap((finding) => finding.sightings);
-  const offered = (field) => distinct(everySighting.map((sighting) => sighting[field])).sort();
+  const liveWhere = (sighting) => [
+    sighting,
+    ...liveCells([sighting]).map(({ way, dtype }) => ({ dtype, order: orderOfWay(way) })),
+  ];
+  const offered = (field) =>
+    distinct(everySighting.flatMap(liveWhere).map((each) => each[field])).sort();
   const select = (query) =>
     [...findings.values()].filter(
       (finding) =>
@@ -64,8 +72,9 @@ function findingsPage() {
             allows(query.severity, s.severity) &&
             allows(query.topic, topicOf(s)) &&
             allows(query.kind, s.kind) &&
-            allows(query.dtype, s.dtype) &&
-            allows(query.order, s.order),
+            liveWhere(s).some(
+              ({ dtype, order }) => allows(query.dtype, dtype) && allows(query.order, order),
+            ),
         ),
     );
   return {
@@ -96,7 +105,7 @@ function findingsPage() {
           h("p.statement", prose(defect.title)),
           defect.id && facts(...defectFacts(defect)),
         ];
-        return [account, findingsMatrix(rows)];
+        return [account, findingsMatrix(rows, { subject: subjectNamed(query.subject) })];
       },
     }),
   };
@@ -167,6 +176,21 @@ function upstreamSection(finding, sighting) {
   );
 }
 
+function sightingSections(finding, sighting, details) {
+  return [
+    section(
+      `On ${subjects[sighting.subject].label}`,
+      h(
+        "div.beside",
+        h("div", contrast(sighting), details),
+        sighting.curve !== null && plot(finding.curves[sighting.curve]),
+      ),
+      scriptListing(sighting),
+    ),
+    sighting.source && sighting.kind !== "convention" && upstreamSection(finding, sighting),
+  ];
+}
+
 function findingPage(cause, query) {
   const finding = findings.get(cause);
   if (!finding) return null;
@@ -182,7 +206,6 @@ function findingPage(cause, query) {
     ...(defect?.id
       ? [["Defect", prose(defect.title)], ...defectFacts(defect)]
       : [[sighting.status === "known" ? "Accepted because" : "Entry", prose(sighting.reason)]]),
-    ["Where it is live", sighting.reach],
     ["Basis", prose(sighting.basis)],
     ["Same defect", kin > 1 && h("a", { href: defectAddress(defect.key) }, counted(kin, "finding"))],
     ["The gate", prose(sighting.advice)],
@@ -209,17 +232,9 @@ function findingPage(cause, query) {
           (other) => affected(other) && findingAddress(finding, other),
           subject,
         ),
+        liveGrid([sighting]),
       ),
-      section(
-        `On ${subject.label}`,
-        h(
-          "div.beside",
-          h("div", contrast(sighting), details),
-          sighting.curve !== null && plot(finding.curves[sighting.curve]),
-        ),
-        scriptListing(sighting),
-      ),
-      sighting.source && sighting.kind !== "convention" && upstreamSection(finding, sighting),
+      sightingSections(finding, sighting, details),
     ],
   };
 }

@@ -10,6 +10,8 @@ const PAGES = new Map(
     ops: opsPage,
     op: opPage,
     defects: defectsPage,
+    defect: defectPage,
+    upgrade: upgradePage,
     findings: findingsPage,
     finding: findingPage,
     changes: changesPage,
@@ -24,10 +26,11 @@ const PAGES = new Map(
 const SECTIONS = new Map(
   [
     ["", "Overview", true],
+    ["defects", "Defects", defects.size],
+    ["upgrade", "Upgrade", subjects.filter(ran).length > 1],
     ["rules", "Rules", rules.size],
     ["porting", "Porting", data.cases.some((spec) => spec.jax)],
     ["ops", "Ops", ops.size],
-    ["defects", "Defects", defects.size],
     ["findings", "Findings", true],
     ["changes", "Changes", data.releases.length + data.variants.length],
     ["checks", "Checks", checks.size],
@@ -75,13 +78,16 @@ function show() {
 }
 
 function followLinks() {
+  const links = () => [...main.querySelectorAll("a")];
   history.scrollRestoration = "manual";
   addEventListener("click", (event) => {
-    if (event.target.closest("a")) history.replaceState({ scroll: scrollY }, "");
+    const followed = event.target.closest("a");
+    if (followed) history.replaceState({ scroll: scrollY, link: links().indexOf(followed) }, "");
   });
   addEventListener("hashchange", () => {
     main.focus({ preventScroll: true });
     show();
+    links()[history.state?.link]?.focus({ preventScroll: true });
     scrollTo(0, history.state?.scroll ?? 0);
   });
   document.getElementById("skip").addEventListener("click", () => main.focus());

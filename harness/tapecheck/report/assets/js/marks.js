@@ -8,6 +8,7 @@ const MARKS = {
   inconclusive: { sign: "?", word: "inconclusive", means: "ran, but the judge could not decide" },
   unsupported: { sign: "⊘", word: "unsupported", means: "the subject lacks what the check needs" },
   absent: { sign: "–", word: "not run", means: "no result" },
+  moot: { sign: "·", word: "does not apply", means: "it is about what the subject is not meant to have" },
   other: { sign: "≠", word: "fails otherwise", means: "the same check fails for another cause" },
   unseen: { sign: "○", word: "not seen", means: "fuzzing did not meet it, which proves nothing" },
 };
@@ -41,10 +42,12 @@ function legend(statuses) {
   return h("ul.legend", { "aria-label": "Key" }, items);
 }
 
+/** What does not apply is not counted, unless nothing does. */
+const applicable = ({ moot, ...rest }) => (moot && !total(rest) ? { moot } : rest);
 const present = (counts) => Object.keys(MARKS).filter((status) => counts[status]);
 const inWords = (counts) =>
   present(counts)
-    .map((status) => `${number(counts[status])} ${MARKS[status].word}`)
+    .map((status) => `${status === "moot" ? "" : `${number(counts[status])} `}${MARKS[status].word}`)
     .join(", ");
 
 function bar(counts) {
@@ -62,9 +65,10 @@ function statusCell(status) {
 }
 
 /** One sign for several checks. It is a plain pass only if none of them ended otherwise. */
-function summaryCell(counts) {
+function summaryCell(all) {
+  const counts = applicable(all);
   const shows = present(counts);
-  const gravest = [...FAILING, "other", "inconclusive", "pass", "unsupported", "unseen"];
+  const gravest = [...FAILING, "other", "inconclusive", "pass", "unsupported", "unseen", "moot"];
   const status = gravest.find((each) => counts[each]) ?? "absent";
   if (shows.length < 2) return { ...statusCell(status), words: inWords(counts) || "not run" };
   const share = h("small", `${number(counts[status])}/${number(total(counts))}`);
@@ -78,11 +82,12 @@ function summaryCell(counts) {
 }
 
 /** Passes over all checks, with a count for each other ending. */
-function countsCell(counts) {
+function countsCell(all) {
+  const counts = applicable(all);
   const shows = present(counts);
   const words = inWords(counts) || "not run";
   const [only = "absent"] = shows;
-  if (shows.length < 2 && ["absent", "unsupported"].includes(only)) {
+  if (shows.length < 2 && ["absent", "unsupported", "moot"].includes(only)) {
     return { status: only, shows: [], words, content: h("small", MARKS[only].word) };
   }
   const others = shows

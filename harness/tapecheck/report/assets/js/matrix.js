@@ -1,5 +1,11 @@
 // Anything against subjects: the table that most pages are made of.
 
+/** A phone shows only the first few columns. */
+const newestFirst = (columns) =>
+  [...groupBy(columns, ({ title }) => title).values()].flatMap((library) =>
+    [...groupBy(library, (s) => s.version || s.name).values()].reverse().flat(),
+  );
+
 const subjectLink = (subject) => link("subject", subject.id, subject.label);
 
 function subjectHeads(corner, columns) {
@@ -51,6 +57,7 @@ function moveByArrows(event) {
  * is where a cell leads. `wide` is for cells of counts.
  */
 function matrix({ corner, rows, head, cell, href, columns = subjects, wide = false, size = 300 }) {
+  if (matchMedia("(max-width: 760px)").matches) columns = newestFirst(columns);
   const shown = new Set();
   const key = h("div");
   const td = (row, subject) => {

@@ -80,7 +80,11 @@ function opPage(op) {
       rows: ops.get(op),
       head: ({ dtype, order }) => joined([dtype ?? "any dtype", orderName(order)], ", "),
       cell: (cell, subject) => countsCell(opCounts([cell], subject)),
-      href: (cell, subject) => address("findings", "", { q: op, subject: subject.id }),
+      href: ({ dtype, order }, { id }) =>
+        address(stored.length ? "checks" : "findings", "", {
+          ...(stored.length ? { op } : { topic: op }),
+          ...{ dtype, order, subject: id },
+        }),
       wide: true,
     });
   return {

@@ -21,11 +21,11 @@ function problems() {
   return items;
 }
 
-function verdict(unexpected, faults) {
-  if (unexpected.length || faults.length) {
+function verdict(unexpected, troubles) {
+  if (unexpected.length || troubles.length) {
     const parts = [
       [unexpected, "unexpected finding"],
-      [faults, "problem"],
+      [troubles, "problem"],
     ].map(([{ length }, noun]) => length > 0 && counted(length, noun));
     return h("p.verdict.fail", sign("fail"), h("b", joined(parts, " and ")));
   }
@@ -35,9 +35,9 @@ function verdict(unexpected, faults) {
   };
   const accepted = [
     defects.size > 0 && [
-      link("defects", "", counted(defects.size, "known defect")),
-      ", in ",
-      withStatus("known", "finding"),
+      link("defects", "", counted(liveDefects.length, "known defect")),
+      defects.size > liveDefects.length &&
+        ` live, and ${number(defects.size - liveDefects.length)} only in older releases`,
     ],
     withStatus("noted", "noted difference"),
   ];
@@ -84,15 +84,15 @@ function topicsOf(unexpected) {
   );
 }
 
-function unexpectedSections(unexpected, faults) {
+function unexpectedSections(unexpected, troubles) {
   const [list, cards] = [h("ul.problems"), h("div")];
   const card = (finding) => findingCard(finding, unexpected.length <= 3);
   return [
-    faults.length > 0 &&
+    troubles.length > 0 &&
       section(
         "Problems",
         list,
-        inPortions(list, faults, (fault) => h("li", fault), 10),
+        inPortions(list, troubles, (trouble) => h("li", trouble), 10),
       ),
     unexpected.length > 0 &&
       section(
@@ -174,6 +174,7 @@ function doors() {
   return h(
     "nav.doors",
     { "aria-label": "Contents" },
+    door("defects", liveDefects.length, "live defect", "With causes and ways round"),
     door("rules", rules.size, "rule", "How the tape behaves"),
     door("porting", differing.length, "difference", "From TensorFlow to JAX"),
     door("ops", ops.size, "op", "By dtype and order"),
@@ -184,7 +185,7 @@ function doors() {
 function overviewPage() {
   const unexpected = findingsWith("status", "fail");
   const accepted = [...findings.values()].filter(({ lead }) => lead.status !== "fail");
-  const faults = problems();
+  const troubles = problems();
   // The findings of one defect look alike, so the first stands for them all.
   const kinds = groupBy(accepted, ({ cause, lead }) => lead.defect ?? cause);
   const leading = [...kinds.values()].slice(0, 8).map(([first]) => first);
@@ -199,17 +200,19 @@ function overviewPage() {
       link("runs", "", "How to repeat them"),
     ],
     body: [
-      verdict(unexpected, faults),
+      verdict(unexpected, troubles),
       unconfirmedNotice(),
       distinct(data.runs.flatMap((run) => run.remarks)).map((remark) =>
         h("p.notice.inconclusive", prose(remark)),
       ),
-      unexpectedSections(unexpected, faults),
+      unexpectedSections(unexpected, troubles),
+      newestSection(),
       doors(),
       data.releases.length > 0 &&
         section("What changed", h("ul.comparisons", data.releases.map(comparisonSummary))),
       families && section("Passes, by family", families),
       reach && section("What was covered", reach),
+      strengthSection(),
       accepted.length > 0 &&
         section(
           "Known and noted findings",

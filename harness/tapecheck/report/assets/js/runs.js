@@ -40,8 +40,8 @@ function runCard(run) {
         ),
       ],
       ["Seed", run.seed],
-      ["Platform", run.platform],
-      ["tapecheck", run.tapecheck],
+      ["Platform", joined([run.platform, run.cores && counted(run.cores, "core")], ", ")],
+      ["tapecheck", joined([run.tapecheck, run.commit && `commit ${run.commit}`], ", ")],
     ),
     run.command && listing({ title: "To repeat it", text: run.command, what: "command" }),
   );
@@ -71,8 +71,12 @@ function runsPage() {
   const meanings = Object.entries(MARKS).map(([status, { means }]) => [pill(status), means]);
   return {
     title: "Runs",
-    intro: "What these results cover, and how to get them again.",
+    intro: prose(
+      "What these results cover, and how to get them again. To get tapecheck, clone its " +
+        "repository and run `pip install .` there. It installs the releases that a command names.",
+    ),
     body: [
+      gpuNotice(),
       section("Subjects", h("table.plain.stacking", heads, h("tbody", subjects.map(row)))),
       section(counted(data.runs.length, "run"), h("div.cards", data.runs.map(runCard))),
       section("What the marks mean", facts(...meanings)),
@@ -83,7 +87,7 @@ function runsPage() {
 function subjectPage(id) {
   const subject = subjectNamed(id);
   if (!subject) return null;
-  const stored = tally(data.checks, subject);
+  const stored = applicable(tally(data.checks, subject));
   const counts = (each) =>
     ran(subject) && total(each) > (each.absent ?? 0) && [inWords(each), bar(each)];
   const own = [...findings.values()].filter((f) => FAILING.includes(f.presence[subject.place]));
