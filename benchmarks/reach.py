@@ -4,8 +4,8 @@
 
 In the subject's process, each rule in the framework's registry is wrapped to note the lines of it
 that run. A rule or a line is reached if it runs during a shipped check that then passes or fails.
-A rule's lines are those of the registered function, without its helpers. `--record` ships the
-result, and `--save` keeps what `mutation.py` needs.
+A rule's lines are those of the registered function, without the helpers outside it. `--record`
+ships the result, and `--save` keeps what `mutation.py` needs.
 """
 
 import argparse
@@ -47,11 +47,18 @@ def places():
 DRAIN = """
 import functools, sys
 
+def nested(code):
+    yield code
+    for inner in code.co_consts:
+        yield from nested(inner) if isinstance(inner, type(code)) else ()
+
 def noting(name, rule):
     code = getattr(rule, "__code__", None)
+    codes = list(nested(code)) if code else []
+    own = set(map(id, codes))
 
     def trace(frame, event, argument):
-        if frame.f_code is code:
+        if id(frame.f_code) in own:
             sys.rules_run[name].add(frame.f_lineno)
             return trace
 
@@ -65,7 +72,7 @@ def noting(name, rule):
         finally:
             sys.settrace(before)
 
-    lines = {line for *_, line in code.co_lines() if line} if code else set()
+    lines = {line for one in codes for *_, line in one.co_lines() if line}
     sys.rules[name] = [code.co_filename, code.co_firstlineno, sorted(lines)] if code else []
     return noted
 

@@ -16,6 +16,7 @@ from tapecheck.core.arrays import Frozen
 from tapecheck.core.defects import SHIPPED, defect_of
 from tapecheck.core.results import Results
 from tapecheck.frameworks import parse_subject
+from tapecheck.ops.row import Call, Op
 from tapecheck.ops.table import OPS
 from tapecheck.probes.traits import call_traits
 from tapecheck.probes.values import freeze, plain
@@ -77,9 +78,19 @@ def basic_probes() -> Iterator[Stored]:
         operands = freeze(op, dtype, plain(op, call, dtype))
         check = probe.Probe(op.name, call.key, dtype, "gradient", op.names, operands, seed=1)
         yield Stored(f"probes/{op.name}/plain", check)
+        if op.family == "Activations, losses and normalisation":
+            # These have backward kernels of their own, which a gradient penalty differentiates.
+            yield Stored(f"probes/{op.name}/second", check.but(way="second"))
         if op.family == "Special functions" and len(op.names) > 1:
             # Few frameworks differentiate the parameters, and that would hide the argument's fate.
             yield Stored(f"probes/{op.name}/argument", check.but(sources=op.names[-1:]))
+
+
+def _options(op: Op, call: Call) -> set[str]:
+    """A rule has a branch for each combination of flags, so that is an option of its own."""
+    traits = call_traits(op, call) - {"int64"}
+    flags = sorted(name for name in traits if isinstance(call.args.get(name), bool))
+    return {*traits, *(["+".join(flags) + "+"] if flags else [])}
 
 
 def option_probes() -> Iterator[Stored]:
@@ -89,7 +100,7 @@ def option_probes() -> Iterator[Stored]:
     """
     for op in OPS.values():
         dtype = "complex128" if "complex128" in op.dtypes else op.dtypes[0]
-        offers = {call: call_traits(op, call) - {"int64"} for call in op.calls}
+        offers = {call: _options(op, call) for call in op.calls}
         offers = {call: traits for call, traits in offers.items() if "empty" not in traits}
         chosen, wanted = [], set[str]().union(*offers.values())
         while wanted:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tapecheck.core.errors import UsageError
+    from tapecheck.run.conformance import assert_conforms
     from tapecheck.user.auditing.entry import audit
     from tapecheck.user.findings import Undecided, UndecidedWarning, WrongGradient
     from tapecheck.user.gradient import check_gradient
@@ -21,6 +22,7 @@ __all__ = [
     "UndecidedWarning",
     "UsageError",
     "WrongGradient",
+    "assert_conforms",
     "audit",
     "check_gradient",
     "compare",
@@ -33,6 +35,7 @@ _HOMES = {
     "UndecidedWarning": "user.findings",
     "UsageError": "core.errors",
     "WrongGradient": "user.findings",
+    "assert_conforms": "run.conformance",
     "audit": "user.auditing.entry",
     "check_gradient": "user.gradient",
     "compare": "user.port",

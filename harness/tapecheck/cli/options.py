@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,8 @@ from tapecheck.core.errors import UsageError
 
 OUT = Path("tapecheck-out")
 
+# Each holds a context on it, and one that waits for the card seems to hang.
+_WORKERS_ON_A_CARD = 4
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 
@@ -38,7 +41,10 @@ Subjects = Annotated[
     ),
 ]
 Workers = Annotated[
-    str, typer.Option("--workers", "-n", metavar="N", help="Processes; auto is one a core.")
+    str,
+    typer.Option(
+        "--workers", "-n", metavar="N", help="Processes; auto is one a core, or 4 with a GPU."
+    ),
 ]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the results and the report go.")]
 Ops = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Only these ops.")]
@@ -84,10 +90,14 @@ def seconds_of(option: str, text: str) -> float:
     return float(match[1]) * _SECONDS[match[2]]
 
 
-def workers_of(text: str) -> int:
+def workers_of(text: str, subjects: Iterable[str] = ()) -> int:
+    from tapecheck.frameworks import parse_subject
+
     if text == "auto":
         has_affinity = hasattr(os, "sched_getaffinity")
-        return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+        cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+        shares_a_card = any(parse_subject(name).device_kind != "cpu" for name in subjects)
+        return min(cores, _WORKERS_ON_A_CARD) if shares_a_card else cores
     if not text.isdecimal():
         raise UsageError(f"-n {text}: give a number of workers, or auto")
     return max(1, int(text))

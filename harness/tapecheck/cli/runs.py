@@ -1,6 +1,7 @@
 """The commands that run subjects: `check` and `fuzz`."""
 
 import math
+import os
 import secrets
 import shlex
 import sys
@@ -55,7 +56,10 @@ def check(
         int | None, typer.Option(metavar="N", help="Has no effect: nothing here is drawn.")
     ] = None,
 ) -> None:
-    """Run the spec cases and the frozen corpus: the same work every time."""
+    """Run the spec cases and the frozen corpus: the same work every time.
+
+    Example: tapecheck check -s tf -s keras,backend=jax --fail-on high
+    """
     from tapecheck.cli.summary import conclude
     from tapecheck.cli.terminal import ProgressBar, remark
     from tapecheck.run import updating
@@ -78,7 +82,7 @@ def check(
         standings=standing or [],
         only=only,
     )
-    processes = workers_of(workers)
+    processes = workers_of(workers, settings.subjects)
     run = CheckRun(settings, selection, RunInfo(_command()))
     prepare(out)
     with ProgressBar() as bar:
@@ -121,8 +125,15 @@ def fuzz(
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
     ] = None,
 ) -> None:
-    """Try fresh programs, and shrink and group what they find. The same --out resumes."""
+    """Try fresh programs, and shrink and group what they find. The same --out resumes.
+
+    Example: tapecheck fuzz -s jax --ops linalg.det,tanh --time 10m
+    """
     began = time.monotonic()
+    from tapecheck.subject.environments import cache_folder
+
+    # Or Hypothesis would leave a folder of its own in the user's.
+    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache_folder() / "hypothesis"))
     from tapecheck.cli.summary import conclude
     from tapecheck.cli.terminal import FuzzDisplay
     from tapecheck.run.fuzz.campaign import RunLimit
@@ -135,10 +146,9 @@ def fuzz(
     seconds = seconds_of("--time", duration or "1m") if is_timed else math.inf
     limit = RunLimit(seconds, examples, only_of(only))
     info = RunInfo(_command(), secrets.randbits(31) if seed is None else seed, began)
+    pool = scheduler or workers_of(workers, settings.subjects)
     with FuzzDisplay(out) as display:
-        results = run_campaign(
-            settings, limit, info, display, out, workers=scheduler or workers_of(workers)
-        )
+        results = run_campaign(settings, limit, info, display, out, workers=pool)
     raise typer.Exit(conclude(results, out))
 
 

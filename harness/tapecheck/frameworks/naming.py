@@ -4,6 +4,8 @@ import re
 from functools import cache
 from importlib.util import find_spec
 
+from packaging.version import Version
+
 from tapecheck.core.errors import UsageError
 from tapecheck.frameworks.registry import OWN, framework_of, frameworks, modes_of
 from tapecheck.subject.naming import NIGHTLY, Subject
@@ -40,6 +42,13 @@ def parse_subject(text: str) -> Subject:
     )
     if not _DEVICE.fullmatch(subject.device):
         raise UsageError(f"`{text}`: a device is named like cpu, gpu or gpu:1")
+    first = framework.profile.gpu_since
+    is_numbered = subject.release not in (None, NIGHTLY)
+    if subject.device_kind == "gpu" and is_numbered and Version(match["release"]) < Version(first):
+        raise UsageError(
+            f"`{text}`: before {first}, pip cannot install the CUDA libraries. Make an environment"
+            " that has them, and name it with python="
+        )
     if subject.release and subject.python:
         raise UsageError(f"`{text}`: give either a release or python=, not both")
     return subject

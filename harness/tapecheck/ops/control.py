@@ -15,6 +15,19 @@ _ARRAY = "tf.TensorArray(x.dtype, 3, clear_after_read=False)"
 _BRANCHES = "[lambda: x * y, lambda: {0}.sin(x), lambda: x * x + y]"
 # It is always 1, but a branch or a loop that draws it is stateful, and becomes another kernel.
 _DRAWN_ONE = "tf.random.uniform([], 1, 1, x.dtype)"
+# Traced for inputs of any shape, these rules cannot read sizes in advance, and take other branches.
+_ANY_SHAPE = "tf.function(lambda a: {}, [tf.TensorSpec(None, x.dtype)], autograph=False)"
+_READING_SHAPES = {
+    "reduce_mean": "tf.reduce_mean(a, 1) + tf.reduce_sum(a * a)",
+    "reduce_prod": "tf.reduce_prod(a, -1)",
+    "broadcast": "a * a[0] - a[:, :1] / a[1]",
+    "concat": "tf.concat([a, a[:, 1:] * 2], -1)",
+    "set_diag": "tf.linalg.set_diag(a, a[:, 0] * 2, k=1) + tf.linalg.set_diag(a, a[:, 2])",
+    "diag_part": "tf.linalg.diag_part(a, k=1)",
+    "einsum": "tf.einsum('...j,...j->...', a, a[:1])",
+    "gather": "tf.gather(a, [2, 0, 2], axis=1)",
+    "tile": "tf.tile(tf.reshape(a, [3, -1]), [1, 2])",
+}
 
 
 def _traceable(name: str, calls: list[Call], text: str, jax: str | None = None) -> Op:
@@ -96,6 +109,10 @@ ROWS = [
     ),
     _traceable("TensorArray.scatter", call((3, 2)), f"{_ARRAY}.scatter([2, 0, 1], x).concat()"),
     _traceable("TensorArray.split", call((6,)), f"{_ARRAY}.split(x, [2, 2, 2]).stack()"),
+    *(
+        bare(f"function.{name}", [X], call((2, 3)), f"{_ANY_SHAPE.format(text)}(x)")
+        for name, text in _READING_SHAPES.items()
+    ),
     bare(
         "experimental.Optional",
         [X],

@@ -102,6 +102,12 @@ FORWARD_ROWS = [
         grid((2, 2), (2, 2), transpose_a=[False, True], transpose_b=[False, True]),
         dtypes=SINGLE,
     ),
+    bare(
+        "raw_ops.MatrixSolveLs",
+        [Operand("matrix", structure="matrix"), Operand("rhs")],
+        call((3, 2), (3, 1), l2_regularizer=0.25) + call((2, 3), (2, 1), l2_regularizer=0.25),
+        "tf.raw_ops.MatrixSolveLs(matrix=matrix, rhs=rhs, **args)",
+    ),
     _raw("BiasAddV1", "value bias", call((2, 2), (2,))),
     _raw("NthElement", "input", grid((2, 3), n=[1, 0], reverse=[False, True])),
     _raw("MaxPoolV2", "input", call(_IMAGE, **_WINDOW)),

@@ -49,6 +49,7 @@ def _compressed(kernel: str, calls: list[Call], spelling: str) -> Op:
 # `sparse.reduce_max` has no row, since its documentation says that it has no gradient.
 ROWS = [
     _of_matrix("to_dense", call((3,)), after=""),
+    bare("sparse.to_dense.default", [X, Y], call((3,), ()), f"tf.sparse.to_dense({_MATRIX}, y)"),
     _of_matrix("reduce_sum", grid((3,), axis=[1, 0, None], keepdims=[False, True]), after=""),
     _of_matrix("softmax", call((3,))),
     _of_matrix("transpose", call((3,))),
@@ -146,7 +147,9 @@ ROWS = [
     _compressed(
         "SparseMatrixMatMul",
         grid((3,), (2, 2), transpose_a=[False, True], transpose_b=[False, True])
-        + call((3,), (2, 2), transpose_output=True),
+        + grid(
+            (3,), (2, 2), transpose_output=[True], adjoint_a=[False, True], adjoint_b=[False, True]
+        ),
         f"{{}}(a={_CSR}, b=y, **args)",
     ),
     _compressed("SparseMatrixTranspose", call((3,)), _dense(f"{{}}(input={_CSR}, type=x.dtype)")),

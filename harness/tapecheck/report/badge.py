@@ -15,7 +15,7 @@ class Badge:
 
 
 def badge_of(column: Column, stored_checks: int) -> Badge:
-    """`stored_checks` counts those of the whole site that apply to it, whether or not it ran them."""
+    """`stored_checks` counts those of the whole site that apply to it, run or not."""
     counts = column.stored or column.fuzzed
     if not column.ran or not counts:
         return Badge(column.label, "not run", _GREY)

@@ -26,6 +26,8 @@ class Profile:
     is_default: bool = True
     """Whether, if it is installed, it is a subject of a run that names none."""
     gpu_extra: str = ""
+    gpu_since: str = "0"
+    """The first release whose `gpu_extra` installs all that a GPU needs."""
     tracker: str | None = None
     releases: Sequence[str] = ()
     """`bisect` searches these, and those that the shipped data covers."""

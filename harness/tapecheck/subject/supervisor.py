@@ -24,6 +24,8 @@ _SECONDS_BETWEEN_LOOKS = 0.1
 # Frameworks keep all that they compile, so a worker is replaced at this growth or age.
 _RECYCLE_MEGABYTES = 900
 _RECYCLE_SECONDS = 240
+# Loading a device's libraries, on first use, can alone pass that growth.
+_ROOM_FOR_CUDA = 3
 
 
 @dataclass(frozen=True)
@@ -202,7 +204,8 @@ class Host:
             self._last_look = now
             self._process.clear_log()
             growth = self._meter.megabytes() - self._megabytes_at_birth
-            if growth > _RECYCLE_MEGABYTES or now - self._born > _RECYCLE_SECONDS:
+            most = _RECYCLE_MEGABYTES * (1 if self.subject.device_kind == "cpu" else _ROOM_FOR_CUDA)
+            if growth > most or now - self._born > _RECYCLE_SECONDS:
                 self.restart()
         self._is_used = True
         self._process.send(request)
@@ -216,7 +219,7 @@ class Host:
         self._meter.start_timing()
         while (reply := self._process.receive(_SECONDS_BETWEEN_LOOKS)) is None:
             charged += self._meter.lap(_SECONDS_BETWEEN_LOOKS)
-            if self._meter.megabytes() > self.limits.megabytes:
+            if self._meter.megabytes() - self._megabytes_at_birth > self.limits.megabytes:
                 self.restart()
                 return Crashed(f"the process passed its memory limit of {self.limits.megabytes} MB")
             if charged > seconds:

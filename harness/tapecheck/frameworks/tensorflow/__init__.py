@@ -65,6 +65,7 @@ _TENSORFLOW = replace(
         package="tensorflow",
         nightly="tf-nightly",
         gpu_extra="[and-cuda]",
+        gpu_since="2.15",
         tracker="https://github.com/tensorflow/tensorflow/issues",
         releases=_RELEASES,
         modes=_MODES,

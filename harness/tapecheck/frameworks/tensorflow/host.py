@@ -54,6 +54,7 @@ class TapeLibrary(Library):
 class TensorFlow(TapeLibrary):
     _NO_KERNEL = (
         "Could not satisfy device specification",
+        "Could not satisfy explicit device specification",
         "Could not find device for node",
         "no supported kernel",
         "OpKernel for",

@@ -141,8 +141,10 @@ class Campaign:
         """Give each idle worker a shard, and say whether the run goes on."""
         if not self._timetable.is_drawing:
             return bool(self._flights)
-        if not (workers := pool.workers()):
-            return self._await_workers()
+        workers = pool.workers()
+        for subject in (lane.totals.subject for lane in self._lanes):
+            if not any(worker.can_run(subject) for worker in workers):
+                return self._await_workers(f" that can run {subject.name}" if workers else "")
         self._last_worker = time.monotonic()
         busy = {flight.worker for flight in self._flights.values()}
         for worker in workers:
@@ -150,9 +152,9 @@ class Campaign:
                 self._launch(worker)
         return bool(self._flights)
 
-    def _await_workers(self) -> bool:
+    def _await_workers(self, which: str) -> bool:
         if time.monotonic() - self._last_worker > _SECONDS_WITHOUT_WORKERS:
-            self._problems.append("the run ended early: no worker is left")
+            self._problems.append(f"the run ended early: no worker is left{which}")
             return False
         time.sleep(_TICK)
         return True

@@ -1,6 +1,6 @@
 """Hypothesis strategies for tape programs, and batches drawn from them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count
 
 import hypothesis
@@ -25,12 +25,18 @@ _UNCHECKED = [x for x in hypothesis.HealthCheck if x is not hypothesis.HealthChe
 _JITTER = 0.25
 
 
+def composed(
+    options: GeneratorOptions, salt: int, roll: Callable[[], int] = lambda: 0
+) -> ReferenceRun:
+    """A valid program, as the reference ran it. Another `salt` gives another."""
+    with running_on_reference() as run:
+        ProgramGenerator(run, SwarmRandom(roll, salt), options).compose()
+    return run
+
+
 @st.composite
 def reference_runs(draw: st.DrawFn, options: GeneratorOptions, salt: int = 0) -> ReferenceRun:
-    """Valid programs, each as the reference ran it. Another `salt` gives other programs."""
-    with running_on_reference() as run:
-        ProgramGenerator(run, SwarmRandom(lambda: draw(_ROLLS), salt), options).compose()
-    return run
+    return composed(options, salt, lambda: draw(_ROLLS))
 
 
 def stream(options: GeneratorOptions, seed: int) -> Iterator[ReferenceRun]:

@@ -1,0 +1,65 @@
+"""The fuzzer's generators as Hypothesis strategies, for `tapecheck.assert_conforms`."""
+
+from contextlib import suppress
+from itertools import islice
+
+from hypothesis import strategies as st
+
+from tapecheck.core.budget import Scope
+from tapecheck.core.errors import UsageError
+from tapecheck.ops.table import resolve
+from tapecheck.probes import Probe
+from tapecheck.probes.plan import Batch
+from tapecheck.run.conformance import host_for
+from tapecheck.tapes import TapeCheck
+from tapecheck.tapes.generator.options import GeneratorOptions
+from tapecheck.tapes.generator.strategies import composed
+from tapecheck.tapes.program.edits import EDITS, renumbered
+from tapecheck.tapes.program.reference_run import run_on_reference
+from tapecheck.tapes.runs import TapePrinter
+from tapecheck.tapes.search import options_for
+
+__all__ = ["calls", "programs"]
+
+_SEEDS = st.integers(0, 2**32 - 1)
+# It is seldom False when drawn, and False is what Hypothesis shrinks it to.
+_IS_SPARED = st.integers(0, 255).map(bool)
+# How many of its nearby programs each of the first few edits may offer.
+_OFFERS = (4, 32, 16, 16, 8)
+
+
+@st.composite
+def programs(draw: st.DrawFn, subject: str | None = None) -> TapeCheck:
+    """Tape programs with their inputs: those that `subject` can run, or else any tape should.
+
+    A program grows from one seed, which would shrink only to unrelated programs. So each edit that
+    could cut it down is a choice too, and Hypothesis shrinks the program by taking them.
+    """
+    options = GeneratorOptions(is_shared=True)
+    if subject is not None:
+        if (host := host_for(subject)).subject.framework.part(TapePrinter) is None:
+            raise UsageError(f"{subject} takes no tape programs: use calls(op)")
+        options = options_for(host, Scope())
+    run = composed(options, draw(_SEEDS))
+    for edit, offers in zip(EDITS, _OFFERS, strict=False):
+        for position in reversed(range(offers)):
+            if not draw(_IS_SPARED) and (check := next(islice(edit(run), position, None), None)):
+                with suppress(UsageError):  # The edit left no valid program.
+                    run = run_on_reference(check)
+    return renumbered(run.check)
+
+
+@st.composite
+def calls(draw: st.DrawFn, op: str) -> Probe:
+    """One op's inputs, with a dtype and a way of differentiating. They shrink to the plainest."""
+    row = resolve(op)
+    batch = Batch(
+        op=row,
+        call=draw(st.sampled_from(row.calls)),
+        dtype=draw(st.sampled_from(row.dtypes)),
+        way=draw(st.sampled_from(["gradient", "second", "forward"])),
+        sources=draw(st.sampled_from([row.names, *((name,) for name in row.names)])),
+        points=draw(st.sampled_from(["special", "extreme", "drawn"])),
+        effort=24,
+    )
+    return draw(st.sampled_from(batch.probes(draw(st.randoms(use_true_random=True)))))
