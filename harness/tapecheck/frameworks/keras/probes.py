@@ -11,8 +11,6 @@ from tapecheck.probes.printer import ProbePrinter
 _APPLY = """\
 def apply(layer, numbers, *inputs, **options):
     # The layer's weights are the numbers, repeated. Nothing that the call writes is kept.
-    if not layer.built:
-        layer(*inputs, **options)
     weights, start = [], 0
     for variable in layer.trainable_variables:
         places = start + np.arange(np.prod(variable.shape, dtype=int)).reshape(variable.shape)

@@ -32,22 +32,23 @@ def _layer(
     calls = [Call(one.shapes + (_WEIGHTS_SHAPE,) * is_weighted, one.args) for one in calls]
     names = ", ".join(operand.name for operand in operands)
 
-    def applied(args: Args) -> str:
-        options = "".join(f", {key}={key}" for key in args if key in _OPTIONS)
-        return f"apply(block, {'kernel' if is_weighted else None}, {inputs}{options}){after}"
+    def given(args: Args) -> str:
+        return inputs + "".join(f", {key}={key}" for key in args if key in _OPTIONS)
 
     def spelling(args: Args) -> str:
-        text = applied(args)
+        text = f"apply(block, {'kernel' if is_weighted else None}, {given(args)}){after}"
         return f"keras.remat(lambda {names}: {text})({names})" if "remat" in args else text
 
     def setup(args: Args) -> str:
         settings = (f"{k}={spell(v)}" for k, v in args.items() if k not in (*_OPTIONS, "remat"))
         shapes = zip(operands, next(c.shapes for c in calls if c.args is args), strict=True)
-        ones = ", ".join(f"{operand.name}=keras.ops.ones({shape})" for operand, shape in shapes)
-        return (
-            f"keras.utils.set_random_seed(1)\nblock = keras.layers.{name}({', '.join(settings)})\n"
-            f"def build({ones}):\n    return {applied(args)}\nbuild()"
-        )
+        lines = [
+            "keras.utils.set_random_seed(1)",
+            f"block = keras.layers.{name}({', '.join(settings)})",
+            *(f"{x.name} = keras.KerasTensor({shape})" for x, shape in shapes if x is not _WEIGHTS),
+            f"block({given(args)})",
+        ]
+        return "\n".join(lines)
 
     is_random = any("seed" in one.args for one in calls) or name == "SpectralNormalization"
     return row(f"layers.{name}", operands, calls, spelling=spelling, setup=setup, random=is_random)
@@ -99,7 +100,7 @@ def _cropping(rank: int) -> object:
 
 
 _HEADS = {"num_heads": 2, "key_dim": 1}
-# `AugMix` and `RandAugment` only choose among these, and take half a minute to trace.
+# `AugMix`, `CutMix` and `RandAugment` have no row: each takes half a minute to trace or compile.
 _AUGMENTATIONS: dict[str, Args] = {
     "RandomBrightness": {"factor": 0.1, **_UNIT},
     "RandomColorDegeneration": {"factor": 0.5, **_UNIT},
@@ -147,7 +148,7 @@ ROWS = [
     *(op for rank, shape in _SPATIAL.items() for op in _of_each_rank(rank, shape)),
     *(_layer(name, calls) for name, calls in _PLAIN.items()),
     *(_random(name, **args) for name, args in _AUGMENTATIONS.items()),
-    *(_random(name, (2, 2, 2, 1)) for name in ("MixUp", "CutMix")),
+    _random("MixUp", (2, 2, 2, 1)),
     _random("Mosaic", (4, 2, 2, 1)),
     *(_random(name, (1, 6), rate=0.5) for name in ("Dropout", "AlphaDropout", "GaussianDropout")),
     _random("GaussianNoise", (1, 3), stddev=0.5),
