@@ -2,8 +2,8 @@
 
 import inspect
 import re
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from types import FunctionType
@@ -39,6 +39,8 @@ class Example:
     """A `Raises`, or a nest over None, plain values, arrays and `Slices`."""
     modes: frozenset[str]
     other_needs: frozenset[str] = frozenset()
+    later: "Example | None" = None
+    """What later releases give instead, by design."""
 
     @cached_property
     def body(self) -> str:
@@ -98,11 +100,13 @@ class Case:
         raises: type[BaseException] | str | None = None,
         differs: bool = False,
         modes: Collection[str] | None = None,
+        later: Mapping[str, Any] | None = None,
     ) -> Callable[[Callable[..., object]], None]:
         """Decorate the same intent in JAX's words, as `def _(jax, jnp)`.
 
         Its docstring is a remark for porters. `differs` says that JAX has another convention, so
-        that a literal port would change the answer.
+        that a literal port would change the answer. `later` has the `expect` or `raises` of releases
+        that changed it on purpose: that answer is noted as a change, and fails no run.
         """
 
         def attach(function: Callable[..., object]) -> None:
@@ -110,6 +114,9 @@ class Case:
                 if self.jax is not None:
                     raise CaseError("the case already has one")
                 example = _example("jax", function, expect, raises, modes, ())
+                if later:
+                    now = _expected("jax", later.get("expect", _NOT_GIVEN), later.get("raises"))
+                    example = replace(example, later=replace(example, expected=now))
             except CaseError as error:
                 raise CaseError(f"{_place(function)}the twin of {self.id}: {error}") from None
             self.jax = Twin(example, _docstring(function), differs)

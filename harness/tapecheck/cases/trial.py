@@ -54,6 +54,8 @@ def try_case(case: Case, host: Host) -> Verdict:
         if fault is None:
             return Verdict(status="pass")
         kind, what = fault
+        if example.later and _fault(example.later, outcome) is None:
+            kind, what = "convention", f"has changed in this release: {what}"
         failure = Failure(
             kind=kind,
             cause=case.id,

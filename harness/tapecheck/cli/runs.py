@@ -18,6 +18,9 @@ from tapecheck.core.errors import UsageError
 if TYPE_CHECKING:
     from tapecheck.run.settings import Settings
 
+# Starting a worker and its subject takes as long as about this many checks.
+_CHECKS_WORTH_A_WORKER = 150
+
 
 def check(
     paths: Annotated[
@@ -84,6 +87,8 @@ def check(
     )
     processes = workers_of(workers, settings.subjects)
     run = CheckRun(settings, selection, RunInfo(_command()))
+    if workers == "auto":
+        processes = min(processes, math.ceil(run.size / _CHECKS_WORTH_A_WORKER))
     prepare(out)
     with ProgressBar() as bar:
         results = run.perform(workers=processes, on_progress=bar.show)

@@ -34,8 +34,12 @@ class CheckRun:
         """For each subject, where its checks are in the list."""
         make_ready(self._config.subjects)
 
+    @property
+    def size(self) -> int:
+        return sum(map(len, self._places.values()))
+
     def perform(self, *, workers: int, on_progress: Callable[[int, int], None]) -> Results:
-        collector, total = self._collector, sum(map(len, self._places.values()))
+        collector, total = self._collector, self.size
         try:
             with closing(self._in_workers(workers) if workers > 1 else self._here()) as results:
                 for result in results:

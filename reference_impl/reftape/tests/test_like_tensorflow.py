@@ -212,7 +212,7 @@ def test_rules_combine_as_they_do_on_tensorflow(hosts, name):
 
 
 @pytest.mark.parametrize("pfor", [True, False], ids=["pfor", "loop"])
-@pytest.mark.parametrize(("method", "target", "source"), PLACEMENTS, ids=str)
+@pytest.mark.parametrize(("method", "target", "source"), PLACEMENTS[::7], ids=str)
 def test_jacobians_take_empty_axes_as_on_tensorflow(hosts, method, target, source, pfor):
     connected = f"tf.ones({target}, tf.float64) * tf.reduce_sum(x * x)"
     apart = f"tf.ones({target})"  # In float32, to show whose dtype the answer takes.

@@ -264,9 +264,11 @@ def missing_gradient_raises_in_the_forward_call(tf):
         tf.function(lambda x: tf.unique(x)[0])(x)
 
 
-@missing_gradient_raises_in_the_forward_call.twin(raises=NotImplementedError)
+@missing_gradient_raises_in_the_forward_call.twin(
+    raises=NotImplementedError, later={"expect": None}
+)
 def _(jax, jnp):
-    """It fails as early."""
+    """It fails as early. By 0.12, `nextafter` has a rule."""
     jax.vjp(jax.jit(lambda x: jnp.nextafter(x, 2.0)), 1.5)
 
 

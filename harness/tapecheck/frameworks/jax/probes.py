@@ -50,7 +50,7 @@ first, second = jax.jvp(lambda *at: jax.jvp({f}, list(at), {v})[1], sources, {u}
 return {call}, first, second
 """,
     "jacobian": """\
-blocks = jax.jacrev(lambda at: [y.real for y in ({f})(*at)])(sources)
+blocks = jax.jacrev(lambda at: [out.real for out in ({f})(*at)])(sources)
 return {call}, [block.conj() for row in blocks for block in row]
 """,
 }

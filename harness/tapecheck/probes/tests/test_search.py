@@ -4,11 +4,13 @@ import pytest
 
 from tapecheck.core.budget import Scope, SearchBudget
 from tapecheck.core.verdict import MILD_KINDS
+from tapecheck.frameworks import parse_subject
 from tapecheck.probes.referee.tests.making import probe
 from tapecheck.probes.search import survey_visits, visit
 from tapecheck.probes.shrinking import Shrinker, Witness
 from tapecheck.probes.trial import examine, try_probe, worst
 from tapecheck.subject.reproducer import reproduces
+from tapecheck.subject.supervisor import Host
 
 PLANTED = "tapecheck.probes.tests.planted_ops:tf"
 REAL = Scope(dtypes=frozenset({"float32", "float64"}))
@@ -98,3 +100,15 @@ def test_the_scope_and_the_budget_are_kept(host_of):
     assert {witness.dtype for witness, _ in budget.found} == {"float16"}
     assert search(host, "exp", scope=Scope(ops=frozenset({"sin"}))).tally.programs == 0
     assert search(host, "sin", programs=5).tally.programs == 5
+
+
+def test_a_rule_that_drops_small_cotangents_is_found(tmp_path, monkeypatch):
+    (tmp_path / "lossy.py").write_text(
+        "import reftape as tf\nsine = tf.sin\n"
+        "def backward(x, dy):\n"
+        "    return dy * tf.cos(x) * tf.cast(tf.abs(dy) > 1e-8, dy.dtype)\n"
+        "tf.sin = tf.custom_gradient(lambda x: (sine(x), lambda dy: backward(x, dy)))\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    with Host(parse_subject("lossy:tf")) as host:
+        assert "sin/wrong/gradient/tiny-seed" in grave(search(host, "sin"))

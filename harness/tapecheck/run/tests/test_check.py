@@ -225,3 +225,11 @@ def test_a_noisy_entry_accepts_any_number_but_no_exception(gate, tmp_path):
     assert gate("--expect", "list.toml").results["findings"][0]["known"]
     assert gate("--expect", "list.toml", factor=1.0).status == 0
     assert "it now gives raises" in gate("--expect", "list.toml", factor="1 / 0").text
+
+
+def test_the_names_are_listed_and_only_probes_can_be_asked_for(tapecheck):
+    assert "watch" in tapecheck("list", "families").printed.split()
+    ops = tapecheck("list", "ops", "-s", "jax").printed
+    assert ("jax.lax.cummax" in ops, "keras" in ops) == (True, False)
+    done = tapecheck("check", "-s", "reference", "--ops", "sin", "--only", "probes")
+    assert {check["op"] for check in done.results["checks"]} == {"sin"}

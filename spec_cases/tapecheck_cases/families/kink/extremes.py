@@ -236,9 +236,11 @@ def quotient_of_tiny_numbers(tf):
 
 
 @quotient_of_tiny_numbers.twin(
-    expect=(array(1e30, "float32"), array(-np.inf, "float32")), differs=True
+    expect=(array(1e30, "float32"), array(-np.inf, "float32")),
+    differs=True,
+    later={"expect": (array(1e30, "float32"), array(-1e30, "float32"))},
 )
 def _(jax, jnp):
-    """It goes through `b ** -2`, which overflows."""
+    """In 0.10 it goes through `b ** -2`, which overflows."""
     a, b = jnp.float32(1e-30), jnp.float32(1e-30)
     return jax.grad(lambda a, b: a / b, argnums=(0, 1))(a, b)

@@ -20,7 +20,7 @@ def missing_gradient_raises_late(tf):
     return False
 
 
-@missing_gradient_raises_late.twin(raises=NotImplementedError, differs=True)
+@missing_gradient_raises_late.twin(raises=NotImplementedError, differs=True, later={"expect": 1.0})
 def _(jax, jnp):
     """An op with no rule raises as it runs, even if its result is never used."""
 

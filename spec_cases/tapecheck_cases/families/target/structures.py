@@ -197,7 +197,9 @@ def repeated_source_gets_it_all_twice(tf):
     return tape.gradient(y, [x, x])
 
 
-@repeated_source_gets_it_all_twice.twin(raises=TypeError, differs=True)
+@repeated_source_gets_it_all_twice.twin(
+    raises=TypeError, differs=True, later={"raises": ValueError}
+)
 def _(jax, jnp):
     """`argnums` may not repeat."""
     return jax.grad(lambda x: x * x, argnums=(0, 0))(3.0)

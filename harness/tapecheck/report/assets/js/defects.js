@@ -40,9 +40,11 @@ function defectCounts(key, subject) {
 
 const isLiveOn = (key, subject) => Boolean(defectCounts(key, subject).known);
 
-/** Each library's newest release that ran, in all its modes. */
+const seriesOf = ({ version }) => version.split(".").slice(0, 2).join(".");
+
+/** Each library's newest release that ran, in all its modes and patches. */
 const newest = [...groupBy(subjects.filter(ran), ({ title }) => title).values()].map((library) =>
-  library.filter(({ version }) => version === library.at(-1).version),
+  library.filter((subject) => seriesOf(subject) === seriesOf(library.at(-1))),
 );
 const liveIn = (release) =>
   [...defects.keys()].filter((key) => release.some((subject) => isLiveOn(key, subject)));

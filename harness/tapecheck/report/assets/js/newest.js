@@ -29,7 +29,7 @@ function releaseCard(release) {
   const leading = distinct([...high.filter(meetsPlainly), ...high]).slice(0, HEADLINES);
   const item = (key) =>
     h("li", h("a.clamped", { href: defectAddress(key) }, prose(defects.get(key).title)));
-  const [{ title, version, id }] = release;
+  const { title, version, id } = release.at(-1);
   const query = { q: defects.get(live[0])?.framework && `${defects.get(live[0]).framework}-` };
   return h(
     "article.card",
