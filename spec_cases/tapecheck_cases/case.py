@@ -105,8 +105,8 @@ class Case:
         """Decorate the same intent in JAX's words, as `def _(jax, jnp)`.
 
         Its docstring is a remark for porters. `differs` says that JAX has another convention, so
-        that a literal port would change the answer. `later` has the `expect` or `raises` of releases
-        that changed it on purpose: that answer is noted as a change, and fails no run.
+        that a literal port would change the answer. `later` has the `expect` or `raises` of
+        releases that changed it on purpose: that answer is noted as a change, and fails no run.
         """
 
         def attach(function: Callable[..., object]) -> None:

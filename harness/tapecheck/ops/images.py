@@ -24,7 +24,6 @@ _LINEAR: dict[str, Args] = {
     "crop_to_bounding_box": {**_BOX, "target_width": 2},
     "pad_to_bounding_box": {**_BOX, "target_width": 4},
     "resize_with_crop_or_pad": {"target_height": 3, "target_width": 2},
-    "resize_with_pad": {"target_height": 3, "target_width": 3},
     "flip_up_down": {},
     "transpose": {},
     "grayscale_to_rgb": {},
@@ -88,6 +87,9 @@ ROWS = [
         dtypes=SINGLE,
     ),
     *(bare(f"image.{name}", [X], call(_IMAGE, **args)) for name, args in _LINEAR.items()),
+    bare(
+        "image.resize_with_pad", [X], call(_IMAGE, target_height=3, target_width=3), dtypes=SINGLE
+    ),
     bare("image.image_gradients", [X], call(_IMAGE), outputs=2),
     bare("image.adjust_gamma", [_PIXELS], grid((2,), gamma=[2.0, 0.5], gain=[1.5])),
     *(

@@ -107,7 +107,7 @@ ROWS = [
     ),
     jax_only(
         "image.scale_and_translate",
-        [X, _SCALE, Operand("translation")],
+        [X, Operand("scale", low=0.125), Operand("translation")],
         grid((4,), (1,), (1,), method=["cubic", "linear", "lanczos3"]),
         "jax.image.scale_and_translate(x, (3,), (0,), scale, translation, **args)",
     ),

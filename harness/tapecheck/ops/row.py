@@ -43,6 +43,8 @@ class Operand:
     `x / sum(x)` along the last axis: the row need not do that itself."""
     real: bool = False
     """Stays real when the probe's dtype is complex."""
+    hard: bool = False
+    """Training holds it at its upper bound while the others grow, as it does a label."""
     stopped: bool = False
     """The op is defined to pass no derivative to it."""
 

@@ -122,7 +122,8 @@ def special(op: Op, call: Call, dtype: str) -> Iterator[Operands]:
 
 def extreme(op: Op, call: Call, dtype: str) -> Iterator[Operands]:
     """Tiny and huge numbers of both signs: in all operands, in one, and in one entry."""
-    base = plain(op, call, dtype)
+    usual = zip(op.operands, plain(op, call, dtype), strict=True)
+    base = [np.full_like(x, operand.high) if operand.hard else x for operand, x in usual]
 
     def scaled(operand: Operand, x: Array, scale: float) -> Array:
         moved = structured(operand, np.full_like(x, scale) if x.size == 1 else x * scale)

@@ -159,13 +159,15 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
         *(replace(start, dtype=dtype, points="special", effort=10) for dtype in complex_dtype),
         *(replace(extreme, dtype=dtype) for dtype in narrow),
         *single,
-        *each_call(others, way, main, 4),
+        *(replace(start, call=call, effort=24) for call in others if op.moderate),
+        *([] if op.moderate else each_call(others, way, main, 4)),
     ]
     return [
         # Where nothing is compiled, one look at every call costs less than the first's points.
         *([] if frugal else each_call(others, "gradient", main, 0)),
+        *_conditioned(replace(start, way="gradient"), narrow),
         replace(start, effort=56, exponents=_COTANGENT_EXPONENTS * (main in _ROOMY)),
-        *_conditioned(replace(start, way="gradient"), [*narrow, main]),
+        *_conditioned(replace(start, way="gradient"), [main]),
         *(replace(batch, way="gradient") if frugal else batch for batch in variants),
         *(each_call(op.calls, "second", main, 8) if op.moderate else []),
         replace(few, way="forward", effort=10),

@@ -136,7 +136,15 @@ ROWS = [
         for name in ("cast", "saturate_cast")
     ),
     like("ops.logaddexp2", elementwise("", [X, Y], lambda x, y: (2**x + 2**y).log_base(2))),
-    like("ops.copysign", elementwise("", [X, Y], lambda x, y: -abs(x) if y < 0 else abs(x))),
+    like(
+        "ops.copysign",
+        elementwise(
+            "",
+            [X, Y],
+            lambda x, y: -abs(x) if y < 0 else abs(x),
+            disputed=lambda x, y: not np.all(y),
+        ),
+    ),
     like("ops.fmod", elementwise("", [X, Y], lambda x, y: x - y * _truncated(x / y))),
     _each("activations.relu", _relu, negative_slope=[0.0, 0.25], max_value=[6.0, 2.0]),
     _each("activations.mish", lambda x: x * x.exp().log1p().tanh()),

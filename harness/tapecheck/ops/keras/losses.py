@@ -10,7 +10,7 @@ from tapecheck.ops.keras.making import row
 from tapecheck.ops.row import Argument, Call, Op, Operand, Spelling, call, grid
 
 _LABELS, _LOGITS = Operand("labels"), Operand("logits")
-_SHARES = Operand("labels", low=0, high=1)
+_SHARES = Operand("labels", low=0, high=1, hard=True)
 _CLASSES = Operand("labels", low=0, high=1, structure="distribution")
 _PREDICTED = Operand("predicted")
 # Keras clips a probability that is nearer than 1e-7 to an end.

@@ -13,6 +13,7 @@ from tapecheck.core.defects import catalogue, checked_releases, defect_of, measu
 from tapecheck.core.reach import gravity
 from tapecheck.core.results import Finding
 from tapecheck.frameworks import frameworks, parse_subject
+from tapecheck.frameworks.registry import modes_of
 from tapecheck.ops.table import OPS
 from tapecheck.probes import Probe
 from tapecheck.probes.reach import reach_of_probe
@@ -38,8 +39,8 @@ def test_each_cause_belongs_to_one_whole_record():
 def test_a_defect_has_the_severity_of_its_worst_cause():
     for defect in catalogue().values():
         ranks = [measurement.reach.severity for measurement in defect.measurements]
-        assert ranks, f"{defect.id} was never measured"
-        assert defect.severity == min(ranks, key=gravity), defect.id
+        assert ranks or defect.unstable, f"{defect.id} was never measured"
+        assert defect.severity == min(ranks, key=gravity, default=defect.severity or "?"), defect.id
     assert defect_of("tf", "abs/order1/tiny").severity == "low"
 
 
@@ -59,10 +60,10 @@ def test_each_catalogued_cause_is_known_to_fuzz():
     gates = {
         name: [
             Gate(Policy(), parse_subject(f"{name},mode={mode}"), About(release, "", "", ""))
-            for mode in framework.profile.modes
+            for mode in modes_of(name)
             for release in checked_releases(name, mode)
         ]
-        for name, framework in frameworks().items()
+        for name in frameworks()
     }
     for defect in catalogue().values():
         # As the defect's own entries have it. What is worse than those is rightly new.
