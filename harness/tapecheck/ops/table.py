@@ -93,6 +93,6 @@ def resolve(name: str, is_preferred: Callable[[Op], bool] = lambda _: False) -> 
     if matches:
         raise UsageError(f"`{name}` could be {' or '.join(op.name for op in matches)}")
     by_last_part = {full.rpartition(".")[2]: full for full in reversed(OPS)}
-    nearest = difflib.get_close_matches(name.rpartition(".")[2], by_last_part, n=3)
-    advice = f"did you mean {' or '.join(map(by_last_part.__getitem__, nearest))}?"
-    raise UsageError(f"unknown op `{name}`; {advice if nearest else '`tapecheck list` has all.'}")
+    nearest = difflib.get_close_matches(name.rpartition(".")[2], by_last_part, n=1)
+    advice = f"did you mean `{by_last_part[nearest[0]]}`?" if nearest else "see `tapecheck list`"
+    raise UsageError(f"unknown op `{name}`; {advice}")

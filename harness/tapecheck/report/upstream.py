@@ -47,7 +47,7 @@ def around_script(
     before = [
         f"### {text(defect.title if defect else _title(finding))}",
         text(finding.summary),
-        defect and f"Likely cause: {text(defect.root_cause)}",
+        f"Likely cause: {text(defect.root_cause)}" if defect else "",
         block(f"observed: {finding.observed}\nexpected: {finding.expected}"),
         finding.basis and f"Basis of the expected value: {text(finding.basis)}",
         "\n".join(f"- {text(fact)}" for fact in facts),

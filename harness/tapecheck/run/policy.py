@@ -48,7 +48,7 @@ class Tolerance:
 
     def noted(self, finding: Finding, standing: str | None = None) -> Finding | None:
         """The finding as one that fails no run, if it is."""
-        mild = finding.kind if finding.kind in MILD_KINDS else None
+        mild: str | None = finding.kind if finding.kind in MILD_KINDS else None
         if standing in _TOLERATED and finding.kind not in ("crash", "timeout"):
             mild = mild or standing
         if mild in self.names:

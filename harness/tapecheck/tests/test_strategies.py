@@ -7,33 +7,38 @@ from hypothesis.database import InMemoryExampleDatabase
 import tapecheck
 from tapecheck.run.suite import shipped_by_id
 from tapecheck.strategies import calls, programs
-from tapecheck.tapes.shrinking import lines_of
 
 QUICK = {
     "deadline": None,
     "suppress_health_check": list(HealthCheck),
     "report_multiple_bugs": False,
 }
-FAULTY = "tapecheck.tests.faulty_tapes:watch_ignores_nested_lists"
+FAULTY = "tapecheck.tests.faulty_tapes:"
 
 
-def test_a_failing_program_shrinks_and_fails_again_from_the_database():
+@pytest.mark.parametrize(
+    ("strategy", "fault", "phases"),
+    [
+        (calls("tanh"), "tanh_is_off_by_a_thousandth", [Phase.generate, Phase.shrink]),
+        # Shrinking a program takes a minute or more, so `benchmarks/shrinking.py` does that.
+        (programs(), "watch_ignores_nested_lists", [Phase.generate]),
+    ],
+)
+def test_a_failure_has_a_script_and_comes_again_from_the_database(strategy, fault, phases):
     database, tried = InMemoryExampleDatabase(), []
 
     def failure(*phases):
-        @settings(database=database, phases=phases, max_examples=500, **QUICK)
-        @given(programs())
-        def conforms(program):
-            tried.append(program)
-            tapecheck.assert_conforms(program, FAULTY)
+        @settings(database=database, phases=phases, max_examples=2000, **QUICK)
+        @given(strategy)
+        def conforms(example):
+            tried.append(example)
+            tapecheck.assert_conforms(example, FAULTY + fault)
 
-        with pytest.raises(AssertionError) as caught:
+        with pytest.raises(AssertionError, match="def program") as caught:
             conforms()
         return str(caught.value)
 
-    first = failure(Phase.generate, Phase.shrink)
-    program = first.partition("def program")[2].partition("\n\n")[0]
-    assert 3 < lines_of(program) <= 12, first
+    first = failure(*phases)
     tried.clear()
     assert failure(Phase.reuse) == first
     assert len(tried) <= 2

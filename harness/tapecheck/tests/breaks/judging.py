@@ -15,7 +15,7 @@ from tapecheck.probes.values import freeze, plain
 from tapecheck.run.findings import finding_of
 from tapecheck.run.gate import Gate
 from tapecheck.run.policy import Policy
-from tapecheck.run.suite import shipped_checks
+from tapecheck.run.suite import shipped_by_id, shipped_checks
 from tapecheck.subject.supervisor import Host
 from tapecheck.tests.breaks import planting
 
@@ -47,12 +47,19 @@ def breakable_ops():
 
 def red_check(host, op, how):
     """The record of a check of `op` that the gate lets pass, and stops once `op` is broken."""
-    checks = sorted(_checks_by_op()[op], key=lambda check: (check.family != "probes", check.id))
+    checks = sorted(
+        _checks_by_op()[op], key=lambda x: (not x.id.endswith("/plain"), x.family != "probes")
+    )
     for check in checks:
         record = _through_gate(host, check, (op, how))
-        if record.problem and not _through_gate(host, check, ()).problem:
+        if record.problem and _is_green(host, check.id):
             return record
     return None
+
+
+@cache
+def _is_green(host, name):
+    return not _through_gate(host, shipped_by_id()[name.lower()], ()).problem
 
 
 @cache

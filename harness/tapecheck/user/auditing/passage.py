@@ -65,7 +65,7 @@ class Passage:
 
 
 def traits_of(op: Operation) -> set[str]:
-    traits = set()
+    traits = set[str]()
     for x in (np.abs(widen(slot.array)) for slot in op.inputs if slot.dtype is not None):
         found = {
             "zero": x == 0,
