@@ -4,6 +4,7 @@ It tops up the frozen programs and probes, and adds a witness for each finding i
 given that the catalogue explains. Expectations name these checks, so none is ever changed.
 """
 
+import math
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -30,6 +31,8 @@ from tapecheck.tapes.program.forms import FORMS, result_type
 PROGRAMS = 200
 PROBES_AN_OP = 3
 SEED = 0
+# Entries times slowness. Beyond it, the referee takes seconds.
+MOST_WORK = 70
 # Of both signs, but for the ops whose domain asks for positive ones.
 OPERANDS = np.float32([[[0.75, -1.5], [1.25, 2.25]], [[1.75, 0.625], [-0.875, 1.375]]])
 
@@ -109,6 +112,8 @@ def option_probes() -> Iterator[Stored]:
         if op.elementwise and dtype != "complex128":
             chosen = [call for call in chosen if offers[call] != {"shape"}]
         for call in chosen:
+            if sum(map(math.prod, call.shapes)) * op.slowness > MOST_WORK and op.exact:
+                continue
             operands = freeze(op, dtype, plain(op, call, dtype))
             check = probe.Probe(op.name, call.key, dtype, "gradient", op.names, operands, seed=1)
             yield Stored(f"probes/{op.name}/call-{op.calls.index(call)}", check)

@@ -265,8 +265,9 @@ class Referee:
         # cancellation is as noisy as the terms that cancelled. Half the digits is the limit.
         scale = view.scale(terms, value, first.table)
         band = tolerance + math.sqrt(self._eps) * scale + self._tiny / self._eps
-        if self._is_saturated(first.table):
-            # A tail is what is left of terms of size 1, as in softmax - 1, and has their noise.
+        if self._is_saturated(first.table) or not (first.table.any() or value.any()):
+            # A tail is what is left of terms of size 1, as in softmax - 1, and has their noise. So
+            # is a function that is zero throughout, such as the `lbeta` of one number.
             band += self._rounding(view.terms(np.ones_like(table)))
         if not np.isfinite(observed).all():
             # A factorisation may meet a zero pivot in a matrix that is singular to rounding.

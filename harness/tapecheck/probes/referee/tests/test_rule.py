@@ -264,3 +264,9 @@ def test_special_functions_agree_with_mpmath(name, x):
         with mpmath.workdps(50):
             expected = mpmath.diff(MPMATH[name], x, way.order, h=mpmath.mpf(x) / 10**10)
         assert found == pytest.approx(float(expected), rel=1e-12, abs=1e-30)
+
+
+def test_a_function_that_is_zero_throughout_may_have_the_noise_of_its_terms():
+    judge = referee(probe("lbeta", [0.75])).judge
+    assert judge(METHODS["gradient"], [np.array([-5.6e-17])]).symptom == "accuracy"
+    assert judge(METHODS["gradient"], [np.array([1e-9])]).symptom == "wrong"
