@@ -30,7 +30,9 @@ app.command("list")(listing.list_names)
 
 @app.callback()
 def _tapecheck(version: ShowVersion = False) -> None:
-    """Does this implementation differentiate the way tf.GradientTape should?
+    """Are the gradients that you train with right?
+
+    audit judges your own model. check and fuzz judge TensorFlow, JAX, Keras or your own library.
 
     Exit status: 0 as expected, 1 an unexpected result, 2 bad usage or a run that could not be made.
     """

@@ -67,7 +67,10 @@ def bisect(
         typer.Option(metavar="A,B", help="The releases to search. By default, all that we know."),
     ] = "",
 ) -> None:
-    """Name the release in which a finding began or ended."""
+    """Name the release in which a finding began or ended.
+
+    Example: tapecheck bisect --out old kink/cumprod_with_one_zero
+    """
     from tapecheck.run import bisect as bisecting
     from tapecheck.run import lookup
 
@@ -84,7 +87,10 @@ def keep(
         "regressions.jsonl"
     ),
 ) -> None:
-    """Make a finding a regression check."""
+    """Make a finding a regression check.
+
+    Example: tapecheck keep math.xdivy/wrong/gradient/d_x/zero
+    """
     from tapecheck.run import corpus, lookup
 
     found = lookup.in_folder(finding, out)

@@ -46,7 +46,10 @@ def audit(
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Chooses the directions.")] = 0,
 ) -> None:
-    """Are your model's gradients right? Exit 1 if one is wrong, missing or not decided."""
+    """Are your model's gradients right? Exit 1 if one is wrong, missing or not decided.
+
+    Example: tapecheck audit train:loss --paths xla,mixed_float16 --out audit
+    """
     from tapecheck.user.auditing import entry, files
 
     seconds = seconds_of("--time", time)
