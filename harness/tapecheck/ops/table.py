@@ -95,4 +95,4 @@ def resolve(name: str, is_preferred: Callable[[Op], bool] = lambda _: False) -> 
     by_last_part = {full.rpartition(".")[2]: full for full in reversed(OPS)}
     nearest = difflib.get_close_matches(name.rpartition(".")[2], by_last_part, n=1)
     advice = f"did you mean `{by_last_part[nearest[0]]}`?" if nearest else "see `tapecheck list`"
-    raise UsageError(f"unknown op `{name}`; {advice}")
+    raise UsageError(f"no op is named `{name}`; {advice}")

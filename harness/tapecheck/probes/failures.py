@@ -13,7 +13,7 @@ from tapecheck.core.verdict import Failure, Kind, Reproducer
 from tapecheck.ops.row import spell
 from tapecheck.probes.data import Probe, widened
 from tapecheck.probes.differences import BASIS as DIFFERENCES
-from tapecheck.probes.inputs import arrays_of
+from tapecheck.probes.inputs import arrays_of, has_empty_output
 from tapecheck.probes.methods import DiffMethod
 from tapecheck.probes.printer import inputs_for
 from tapecheck.probes.referee.result import (
@@ -57,7 +57,7 @@ def cause_of(probe: Probe, way: DiffMethod, symptom: str) -> str:
     if symptom == "widened":
         # It comes of a library's rules of promotion, which all of its ops share.
         return "derivative/widened"
-    if way.name == "jacobian" and symptom.startswith("raises") and _has_empty_output(probe):
+    if way.name == "jacobian" and symptom.startswith("raises") and has_empty_output(probe):
         # Vectorising over no rows breaks in a different place for each op, and is no op's fault.
         return "jacobian/raises/empty-output"
     if probe.exponent:
@@ -83,10 +83,6 @@ def _cause_of_value(probe: Probe, symptom: str = "") -> str:
     where = values if values in ("", "tiny", "huge") else "special"
     parts = [probe.op, "value", symptom, dtype_trait(probe.dtype), where]
     return "/".join(part for part in parts if part)
-
-
-def _has_empty_output(probe: Probe) -> bool:
-    return not all(cotangent.size for cotangent in arrays_of(probe).cotangents)
 
 
 def _place(probe: Probe) -> str:

@@ -100,3 +100,7 @@ def _large(probe: Probe, outputs: list[Shape], rng: random.Random) -> Arrays:
     operands = [distinct(i) if probe.row.selects else integers(s) for i, s in enumerate(shapes)]
     directions = [integers(shapes[i]) for i in probe.positions]
     return Arrays(operands, list(map(integers, outputs)), directions, directions)
+
+
+def has_empty_output(probe: Probe) -> bool:
+    return not all(cotangent.size for cotangent in arrays_of(probe).cotangents)

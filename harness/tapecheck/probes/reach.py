@@ -14,6 +14,7 @@ from tapecheck.core.reach import (
     reach_of,
 )
 from tapecheck.probes.data import Probe, widened
+from tapecheck.probes.inputs import has_empty_output
 from tapecheck.probes.methods import METHODS, MethodName
 from tapecheck.probes.traits import call_traits
 from tapecheck.probes.trial import Judged, examine, worst
@@ -111,7 +112,8 @@ def _family(symptom: str) -> str:
 
 
 def _sighting(probe: Probe, judged: Judged) -> Sighting:
-    is_ordinary = "empty" not in call_traits(probe.row, probe.form) and are_ordinary(
+    is_empty = "empty" in call_traits(probe.row, probe.form) or has_empty_output(probe)
+    is_ordinary = not is_empty and are_ordinary(
         value for operand in probe.operands for value in operand.values
     )
     is_mild = judged.symptom in ("none", "dtype") or _family(judged.symptom) == "raises"

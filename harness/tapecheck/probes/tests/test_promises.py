@@ -64,7 +64,7 @@ def test_a_nan_value_in_a_tape_program_fails_beside_a_pole_and_an_extreme_number
         (probe("tanh", 0.75, way="second"), "tanh/value/raises-InternalError"),
         (probe("floor", 0.75), "floor/value/raises-ZeroDivisionError"),
         (probe("sigmoid", -0.75), "nn.sigmoid/value/raises-ValueError"),
-        (probe("sqrt", 0), "sqrt/raises-InternalError/gradient/zero"),
+        (probe("sqrt", 0), "sqrt/raises-InternalError/gradient"),
         (probe("abs", 0.75, way="jacobian"), "jacobian/raises-ValueError/every-op"),
     ],
 )

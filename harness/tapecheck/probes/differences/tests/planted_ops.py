@@ -32,4 +32,4 @@ tf.image.per_image_standardization = _spoiled(
 )
 tf.image.rgb_to_hsv = lambda x: tensorflow.image.rgb_to_hsv(x) * float("nan")
 # The value of its gradient is right, and the slope of its gradient is not.
-tf.nn.crelu = _spoiled(tensorflow.nn.crelu, lambda g, x: g + x - tensorflow.stop_gradient(x))
+tf.nn.crelu = _spoiled(tensorflow.nn.crelu, lambda g, x: g + (x - tensorflow.stop_gradient(x)))

@@ -30,7 +30,8 @@ def test_a_planted_fault_has_one_cause_and_a_script_that_shows_it(op, cause, hos
 
 
 def test_a_value_that_is_nan_at_the_plainest_input_is_a_finding(host_of):
-    assert set(grave(search(host_of(PLANTED), "rgb_to_hsv"))) == {"image.rgb_to_hsv/value"}
+    found = grave(search(host_of(PLANTED), "image.rgb_to_hsv"))
+    assert set(found) == {"image.rgb_to_hsv/value"}
 
 
 @pytest.mark.parametrize(
@@ -55,6 +56,6 @@ def test_a_sampler_is_judged_only_where_it_repeats(host_of):
 
 
 def test_a_row_of_one_framework_is_unsupported_on_the_other(host_of):
-    check = probe("jax.nn.mish", [0.75, -1.5])
+    check = probe("jax.nn.mish", [0.75, -1.5, 2, -0.25])
     assert try_probe(check, host_of("jax,mode=jit")).status == "pass"
     assert try_probe(check, host_of("tf")).status == "unsupported"
