@@ -21,16 +21,17 @@ _MOST_COMPILED_BYTES = 10**9
 _NIGHTLY_SECONDS = 20 * 3600
 _STARTED = time.time()
 _READY = ".ready"
+_PYTHON = "Scripts/python.exe" if sys.platform == "win32" else "bin/python"
 
 
 def interpreter(subject: Subject) -> str:
     if subject.python:
         path = Path(subject.python).expanduser()
-        found = shutil.which(path / "bin" / "python" if path.is_dir() else path)
+        found = shutil.which(path / _PYTHON if path.is_dir() else path)
         if not found:
             raise UsageError(f"python={subject.python}: there is no such interpreter")
         return str(found)
-    return str(_environment(subject) / "bin" / "python") if subject.release else sys.executable
+    return str(_environment(subject) / _PYTHON) if subject.release else sys.executable
 
 
 def cache_folder() -> Path:
@@ -84,7 +85,7 @@ def _requirements(subject: Subject) -> list[str]:
 
 def _is_ready(folder: Path, subject: Subject) -> bool:
     """The interpreter is a link, to one that may have been removed since."""
-    if not (folder / _READY).exists() or not (folder / "bin" / "python").exists():
+    if not (folder / _READY).exists() or not (folder / _PYTHON).exists():
         return False
     # Whoever started before it went stale keeps it: a long run must not change its subject.
     age = _STARTED - (folder / _READY).stat().st_mtime

@@ -47,7 +47,7 @@ class Subject:
     def name(self) -> str:
         """The name in results. An interpreter is shown by its environment's folder alone."""
         path = Path(self.python or "")
-        folder = path.parent.parent if path.parent.name == "bin" else path
+        folder = path.parent.parent if path.parent.name in ("bin", "Scripts") else path
         return self._spelled(folder.name or path.name or self.python)
 
     def _spelled(self, python: str | None) -> str:

@@ -1,16 +1,16 @@
 """A host's process, seen from outside: its pipes, its log, its time and its memory."""
 
 import os
-import select
 import shutil
 import signal
 import subprocess
 import tempfile
-import time
+import threading
 import uuid
-from collections import deque
 from contextlib import suppress
 from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import IO
 
 import msgspec
 import psutil
@@ -28,7 +28,7 @@ _LOG_TAIL = 2000
 class Process:
     def __init__(self, subject: Subject) -> None:
         python, loader = interpreter(subject), subject.framework.host
-        self._log = tempfile.TemporaryFile("w+b")  # noqa: SIM115 (closed by `kill`)
+        self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (closed by `kill`)
         # The host makes this folder once it can be sure to remove it, should we be killed.
         self._scratch = Path(tempfile.gettempdir(), f"tapecheck-host-{uuid.uuid4().hex}")
         # OpenBLAS starts threads on import, which would keep the host from forking.
@@ -41,62 +41,68 @@ class Process:
                 stdout=subprocess.PIPE,
                 stderr=self._log,
                 env=environment,
-                start_new_session=True,  # Ctrl-C is for us to handle, and must not look a crash.
+                # Ctrl-C is for us to handle, and must not look a crash.
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
         except OSError as error:
             self._log.close()
             raise UsageError(f"{subject.name} did not start: {error.strerror}") from None
         assert self._child.stdin
-        assert self._child.stdout
-        self._requests, self._replies = self._child.stdin, self._child.stdout
-        self._poll = select.poll()
-        self._poll.register(self._replies, select.POLLIN)
-        self._unfinished = b""
-        self._messages: deque[Message] = deque()
+        self._requests = self._child.stdin
+        self._messages: SimpleQueue[Message | None] = SimpleQueue()
+        threading.Thread(target=self._listen, args=[self._child.stdout], daemon=True).start()
         self.is_gone = False
 
+    def _listen(self, replies: IO[bytes]) -> None:
+        """In a thread, since not every system can wait for a pipe with a time limit."""
+        with replies:
+            for line in filter(bytes.strip, replies):
+                # What is no message was cut short by a crash, or printed before the host began.
+                with suppress(msgspec.DecodeError):
+                    self._messages.put(msgspec.json.decode(line, type=Message))
+        self._messages.put(None)
+
     def send(self, request: Message) -> None:
-        with suppress(BrokenPipeError):  # `receive` will say how it ended.
+        with suppress(OSError):  # `receive` will say how it ended.
             self._requests.write(msgspec.json.encode(request) + b"\n")
             self._requests.flush()
 
     def receive(self, seconds: float) -> Message | None:
         """The next message, if one comes in time. The end of the process reads as `ended`."""
-        deadline = time.monotonic() + seconds
-        while not self._messages:
-            if not self._poll.poll(1000 * max(0.0, deadline - time.monotonic())):
-                return None
-            chunk = os.read(self._replies.fileno(), 1 << 16)
-            if not chunk:
-                self.is_gone = True
-                return {"ended": self._child.wait()}
-            *lines, self._unfinished = (self._unfinished + chunk).split(b"\n")
-            for line in filter(None, lines):
-                # What is no message was cut short by a crash, or printed before the host began.
-                with suppress(msgspec.DecodeError):
-                    self._messages.append(msgspec.json.decode(line, type=Message))
-        return self._messages.popleft()
+        try:
+            if not self.is_gone and (message := self._messages.get(timeout=seconds)):
+                return message
+        except Empty:
+            return None
+        self.is_gone = True
+        return {"ended": self._child.wait()}
 
     def last_words(self) -> str:
         """The last line that the subject printed since `clear_log`."""
-        size = os.fstat(self._log.fileno()).st_size
-        tail = os.pread(self._log.fileno(), _LOG_TAIL, max(0, size - _LOG_TAIL))
-        return tail.decode(errors="replace").strip().rpartition("\n")[2]
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_TAIL))
+        return self._log.readall().decode(errors="replace").strip().rpartition("\n")[2]
 
     def clear_log(self) -> None:
-        os.ftruncate(self._log.fileno(), 0)
-        os.lseek(self._log.fileno(), 0, os.SEEK_SET)  # The subject shares this position.
+        self._log.truncate(self._log.seek(0))  # The subject shares this position.
 
     def kill(self) -> None:
-        if not self.is_gone:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._child.pid, signal.SIGKILL)
+        if self._child.poll() is None:
+            _kill_family(self._child.pid)
         self._child.wait()
         self.is_gone = True
         shutil.rmtree(self._scratch, ignore_errors=True)
-        for file in (self._requests, self._replies, self._log):
+        for file in (self._requests, self._log):
             with suppress(OSError):
                 file.close()
+
+
+def _kill_family(pid: int) -> None:
+    with suppress(psutil.Error):
+        parent = psutil.Process(pid)
+        for process in (parent, *parent.children(recursive=True)):
+            with suppress(psutil.Error):
+                process.kill()
 
 
 class Meter:
@@ -119,7 +125,8 @@ class Meter:
         """How much of `wall` seconds to charge it: waiting for a busy machine is not hanging."""
         try:
             cpu = float(sum(self._worker.cpu_times()[:2]))
-            wants_cpu = self._worker.status() == psutil.STATUS_RUNNING
+            # Other systems call a process running even while it is blocked.
+            wants_cpu = psutil.LINUX and self._worker.status() == psutil.STATUS_RUNNING
         except psutil.Error:
             return wall
         used, self._cpu = (wall if self._cpu is None else cpu - self._cpu), cpu

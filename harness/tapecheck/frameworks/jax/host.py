@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tapecheck.subject.host.library import (
+    HOST,
     Library,
     NoSuchDevice,
     compiled_code,
@@ -37,12 +38,15 @@ class Jax(Library):
             jax.config.update("jax_compilation_cache_dir", compiled_code("jax"))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
         try:
-            self._chosen = jax.devices(self.kind)[self.index]
+            chosen = jax.devices(self.kind)[self.index]
         except (RuntimeError, IndexError):
             present = [f"{device.platform}:{device.id}" for device in jax.devices()]
             raise NoSuchDevice(self.device, present) from None
-        jax.config.update("jax_default_device", self._chosen)
-        return processor() if self.kind == "cpu" else with_driver(self._chosen.device_kind)
+        jax.config.update("jax_default_device", chosen)
+        if self.device != "cpu":
+            jax.config.update("jax_transfer_guard_device_to_device", "disallow_explicit")
+            self.note_calls(jax, "pure_callback")
+        return processor() if self.kind == "cpu" else with_driver(chosen.device_kind)
 
     @property
     def bfloat16(self) -> Any:
@@ -54,11 +58,11 @@ class Jax(Library):
     def tensor(self, array: Any) -> Any:
         return self.root.numpy.asarray(array)
 
-    def stray(self, tensors: list[Any]) -> str | None:
-        if self.device == "cpu":
-            return None
-        for tensor in tensors:
-            if isinstance(tensor, self.root.Array):
-                for device in tensor.devices() - {self._chosen}:
-                    return f"{device.platform}:{device.id}"
-        return None
+    def device_of(self, number: Any) -> str:
+        if not isinstance(number, self.root.Array):
+            return HOST
+        return ", ".join(f"{device.platform}:{device.id}" for device in number.devices())
+
+    def misplacement(self, error: Exception) -> str | None:
+        has_moved = "Disallowed device-to-device transfer" in str(error)
+        return f"a value was moved between {self.device} and another device" if has_moved else None

@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from tapecheck.subject.host.library import (
+    HOST,
     Library,
     NoSuchDevice,
     Refused,
@@ -75,30 +76,33 @@ class TensorFlow(TapeLibrary):
         present = [d.name.partition("device:")[2].lower() for d in config.list_logical_devices()]
         if f"{self.kind}:{self.index}" not in present:
             raise NoSuchDevice(self.device, present)
+        self._watch_ops()
         if self.kind == "cpu":
             return processor()
         card = config.list_physical_devices(self.kind.upper())[self.index]
         details = config.experimental.get_device_details(card)
         return with_driver(details.get("device_name", card.device_type))
 
-    @property
-    def _device_name(self) -> str:
-        return f"/device:{self.kind.upper()}:{self.index}"
+    def _watch_ops(self) -> None:
+        def seen(op: str, _inputs: Any, _attrs: Any, outputs: Any, *_: Any, **__: Any) -> None:
+            for tensor in outputs:
+                # In a graph, an op has a device only if one was asked for.
+                if (tensor.dtype.is_floating or tensor.dtype.is_complex) and tensor.device:
+                    self.note_device(op, self.device_of(tensor))
+
+        importlib.import_module("tensorflow.python.framework.op_callbacks").add_op_callback(seen)
+        for name in ("numpy_function", "py_function"):
+            self.note_calls(sys.modules["tensorflow"], name)
 
     def placed(self) -> AbstractContextManager[Any]:
-        return nullcontext() if self.device == "cpu" else self.root.device(self._device_name)
+        name = f"/device:{self.kind.upper()}:{self.index}"
+        return nullcontext() if self.device == "cpu" else self.root.device(name)
 
-    def stray(self, tensors: list[Any]) -> str | None:
-        if self.device == "cpu":
-            return None
-        for tensor in tensors:
-            # TensorFlow keeps shapes and indices in host memory by design.
-            counts = self.root.is_tensor(tensor) and (
-                tensor.dtype.is_floating or tensor.dtype.is_complex
-            )
-            if counts and not tensor.device.endswith(self._device_name):
-                return str(tensor.device).partition("device:")[2].lower()
-        return None
+    def device_of(self, number: Any) -> str:
+        if not self.root.is_tensor(number):
+            return HOST
+        return str(number.device).rpartition("device:")[2].lower()
 
-    def lacks_kernel(self, error: Exception) -> bool:
-        return self.device != "cpu" and any(sign in str(error) for sign in self._NO_KERNEL)
+    def misplacement(self, error: Exception) -> str | None:
+        lacks_kernel = any(sign in str(error) for sign in self._NO_KERNEL)
+        return f"an op has no kernel on {self.device}" if lacks_kernel else None

@@ -1,13 +1,12 @@
 """What a folder's fuzzing runs have found and visited, so that the next can resume."""
 
-import fcntl
-import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
+from filelock import FileLock, Timeout
 
 from tapecheck.core.errors import UsageError
 from tapecheck.core.files import read_text, write_atomically
@@ -74,12 +73,9 @@ class Journal:
 def journal_of(out: Path) -> Iterator[Journal]:
     """It is read only once the folder is ours, or a run that is ending would be written over."""
     prepare(out)
-    folder = os.open(out, os.O_RDONLY)
     try:
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UsageError(f"another run is fuzzing into {out}: give another --out") from None
+        lock = FileLock(out / f".{JOURNAL}.lock").acquire(blocking=False)
+    except Timeout:
+        raise UsageError(f"another run is fuzzing into {out}: give another --out") from None
+    with lock:
         yield Journal(out)
-    finally:
-        os.close(folder)

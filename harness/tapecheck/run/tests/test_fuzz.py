@@ -119,6 +119,23 @@ def test_a_run_that_is_ended_loses_nothing_leaves_nothing_and_resumes(launch, ta
     assert not list(resumed.folder.rglob("*.draft"))
 
 
+WITHOUT_POSIX = """
+import os, select, signal
+del os.fork, os.killpg, os.pread, select.poll, signal.sigtimedwait
+"""
+
+
+def test_a_system_without_fork_survives_a_crash_and_leaves_nothing(launch, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(WITHOUT_POSIX)
+    paths = os.pathsep.join([str(tmp_path), *sys.path])
+    arguments = ("-s", UNRULY + "aborts", "--ops", "cos,sin", "--only", "probes", "--time", "10m")
+    run = launch("tapecheck", "fuzz", *arguments, "-n", 1, env=os.environ | {"PYTHONPATH": paths})
+    assert "cos(" in (tmp_path / next_script_shown(run)).read_text()
+    family = psutil.Process(run.pid).children(recursive=True)
+    run.kill()
+    eventually(lambda: not any(map(is_running, family)))
+
+
 def test_a_full_disk_stops_the_run_and_leaves_whole_files(launch, tmp_path):
     def leave_little_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))

@@ -1,4 +1,7 @@
-"""Keeping a worker alive: import the subject once, then fork a fresh worker whenever one ends."""
+"""Keeping a worker alive: import the subject once, then fork a fresh worker whenever one ends.
+
+Forking only saves time. Where it is not safe, this process is the worker, and is started again.
+"""
 
 from __future__ import annotations
 
@@ -10,8 +13,6 @@ import shutil
 import signal
 import sys
 import tempfile
-import threading
-import time
 import traceback
 from pathlib import Path
 from typing import NoReturn
@@ -33,51 +34,45 @@ class ForkServer:
         """`scratch` holds a worker's temporary files, which it never lives to remove itself."""
         self._scratch = scratch
         self._channel = Channel()
-        self._parent = os.getppid()
 
     def serve(self, loader: str, name: str, device: str) -> NoReturn:
         """`loader` is the path of the framework's `host.py`."""
         if device.partition(":")[0] == "cpu":
             os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
-        _die_with_parent(signal.SIGKILL)  # An import may hang, and we cannot watch until it ends.
+        _die_with_parent(True)  # An import may hang, and we cannot watch until it ends.
         try:
             library = runpy.run_path(loader)["load"](name, device)
         except Exception as error:
             self._refuse(error)
-        _die_with_parent(0)  # The kernel takes the thread that started us for our parent.
+        _die_with_parent(False)  # The kernel takes the thread that started us for our parent.
         gc.freeze()  # Spares every later collection the framework's million objects.
-        if not _can_fork():
-            threading.Thread(target=self._watch_parent, daemon=True).start()
-            self._work(library)
+        if _can_fork():
+            self._keep_forking(library)
+        self._channel.watch(on_end=self._end_all)
+        self._work(library)
+
+    def _keep_forking(self, library: Library) -> NoReturn:
+        parent = os.getppid()
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCHLD})
         while True:
             worker = os.fork()
             if worker == 0:
                 signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGCHLD})
-                _die_with_parent(signal.SIGKILL)
+                _die_with_parent(True)
                 self._work(library)
-            status = self._wait(worker)
+            status = self._wait(worker, parent)
             shutil.rmtree(self._scratch / str(worker), ignore_errors=True)
             self._channel.send(ended=status)
 
-    def _wait(self, worker: int) -> int:
-        """The worker's exit status."""
+    def _wait(self, worker: int, parent: int) -> int:
+        """The worker's exit status. If our parent dies first, however it does, we die too."""
         while True:
-            self._follow_parent()
+            if os.getppid() != parent:
+                self._end_all()
             signal.sigtimedwait({signal.SIGCHLD}, _SECONDS_BETWEEN_LOOKS)
             ended, status = os.waitpid(worker, os.WNOHANG)
             if ended:
                 return os.waitstatus_to_exitcode(status)
-
-    def _watch_parent(self) -> NoReturn:
-        while True:
-            self._follow_parent()
-            time.sleep(_SECONDS_BETWEEN_LOOKS)
-
-    def _follow_parent(self) -> None:
-        """If our parent has died, however it did, we die too."""
-        if os.getppid() != self._parent:
-            self._end_all()
 
     def _work(self, library: Library) -> NoReturn:
         try:
@@ -103,17 +98,18 @@ class ForkServer:
         self._end_all()
 
     def _end_all(self) -> NoReturn:
-        """The supervisor gave us a process group of our own: this ends it, strays included."""
+        """Where there are process groups we have our own, and this ends it, strays included."""
         shutil.rmtree(self._scratch, ignore_errors=True)
-        os.killpg(0, signal.SIGKILL)
+        if hasattr(os, "killpg"):
+            os.killpg(0, signal.SIGKILL)
         os._exit(1)
 
 
-def _die_with_parent(by_signal: int) -> None:
+def _die_with_parent(wanted: bool) -> None:
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, by_signal)
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL if wanted else 0)
 
 
 def _can_fork() -> bool:
     """Only a process with one thread forks safely, and only Linux tells us so."""
-    return sys.platform == "linux" and len(list(Path("/proc/self/task").iterdir())) == 1
+    return hasattr(os, "fork") and len(list(Path("/proc/self/task").glob("*"))) == 1

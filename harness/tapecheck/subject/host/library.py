@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import wraps
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ import numpy as np
 
 COMPILED = "TAPECHECK_COMPILED"
 """The variable that names the folder in which frameworks may keep machine code."""
+HOST = "the host"
 
 
 class Refused(Exception):
@@ -45,6 +47,8 @@ class Library:
         """The name and version of a framework that is tested through this one."""
         self.is_wide = True
         """Whether to turn on 64-bit types, where that is a choice."""
+        self.strays: list[str] = []
+        """What was seen to leave the device while a script ran."""
 
     def start(self) -> str:
         """Claim the device, and describe it."""
@@ -79,12 +83,28 @@ class Library:
     def placed(self) -> AbstractContextManager[Any]:
         return nullcontext()
 
-    def stray(self, tensors: list[Any]) -> str | None:
-        """The device of a tensor that is not on ours, if there is one."""
+    def device_of(self, number: Any) -> str:
+        """Where a floating-point result lies, in the form `cpu:0`."""
+        return HOST
+
+    def misplacement(self, error: Exception) -> str | None:
+        """What the error says, if it is only that the work cannot stay on the device."""
         return None
 
-    def lacks_kernel(self, error: Exception) -> bool:
-        return False
+    def note_device(self, what: str, device: str) -> None:
+        if device != f"{self.kind}:{self.index}":
+            self.strays.append(f"{what} was computed on {device}, not {self.device}")
+
+    def note_calls(self, module: Any, name: str) -> None:
+        """Of a function that hands the work to Python, whichever device then holds its result."""
+        function = getattr(module, name)
+
+        @wraps(function)
+        def noted(*args: Any, **kwargs: Any) -> Any:
+            self.note_device(name, HOST)
+            return function(*args, **kwargs)
+
+        setattr(module, name, noted)
 
 
 def own_object(name: str) -> Any:

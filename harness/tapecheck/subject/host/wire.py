@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 import os
+import threading
 from binascii import a2b_base64, b2a_base64
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -18,13 +20,25 @@ class Channel:
     """Takes over standard input and output, out of reach of the subject's printing."""
 
     def __init__(self) -> None:
-        self._requests = os.fdopen(os.dup(0), "rb")
+        self._requests: Iterator[bytes] = os.fdopen(os.dup(0), "rb")
         self._replies = os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
 
+    def watch(self, on_end: Callable[[], object]) -> None:
+        """Read ahead in a thread, so that the other end is missed even while a script hangs."""
+        requests, waiting = self._requests, SimpleQueue[bytes]()
+        self._requests = iter(waiting.get, b"")
+
+        def read_ahead() -> None:
+            for line in requests:
+                waiting.put(line)
+            on_end()
+
+        threading.Thread(target=read_ahead, daemon=True).start()
+
     def receive(self) -> Message | None:
-        line = self._requests.readline()
+        line = next(self._requests, None)
         return json.loads(line) if line else None
 
     def send(self, **message: Any) -> None:
@@ -50,18 +64,17 @@ def unpack_array(packed: list[Any], bfloat16: Any) -> np.ndarray[Any, Any]:
 
 
 class Packer:
-    """Turns what a script returned into JSON, and keeps the tensors that it met."""
+    """Turns what a script returned into JSON, and keeps what holds floating-point numbers."""
 
     def __init__(self) -> None:
-        self.tensors: list[Any] = []
+        self.floats: list[Any] = []
 
     def pack(self, value: Any) -> Any:
         if value is None or type(value) in (bool, int, str):
             return value
-        if type(value) is float:
-            return {"float": repr(value)}  # JSON has no NaN.
-        if type(value) is complex:
-            return {"complex": repr(value)}
+        if type(value) in (float, complex):
+            self.floats.append(value)
+            return {type(value).__name__: repr(value)}  # JSON has no NaN.
         if isinstance(value, bytes):
             return {"bytes": value.hex()}
         if isinstance(value, list):
@@ -80,9 +93,11 @@ class Packer:
     def _pack_tensor(self, tensor: Any) -> Any:
         if hasattr(tensor, "row_splits"):
             return {"opaque": type(tensor).__name__}
-        self.tensors.append(tensor)
         array = np.asarray(tensor.numpy() if hasattr(tensor, "numpy") else tensor)
-        if array.dtype.kind in "biufc" or _dtype_name(array.dtype) == "bfloat16":
+        if array.dtype.kind in "fc" or _dtype_name(array.dtype) == "bfloat16":
+            self.floats.append(tensor)
+            return {"array": pack_array(array)}
+        if array.dtype.kind in "biu":
             return {"array": pack_array(array)}
         if array.dtype.kind in "OSU":
             return {"objects": [[self.pack(item) for item in array.ravel().tolist()], array.shape]}

@@ -75,6 +75,7 @@ class ScriptRunner:
         bfloat16 = library.bfloat16 if any(array[0] == "bfloat16" for array in packed) else None
         inputs = [unpack_array(array, bfloat16) for array in packed]
         packer = Packer()
+        library.strays.clear()
         try:
             with library.placed():
                 result = self._program(code, code.co_filename)(library.root, *inputs)
@@ -85,8 +86,11 @@ class ScriptRunner:
             return self._raised(error)
         finally:
             self._notes.clear()
-        if elsewhere := library.stray(packer.tensors):
-            return {"misplaced": f"a result was computed on {elsewhere}, not {library.device}"}
+        if library.device != "cpu":
+            for number in packer.floats:  # Shapes and indices stay on the host by design.
+                library.note_device("a result", library.device_of(number))
+        if library.strays:
+            return {"misplaced": library.strays[-1]}
         return {"value": value, "notes": notes}
 
     def _run_main(self, source: str) -> Message:
@@ -99,8 +103,8 @@ class ScriptRunner:
         return {"value": None, "notes": []}
 
     def _raised(self, error: Exception) -> Message:
-        if self._library.lacks_kernel(error):
-            return {"misplaced": f"an op has no kernel on {self._library.device}"}
+        if self._library.device != "cpu" and (why := self._library.misplacement(error)):
+            return {"misplaced": why}
         types = [cls.__name__ for cls in type(error).__mro__[:-1]]
         message = str(error)[:_LONGEST_MESSAGE].encode(errors="replace").decode()
         return {"raised": types, "message": message}

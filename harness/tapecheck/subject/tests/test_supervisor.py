@@ -4,6 +4,7 @@ import venv
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from ml_dtypes import bfloat16
 
@@ -183,25 +184,35 @@ def test_the_host_needs_only_numpy(tmp_path, monkeypatch):
         start("tf,python=bare env")
 
 
+def test_a_blocked_subject_times_out_where_every_process_is_called_running(monkeypatch):
+    monkeypatch.setattr(psutil, "LINUX", False)
+    monkeypatch.setattr(psutil.Process, "status", lambda _: psutil.STATUS_RUNNING)
+    with start("tapecheck.tests.unruly:hangs", seconds=0.5) as host:
+        host.deadline = time.monotonic() + 30
+        assert host.run(COS, [[np.float32(1)]]) == [TimedOut(0.5)]
+
+
+TF_ELSEWHERE = "with tf.device('CPU:0'):\n        y = tf.sin(0.0)\n    "
+JAX_ELSEWHERE = "with jax.default_device(jax.devices()[0]):\n        y = jnp.sin(0.0)\n    "
+
+
 @pytest.mark.parametrize(
-    ("name", "placed", "fallback"),
+    ("name", "body", "words"),
     [
-        (
-            "tf,device=cpu:1",
-            "def program(tf):\n    return tf.sin(tf.constant(0.0))",
-            "def program(tf):\n    with tf.device('CPU:0'):\n        return tf.sin(0.0)",
-        ),
-        (
-            "jax,device=cpu:1",
-            "def program(jax):\n    return jnp.sin(0.0)",
-            "def program(jax):\n    return jnp.sin(jax.device_put(0.0, jax.devices()[0]))",
-        ),
+        ("tf", TF_ELSEWHERE + "return y", "a result was computed on cpu:0, not cpu:1"),
+        ("tf", TF_ELSEWHERE + "return y + 1.0", "Sin was computed on cpu:0, not cpu:1"),
+        ("tf", "return tf.numpy_function(np.sin, [0.0], 'float64')", "numpy_function was"),
+        ("tf", "return 0.0", "a result was computed on the host"),
+        ("jax", JAX_ELSEWHERE + "return y", "a result was computed on cpu:0, not cpu:1"),
+        ("jax", JAX_ELSEWHERE + "return y + 1.0", "moved between cpu:1 and another device"),
+        ("jax", "return jax.pure_callback(np.sin, *[jnp.zeros(1)] * 2)", "pure_callback was"),
+        ("jax", "return np.sin(0.0)", "a result was computed on the host"),
     ],
-    ids=["tf", "jax"],
 )
-def test_a_result_from_another_device_is_not_judged(name, placed, fallback):
-    with start(name) as host:
-        assert value(host, placed) == 0
-        assert host.run(Script(fallback)) == [
-            Misplaced("a result was computed on cpu:0, not cpu:1")
-        ]
+def test_work_that_leaves_the_device_is_not_judged(host_of, name, body, words):
+    host = host_of(f"{name},device=cpu:1")
+    [outcome] = host.run(Script(f"def program({name}):\n    {body}"))
+    assert isinstance(outcome, Misplaced)
+    assert words in repr(outcome)
+    sine = {"tf": "tf.sin", "jax": "jnp.sin"}[name]
+    assert value(host, f"def program({name}):\n    return {sine}(0.0)") == 0
