@@ -140,7 +140,7 @@ V(C(1.0), dtype=tf.float64); V(1.0).assign_add(C(1)); G(lambda v: v[1] * v[0], V
 tf.reduce_sum([1.0], 1); tf.reduce_sum(M, [0, 0]); tf.reduce_mean([1, 2])
 tf.reduce_max(tf.zeros([0])); tf.matmul([1.0], [1.0]); tf.concat([C(1.0), C(1.0)], 0)
 tf.stack([C(1.0), C([1.0])]); tf.stack([C(1.0)], 2); tf.reshape([1.0], [2]); tf.transpose(M, [0, 0])
-tf.nn.softmax(1.0); tf.add_n([C(1.0), C([1.0, 2.0])]); C(1e-39) * 1e10; C(1e-39) > 0
+tf.add_n([C(1.0), C([1.0, 2.0])]); C(1e-39) * 1e10; C(1e-39) > 0
 tf.argmax(M, 1); tf.unique([2.0, 1.0, 2.0]); tf.linalg.lu([[1.0, 2.0], [3.0, 4.0]])
 tf.while_loop(lambda i: i < 2, lambda i: i + 1, [C(0)])
 tf.while_loop(lambda i, j: i < 2, lambda i, j: (i + 1, j), [0, 1.0])

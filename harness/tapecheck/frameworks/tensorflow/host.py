@@ -10,9 +10,9 @@ from typing import Any
 
 from tapecheck.subject.host.library import (
     HOST,
+    CannotStart,
     Library,
     NoSuchDevice,
-    Refused,
     own_object,
     processor,
     with_driver,
@@ -27,7 +27,7 @@ def load(name: str, device: str) -> Library:
         os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"  # Workers share the card.
     root = own_object(name) if ":" in name else importlib.import_module(_MODULES.get(name, name))
     if hasattr(root, "vjp") and not hasattr(root, "GradientTape"):
-        raise Refused(f"it has a vjp and no GradientTape: name it {name},mode=vjp")
+        raise CannotStart(f"it has a vjp and no GradientTape: name it {name},mode=vjp")
     has_devices = hasattr(getattr(root, "config", None), "list_logical_devices")
     return (TensorFlow if has_devices else TapeLibrary)("tf", root, device)
 

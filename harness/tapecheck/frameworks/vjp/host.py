@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tapecheck.subject.host.library import Library, Refused, own_object
+from tapecheck.subject.host.library import CannotStart, Library, own_object
 
 _PARTS = ("numpy", "vjp", "dtypes")
 
@@ -12,9 +12,9 @@ _PARTS = ("numpy", "vjp", "dtypes")
 def load(name: str, device: str) -> Library:
     root = own_object(name)
     if missing := [part for part in _PARTS if not hasattr(root, part)]:
-        raise Refused(f"it has no `{'` and no `'.join(missing)}`, which mode=vjp needs")
+        raise CannotStart(f"it has no `{'` and no `'.join(missing)}`, which mode=vjp needs")
     if any("complex" in str(dtype) for dtype in root.dtypes) and not hasattr(root, "conjugates"):
-        raise Refused("it has complex dtypes, so it must say whether its vjp `conjugates`")
+        raise CannotStart("it has complex dtypes, so it must say whether its vjp `conjugates`")
     return VjpLibrary("lib", root, device)
 
 

@@ -117,7 +117,7 @@ def test_a_phone_shows_the_newest_first_and_back_keeps_the_focus(at):
 def test_the_headlines_count_live_defects_by_root_cause(at):
     page = at()
     expect(page.locator(".verdict")).to_contain_text("only in older releases")
-    card = page.locator(".newest .card", has_text="TensorFlow")
+    card = page.locator(".newest .card", has_text=re.compile(r"^\s*TensorFlow"))
     broken = int(re.search(r"(\d+) broken", card.inner_text())[1])
     expect(page.locator(".comparisons li").first).to_contain_text(f"{broken} regressions")
     expect(headed(page, "What a pass is worth")).to_contain_text("mutants")

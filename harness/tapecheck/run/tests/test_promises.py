@@ -177,7 +177,7 @@ def test_diff_counts_lost_passes_and_fails_on_them_if_asked(tapecheck, wrap):
     tapecheck(*run, *wrap(), "--out", "old")
     tapecheck(*run, *wrap("tf.sin = decline"), "--out", "new")
     done = tapecheck("diff", "old", "new")
-    assert (done.status, "0 regressions, 4 lost passes" in done.printed) == (0, True)
+    assert (done.status, "0 regressions, 5 lost passes" in done.printed) == (0, True)
     assert tapecheck("diff", "old", "new", "--fail-on-lost").status == 1
     assert tapecheck("diff", "new", "old", "--fail-on-lost").status == 0
 

@@ -1,5 +1,6 @@
 """A release that the shipped data lacks is held to its neighbours' defects, and no others."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -18,7 +19,7 @@ from tapecheck.subject.supervisor import Limits
 XDIVY = [
     check
     for name, check in shipped_by_id().items()
-    if "xdivy" in name and not name.startswith("programs/")
+    if re.search("xdivy|xlog", name) and not name.startswith("programs/")
 ]
 SINE = shipped_by_id()["probes/sin/plain"]
 

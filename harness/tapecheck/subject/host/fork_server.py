@@ -17,7 +17,7 @@ import traceback
 from pathlib import Path
 from typing import NoReturn
 
-from .library import Library, Refused
+from .library import CannotStart, Library
 from .wire import Channel
 from .worker import ScriptRunner
 
@@ -93,7 +93,7 @@ class ForkServer:
         self._end_all()
 
     def _refuse(self, error: Exception) -> NoReturn:
-        is_plain = isinstance(error, Refused)
+        is_plain = isinstance(error, CannotStart)
         self._channel.send(refused=str(error) if is_plain else f"{type(error).__name__}: {error}")
         self._end_all()
 

@@ -22,11 +22,11 @@ COMPILED = "TAPECHECK_COMPILED"
 HOST = "the host"
 
 
-class Refused(Exception):
+class CannotStart(Exception):
     """Why a subject cannot start, in words for the user."""
 
 
-class NoSuchDevice(Refused):
+class NoSuchDevice(CannotStart):
     def __init__(self, device: str, present: list[str]) -> None:
         super().__init__(f"there is no device `{device}`; it has {', '.join(present)}")
 

@@ -14,7 +14,10 @@ from tapecheck.tapes.generator.swarm import SwarmRandom
 from tapecheck.tapes.program.reference_run import ReferenceRun, running_on_reference
 from tapecheck.tapes.program.syntax import Program, TapeCheck
 
-_ROLLS = st.integers(0, 2**24 - 1)
+# Hypothesis also draws the literals of whatever local modules are imported, which would make a seed
+# give other programs in another process. No literal lies this far out.
+_FAR = 3**40
+_ROLLS = st.integers(_FAR, _FAR + 2**24 - 1)
 
 # After ten examples, or at once if it has no health to check, Hypothesis starts to mutate them.
 # A third of the mutants are abandoned half drawn, and the rest begin as their parents do.

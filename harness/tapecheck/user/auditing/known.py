@@ -24,6 +24,9 @@ _VALUES = frozenset({"zero", "point", "tie", "degenerate", "ill-conditioned", "t
 # Operators reach these without passing through the function of that name.
 _ALIASES = {"divide": {"real_div", "div", "true_divide"}}
 
+# A row that is one function around another, and what makes the outer one fail.
+_NESTED = {"recompute_grad.dropout": ("recompute_grad", "random")}
+
 _SYMPTOMS = {
     "wrong": ("wrong", "shape", "dtype", "none", "order"),
     "nonfinite": ("nonfinite", "order"),
@@ -40,7 +43,9 @@ class KnownCause:
 
     @cached_property
     def parts(self) -> list[str]:
-        return self.text.split("/")
+        op, *rest = self.text.split("/")
+        op, *trait = _NESTED.get(op, (op,))
+        return [op, *rest, *trait]
 
     @property
     def op(self) -> str:
@@ -180,8 +185,9 @@ def _functions(framework: str, op: str) -> frozenset[str]:
     if framework == "tf":
         with suppress(AttributeError):
             names.add(attrgetter(op)(sys.modules["tensorflow"]).__name__)
-    elif called := re.search(r"\b(?:jnp|jax)[\w.]*\.(\w+)\(", _jax_spelling(op)):
-        names = {called[1], *_ALIASES.get(op, ())}
+    elif f".{last}(" not in (spelling := _jax_spelling(op)):
+        called = re.search(r"\b(?:jnp|jax)[\w.]*\.(\w+)\(", spelling)
+        names = {called[1], *_ALIASES.get(op, ())} if called else names
     return frozenset(names)
 
 

@@ -65,7 +65,7 @@ class Passage:
 
 
 def traits_of(op: Operation) -> set[str]:
-    traits = set[str]()
+    traits = {"random" for part in op.parts if part.role == "draw"}
     for x in (np.abs(widen(slot.array)) for slot in op.inputs if slot.dtype is not None):
         found = {
             "zero": x == 0,

@@ -83,6 +83,10 @@ class Composite(Operation):
         if floats or (moved and not self.backward):
             raise NotImplementedError
         if self.backward:
+            if any(part.role == "draw" for part in self.parts):
+                # Seeds are restored after each run, which a real backward pass never sees: one that
+                # draws anew would get the forward pass's numbers the first time.
+                self.backward(cotangents, wanted, moved)
             return self.backward(cotangents, wanted, moved)
         needed = downstream(self.body, wanted)
         sums = {y: g for y, g in zip(self.results, cotangents, strict=True) if g is not None}

@@ -12,6 +12,7 @@ from tapecheck import UsageError
 from tapecheck.cli import app
 from tapecheck.core.defects import catalogue
 from tapecheck.subject import environments
+from tapecheck.user.auditing.known import _functions
 
 tf = pytest.importorskip("tensorflow")
 keras = pytest.importorskip("keras")
@@ -42,6 +43,11 @@ def checkpointed():
     return around(tf.recompute_grad(lambda x: tf.nn.dropout(x, 0.5)))
 
 
+def checkpointed_layer():
+    dropout = keras.layers.Dropout(0.5)
+    return around(tf.recompute_grad(lambda x: dropout(x, training=True)))
+
+
 def at_a_tie():
     w = tf.Variable(1.0)
     return lambda: tf.experimental.numpy.hypot(w, 1.0)
@@ -54,6 +60,7 @@ def at_a_tie():
         (gaussian_process, "LogMatrixDeterminant", "tf-logdet-ill-conditioned"),
         (zoomed, "ImageProjectiveTransformV3", "tf-projective-transform-gradient"),
         (checkpointed, "recompute_grad", "tf-recompute-grad-random"),
+        (checkpointed_layer, "recompute_grad", "tf-recompute-grad-random"),
         (at_a_tie, "hypot", "tf-hypot-tie"),
     ],
 )
@@ -77,6 +84,12 @@ def test_only_defects_of_this_steps_ops_and_operands_are_listed():
         [("tf-xdivy-zero", False)],
     )
     assert tapecheck.audit(lambda y: tf.math.xdivy(2.0, y), X).defects == []
+    assert tapecheck.audit(tf.recompute_grad(tf.sin), X).defects == []
+
+
+def test_a_defect_is_put_at_its_own_function_not_at_one_that_its_row_also_calls():
+    for op in ("eigh", "svd", "qr"):
+        assert _functions("jax", f"linalg.{op}") == {op}
 
 
 OLD_CUMPROD = """#!{python}
@@ -84,7 +97,7 @@ import sys, tensorflow as tf
 from tensorflow.python.framework.ops import _gradient_registry
 
 def rule(op, g):
-    sums = tf.cumsum(op.outputs[0] * g, reverse=True)
+    sums = tf.cumsum(tf.math.cumprod(op.inputs[0]) * g, reverse=True)
     return tf.math.divide_no_nan(sums, op.inputs[0]), None
 
 _gradient_registry._registry["Cumprod"]["type"] = rule
