@@ -84,15 +84,26 @@ def basic_probes() -> Iterator[Stored]:
         if op.family == "Activations, losses and normalisation":
             # These have backward kernels of their own, which a gradient penalty differentiates.
             yield Stored(f"probes/{op.name}/second", check.but(way="second"))
+        if op.elementwise and len(op.names) == 1 and "complex128" in op.dtypes and not op.home:
+            # A backward kernel's own rule must conjugate too.
+            complex_ones = freeze(op, "complex128", plain(op, call, "complex128"))
+            twice = check.but(way="second", dtype="complex128", operands=complex_ones)
+            yield Stored(f"probes/{op.name}/second-complex", twice)
         if op.family == "Special functions" and len(op.names) > 1:
             # Few frameworks differentiate the parameters, and that would hide the argument's fate.
             yield Stored(f"probes/{op.name}/argument", check.but(sources=op.names[-1:]))
 
 
+def _is_flag(op: Op, call: Call, name: str) -> bool:
+    """Whether it is set otherwise than in the first call, where one that is left out is False."""
+    value = call.args.get(name)
+    return isinstance(value, bool) and value != op.calls[0].args.get(name, False)
+
+
 def _options(op: Op, call: Call) -> set[str]:
     """A rule has a branch for each combination of flags, so that is an option of its own."""
     traits = call_traits(op, call) - {"int64"}
-    flags = sorted(name for name in traits if isinstance(call.args.get(name), bool))
+    flags = sorted(name for name in traits if _is_flag(op, call, name))
     return {*traits, *(["+".join(flags) + "+"] if flags else [])}
 
 

@@ -80,11 +80,13 @@ class Runs:
         failures = [record for record in self.records if record.status in ("fail", "known")]
         if not failures:
             return None
-        first, cause = failures[0], self.causes[0]
+        first = failures[0]
+        cause = next((x for x in self.causes if first.case == f"found/{x}"), self.causes[0])
         endings = sorted({r.flaw if r in failures else r.status for r in self.records})
         worst = max(endings, key=lambda flaw: error_of(flaw) or 0)
         if len(failures) < len(self.records) or not all(is_within(one, worst) for one in endings):
-            return Pin(cause, first.flaw, noise=f"Its runs ended as: {', '.join(endings)}.")
+            flaws = " or ".join(sorted({failure.flaw for failure in failures}))
+            return Pin(cause, flaws, noise=f"Its runs ended as: {', '.join(endings)}.")
         # The digits that cancellation leaves are the processor's, even where no two here differ.
         is_residue = cause.endswith(("/tiny", "/huge")) and error_of(worst) is not None
         is_steady = all(same_observation(first.observed, one.observed) for one in failures)

@@ -6,8 +6,13 @@ from functools import cache
 
 import pytest
 
+from tapecheck.core.memory import collect_seldom
 from tapecheck.frameworks import parse_subject
 from tapecheck.subject.supervisor import Host
+
+
+def pytest_configure() -> None:
+    collect_seldom()
 
 
 @pytest.fixture(scope="session")

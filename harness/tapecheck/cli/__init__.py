@@ -7,6 +7,7 @@ import typer
 from tapecheck.cli import afterwards, audit, listing, runs
 from tapecheck.cli.options import ShowVersion
 from tapecheck.core.errors import UsageError
+from tapecheck.core.memory import collect_seldom
 
 app = typer.Typer(
     add_completion=False,
@@ -39,6 +40,7 @@ def _tapecheck(version: ShowVersion = False) -> None:
 
 
 def main() -> None:
+    collect_seldom()
     try:
         app(prog_name="tapecheck")
     except UsageError as error:

@@ -5,7 +5,7 @@ from tapecheck.ops.row import SINGLE, Operand, X, bare, call, grid
 
 _PIXELS = Operand("x", low=0, high=1)
 # A hue has a formula for each order of the three channels.
-_COLOURS = call((3,)) + call((1, 2, 3)) + call((12, 3))
+_COLOURS = call((3,)) + call((1, 2, 3)) + call((12, 3)) + call((2, 4, 5, 3))
 _IMAGE = (1, 2, 3, 1)
 
 # Each is a row of a projective map from output to input coordinates.

@@ -1,5 +1,7 @@
 """Sparse and ragged ops. An operand holds the values, and the spelling builds the container."""
 
+from itertools import product
+
 from tapecheck.ops.arguments import int32, int64
 from tapecheck.ops.row import SINGLE, Call, Op, Operand, X, Y, bare, call, grid
 
@@ -23,7 +25,14 @@ _SEGMENTS = (
     + call((3, 2), indices=int64([1, 1, 0]), segment_ids=int64([0, 0, 2]))
     + call((3,), indices=int32([2, 0, 2]), segment_ids=int32([0, 0, 1]), num_segments=3)
     + call((3, 2), indices=int32([2, 0, 2]), segment_ids=int32([0, 0, 1]), sparse_gradient=True)
+    + call((4, 2), indices=int32([3, 0]), segment_ids=int32([0, 1]))
+    + call((4,), indices=int32([3, 0]), segment_ids=int32([0, 2]), num_segments=4)
 )
+# Each factor is plain, transposed or adjoint, and the rules have a branch for each pair.
+_FLAGS = [
+    {name: True for name in pair if name}
+    for pair in product(["", "transpose_a", "adjoint_a"], ["", "transpose_b", "adjoint_b"])
+]
 _BROADCAST = call((3,), (2, 2)) + call((3,), (2,)) + call((3,), (2, 1)) + call((3,), ())
 
 
@@ -141,15 +150,16 @@ ROWS = [
     ),
     _compressed(
         "SparseMatrixSparseMatMul",
-        call((3,), (2,)),
-        _dense(f"{{}}(a={_CSR}, b={_OTHER_CSR}, type=x.dtype)"),
+        [Call(((3,), (2,)), flags) for flags in _FLAGS],
+        _dense(f"{{}}(a={_CSR}, b={_OTHER_CSR}, type=x.dtype, **args)"),
     ),
     _compressed(
         "SparseMatrixMatMul",
-        grid((3,), (2, 2), transpose_a=[False, True], transpose_b=[False, True])
-        + grid(
-            (3,), (2, 2), transpose_output=[True], adjoint_a=[False, True], adjoint_b=[False, True]
-        ),
+        [
+            Call(((3,), (2, 2)), flags | output)
+            for output in ({}, {"transpose_output": True})
+            for flags in _FLAGS
+        ],
         f"{{}}(a={_CSR}, b=y, **args)",
     ),
     _compressed("SparseMatrixTranspose", call((3,)), _dense(f"{{}}(input={_CSR}, type=x.dtype)")),

@@ -91,7 +91,8 @@ LINALG_ROWS = [
     bare(
         "linalg.banded_triangular_solve",
         [Operand("bands"), _RHS],
-        grid((2, 3), (3, 1), lower=[True, False], adjoint=[False, True]),
+        grid((2, 3), (3, 1), lower=[True, False], adjoint=[False, True])
+        + call((2, 1, 2, 3), (2, 3, 1)),
     ),
     *(
         bare(f"linalg.{name}", [_A], call((2, 2)), f"tf.linalg.{name}(a, [1, 0])")

@@ -86,7 +86,9 @@ class Divergence(Entry, kw_only=True, forbid_unknown_fields=True):
 
     def admits(self, kind: Kind | None, flaw: str) -> bool:
         """Whether its cause may fail so, at any input."""
-        return self.flaw is None or self.is_noise(kind) or is_within(flaw, self.flaw)
+        if self.flaw is None or self.is_noise(kind):
+            return True
+        return any(is_within(flaw, pinned) for pinned in self.flaw.split(" or "))
 
     def is_noise(self, kind: Kind | None) -> bool:
         return self.noisy and kind in ("wrong", "nonfinite", "accuracy")

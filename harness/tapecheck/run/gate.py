@@ -93,11 +93,12 @@ class Gate:
         for placed in [] if own else [*elsewhere, *expected.presumed.get(name, [])]:
             if placed.entry.admits(finding.kind, finding.flaw):
                 return self._known(finding, placed), ""
-        if own:
+        noted = self._tolerance.noted(finding, check.case.standing if check.case else None)
+        if own and not (noted and own.entry.noisy):
             pinned = own.entry.observed or f"the flaw `{own.entry.flaw}`"
             now = f"it now gives {finding.observed}, but {own.place} expects {pinned}"
             return finding, f"{now}. {_remedy(own, 'Correct')}"
-        if noted := self._tolerance.noted(finding, check.case.standing if check.case else None):
+        if noted:
             return noted, ""
         summary = finding.summary.removeprefix(f"{check.id}: ")
         return finding, f"{summary} Fix it, or accept it with {_UPDATE}."

@@ -7,11 +7,13 @@ import threading
 from collections.abc import Iterable
 from concurrent.futures import Executor, ProcessPoolExecutor
 
+from tapecheck.core.memory import collect_seldom
+
 
 def process_pool(size: int) -> Executor:
     # Or a worker would start with the working folder on its path, ahead of the standard library.
     os.environ["PYTHONSAFEPATH"] = "1"
-    return ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), _follow_parent)
+    return ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), _start_worker)
 
 
 def end_processes(pools: Iterable[Executor]) -> None:
@@ -22,8 +24,9 @@ def end_processes(pools: Iterable[Executor]) -> None:
         pool.shutdown(cancel_futures=True)
 
 
-def _follow_parent() -> None:
+def _start_worker() -> None:
     """Signals are for the parent to handle. However it ends, we end with it."""
+    collect_seldom()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     parent = multiprocessing.parent_process()
     assert parent is not None

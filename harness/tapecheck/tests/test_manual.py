@@ -33,7 +33,9 @@ pytestmark = pytest.mark.skipif(not PAGES, reason="needs a checkout")
 # What takes minutes or hours as written runs with less to do.
 SMALLER = {
     r"--time \w+": "--examples 2 --ops log1p --seed 1 -n 1",
-    r"check -s tf==\S+": r"\g<0> --ops xdivy -n 1",
+    r"check -s tf(==\S+| --ops xdivy)": r"\g<0> --ops xdivy --family found -n 1",
+    r"check -s tiny_tape:tf --expect": "check -s tiny_tape:tf --family watch -n 1 --expect",
+    r"--examples \d\d+": "--examples 10 -n 1",
     # Here every release is the installed one, so the finding must be one that is not yet fixed.
     r"(bisect .*) kink/cumprod_with_one_zero": r"\1 math.xdivy/wrong/gradient/d_x/zero",
     r"check --expect expected.toml --out out": r"\g<0> -s reference --family watch -n 1",

@@ -63,6 +63,6 @@ class Jax(Library):
             return HOST
         return ", ".join(f"{device.platform}:{device.id}" for device in number.devices())
 
-    def misplacement(self, error: Exception) -> str | None:
+    def misplacement(self, error: BaseException) -> str | None:
         has_moved = "Disallowed device-to-device transfer" in str(error)
         return f"a value was moved between {self.device} and another device" if has_moved else None

@@ -103,6 +103,6 @@ class TensorFlow(TapeLibrary):
             return HOST
         return str(number.device).rpartition("device:")[2].lower()
 
-    def misplacement(self, error: Exception) -> str | None:
+    def misplacement(self, error: BaseException) -> str | None:
         lacks_kernel = any(sign in str(error) for sign in self._NO_KERNEL)
         return f"an op has no kernel on {self.device}" if lacks_kernel else None

@@ -128,11 +128,18 @@ del os.fork, os.killpg, os.pread, select.poll, signal.sigtimedwait
 def test_a_system_without_fork_survives_a_crash_and_leaves_nothing(launch, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(WITHOUT_POSIX)
     paths = os.pathsep.join([str(tmp_path), *sys.path])
-    arguments = ("-s", UNRULY + "aborts", "--ops", "cos,sin", "--only", "probes", "--time", "10m")
-    run = launch("tapecheck", "fuzz", *arguments, "-n", 1, env=os.environ | {"PYTHONPATH": paths})
-    assert "cos(" in (tmp_path / next_script_shown(run)).read_text()
+    start = partial(launch, "tapecheck", env=os.environ | {"PYTHONPATH": paths})
+    arguments = ("-s", UNRULY + "aborts", "--ops", "cos,sin", "--family", "probes", "-n", 1)
+    assert start("check", *arguments).wait() == 1
+    results = json.loads((tmp_path / "tapecheck-out/results.json").read_text())
+    assert {finding["kind"] for finding in serious(results)} == {"crash"}
+    assert results["subjects"][0]["counts"]["pass"]
+
+    run = start("fuzz", *DOUBLES, "--time", "10m", "-n", 1, "--out", "fuzzed")
+    next_script_shown(run)
     family = psutil.Process(run.pid).children(recursive=True)
     run.kill()
+    assert len(family) > 1
     eventually(lambda: not any(map(is_running, family)))
 
 

@@ -81,10 +81,7 @@ def test_an_error_that_a_fresh_process_does_not_repeat_fails_fuzzing(tapecheck, 
     assert [finding["cause"] for finding in failing(done)] == ["process/raises-InternalError"]
 
 
-@pytest.mark.parametrize(
-    ("worse", "flaw"), [(-1000, "error 1e+03"), (0, "zero"), (1.2, "error 0.2")]
-)
-def test_an_accepted_defect_that_gets_worse_is_new(tapecheck, wrap, worse, flaw):
+def test_an_accepted_defect_that_gets_worse_is_new(tapecheck, wrap):
     def off_by(factor):
         subject = wrap(f"tf.sin = with_slope(real.sin, lambda x: {factor} * real.cos(x))")
         return *subject, "--ops", "sin", "--expect", "mine.toml"
@@ -97,10 +94,11 @@ def test_an_accepted_defect_that_gets_worse_is_new(tapecheck, wrap, worse, flaw)
     check = ("check", "--family", "probes", "-n", 1)
     assert tapecheck(*check, *off_by(1.01), "--update").status == 0
     assert fuzzed(1.01)["status"] == "known"
-    now = fuzzed(worse)
-    assert now["status"] == "fail"
-    assert f"Its flaw is `{flaw}`, but mine.toml" in now["reason"]
-    assert tapecheck(*check, *off_by(worse)).status == 1
+    for worse, flaw in (-1000, "error 1e+03"), (0, "zero"), (1.2, "error 0.2"):
+        now = fuzzed(worse)
+        assert now["status"] == "fail"
+        assert f"Its flaw is `{flaw}`, but mine.toml" in now["reason"]
+        assert tapecheck(*check, *off_by(worse)).status == 1
 
 
 def test_an_entry_of_format_1_still_accepts_its_whole_cause(tapecheck, wrap, tmp_path):
@@ -177,7 +175,7 @@ def test_diff_counts_lost_passes_and_fails_on_them_if_asked(tapecheck, wrap):
     tapecheck(*run, *wrap(), "--out", "old")
     tapecheck(*run, *wrap("tf.sin = decline"), "--out", "new")
     done = tapecheck("diff", "old", "new")
-    assert (done.status, "0 regressions, 5 lost passes" in done.printed) == (0, True)
+    assert (done.status, "0 regressions, 6 lost passes" in done.printed) == (0, True)
     assert tapecheck("diff", "old", "new", "--fail-on-lost").status == 1
     assert tapecheck("diff", "new", "old", "--fail-on-lost").status == 0
 

@@ -40,12 +40,14 @@ class ForkServer:
         if device.partition(":")[0] == "cpu":
             os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
         _die_with_parent(True)  # An import may hang, and we cannot watch until it ends.
+        gc.disable()  # Collections would take a quarter of the import's time, and free little.
         try:
             library = runpy.run_path(loader)["load"](name, device)
         except Exception as error:
             self._refuse(error)
         _die_with_parent(False)  # The kernel takes the thread that started us for our parent.
         gc.freeze()  # Spares every later collection the framework's million objects.
+        gc.enable()
         if _can_fork():
             self._keep_forking(library)
         self._channel.watch(on_end=self._end_all)

@@ -87,7 +87,7 @@ class Library:
         """Where a floating-point result lies, in the form `cpu:0`."""
         return HOST
 
-    def misplacement(self, error: Exception) -> str | None:
+    def misplacement(self, error: BaseException) -> str | None:
         """What the error says, if it is only that the work cannot stay on the device."""
         return None
 
