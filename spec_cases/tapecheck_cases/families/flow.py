@@ -117,6 +117,12 @@ def loop_of_no_trips_is_none(tf):
     return tape.gradient(y, x)
 
 
+@loop_of_no_trips_is_none.twin(expect=0.0, differs=True)
+def _(jax, jnp):
+    """It gets zero."""
+    return jax.grad(lambda x: jax.lax.fori_loop(0, 0, lambda _, y: y * x, 20.0))(2.0)
+
+
 @case("FLOW-04", "accidental", expect=12.0, modes=EAGER)
 def eager_loop_ignores_back_prop(tf):
     """Run eagerly, `while_loop(back_prop=False)` is differentiated all the same."""

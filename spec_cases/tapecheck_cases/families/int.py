@@ -277,6 +277,12 @@ def float64_keeps_its_precision(tf):
     return tape.gradient(y, x)
 
 
+@float64_keeps_its_precision.twin(expect=2 + 2e-10)
+def _(jax, jnp):
+    """So it does, once `jax_enable_x64` is set."""
+    return jax.grad(lambda x: x * x)(1.0000000001)
+
+
 @case("INT-09", "observed", expect=[array(6, "float16"), array(6, "bfloat16")])
 def half_precision_is_differentiable(tf):
     """float16 and bfloat16 are differentiable, and every cast rounds the cotangent."""
@@ -395,6 +401,13 @@ def integer_refuses_a_python_float(tf):
 def plain_operands_take_the_dtype(tf):
     """Python and NumPy operands take the tensor's dtype."""
     x = tf.constant(1.5)
+    return [x * 2, x * np.float64(2), x * np.array(2.0)]
+
+
+@plain_operands_take_the_dtype.twin(expect=[array(3, "float32"), 3.0, 3.0], differs=True)
+def _(jax, jnp):
+    """Only Python's numbers do: NumPy's widen the result."""
+    x = jnp.float32(1.5)
     return [x * 2, x * np.float64(2), x * np.array(2.0)]
 
 

@@ -31,6 +31,12 @@ def scalar_jacobian_is_a_scalar(tf):
     return tape.jacobian(y, x)
 
 
+@scalar_jacobian_is_a_scalar.twin(expect=6.0)
+def _(jax, jnp):
+    """A scalar as well."""
+    return jax.jacrev(lambda x: x * x)(3.0)
+
+
 @case("JAC-01", "observed", expect=array([[2, 0], [0, 4]]))
 def dtype_is_that_of_the_source(tf):
     """Its dtype is the source's."""
@@ -38,6 +44,15 @@ def dtype_is_that_of_the_source(tf):
     with tf.GradientTape() as tape:
         y = tf.cast(x * x, tf.float64)
     return tape.jacobian(y, x)
+
+
+@dtype_is_that_of_the_source.twin(
+    expect=[array([[2, 0], [0, 4]], "float32"), array([[2, 0], [0, 4]], "float64")]
+)
+def _(jax, jnp):
+    """So it is for `jacrev`, but `jacfwd` gives the target's."""
+    x = jnp.array([1.0, 2.0], "float32")
+    return [of(lambda x: (x * x).astype("float64"))(x) for of in (jax.jacrev, jax.jacfwd)]
 
 
 @case("JAC-02", "documented", expect={"a": array([[3, 0], [0, 3]]), "b": array([1, 2]), "c": None})
@@ -73,6 +88,12 @@ def sparse_gradients_come_back_dense(tf):
     with tf.GradientTape() as tape:
         y = tf.gather(x, [2, 0])
     return tape.jacobian(y, x)
+
+
+@sparse_gradients_come_back_dense.twin(expect=array([[0, 0, 1], [1, 0, 0]], "float64"))
+def _(jax, jnp):
+    """Every gradient is dense."""
+    return jax.jacrev(lambda x: x[np.array([2, 0])])(jnp.array([1.0, 2.0, 3.0]))
 
 
 @case("JAC-03", "accidental", raises=AttributeError)
@@ -426,3 +447,9 @@ def jacobian_is_differentiable(tf):
             y = v**3
         jacobian = inner.jacobian(y, v)
     return outer.gradient(jacobian, v)
+
+
+@jacobian_is_differentiable.twin(expect=array([6, 12], "float64"))
+def _(jax, jnp):
+    """So can `grad`."""
+    return jax.grad(lambda x: jax.jacrev(lambda x: x**3)(x).sum())(jnp.array([1.0, 2.0]))

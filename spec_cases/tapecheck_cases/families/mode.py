@@ -120,6 +120,16 @@ def constant_condition_gives_zeros(tf):
     return gradients(tf.constant(3.0), tf.constant(4.0))
 
 
+@constant_condition_gives_zeros.twin(expect=[6.0, 0.0])
+def _(jax, jnp):
+    """Zeros as well."""
+
+    def f(pair):
+        return jax.lax.cond(True, lambda: pair[0] ** 2, lambda: pair[1] ** 2)
+
+    return jax.jit(jax.grad(f))([3.0, 4.0])
+
+
 @case("MODE-02", "observed", expect=0.0)
 def graph_loop_of_no_trips_gives_zero(tf):
     """A graph loop that makes no trip gives zero."""

@@ -36,6 +36,12 @@ def third_derivative(tf):
     return outer.gradient(second, v)
 
 
+@third_derivative.twin(expect=72.0)
+def _(jax, jnp):
+    """Apply `grad` three times."""
+    return jax.grad(jax.grad(jax.grad(lambda x: x**4)))(3.0)
+
+
 @case("NEST-02", "observed", expect=None)
 def inner_gradient_must_run_in_the_outer_block(tf):
     """The outer tape sees the inner `gradient` call only if it runs inside the outer block."""
@@ -102,6 +108,14 @@ def stop_gradient_is_for_all_tapes(tf):
     return [inner.gradient(y, v), outer.gradient(y, v)]
 
 
+@stop_gradient_is_for_all_tapes.twin(expect=[3.0, 3.0])
+def _(jax, jnp):
+    """Nor does any `grad`."""
+    f = jax.value_and_grad(lambda x: jax.lax.stop_gradient(x) * x)
+    outer, inner = jax.grad(f, has_aux=True)(3.0)
+    return [inner, outer]
+
+
 @case("NEST-05", "observed", expect=[None, 27.0])
 def tapes_may_exit_in_any_order(tf):
     """The recording tapes are a set, not a stack: the first to enter may be the first to exit."""
@@ -151,6 +165,14 @@ def second_derivative_of_a_linear_map_is_none(tf):
         return outer.gradient(slope, x)
 
     return [second_derivative(f) for f in (lambda x: x @ matrix, tf.reduce_sum, tf.reduce_mean)]
+
+
+@second_derivative_of_a_linear_map_is_none.twin(expect=[array([0, 0], "float64")] * 3, differs=True)
+def _(jax, jnp):
+    """It is zero."""
+    x = jnp.array([1.0, 2.0])
+    maps = lambda x: x @ jnp.array([3.0, 4.0]), jnp.sum, jnp.mean
+    return [jax.hessian(f)(x)[0] for f in maps]
 
 
 @case("NEST-06", "observed", expect=[None] * 6)
@@ -226,6 +248,12 @@ def third_derivative_of_a_power_is_zero(tf):
         return tape.gradient(y, x)
 
     return [derivative(f, 3) for f in (lambda x: x**2, tf.nn.relu)]
+
+
+@third_derivative_of_a_power_is_zero.twin(expect=[0.0, 0.0])
+def _(jax, jnp):
+    """Zeros as well."""
+    return [jax.grad(jax.grad(jax.grad(f)))(2.0) for f in (lambda x: x**2, jax.nn.relu)]
 
 
 @case("NEST-08", "observed", expect=12.0)

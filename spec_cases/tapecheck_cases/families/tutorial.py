@@ -139,6 +139,12 @@ def python_branch(tf):
     return [gradients(tf.constant(1.0)), gradients(tf.constant(-1.0))]
 
 
+@python_branch.twin(expect=[[1.0, 0.0], [0.0, 6.0]], differs=True)
+def _(jax, jnp):
+    """The other gets zero."""
+    return [jax.grad(lambda p, x: p[0] if x > 0 else p[1] ** 2)([2.0, 3.0], x) for x in (1, -1)]
+
+
 @case("FLOW-03", "documented", expect=12.0)
 def python_loop(tf):
     """A Python loop that multiplies on three of its trips is differentiated as a cube."""

@@ -6,6 +6,7 @@ from tapecheck.cases.trial import CaseReader
 from tapecheck.frameworks.jax.probes import JaxProbes
 from tapecheck.frameworks.jax.tapes import JaxTapes
 from tapecheck.subject.framework import Framework, Profile
+from tapecheck_cases import all_cases
 from tapecheck_cases.case import Case, Example
 
 _RELEASES = (
@@ -15,9 +16,29 @@ _RELEASES = (
 )  # fmt: skip
 
 
+# What the shipped cases with no twin are about, by family. Each that JAX can say has one.
+_NOT_IN_JAX = {
+    "watch": "watching, variables or the identity of tensors",
+    "none": "None, or a result as the source",
+    "int": "a tape's handling of integers and strings",
+    "target": "TensorFlow's own kinds of target, source and seed",
+    "persist": "the life of a tape",
+    "nest": "what each of several tapes records",
+    "jac": "`batch_jacobian`, pfor or None",
+    "custom": "the calling rules of TensorFlow's decorators",
+    "flow": "the option `back_prop`",
+    "mode": "a tape and `tf.function`",
+    "tutorial": "variables, layers or a result as the source",
+}
+
+
 class _Twins(CaseReader):
     def example(self, case: Case) -> Example | str:
-        return case.jax.example if case.jax else "has no JAX twin"
+        if case.jax:
+            return case.jax.example
+        if case in all_cases():
+            return f"cannot apply to JAX: it is about {_NOT_IN_JAX[case.family]}"
+        return "has no JAX twin"
 
 
 def _placement(kind: str, index: int) -> list[str]:

@@ -263,6 +263,13 @@ def constant_grad_fn_has_no_derivative(tf):
     return outer.gradient(slope, x)
 
 
+@constant_grad_fn_has_no_derivative.twin(expect=0.0, differs=True)
+def _(jax, jnp):
+    """It is zero."""
+    square = jax.custom_gradient(lambda x: (x * x, lambda dy: dy * 5.0))
+    return jax.grad(jax.grad(square))(3.0)
+
+
 @case("CUSTOM-11", "observed", expect=[1, 2, 2])
 def grad_fn_runs_when_a_cotangent_arrives(tf):
     """The gradient function runs once if a cotangent reaches it, whatever the sources are."""
@@ -300,6 +307,18 @@ def exception_from_grad_fn_propagates(tf):
         return tape.gradient(y, x)
     except ArithmeticError as caught:
         return caught is error
+
+
+@exception_from_grad_fn_propagates.twin(raises=ArithmeticError)
+def _(jax, jnp):
+    """It does here too."""
+
+    def backward(_, dy):
+        raise ArithmeticError("no gradient today")
+
+    square = jax.custom_vjp(lambda x: x * x)
+    square.defvjp(lambda x: (x * x, None), backward)
+    return jax.grad(square)(3.0)
 
 
 @case("CUSTOM-12", "observed", expect=None)

@@ -119,6 +119,15 @@ def numpy_operand_keeps_the_path(tf):
     return tape.gradient(ys, [a, b])
 
 
+@numpy_operand_keeps_the_path.twin(expect=[2.0, 5.0])
+def _(jax, jnp):
+    """Nor does it take a tracer there."""
+    return [
+        jax.grad(lambda a: np.float32(2) * a)(3.0),
+        jax.grad(lambda b: jnp.sum(np.array([2, 3], np.float32) * b))(3.0),
+    ]
+
+
 @case("NONE-07", "documented", expect=None)
 def variable_rebound_to_a_tensor(tf):
     """`x = x + 1` replaces a variable by a tensor, which is not watched."""
@@ -182,6 +191,13 @@ def argmax_and_comparisons_are_none(tf):
     with tf.GradientTape(persistent=True) as tape:
         ys = [tf.cast(tf.argmax(x), tf.float32), tf.cast(x > 2.0, tf.float32)]
     return [tape.gradient(y, x) for y in ys]
+
+
+@argmax_and_comparisons_are_none.twin(expect=[array([0, 0], "float64")] * 2, differs=True)
+def _(jax, jnp):
+    """They give zeros."""
+    x = jnp.array([1.5, 2.5])
+    return [jax.grad(f)(x) for f in (lambda x: 1.0 * x.argmax(), lambda x: 1.0 * (x > 2).sum())]
 
 
 @case("NONE-08", "observed", expect=[None, None])
@@ -249,6 +265,12 @@ def empty_slice_is_zero(tf):
     with tf.GradientTape() as tape:
         y = x[0:0]
     return tape.gradient(y, x)
+
+
+@empty_slice_is_zero.twin(expect=array([0, 0], "float64"))
+def _(jax, jnp):
+    """Zeros as well."""
+    return jax.grad(lambda x: x[0:0].sum())(jnp.array([1.0, 2.0]))
 
 
 @case("NONE-09", "observed", expect=[[array([1]), array([0])]] * 2)

@@ -98,6 +98,13 @@ def seed_of_the_wrong_shape_comes_through(tf):
     return tape.gradient(y, x, output_gradients=seed)
 
 
+@seed_of_the_wrong_shape_comes_through.twin(raises=ValueError, differs=True)
+def _(jax, jnp):
+    """`vjp` refuses it."""
+    _, pull = jax.vjp(lambda x: x * 2.0, jnp.array([1.0, 2.0]))
+    return pull(5.0)
+
+
 @case("TARGET-12", "accidental", raises="errors.InvalidArgumentError", modes=EAGER)
 def seed_of_the_wrong_shape_breaks_a_kernel(tf):
     """The backward kernel of `tanh` does not broadcast, and raises InvalidArgumentError."""

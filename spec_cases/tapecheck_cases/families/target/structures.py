@@ -116,6 +116,16 @@ def namedtuple_keeps_its_type(tf):
     return [isinstance(gradients, pair), gradients.first, gradients.second]
 
 
+@namedtuple_keeps_its_type.twin(expect=[True, 2.0, 1.0])
+def _(jax, jnp):
+    """It is a pytree."""
+    from collections import namedtuple
+
+    pair = namedtuple("pair", "first second")
+    gradients = jax.grad(lambda p: p.first * p.second)(pair(1.0, 2.0))
+    return [isinstance(gradients, pair), gradients.first, gradients.second]
+
+
 @case("TARGET-03", "observed", expect=[array([2, 4, 6]), array([0, 2, 3], "int64")])
 def ragged_source(tf):
     """A ragged source gets a ragged gradient."""
@@ -277,6 +287,13 @@ def upstream_target_adds_its_seed(tf):
         y = x * x
         z = y * y + x
     return tape.gradient([y, z], [x, y])
+
+
+@upstream_target_adds_its_seed.twin(expect=115.0)
+def _(jax, jnp):
+    """Each output of `vjp` has a seed."""
+    _, pull = jax.vjp(lambda x: [y := x * x, y * y + x], 3.0)
+    return pull([1.0, 1.0])[0]
 
 
 @case("TARGET-08", "accidental", expect=array([3, 5]))

@@ -107,6 +107,12 @@ def nested_lists(tf):
     return tape.gradient(y, [a, b])
 
 
+@nested_lists.twin(expect=[2.0, [4.0]])
+def _(jax, jnp):
+    """An argument may be any nest."""
+    return jax.grad(lambda p: p[0] * p[0] + p[1][0] * p[1][0])([1.0, [2.0]])
+
+
 @case("WATCH-05", "documented", expect=None)
 def empty_structure(tf):
     """Watching an empty structure is legal and watches nothing."""
