@@ -104,8 +104,8 @@ class ScriptRunner:
 
     def _raised(self, error: BaseException) -> Message:
         # Python wraps an error that C code left pending, but only until it has optimised the call.
-        if isinstance(error, SystemError) and error.__cause__:
-            return self._raised(error.__cause__)
+        if error.__context__ and str(error).endswith("returned a result with an exception set"):
+            return self._raised(error.__context__)
         if self._library.device != "cpu" and (why := self._library.misplacement(error)):
             return {"misplaced": why}
         types = [cls.__name__ for cls in type(error).__mro__[:-1]]

@@ -216,3 +216,14 @@ def test_work_that_leaves_the_device_is_not_judged(host_of, name, body, words):
     assert words in repr(outcome)
     sine = {"tf": "tf.sin", "jax": "jnp.sin"}[name]
     assert value(host, f"def program({name}):\n    return {sine}(0.0)") == 0
+
+
+def test_an_error_that_c_code_left_pending_is_given_without_its_wrapper(host_of):
+    source = """def program(tf):
+    try:
+        raise TypeError("the real one")
+    except TypeError:
+        raise SystemError("<function f> returned a result with an exception set") from None
+"""
+    [outcome] = host_of("reference").run(Script(source))
+    assert (outcome.types[0], outcome.message) == ("TypeError", "the real one")
