@@ -87,7 +87,10 @@ SIGNAL_ROWS = [
 ]
 
 LINALG_ROWS = [
-    bare("linalg.lu", [_A], _SQUARE, "tf.linalg.lu(a)[0]", "jax.scipy.linalg.lu_factor(a)[0]"),
+    # By its kernel's name, since a rule has other tapes imitate `linalg.lu` and its lack.
+    bare(
+        "linalg.lu", [_A], _SQUARE, "tf.raw_ops.Lu(input=a)[0]", "jax.scipy.linalg.lu_factor(a)[0]"
+    ),
     bare(
         "linalg.banded_triangular_solve",
         [Operand("bands"), _RHS],

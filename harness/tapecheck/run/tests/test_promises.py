@@ -218,3 +218,8 @@ def test_a_slip_of_ours_is_counted_and_the_run_goes_on(tmp_path, monkeypatch):
     assert results.subjects[0].slips == {"ValueError: an invalid draw": 2}
     assert "slipped 2 times" in (tmp_path / "summary.md").read_text()
     assert json.loads(Path(tmp_path, "results.json").read_text())["remarks"]
+
+
+def test_the_reference_passes_the_whole_suite(tapecheck):
+    done = tapecheck("check", "-s", "reference", "-n", 1)
+    assert done.status == 0, done.text
