@@ -3,8 +3,8 @@
     python benchmarks/soak.py -s tf -s jax --only tapes --time 30m --seed 5 --out OUT
 
 The rate is in checks a CPU-second, from the run's own progress lines. With `--only tapes` the work
-is the same throughout; otherwise it changes when the ops' special points have been visited. Disk is
-the output and the temporary files.
+is the same throughout; otherwise it changes when the ops' special points have been visited. Memory
+counts shared pages once. Disk is the output and the temporary files.
 """
 
 import os

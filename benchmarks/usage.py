@@ -22,7 +22,7 @@ class Usage:
                 for process in [root, *root.children(recursive=True)]:
                     with suppress(psutil.Error):
                         seconds += sum(process.cpu_times()[:4])
-                        self.megabytes.append(process.memory_info().rss / 2**20)
+                        self.megabytes.append(process.memory_full_info().pss / 2**20)
         self._seconds = max(self._seconds, seconds)
 
     @property

@@ -27,7 +27,8 @@ def run(version, observed, cause=CAUSE, mode="eager"):
     if observed in ("pass", "inconclusive", "unsupported"):
         results.checks = [CheckRecord(case=CASE, subject=name, status=observed)]
         return results
-    facts = {"subject": name, "kind": "wrong", "observed": observed, "case": CASE}
+    kind = "raises" if observed.startswith("raises") else "wrong"
+    facts = {"subject": name, "kind": kind, "observed": observed, "case": CASE}
     absent = dict.fromkeys(["op", "rule", "dtype", "order"])
     finding = Finding(
         id="it", known=False, script="", cause=cause, expected="0.5", **facts, **absent
@@ -73,6 +74,12 @@ def test_an_entry_is_as_strict_as_its_runs_allow(written, runs, observed, flaw, 
     [entry], _, _ = written(*(run("2.22.0", one) for one in runs))
     assert (entry.observed, entry.flaw, entry.noisy) == (observed, flaw, is_noisy)
     assert bool(entry.reason) == is_noisy
+
+
+def test_a_check_that_ends_in_two_ways_is_held_to_those(written):
+    [entry], _, _ = written(run("2.22.0", "raises ValueError"), run("2.22.0", "raises KeyError"))
+    admitted = [entry.admits("raises", f"raises {x}Error") for x in ("Value", "Key", "Type")]
+    assert admitted == [True, True, False]
 
 
 def test_a_failure_that_the_catalogue_lacks_is_left_out(written):

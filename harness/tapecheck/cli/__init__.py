@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs as it runs, so that help is quick."""
 
+import io
 import sys
 
 import typer
@@ -41,6 +42,8 @@ def _tapecheck(version: ShowVersion = False) -> None:
 
 def main() -> None:
     collect_seldom()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="tapecheck")
     except UsageError as error:

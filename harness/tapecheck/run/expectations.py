@@ -88,7 +88,8 @@ class Divergence(Entry, kw_only=True, forbid_unknown_fields=True):
         """Whether its cause may fail so, at any input."""
         if self.flaw is None or self.is_noise(kind):
             return True
-        return any(is_within(flaw, pinned) for pinned in self.flaw.split(" or "))
+        pinned = " ".join(self.flaw.lower().split()).split(" or ")
+        return any(is_within(flaw, one) for one in pinned)
 
     def is_noise(self, kind: Kind | None) -> bool:
         return self.noisy and kind in ("wrong", "nonfinite", "accuracy")

@@ -84,3 +84,9 @@ def test_corpora_can_be_joined_end_to_end(tmp_path, mark):
     header, *lines = (FORMAT_1 / "corpus.jsonl").read_text().splitlines(keepends=True)
     (tmp_path / "both.jsonl").write_text("".join(mark + header + line for line in lines))
     assert read_corpus(tmp_path / "both.jsonl") == read_corpus(FORMAT_1 / "corpus.jsonl")
+
+
+def test_words_that_the_terminal_cannot_show_are_escaped(tapecheck, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    done = tapecheck("check", "-s", "reference", "--rule", "WATCH-01", "-n", 1, "--out", "caf\xe9")
+    assert (done.status, "caf\\xe9" in done.printed) == (0, True)
