@@ -66,7 +66,7 @@ def test_releases_that_fail_alike_share_an_entry_which_names_its_defect(written)
     [
         (["0.0", "0.0"], "0.0", "zero", False),
         (["0.6", "0.65"], None, "error 0.3", False),
-        (["0.0", "nan"], None, "zero", True),
+        (["0.0", "nan"], None, "nonfinite or zero", True),
         (["0.0", "pass"], None, "zero", True),
     ],
 )
