@@ -68,6 +68,10 @@ class Pin:
         }
 
 
+GARBAGE = Pin("", "wrong", noise="It reads memory that was never written.")
+"""What an unstable defect is held to, however alike its runs happened to be."""
+
+
 @dataclass
 class Runs:
     """Each time that one check ran on one release."""
@@ -180,20 +184,20 @@ def divergences(subjects: dict[Subject, History], unread: set[str]) -> Iterator[
         if defect := defect_of(library, pin.cause):
             subject = named(groups[case, library, versions, pin])
             place = {"subject": subject, "versions": versions}
-            yield {"case": case, "cause": pin.cause, "defect": defect.id, **place, **pin.fields}
+            fields = (GARBAGE if defect.unstable else pin).fields
+            yield {"case": case, "cause": pin.cause, "defect": defect.id, **place, **fields}
         else:
             unread.add(f"{library} {pin.cause}")
 
 
 def unstable(subjects: dict[Subject, History]) -> Iterator[Fields]:
-    """These have no stored check. `fuzz` knows them by their causes, on the newest release."""
+    """`fuzz` knows those that no stored check shows by their causes, on the newest release."""
     for defect in catalogue().values():
         affected = [subject for subject in subjects if subject.library == defect.framework]
-        if defect.unstable and affected:
+        if defect.unstable and affected and not defect.measurements:
             newest = max(release for subject in affected for release in subjects[subject])
             place = {"subject": named(affected), "versions": series(newest, newest)}
-            pin = Pin(defect.causes[0], "wrong", noise="It reads memory that was never written.")
-            yield {"cause": pin.cause, "defect": defect.id, **place, **pin.fields}
+            yield {"cause": defect.causes[0], "defect": defect.id, **place, **GARBAGE.fields}
 
 
 def unjudged(subjects: dict[Subject, History]) -> Iterator[Fields]:

@@ -82,6 +82,11 @@ def test_a_check_that_ends_in_two_ways_is_held_to_those(written):
     assert admitted == [True, True, False]
 
 
+def test_unwritten_memory_is_not_pinned_to_what_it_happened_to_hold(written):
+    [entry], _, _ = written(run("2.22.0", "0.6", cause="image.resize/wrong/gradient", mode="xla"))
+    assert (entry.observed, entry.noisy, entry.subject) == (None, True, "tf,mode=xla")
+
+
 def test_a_failure_that_the_catalogue_lacks_is_left_out(written):
     entries, _, unread = written(run("2.22.0", "0.0", cause="math.xdivy/unread"))
     assert (entries, unread) == ([], {"tf math.xdivy/unread"})

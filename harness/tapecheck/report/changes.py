@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Literal
 
 import msgspec
@@ -176,13 +176,21 @@ def _contents(columns: list[Column]) -> str:
 
 
 def consecutive_releases(columns: Sequence[Column]) -> list[tuple[Column, Column]]:
-    """Each release with the next, in the same mode and on the same device; the newest first."""
+    """Each series with the next, in the same mode and on the same device; the newest first.
+
+    A series is at its last patch. The steps between its patches, which change less, come after.
+    """
     lines: dict[Identity, list[Column]] = defaultdict(list)
     for column in columns:
         if column.ran:
             lines[column.identity._replace(version="")].append(column)
-    pairs = [pair for line in lines.values() for pair in reversed(list(pairwise(line)))]
-    return [pair for pair in pairs if _comparable(*pair)]
+    steps: list[tuple[Column, Column]] = []
+    patches: list[tuple[Column, Column]] = []
+    for line in lines.values():
+        series = [list(same) for _, same in groupby(line, lambda x: x.identity.release.release[:2])]
+        steps += reversed(list(pairwise(same[-1] for same in series)))
+        patches += (pair for same in series for pair in pairwise(same))
+    return [pair for pair in (*steps, *patches) if _comparable(*pair)]
 
 
 def variants(columns: Sequence[Column]) -> list[tuple[Column, Column]]:

@@ -148,6 +148,14 @@ def test_nothing_comparable_is_an_error(new):
         diff(passing(), new)
 
 
+def test_a_patch_does_not_hide_what_its_series_changed():
+    runs = [fuzzed(version, finding("c")) for version in ("2.20.0", "2.22.0", "2.22.1")]
+    assert [(old.id, new.id) for old, new in consecutive_releases(columns_of(runs))] == [
+        ("tf-2.20.0", "tf-2.22.1"),
+        ("tf-2.22.0", "tf-2.22.1"),
+    ]
+
+
 def test_the_site_pairs_releases_in_numeric_order_and_modes_with_eager():
     columns = columns_of(published())
     assert [(old.id, new.id) for old, new in consecutive_releases(columns)] == [

@@ -103,7 +103,7 @@ def test_a_phone_shows_the_newest_first_and_back_keeps_the_focus(at):
     page.set_viewport_size({"width": 360, "height": 700})
     section(page, "Defects").click()
     head = page.locator("thead a").first
-    expect(head).to_contain_text("2.22.0")
+    expect(head).to_contain_text("2.22.1")
     assert head.locator("small").evaluate("x => parseFloat(getComputedStyle(x).fontSize)") >= 11
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     rows(page).nth(3).focus()
