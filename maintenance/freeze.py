@@ -107,10 +107,21 @@ def _options(op: Op, call: Call) -> set[str]:
     return {*traits, *(["+".join(flags) + "+"] if flags else [])}
 
 
-def option_probes() -> Iterator[Stored]:
-    """The fewest calls that have each of an op's options, in complex numbers if it takes them.
+def _breadth(call: Call) -> tuple[int, int]:
+    """Its axes of more than one entry, and its entries."""
+    sizes = [size for shape in call.shapes for size in shape]
+    return sum(size > 1 for size in sizes), sum(map(math.prod, call.shapes))
 
-    A rule that mistakes a flag, a conjugate or a broadcast is right at the plainest call.
+
+def _is_affordable(op: Op, call: Call) -> bool:
+    return not op.exact or _breadth(call)[1] * op.slowness <= MOST_WORK
+
+
+def option_probes() -> Iterator[Stored]:
+    """The fewest calls that have each of an op's options, and its broadest call with no flag.
+
+    A rule that mistakes a flag, a conjugate, an axis or a batch is right at the plainest call. So
+    these are in complex numbers if the op takes them.
     """
     for op in OPS.values():
         dtype = "complex128" if "complex128" in op.dtypes else op.dtypes[0]
@@ -122,9 +133,15 @@ def option_probes() -> Iterator[Stored]:
             wanted -= offers[chosen[-1]]
         if op.elementwise and dtype != "complex128":
             chosen = [call for call in chosen if offers[call] != {"shape"}]
-        for call in chosen:
-            if sum(map(math.prod, call.shapes)) * op.slowness > MOST_WORK and op.exact:
-                continue
+        if not op.elementwise:
+            # Among equals, a call that is stored anyway comes first.
+            usual = [
+                call
+                for call in (op.calls[0], *chosen, *offers)
+                if _is_affordable(op, call) and not any(_is_flag(op, call, x) for x in call.args)
+            ]
+            chosen += {max(usual, key=_breadth, default=op.calls[0])} - {op.calls[0], *chosen}
+        for call in (call for call in chosen if _is_affordable(op, call)):
             operands = freeze(op, dtype, plain(op, call, dtype))
             check = probe.Probe(op.name, call.key, dtype, "gradient", op.names, operands, seed=1)
             yield Stored(f"probes/{op.name}/call-{op.calls.index(call)}", check)
