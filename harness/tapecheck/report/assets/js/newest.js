@@ -6,8 +6,9 @@ const hasGpu = subjects.some((subject) => ran(subject) && !subject.device.starts
 const gpuNotice = () =>
   !hasGpu && h("p.notice.inconclusive", "No GPU was tested. These results are for CPUs alone.");
 
-/** What it broke and mended since the release before it, in the plainest mode. */
-function lastStep([subject]) {
+/** What its last patch broke and mended since the release before it, in the plainest mode. */
+function lastStep(release) {
+  const subject = release.find(({ version }) => version === release.at(-1).version);
   const pair = data.releases.find((each) => each.new === subject.place);
   if (!pair) return null;
   const old = subjects[pair.old];
