@@ -6,7 +6,7 @@
 
 `cost` audits one sound model of audit_models.py, and sets its CPU time and peak memory against an
 eager training step's. Run it once for each model, since a process has only one peak. `pretrained`
-needs huggingface_hub, safetensors and tokenizers.
+needs huggingface_hub, safetensors and tokenizers 1.0 or later.
 
 `faults` plants 100 faults at random layers, five in each audit: 1% under the policy `float32`, and
 10% under `mixed_bfloat16`. Half are an identity after the layer; the rest make the layer itself a

@@ -151,7 +151,7 @@ def pretrained(rng):
     from safetensors.numpy import load_file
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_file(hf_hub_download(PRETRAINED, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(hf_hub_download(PRETRAINED, "tokenizer.json")).compile()
     texts = [np.trim_zeros(tokenizer.encode(pair[k]).ids) for k in (0, 1) for pair in PAIRS]
     tokens = keras.utils.pad_sequences(texts, padding="post")
     mask = np.float32(tokens > 0)
