@@ -89,6 +89,9 @@ def basic_probes() -> Iterator[Stored]:
             complex_ones = freeze(op, "complex128", plain(op, call, "complex128"))
             twice = check.but(way="second", dtype="complex128", operands=complex_ones)
             yield Stored(f"probes/{op.name}/second-complex", twice)
+        if op.family == "JAX's primitives and transformations" and "forward" not in op.ruled_out:
+            # Forward mode is all that some of these have.
+            yield Stored(f"probes/{op.name}/forward", check.but(way="forward"))
         if op.family == "Special functions" and len(op.names) > 1:
             # Few frameworks differentiate the parameters, and that would hide the argument's fate.
             yield Stored(f"probes/{op.name}/argument", check.but(sources=op.names[-1:]))

@@ -13,9 +13,10 @@ _WINDOWS = (
 )
 _CUSTOM_VJP = (
     "(lambda f: f.defvjp(lambda a, b: (jnp.sin(a) * b, (a, b)), "
-    "lambda kept, g: (g * jnp.cos(kept[0]) * kept[1], g * jnp.sin(kept[0]))) or f)"
+    "lambda kept, g: (g * jnp.cos(kept[0]) * kept[1], g * jnp.sin(kept[0])){}) or f)"
     "(jax.custom_vjp(lambda a, b: jnp.sin(a) * b))"
 )
+_REVERSE = ("gradient", "second", "forward_over_reverse", "jacobian", "jacobian_loop")
 _POOL = "lambda a: jax.lax.reduce_window(a, -np.inf, jax.lax.max, (2,), (1,), 'VALID')"
 _PADDED = {"window_strides": (1,), "padding": [(1, 2)]}
 # Each computes the sine, through something that must not change its derivative.
@@ -26,6 +27,11 @@ _WRAPPERS = {
     "jnp.sin(a), jax.sharding.SingleDeviceSharding(jax.devices()[0])))(x)",
     "lax.composite": "(lambda f: f.defjvp(lambda a, t: (f(*a), jnp.cos(*a) * t[0])) and f)"
     "(jax.custom_jvp(lambda a: jax.lax.composite(jnp.sin, 'our.sine')(a)))(x)",
+    "lax.stage": "jax.lax.stage(jnp.sin(x))",
+    "lax.dce_sink": "jax.lax.dce_sink(x * x) or jnp.sin(x)",
+    "empty_ref": "jax.jit(lambda a: "
+    "(lambda r: [jax.ref.set(r, ..., a), r[...], jax.free_ref(r)][1])"
+    "(jax.empty_ref(jax.typeof(a))))(jnp.sin(x))",
     "device_put": "jax.device_put(jnp.sin(x))",
     "numpy.copy": "jnp.copy(jnp.sin(x))",
     "debug.callback": "jax.debug.callback(lambda a: None, x) or jnp.sin(x)",
@@ -59,8 +65,22 @@ ROWS = [
         "custom_vjp",
         [X, Y],
         call((2,), (2,)),
-        f"{_CUSTOM_VJP}(x, y)",
+        _CUSTOM_VJP.format("") + "(x, y)",
         ruled_out=("forward", "forward_over_forward"),
+    ),
+    # The option makes a primitive of the forward rule, which only a second derivative meets.
+    jax_only(
+        "custom_vjp.optimize_remat",
+        [X, Y],
+        call((), ()),
+        f"jax.grad({_CUSTOM_VJP.format(', optimize_remat=True')})(x, y)",
+    ),
+    jax_only(
+        "custom_batching.sequential_vmap",
+        [X],
+        call((2,)),
+        "jax.vmap(jax.custom_batching.sequential_vmap(jnp.sin))(x)",
+        ruled_out=_REVERSE,
     ),
     jax_only(
         "lax.custom_linear_solve",

@@ -92,6 +92,8 @@ def examine(probes: Sequence[Probe], host: Host) -> list[list[Judged]]:
 
 def _script(probe: Probe, way: DiffMethod | None, host: Host) -> Script | str:
     """The script, or why the subject cannot run it."""
+    if way and way.name in probe.row.ruled_out:
+        return f"its documentation says that it has no {way.phrase}"
     script = script_for(probe, way.name if way else None, host.subject)
     if script is None:
         return f"{host.subject.framework.profile.title or 'it'} has no such function"
