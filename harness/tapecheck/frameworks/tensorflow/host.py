@@ -98,6 +98,11 @@ class TensorFlow(TapeLibrary):
         name = f"/device:{self.kind.upper()}:{self.index}"
         return nullcontext() if self.device == "cpu" else self.root.device(name)
 
+    def tidy(self) -> None:
+        # A traced `map_fn` or `scan` whose body raises leaves this set, and every later
+        # `recompute_grad` then raises. Its public setter refuses to work in eager mode.
+        self.root.compat.v1.get_variable_scope()._caching_device = None
+
     def device_of(self, number: Any) -> str:
         if not self.root.is_tensor(number):
             return HOST

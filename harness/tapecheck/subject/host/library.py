@@ -83,6 +83,9 @@ class Library:
     def placed(self) -> AbstractContextManager[Any]:
         return nullcontext()
 
+    def tidy(self) -> None:
+        """Undo what a script may have left in the framework, which would change the next one."""
+
     def device_of(self, number: Any) -> str:
         """Where a floating-point result lies, in the form `cpu:0`."""
         return HOST

@@ -86,6 +86,7 @@ class ScriptRunner:
             return self._raised(error)
         finally:
             self._notes.clear()
+            library.tidy()
         if library.device != "cpu":
             for number in packer.floats:  # Shapes and indices stay on the host by design.
                 library.note_device("a result", library.device_of(number))

@@ -27,6 +27,24 @@ def value(host, source, *inputs):
     return outcome.value
 
 
+def test_a_loop_that_raised_while_traced_leaves_the_next_script_alone(host_of):
+    loop = """
+def program(tf):
+    return tf.function(lambda: tf.map_fn(lambda x: 1 // 0, tf.ones(2)), autograph=False)()
+"""
+    recomputed = """
+def program(tf):
+    x = tf.constant(3.0)
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = tf.recompute_grad(lambda a: a * a)(x)
+    return tape.gradient(y, x)
+"""
+    [raised] = host_of("tf").run(Script(loop), [()])
+    assert raised.types[0] == "ZeroDivisionError"
+    assert value(host_of("tf"), recomputed) == 6
+
+
 @pytest.mark.parametrize("name", ["reference", "tf"])
 def test_every_kind_of_value_travels(host_of, name):
     source = """
