@@ -17,6 +17,7 @@ _WARPS = (
     + call(_IMAGE, transforms=_ZOOM_IN, interpolation="NEAREST")
     + call(_IMAGE, transforms=_SHIFT, interpolation="BILINEAR", fill_mode="REFLECT")
 )
+_TWO_SCALES: Args = {"max_val": 1.0, "power_factors": [1.0, 0.5]}
 _BOX = {"offset_height": 0, "offset_width": 1, "target_height": 2}
 _LINEAR: dict[str, Args] = {
     "adjust_brightness": {"delta": 0.25},
@@ -116,7 +117,9 @@ ROWS = [
     bare(
         "image.ssim_multiscale",
         [_PIXELS, Operand("y", low=0, high=1)],
-        call((2, 2, 1), (2, 2, 1), max_val=1.0, power_factors=[1.0, 0.5], filter_size=1),
+        # With the usual `k2`, so small a window leaves float32 too few digits to difference.
+        call((2, 2, 1), (2, 2, 1), **_TWO_SCALES, filter_size=1, k2=0.5)
+        + call((4, 4, 1), (4, 4, 1), **_TWO_SCALES, filter_size=2),
         dtypes=SINGLE,
     ),
     bare("image.total_variation", [X], call((2, 2, 1)) + call((2, 1, 2, 1))),

@@ -41,8 +41,12 @@ ROWS = [
         [X, _FILTERS],
         call((1, 2, 1), (3, 1, 1), output_shape=[1, 4, 1], strides=2),
     ),
-    # Two groups of channels.
-    bare("nn.convolution", [X, _FILTERS], call((1, 1, 3, 2), (1, 2, 1, 2))),
+    # The second call has two groups of channels.
+    bare(
+        "nn.convolution",
+        [X, _FILTERS],
+        call((1, 2, 3, 2), (2, 2, 2, 2)) + call((1, 1, 3, 2), (1, 2, 1, 2)),
+    ),
     bare(
         "nn.separable_conv2d",
         [X, _FILTERS, Operand("pointwise")],
