@@ -72,6 +72,13 @@ def basic_programs() -> Iterator[Stored]:
         spellings[form.op] += 1
 
 
+def complex_programs() -> Iterator[Stored]:
+    """With float32 beside it, a program may take the parts of its numbers."""
+    drawn = sample(PROGRAMS, SEED, ["complex64", "float32"])
+    chosen = (check for check in drawn if check.inputs[0].dtype == "complex64")
+    return (Stored(f"programs/complex-{number:02}", check) for number, check in enumerate(chosen))
+
+
 def basic_probes() -> Iterator[Stored]:
     """Each op's plainest call in single precision, which may be all that a subject has."""
     for op in OPS.values():
@@ -173,7 +180,7 @@ def add_witnesses(results: Results, found: list[Stored]) -> None:
 def main(paths: list[str]) -> None:
     programs = enumerate(sample(PROGRAMS, SEED))
     drawn = [Stored(f"programs/{number:04}", check) for number, check in programs]
-    top_up("programs", [*drawn, *basic_programs()])
+    top_up("programs", [*drawn, *basic_programs(), *complex_programs()])
     # The rest are costly to judge, or one framework's own, and get no drawn probes.
     defined = [name for name, op in OPS.items() if op.exact and not op.home]
     probes = [(op, enumerate(probe.sample(op, PROBES_AN_OP, SEED))) for op in defined]

@@ -38,6 +38,15 @@ class Frozen(msgspec.Struct, frozen=True, array_like=True):
         return flat.astype(dtype).reshape(self.shape)
 
 
+def real_dtype(dtype: str) -> str:
+    return {"complex128": "float64", "complex64": "float32"}.get(dtype, dtype)
+
+
+def widened(array: Array) -> Array:
+    """The same numbers as float64 or complex128."""
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
+
+
 def entries(array: Array) -> str:
     """Nested lists of the shortest numerals that read back exactly, given `nan` and `inf`."""
     if array.ndim:

@@ -3,28 +3,17 @@
 import math
 
 import msgspec
-import numpy as np
 
-from tapecheck.core.arrays import Array, Frozen
+from tapecheck.core.arrays import Frozen, real_dtype
 from tapecheck.ops.row import COMPLEX, Call, Op, Operand
 from tapecheck.ops.table import OPS
 from tapecheck.probes.methods import METHODS, MethodName
 
 _LARGEST_EXPONENT = 64
-_REAL_PARTS = {"complex128": "float64", "complex64": "float32"}
-
-
-def real_dtype(dtype: str) -> str:
-    return _REAL_PARTS.get(dtype, dtype)
 
 
 def operand_dtype(operand: Operand, dtype: str) -> str:
     return real_dtype(dtype) if operand.real else dtype
-
-
-def widened(array: Array) -> Array:
-    """The same numbers as float64 or complex128."""
-    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
 
 
 class Probe(msgspec.Struct, frozen=True, tag="probe", omit_defaults=True):

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from flint import acb, arb, ctx
 
-from tapecheck.core.arrays import Array
+from tapecheck.core.arrays import Array, widened
 from tapecheck.ops.balls import Balls, adjoint, each, is_complex
 from tapecheck.ops.row import Call, Op, Operand
-from tapecheck.probes.data import widened
 
 # Enough for a sum of 1e20 and 1e-20 to be exact, with as much again to spare.
 _BITS = 400

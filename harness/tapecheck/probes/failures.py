@@ -6,12 +6,12 @@ from typing import assert_never
 
 import numpy as np
 
-from tapecheck.core.arrays import Array, entries, literal, numpy_dtype
+from tapecheck.core.arrays import Array, entries, literal, numpy_dtype, widened
 from tapecheck.core.exceptions import headline
 from tapecheck.core.script import Raised, Script, Value, show, show_outcome
 from tapecheck.core.verdict import Failure, Kind, Reproducer
 from tapecheck.ops.row import spell
-from tapecheck.probes.data import Probe, widened
+from tapecheck.probes.data import Probe
 from tapecheck.probes.differences import BASIS as DIFFERENCES
 from tapecheck.probes.inputs import arrays_of, has_empty_output
 from tapecheck.probes.methods import DiffMethod

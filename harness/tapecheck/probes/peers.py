@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from tapecheck.core.arrays import Array
+from tapecheck.core.arrays import Array, widened
 from tapecheck.core.script import Returned, Value, show
 from tapecheck.core.verdict import Failure, Verdict
-from tapecheck.probes.data import Probe, widened
+from tapecheck.probes.data import Probe
 from tapecheck.probes.failures import FailureBuilder
 from tapecheck.probes.methods import METHODS
 from tapecheck.probes.printer import inputs_for, script_for

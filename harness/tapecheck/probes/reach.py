@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tapecheck.core.arrays import Array
+from tapecheck.core.arrays import Array, widened
 from tapecheck.core.reach import (
     LARGEST_ORDINARY,
     SMALLEST_ORDINARY,
@@ -13,7 +13,7 @@ from tapecheck.core.reach import (
     are_ordinary,
     reach_of,
 )
-from tapecheck.probes.data import Probe, widened
+from tapecheck.probes.data import Probe
 from tapecheck.probes.inputs import has_empty_output
 from tapecheck.probes.methods import METHODS, MethodName
 from tapecheck.probes.traits import call_traits

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tapecheck.core.arrays import Array
+from tapecheck.core.arrays import Array, real_dtype, widened
 from tapecheck.core.budget import Scope, SearchBudget
 from tapecheck.core.verdict import MILD_KINDS, Failure
 from tapecheck.ops.row import COMPLEX, Call
-from tapecheck.probes.data import Probe, real_dtype, widened
+from tapecheck.probes.data import Probe
 from tapecheck.probes.draws import is_drawable
 from tapecheck.probes.traits import call_traits, input_class
 from tapecheck.probes.trial import Judged, examine, with_curve, worst

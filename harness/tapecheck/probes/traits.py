@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from tapecheck.core.arrays import Array
+from tapecheck.core.arrays import Array, widened
 from tapecheck.ops.row import COMPLEX, Argument, Call, Code, Op, Operand, spell
 from tapecheck.probes.conditioning import is_ill_conditioned
-from tapecheck.probes.data import Probe, widened
+from tapecheck.probes.data import Probe
 from tapecheck.probes.methods import METHODS
 from tapecheck.probes.values import HUGE, TINY, is_matrix, special_points
 

@@ -8,9 +8,9 @@ from functools import cache
 import ml_dtypes
 import numpy as np
 
-from tapecheck.core.arrays import Array, Frozen, numpy_dtype
+from tapecheck.core.arrays import Array, Frozen, numpy_dtype, real_dtype
 from tapecheck.ops.row import COMPLEX, Call, Op, Operand
-from tapecheck.probes.data import operand_dtype, real_dtype
+from tapecheck.probes.data import operand_dtype
 
 SPECIAL = (0.0, 1.0, -1.0, 2.0, 0.5)
 # Numbers beyond these are tiny or huge: there a formula may cancel, overflow or underflow.

@@ -1,6 +1,6 @@
 """Replaying a failing tape program in the other float dtypes."""
 
-from tapecheck.core.arrays import Frozen, numpy_dtype
+from tapecheck.core.arrays import Array, Frozen, numpy_dtype
 from tapecheck.core.reach import Reach, Sighting, are_ordinary, reach_of
 from tapecheck.core.verdict import Failure
 from tapecheck.subject.supervisor import Host
@@ -8,6 +8,7 @@ from tapecheck.tapes.program.syntax import TapeCheck
 from tapecheck.tapes.runs import printed
 
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
+_COMPLEX = ("complex64", "complex128")
 _GRAVE = ("value", "nonfinite", "shape", "crash", "timeout")
 
 
@@ -16,7 +17,8 @@ def reach_of_tape(check: TapeCheck, failure: Failure, host: Host) -> Reach:
     own = failure.dtype or "float32"
     symptom = failure.cause.rpartition("/")[2]
     live = [own]
-    for dtype in _FLOATS if failure.kind != "timeout" else ():
+    others = (*_COMPLEX, *_FLOATS) if own in _COMPLEX else _FLOATS
+    for dtype in others if failure.kind != "timeout" else ():
         program = printed(_recast(check, own, dtype), host) if dtype != own else None
         if program and (found := program.attempt().symptom) and failure.cause.endswith(found):
             live.append(dtype)
@@ -27,9 +29,10 @@ def reach_of_tape(check: TapeCheck, failure: Failure, host: Host) -> Reach:
 
 
 def _recast(check: TapeCheck, old: str, new: str) -> TapeCheck:
-    inputs = (
-        Frozen.of(x.thaw().astype(numpy_dtype(new))) if x.dtype == old else x for x in check.inputs
-    )
+    def cast(x: Array) -> Frozen:
+        return Frozen.of((x if new in _COMPLEX else x.real).astype(numpy_dtype(new)))
+
+    inputs = (cast(x.thaw()) if x.dtype == old else x for x in check.inputs)
     return TapeCheck(check.program, tuple(inputs))
 
 

@@ -167,7 +167,7 @@ class _Printer:
             lines = [self._replay(f"of_{name}", step, sources, targets, scope)]
             lines.append(f"d_{name} = {self._derivative(f'of_{name}', step, sources, scope)}")
             order = targets if isinstance(call, s.Jvp) else sources
-            found = {x: f"d_{name}[{order.index(x)}]" for x in order}
+            found = {x: self._turned(call, x, f"d_{name}[{order.index(x)}]") for x in order}
         answers = dict(zip(s.members(s.mirrored(call)), run.answers[call.out], strict=True))
 
         def item(member: str) -> str:
@@ -176,6 +176,10 @@ class _Printer:
             return _zeros(answer.shape, answer.dtype.name)
 
         return lines, nest_text(s.mirrored(call), item)
+
+    def _turned(self, call: s.Call, name: str, text: str) -> str:
+        """A cotangent of `name`, from one convention to the other. Tangents need no turning."""
+        return text if self.run.is_real(name) or isinstance(call, s.Jvp) else f"jnp.conj({text})"
 
     def _replay(
         self, name: str, call: Step, sources: list[str], targets: list[str], outer: _Scope
@@ -203,6 +207,10 @@ class _Printer:
             body += preparation
             bind(out, value)
         values = [scope.text(target) for target in targets]
+        if not call.seeds:
+            # A cotangent of ones asks for the real part, and JAX wants that said.
+            pairs = zip(targets, values, strict=True)
+            values = [text if self.run.is_real(x) else f"jnp.real({text})" for x, text in pairs]
         match statement := call.statement:
             case s.Gradient(seeds=None):
                 body.append(f"return {' + '.join(f'jnp.sum({value})' for value in values)}")
@@ -218,9 +226,9 @@ class _Printer:
         """An expression with an item for each source, or for each target of a jvp."""
         zeros = ", ".join(_zeros(self.run.shape(x), self.run.dtype(x)) for x in sources)
         every = tuple(range(len(sources)))
-        seeds = ", ".join(scope.text(seed) for seed in step.seeds)
         call = step.statement
         assert isinstance(call, s.Call)
+        seeds = ", ".join(self._turned(call, seed, scope.text(seed)) for seed in step.seeds)
         match call:
             case s.Gradient(seeds=None):
                 return f"jax.grad({name}, {every})({zeros})"

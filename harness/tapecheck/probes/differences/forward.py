@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tapecheck.core.arrays import Array
+from tapecheck.core.arrays import Array, widened
 from tapecheck.core.script import Outcome, Returned, Script
-from tapecheck.probes.data import Probe, widened
+from tapecheck.probes.data import Probe
 from tapecheck.probes.differences.lines import Lines
 from tapecheck.probes.printer import ProbePrinter, script_for, stacked_script
 from tapecheck.probes.referee.function import Layout

@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from tapecheck.core.arrays import Array
-from tapecheck.probes.data import Probe, widened
+from tapecheck.core.arrays import Array, widened
+from tapecheck.probes.data import Probe
 from tapecheck.probes.differences.forward import widest
 from tapecheck.probes.differences.tables import Table, Tables
 from tapecheck.probes.inputs import arrays_of

@@ -7,9 +7,9 @@ from functools import lru_cache
 import numpy as np
 from flint import arb, ctx
 
-from tapecheck.core.arrays import Array
+from tapecheck.core.arrays import Array, widened
 from tapecheck.ops.balls import Balls, each
-from tapecheck.probes.data import Probe, widened
+from tapecheck.probes.data import Probe
 from tapecheck.probes.definition import evaluate
 from tapecheck.probes.inputs import arrays_of
 from tapecheck.probes.referee.result import Agrees, RefereeResult, Unbalanced

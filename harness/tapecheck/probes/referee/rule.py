@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from tapecheck.core.arrays import Array, numpy_dtype
+from tapecheck.core.arrays import Array, numpy_dtype, widened
 from tapecheck.ops.row import Shape
-from tapecheck.probes.data import Probe, widened
+from tapecheck.probes.data import Probe
 from tapecheck.probes.inputs import arrays_of
 from tapecheck.probes.methods import DiffMethod
 from tapecheck.probes.referee.disputes import disputed_outputs, disputed_slopes

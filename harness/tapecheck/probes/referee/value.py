@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 from flint import acb, arb, ctx
 
-from tapecheck.core.arrays import Array
+from tapecheck.core.arrays import Array, widened
 from tapecheck.core.script import Value
 from tapecheck.ops.balls import Ball, each
 from tapecheck.ops.row import COMPLEX
-from tapecheck.probes.data import Probe, widened
+from tapecheck.probes.data import Probe
 from tapecheck.probes.definition import OutsideDomainError, evaluate
 from tapecheck.probes.inputs import arrays_of, outputs_of
 from tapecheck.probes.referee.disputes import disputed_outputs

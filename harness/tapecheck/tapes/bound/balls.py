@@ -3,7 +3,8 @@
 Both arrays have the tensor's shape and then one more axis, of *lanes*: one lane for each set of
 inputs, or a single one that they all share. Coming last, it leaves NumPy's broadcasting and the
 numbering of axes as they are. A radius of inf or NaN means that nothing is known. Integers and
-booleans are balls too, with a radius above 0 where rounding could have changed them.
+booleans are balls too, with a radius above 0 where rounding could have changed them. A complex
+ball is a disc around a value in complex128.
 """
 
 import math
@@ -14,7 +15,7 @@ import numpy as np
 
 from reftape import dtypes
 from reftape.dtypes import DType
-from tapecheck.core.arrays import Array
+from tapecheck.core.arrays import Array, widened
 
 # The subject and the reference each lie within one radius of the exact result.
 RADII_ALLOWED = 2
@@ -39,13 +40,19 @@ def _format(dtype: DType) -> Format:
         return Format(0.0, 0.0, math.inf)
     if dtype.is_integer:
         return Format(0.0, 0.0, min(float(dtype.max), 2.0**53))
+    if dtype.is_complex:
+        # Each part of a product is a sum of two, and so is rounded twice.
+        part = _format(dtype.real_dtype)
+        return Format(2 * part.eps, 2 * part.tiny, part.max)
     info = ml_dtypes.finfo(dtype.as_numpy_dtype)
     # float16 arithmetic is done in float32, so its subnormals are kept.
     tiny = info.smallest_subnormal if dtype is dtypes.float16 else info.smallest_normal
     return Format(float(info.eps), float(tiny), float(info.max) * (1 - 8 * float(info.eps)))
 
 
-FORMATS = {dtype: _format(dtype) for dtype in dtypes.BY_NUMPY_DTYPE.values() if dtype.kind in "bif"}
+FORMATS = {
+    dtype: _format(dtype) for dtype in dtypes.BY_NUMPY_DTYPE.values() if dtype.kind in "bifc"
+}
 
 
 def exact(value: Array, number: Format) -> Ball:
@@ -56,7 +63,7 @@ def exact(value: Array, number: Format) -> Ball:
 
 def lanes_of(arrays: list[Array]) -> Array:
     """Arrays of one shape, as the lanes of one."""
-    stacked = np.array(arrays, np.float64)
+    stacked = widened(np.array(arrays))
     return stacked.transpose((*range(1, stacked.ndim), 0))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 import reftape as tf
 from reftape.dtypes import DType
-from tapecheck.core.arrays import Array
+from tapecheck.core.arrays import Array, widened
 from tapecheck.core.exceptions import is_internal
 from tapecheck.core.script import Opaque, Raised, Returned, Sparse, Value, show
 from tapecheck.core.verdict import Kind
@@ -284,8 +284,8 @@ class BoundChecker:
                 self._reasons[lane].add("range")
                 continue
             value = entries.astype(dtype.as_numpy_dtype) if found is None else found[lane]
-            right, allowed = (float(_lane(part, lane)[at]) for part in (ball.value, tolerance))
-            entry = f"float({_as_array(value)}{list(at) or ''})"
+            right, allowed = (_lane(part, lane)[at].item() for part in (ball.value, tolerance))
+            entry = f"{type(right).__name__}({_as_array(value)}{list(at) or ''})"
             condition = f"abs({entry} - {right!r}) <= {allowed!r}"
             mismatch = BoundMismatch(
                 kind="wrong" if is_finite else "nonfinite",
@@ -349,10 +349,10 @@ def _is_sound(slices: Sparse) -> bool:
 
 
 def _dense(value: Array | Sparse) -> Array:
-    """In float64, so that adding up slices brings no rounding of ours."""
+    """In double precision, so that adding up slices brings no rounding of ours."""
     if isinstance(value, Sparse):
-        return replace(value, values=value.values.astype(np.float64)).dense()
-    return value.astype(np.float64)
+        return replace(value, values=widened(value.values)).dense()
+    return widened(value)
 
 
 def _as_array(value: Value) -> str:

@@ -17,10 +17,10 @@ from reftape.door import Gradient, Interceptor, Params, Primitive, thread
 from reftape.dtypes import DType
 from reftape.tape import Recording
 from reftape.tensor import IndexedSlices, Tensor, fresh_id
-from tapecheck.core.arrays import Array
+from tapecheck.core.arrays import Array, widened
 from tapecheck.tapes.bound.balls import FORMATS, Ball, exact, lanes_of
 from tapecheck.tapes.bound.derivatives import Table
-from tapecheck.tapes.bound.rules import COMPILED_RULES, MOVES, RULES
+from tapecheck.tapes.bound.rules import COMPILED_RULES, FOR_COMPLEX, MOVES, RULES
 
 _INDEXED = frozenset({"gather", "gather_rows", "gather_variable", "scatter_add"})
 # Their parameters cannot be hashed, or their errors depend on the indices.
@@ -96,7 +96,7 @@ def _layout(
 @lru_cache(maxsize=1024)
 def _constant(data: bytes, shape: tuple[int, ...], dtype: DType) -> Ball:
     """The same few numbers recur in every program's derivatives. No rule changes an operand."""
-    value = np.frombuffer(data, dtype.as_numpy_dtype).astype(np.float64)
+    value = widened(np.frombuffer(data, dtype.as_numpy_dtype))
     return exact(value.reshape((*shape, 1)), FORMATS[dtype])
 
 
@@ -163,6 +163,7 @@ class BoundInterceptor(Interceptor):
         if (
             number is None
             or inputs[0].dtype not in FORMATS
+            or ((like.dtype.is_complex or inputs[0].dtype.is_complex) and name not in FOR_COMPLEX)
             or (not number.eps and (is_exact or name in _FLOATS_ONLY))
         ):
             return self._without_rule(primitive, inputs, params)
@@ -190,7 +191,9 @@ class BoundInterceptor(Interceptor):
         self.is_nested |= bool(thread.recorders)
         if isinstance(g, IndexedSlices) and primitive.name != "read_variable":
             self.slices_travelled = True
-        own = self._derivatives.get(primitive.name)
+        # The dialects' formulas are for real numbers, and conjugate nothing.
+        is_real = not any(x.dtype.is_complex for x in saved)
+        own = self._derivatives.get(primitive.name) if is_real else None
         self._depth += 1
         try:
             if own:
@@ -219,7 +222,7 @@ class BoundInterceptor(Interceptor):
         """
         strained = np.zeros(len(self.parted), bool)
         for (value, radius), dtype in self._made:
-            if dtype.is_floating:
+            if dtype.is_differentiable:
                 size, limit = np.abs(value), FORMATS[dtype].max ** 0.25
                 extreme = ~(size + radius < limit) | ((size > radius) & (size < 1 / limit))
                 strained |= extreme.any(tuple(range(value.ndim - 1)))

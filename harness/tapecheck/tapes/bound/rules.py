@@ -46,13 +46,13 @@ def _reshape(x: Array, shape: tuple[int, ...]) -> Array:
 
 
 def _broadcast(x: Array, shape: tuple[int, ...]) -> Array:
-    whole = np.empty((*shape, x.shape[-1]))
+    whole = np.empty((*shape, x.shape[-1]), x.dtype)
     whole[...] = x
     return whole
 
 
 def _unslice(x: Array, key: Key, shape: tuple[int, ...]) -> Array:
-    whole = np.zeros((*shape, x.shape[-1]))
+    whole = np.zeros((*shape, x.shape[-1]), x.dtype)
     whole[key] = x
     return whole
 
@@ -143,7 +143,7 @@ def _pow(number: Format, x: Ball, y: Ball) -> Ball:
 
 def _exp(number: Format, x: Ball) -> Ball:
     value = np.exp(x.value)
-    return rounded(value, np.exp(x.value + x.radius) - value, number, _FUNCTION)
+    return rounded(value, np.exp(x.value.real + x.radius) - np.abs(value), number, _FUNCTION)
 
 
 def _log(number: Format, x: Ball) -> Ball:
@@ -312,6 +312,10 @@ MOVES: dict[str, Rule] = {
     "gather_rows": _gather,
     "gather_variable": lambda number, handle, stored, indices: _gather(number, stored, indices),
     "negative": _negative,
+    "conj": lambda number, x: Ball(x.value.conj(), x.radius),
+    "real": lambda number, x: Ball(x.value.real, x.radius),
+    "imag": lambda number, x: Ball(x.value.imag, x.radius),
+    "complex": lambda number, x, y: Ball(x.value + 1j * y.value, x.radius + y.radius),
 }
 
 RULES: dict[str, Rule] = {
@@ -367,6 +371,13 @@ RULES: dict[str, Rule] = {
     "decrement": _decrement,
     "shares": _shares,
     "recomputed": lambda number, x: rounded(x.value, x.radius, number, _FUNCTION),
+}
+
+# These hold for discs too, since they use a magnitude and never an order.
+FOR_COMPLEX = {
+    *MOVES,
+    *("add", "subtract", "multiply", "square", "divide", "exp"),
+    *("reduce_sum", "reduce_mean", "add_n", "cumsum", "matmul", "scatter_add"),
 }
 
 # A compiler may regroup a chain of additions, so there each is bounded by its terms, not its sum.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 
+from tapecheck.core.arrays import real_dtype
 from tapecheck.core.script import Mode
 from tapecheck.tapes.program.forms import DTYPES, FORMS, Form, Shape
 
@@ -31,7 +32,14 @@ _FEW_FAMILIES: tuple[tuple[Shape, ...], ...] = (((),), ((2,), ()), ((2, 2), (), 
 _FEW_SHAPES = frozenset({(), (2,), (2, 2), (4,)})
 _MOST_ENTRIES = 24
 
-_SHARES = {"float32": 24, "float64": 20, "float16": 3, "bfloat16": 1}
+_SHARES = {
+    "float32": 24,
+    "float64": 20,
+    "float16": 3,
+    "bfloat16": 1,
+    "complex64": 2,
+    "complex128": 2,
+}
 
 
 def _nothing(_: Iterable[str]) -> list[str]:
@@ -49,7 +57,7 @@ class GeneratorOptions:
     only_dtypes: Collection[str] = ()
     traces_derivatives: bool = False
     stretch: int = 0
-    """Which stretch of a run this is. JAX keeps to one dtype and one family of shapes in each."""
+    """Which stretch of a run this is. In each, JAX keeps to one precision and family of shapes."""
     is_shared: bool = False
     """Whether the programs are for every subject, and so must be cheap on each."""
 
@@ -109,10 +117,12 @@ class GeneratorOptions:
 
     @cached_property
     def dtypes(self) -> dict[str, float]:
-        """The float dtypes of programs, and how often each is drawn."""
+        """The real and complex dtypes of programs, and how often each is drawn."""
         names = [name for name in _SHARES if self.allows_dtype(name)]
         if not self.only_dtypes and self.compiles:
-            names = [name for name in names if name in ("float32", "float64")]
+            names = [name for name in names if name not in ("float16", "bfloat16")]
+        if not self.only_dtypes and self.is_shared:
+            names = [name for name in names if DTYPES[name] != "c"]
         return {name: _SHARES[name] for name in names}
 
     @cached_property
@@ -120,7 +130,9 @@ class GeneratorOptions:
         """Those of the `dtypes` that a program of this stretch is mostly in."""
         if not self.compiles_each_op:
             return self.dtypes
-        return {list(self.dtypes)[self.stretch % len(self.dtypes)]: 1}
+        widths = list(dict.fromkeys(map(real_dtype, self.dtypes)))
+        width = widths[self.stretch % len(widths)]
+        return {x: share for x, share in self.dtypes.items() if real_dtype(x) == width}
 
     @cached_property
     def forms(self) -> dict[str, list[Form]]:

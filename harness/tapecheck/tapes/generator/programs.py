@@ -111,9 +111,10 @@ class ProgramGenerator:
         if self._list_variables in self._moves and options.has("Variable"):
             for _ in range(swarm.randint(1, 2)):
                 stock.leaf("variable")
-        others = [*options.dtypes, "int32", "int32", "int32", "int64", "bool"]
+        reals = [dtype for dtype in options.dtypes if DTYPES[dtype] == "f"]
+        others = [*reals, "int32", "int32", "int32", "int64", "bool"]
         while swarm.enabled("other dtypes", 0.2) and len(self.run.leaves) < 6 and swarm.chance(0.7):
-            dtype = swarm.choice(others[: len(options.dtypes) + 1] if options.is_frugal else others)
+            dtype = swarm.choice(others[: len(reals) + 1] if options.is_frugal else others)
             if options.allows_dtype(dtype):
                 # A graph cannot hold the gradient, even the None, of a variable of integers.
                 is_float = DTYPES[dtype] == "f"

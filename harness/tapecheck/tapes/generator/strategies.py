@@ -1,6 +1,6 @@
 """Hypothesis strategies for tape programs, and batches drawn from them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import count
 
 import hypothesis
@@ -72,9 +72,9 @@ def _batch(options: GeneratorOptions, seed: int) -> list[ReferenceRun]:
     return drawn
 
 
-def sample(count: int, seed: int) -> list[TapeCheck]:
+def sample(count: int, seed: int, dtypes: Collection[str] = ()) -> list[TapeCheck]:
     """Checks for a corpus: cheap on every subject, and free of accidental rules."""
-    runs = stream(GeneratorOptions(is_shared=True), seed)
+    runs = stream(GeneratorOptions(is_shared=True, only_dtypes=dtypes), seed)
     return [next(runs).check for _ in range(count)]
 
 

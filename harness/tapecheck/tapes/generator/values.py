@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from tapecheck.core.arrays import Array, numpy_dtype
+from tapecheck.core.arrays import Array, numpy_dtype, real_dtype
 from tapecheck.tapes.generator.options import EMPTY_FAMILY, GeneratorOptions
 from tapecheck.tapes.generator.swarm import SwarmRandom
 from tapecheck.tapes.program import syntax as s
-from tapecheck.tapes.program.forms import CUSTOM_OPS, DTYPES, Form, Shape
+from tapecheck.tapes.program.forms import COMPLEX_OPS, CUSTOM_OPS, DTYPES, Form, Shape
 from tapecheck.tapes.program.reference_run import ReferenceRun
 from tapecheck.tapes.program.spelling import ACCUMULATOR, expression_needs
 
@@ -60,7 +60,9 @@ class ValueGenerator:
         if options.is_shared:
             # JAX compiles for each dtype as well, so a corpus ties the two choices together.
             self.family = options.families[swarm.choice((0, 1 + (self.dtype == "float32")))]
-        usual = [op for op in options.forms if op not in CUSTOM_OPS]
+        every = [op for op in options.forms if op not in COMPLEX_OPS or DTYPES[self.dtype] == "c"]
+        every = every or list(options.forms)
+        usual = [op for op in every if op not in CUSTOM_OPS]
         can_push = bool(usual) and options.has(f"{ACCUMULATOR}.jvp")
         self.is_forward = swarm.enabled("forward", 0.06 * options.share_of_traces) and can_push
         if self.is_forward:
@@ -71,7 +73,7 @@ class ValueGenerator:
         self._count = 0
         self._is_tame: dict[str, bool] = {}
         has_custom = not usual or (swarm.enabled("custom", 0.14) and not self.is_forward)
-        self._ops = {op: _WEIGHTS.get(op, 1.0) for op in (options.forms if has_custom else usual)}
+        self._ops = {op: _WEIGHTS.get(op, 1.0) for op in (every if has_custom else usual)}
         if self.is_forward and "multiply" in self._ops:
             self._ops["multiply"] += 25  # Products are where the terms of a jvp meet.
         self._has_ties = not self.is_positive and swarm.chance(0.18)
@@ -105,6 +107,9 @@ class ValueGenerator:
 
     def _value(self, dtype: str, shape: Shape) -> Array:
         swarm, size = self.swarm, int(np.prod(shape))
+        if DTYPES[dtype] == "c":
+            real, imag = (self._value(real_dtype(dtype), shape) for _ in range(2))
+            return np.array(real + 1j * imag, dtype)
         entries: Sequence[float]
         if DTYPES[dtype] in "ib":
             entries = [swarm.randint(1, 4) for _ in range(size)]
@@ -161,7 +166,7 @@ class ValueGenerator:
             op = self.swarm.weighted(ops)
             del ops[op]
             form = self.swarm.choice(self.options.forms[op])
-            if DTYPES[self.run.dtype(lead)] not in form.kinds or not accepts(form):
+            if not form.takes_dtype(self.run.dtype(lead)) or not accepts(form):
                 continue
             for operands in self._operand_lists(form, lead, pool, may_swap=first is None):
                 if self._fits(expression := s.Expression(form.tf, operands), like):
@@ -259,10 +264,11 @@ class ValueGenerator:
             leaf.name
             for leaf, value in zip(run.leaves, run.inputs, strict=True)
             if leaf.kind == "constant" and leaf.name not in self.private
-            if value.size and run.is_float(leaf.name)
+            if value.size and run.is_real(leaf.name)
         ]
-        if then and otherwise:
-            condition = self.swarm.choice(conditions or [self.leaf("constant", shape=())])
+        real = real_dtype(self.dtype)
+        if then and otherwise and self.options.allows_dtype(real):
+            condition = self.swarm.choice(conditions or [self.leaf("constant", real, ())])
             graph = self.options.has("cond") and self.swarm.chance(0.7)
             run.add(s.Branch(self.name("a"), condition, then, otherwise, graph))
 

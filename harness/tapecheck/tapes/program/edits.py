@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from tapecheck.core.arrays import Array, Frozen
+from tapecheck.core.arrays import Array, Frozen, widened
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.forms import FORMS
 from tapecheck.tapes.program.reference_run import ReferenceRun
@@ -263,10 +263,10 @@ def _plainer_inputs(run: ReferenceRun) -> Iterator[s.TapeCheck]:
         lambda x: x.ravel()[0] if x.size else x,
         lambda x: x[0] if x.ndim and len(x) else x,
         lambda x: x[(slice(2),) * x.ndim],
-        lambda x: x.astype(np.float32) if x.dtype.kind not in "ib" else x,
+        lambda x: x.real.astype(np.float32) if x.dtype.kind not in "ib" else x,
         lambda x: np.arange(2, 2 + x.size).reshape(x.shape).astype(x.dtype),
-        lambda x: np.round(x.astype(np.float64)).astype(x.dtype),
-        lambda x: np.round(x.astype(np.float64), 1).astype(x.dtype),
+        lambda x: np.round(widened(x)).astype(x.dtype),
+        lambda x: np.round(widened(x), 1).astype(x.dtype),
     )
     for change in changes:
         for chosen in (run.leaves, *([leaf] for leaf in run.leaves)):

@@ -32,6 +32,15 @@ def _small(x: Array) -> bool:
 
 CUSTOM_OPS = ("custom_gradient", "grad_pass_through", "recompute_grad")
 
+# The ops on floats for whose complex form the error bound has a rule.
+_COMPLEX_TOO = {
+    *("multiply", "add", "subtract", "divide", "negative", "square", "exp"),
+    *("stop_gradient", "zeros_like", "identity", "convert_to_tensor"),
+    *("reduce_sum", "reduce_mean", "cumsum", "matmul", "transpose", "reshape"),
+    *("concat", "stack", "unstack", "gather", "strided_slice"),
+}
+COMPLEX_OPS = ("math.conj", "math.real", "math.imag", "complex")
+
 _OPERATORS = {
     r"\} \+ ": "add",
     r"\} - ": "sub",
@@ -56,7 +65,7 @@ class Form:
     jax: str
     domains: tuple[Domain | None, ...] = ()
     kinds: str = "f"
-    """The dtypes that it takes: f for floats, i for integers, b for bool."""
+    """The dtypes that it takes: f for floats, c for complex, i for integers, b for bool."""
     numbers: tuple[int, ...] = ()
     """The operands that may be a Python number."""
     takes: tuple[Literal["tensor", "variable", "trainable"], ...] = ()
@@ -102,6 +111,9 @@ class Form:
         """Whether its gradient may be an `IndexedSlices`."""
         return self.op == "gather"
 
+    def takes_dtype(self, dtype: str) -> bool:
+        return DTYPES[dtype] in self.kinds + "c" * (self.op in _COMPLEX_TOO)
+
     def admits(self, position: int, value: Array) -> bool:
         domain = self.domains[position] if position < len(self.domains) else None
         return domain is None or domain(value)
@@ -113,6 +125,8 @@ DTYPES = {
     "float64": "f",
     "float16": "f",
     "bfloat16": "f",
+    "complex64": "c",
+    "complex128": "c",
     "int32": "i",
     "int64": "i",
     "bool": "b",
@@ -303,6 +317,8 @@ _ROWS = [
         for index in ("0", "-1", "1:", "::-1", ":, 1")
     ),
     *_CUSTOM,
+    *(_unary(f"math.{part}", f"jnp.{part}", kinds="c") for part in ("conj", "real", "imag")),
+    Form("complex", "tf.complex({0}, {1})", "jax.lax.complex({0}, {1})"),
 ]
 
 FORMS: dict[str, Form] = {form.tf: form for form in _ROWS}
@@ -327,7 +343,7 @@ def result_type(form: Form, dtype: str, shapes: tuple[Shape, ...]) -> tuple[str,
 
     The reference is asked, so that there are no shape rules here.
     """
-    if DTYPES[dtype] not in form.kinds:
+    if not form.takes_dtype(dtype):
         return None
     if form.takes:
         # A custom gradient is not summed back over broadcast axes.
@@ -337,6 +353,6 @@ def result_type(form: Form, dtype: str, shapes: tuple[Shape, ...]) -> tuple[str,
     try:
         with np.errstate(all="ignore"):
             value = eval(text, {"tf": reftape, "operands": operands}).value
-    except (reftape.errors.OpError, ValueError, IndexError):
+    except (reftape.errors.OpError, ValueError, IndexError, TypeError):
         return None
     return (value.dtype.name, value.shape) if np.all(np.isfinite(value)) else None

@@ -6,7 +6,7 @@ import numpy as np
 
 from tapecheck.core.arrays import Array, Frozen, numpy_dtype
 from tapecheck.tapes.program import syntax as s
-from tapecheck.tapes.program.forms import FORMS
+from tapecheck.tapes.program.forms import DTYPES, FORMS
 from tapecheck.tapes.program.reference_run import ReferenceRun
 
 
@@ -31,6 +31,7 @@ def isolate(run: ReferenceRun, expression: s.Expression, methods: Sequence[str])
 
     def uneven(dtype: str, shape: tuple[int, ...]) -> str:
         values = 0.5 + (3 * np.arange(np.prod(shape, dtype=int)) + len(leaves)) % 7 / 4.1
+        values = values * (1 + 0.5j if DTYPES[dtype] == "c" else 1)
         name = f"x{len(leaves)}"
         leaves[s.Leaf(name, "constant")] = values.reshape(shape).astype(numpy_dtype(dtype))
         return name

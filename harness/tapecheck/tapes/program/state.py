@@ -73,6 +73,10 @@ class ProgramState:
         return _dtype_name(self.values[name].dtype)
 
     def is_float(self, name: str) -> bool:
+        """Whether it is differentiable, as real and complex floats are."""
+        return DTYPES[self.dtype(name)] in "fc"
+
+    def is_real(self, name: str) -> bool:
         return DTYPES[self.dtype(name)] == "f"
 
     def root(self, name: str) -> str:
@@ -159,7 +163,7 @@ class ProgramState:
         step = self.makers[call]
         answer = self.answers[call][index]
         is_certain = step.exact or s.wants_zeros(self.calls[call])
-        is_float = answer is not None and DTYPES[_dtype_name(answer.dtype)] == "f"
+        is_float = answer is not None and DTYPES[_dtype_name(answer.dtype)] in "fc"
         return is_certain and is_float and not self.has_roles
 
     def misuses(self, tape: str) -> list[str]:

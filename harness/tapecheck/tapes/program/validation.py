@@ -90,7 +90,7 @@ def _admit_computation(state: ProgramState, statement: s.Computation) -> tuple[s
         name = statement.condition
         is_input = state.is_leaf(name) and not state.is_variable(name)
         require(is_input and state.values[name].size, "a condition is on a constant input")
-        require(state.is_float(name), "a condition is on floats")
+        require(state.is_real(name), "a condition is on real floats")
         ran = statement.then if state.is_taken(statement) else statement.otherwise
     if isinstance(statement, s.Loop):
         start = ran.operands[0]

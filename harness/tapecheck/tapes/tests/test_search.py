@@ -33,6 +33,11 @@ class UntilFound(SearchBudget):
     [
         ("faulty_tapes:tuple_of_sources_gives_a_list", (), "tape/gradient/structure"),
         ("faulty_tapes:tanh_is_off_by_a_thousandth", ("tanh", "add"), "tape/tanh/gradient/value"),
+        (
+            "faulty_tapes:complex_square_is_not_conjugated",
+            ("square",),
+            "tape/square/gradient/value",
+        ),
         ("faulty_tapes:used_tape_answers_none", (), "tape/gradient-when-spent/value"),
         (
             "faulty_tapes:custom_gradient_has_no_second_derivative",
@@ -73,6 +78,13 @@ def test_sampled_programs_pass(host_of, subject):
     statuses = [try_tape(check, host_of(subject)).status for check in sample(5, 0)]
     assert "fail" not in statuses
     assert statuses.count("pass") >= 3
+
+
+@pytest.mark.parametrize("subject", ["tf", "tf,mode=function", "jax"])
+def test_complex_programs_pass(host_of, subject):
+    statuses = [try_tape(check, host_of(subject)).status for check in sample(8, 0, ["complex64"])]
+    assert "fail" not in statuses
+    assert statuses.count("pass") >= 5
 
 
 def times(out, a, b):

@@ -5,6 +5,7 @@ import pytest
 
 import reftape as tf
 from reftape.door import intercept
+from tapecheck.core.arrays import widened
 from tapecheck.tapes.bound.balls import Ball
 from tapecheck.tapes.bound.interceptor import Bounded, BoundInterceptor
 
@@ -21,17 +22,30 @@ tf.matmul(x, y, False, True); tf.transpose(x); x[::-1, 1]; tf.concat([x, tf.ones
 tf.stack([x, y], -1); tf.gather(x, [[2, 0], [1, 1]], batch_dims=1); tf.broadcast_to(x, [2, 2, 3])
 tf.reshape(x, [-1])
 """
+OF_COMPLEX = """
+x + y; x - y; x * y; x / y; tf.square(x); tf.exp(x); tf.math.conj(x); tf.reduce_mean(x, 0)
+tf.complex(tf.math.imag(x), tf.math.real(y)); tf.cumsum(x, 1); tf.matmul(x, y, True)
+"""
+CASES = [
+    (expression, dtype)
+    for text, dtypes in ((EXPRESSIONS, [tf.float16, tf.float32]), (OF_COMPLEX, [tf.complex64]))
+    for expression in text.strip().replace("\n", "; ").split("; ")
+    for dtype in dtypes
+]
 
 
-@pytest.mark.parametrize("dtype", [tf.float16, tf.float32])
-@pytest.mark.parametrize("expression", EXPRESSIONS.strip().replace("\n", "; ").split("; "))
+@pytest.mark.parametrize(("expression", "dtype"), CASES)
 def test_a_ball_holds_every_result(expression, dtype):
     rng = np.random.default_rng(0)
     shape = (2, 2, 3, LANES)
     scale = np.where(np.arange(LANES) % 4, 1, 10 ** rng.uniform(-4, 4, shape))
-    actual = (rng.normal(0, 1, shape) * scale).astype(dtype.as_numpy_dtype)
-    radius = np.abs(actual.astype(np.float64)) * rng.choice([0, 1e-3, 0.1, 1.5], LANES)
-    centre = actual + radius * rng.choice([-0.999, 0.5, 0.999], shape)
+
+    def turn():
+        return np.exp(1j * rng.uniform(0, 7, shape)) if dtype.is_complex else 1
+
+    actual = (rng.normal(0, 1, shape) * scale * turn()).astype(dtype.as_numpy_dtype)
+    radius = np.abs(widened(actual)) * rng.choice([0, 1e-3, 0.1, 1.5], LANES)
+    centre = actual + radius * rng.choice([-0.999, 0.5, 0.999], shape) * turn()
 
     interceptor = BoundInterceptor(LANES, "tf", compiled=False, stands_in=True)
     balls = [

@@ -48,7 +48,8 @@ def said(rulings):
         (["tf.nn.softplus(y)"], -12, "float16", "wide"),
         (["y ** 3"], -2, "bfloat16", "pass"),
         (["tf.atan2(y, 2.0)"], 1, "float32", "unbounded"),
-        (["y * y"], 1j, "complex64", "unbounded"),
+        (["y * y", "tf.exp(y) / tf.math.conj(y)"], 0.5 + 1j, "complex64", "pass"),
+        (["tf.sin(y)"], 1j, "complex64", "unbounded"),
     ],
 )
 def test_tensorflow_raises_no_alarm_at_the_pitfalls(host_of, steps, point, dtype, verdict):
