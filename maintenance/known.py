@@ -6,6 +6,7 @@ and releases that they lack keep their entries. A failure is accepted only if th
 cause, so nothing is listed unread.
 """
 
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +16,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from tapecheck.core.defects import catalogue, defect_of
+from tapecheck.core.defects import Defect, catalogue, defect_of
 from tapecheck.core.files import write_atomically
 from tapecheck.core.flaws import error_of, is_within
 from tapecheck.core.observation import same_observation
@@ -68,8 +69,12 @@ class Pin:
         }
 
 
-GARBAGE = Pin("", "wrong", noise="It reads memory that was never written.")
-"""What an unstable defect is held to, however alike its runs happened to be."""
+def unstable_pin(defect: Defect) -> Pin:
+    """What an unstable defect is held to, however alike its runs happened to be."""
+    if errors := sorted(set(re.findall(r"/raises-(\w+)", " ".join(defect.causes)))):
+        flaws = " or ".join(f"raises {error}" for error in errors)
+        return Pin("", flaws, noise="Which of them it raises varies from run to run.")
+    return Pin("", "wrong", noise="It reads memory that was never written.")
 
 
 @dataclass
@@ -184,20 +189,21 @@ def divergences(subjects: dict[Subject, History], unread: set[str]) -> Iterator[
         if defect := defect_of(library, pin.cause):
             subject = named(groups[case, library, versions, pin])
             place = {"subject": subject, "versions": versions}
-            fields = (GARBAGE if defect.unstable else pin).fields
+            fields = (unstable_pin(defect) if defect.unstable else pin).fields
             yield {"case": case, "cause": pin.cause, "defect": defect.id, **place, **fields}
         else:
             unread.add(f"{library} {pin.cause}")
 
 
-def unstable(subjects: dict[Subject, History]) -> Iterator[Fields]:
+def unstable(subjects: dict[Subject, History], shown: set[object]) -> Iterator[Fields]:
     """`fuzz` knows those that no stored check shows by their causes, on the newest release."""
     for defect in catalogue().values():
         affected = [subject for subject in subjects if subject.library == defect.framework]
-        if defect.unstable and affected and not defect.measurements:
+        if defect.unstable and affected and defect.id not in shown:
             newest = max(release for subject in affected for release in subjects[subject])
             place = {"subject": named(affected), "versions": series(newest, newest)}
-            yield {"cause": defect.causes[0], "defect": defect.id, **place, **GARBAGE.fields}
+            fields = unstable_pin(defect).fields
+            yield {"cause": defect.causes[0], "defect": defect.id, **place, **fields}
 
 
 def unjudged(subjects: dict[Subject, History]) -> Iterator[Fields]:
@@ -217,7 +223,8 @@ def unjudged(subjects: dict[Subject, History]) -> Iterator[Fields]:
 def known_text(all_results: Iterable[Results], shipped: Expectations) -> tuple[str, set[str]]:
     """With the failures that were left out of it."""
     subjects, unread = histories(all_results, shipped), set[str]()
-    entries = [*unstable(subjects), *divergences(subjects, unread)]
+    by_case = list(divergences(subjects, unread))
+    entries = [*unstable(subjects, {entry["defect"] for entry in by_case}), *by_case]
     tables = [entry_text("divergence", fields) for fields in entries]
     tables += [entry_text("unsupported", fields) for fields in unjudged(subjects)]
     return "\n".join([HEADER, *tables]), unread
