@@ -29,8 +29,9 @@ def test_each_row_prints_for_a_subject_that_it_applies_to():
         subject = next(subject for subject in subjects if applies(op, subject))
         for call in op.calls[-1:]:
             operands = freeze(op, op.dtypes[0], plain(op, call, op.dtypes[0]))
-            probe = Probe(op.name, call.key, op.dtypes[0], "gradient", op.names, operands)
-            ast.parse(script_for(probe, "gradient", subject).source)
+            way = "forward" if "gradient" in op.ruled_out else "gradient"
+            probe = Probe(op.name, call.key, op.dtypes[0], way, op.names, operands)
+            ast.parse(script_for(probe, way, subject).source)
 
 
 def test_a_script_lists_the_methods_and_keywords_that_only_its_derivative_uses():

@@ -164,13 +164,19 @@ def test_a_full_disk_stops_the_run_and_leaves_whole_files(launch, tmp_path):
     assert json.loads((tmp_path / "tapecheck-out/journal.json").read_text())["runs"] == 1
 
 
+def workers_of(run):
+    """Its children that have started a host, or None if one ended while they were listed."""
+    with suppress(psutil.NoSuchProcess):
+        return [child for child in psutil.Process(run.pid).children() if child.children()]
+
+
 def test_a_lost_worker_costs_only_its_shard(launch):
     run = launch("tapecheck", "fuzz", *DOUBLES, "--time", "10m", "-n", 1)
     next_script_shown(run)
-    [worker] = [child for child in psutil.Process(run.pid).children() if child.children()]
+    [worker] = eventually(lambda: workers_of(run))
     worker.kill()
     assert any("lost with its worker" in line for line in run.stdout)
-    eventually(lambda: any(child.children() for child in psutil.Process(run.pid).children()))
+    eventually(lambda: set(workers_of(run) or ()) - {worker})
 
 
 class Cluster:
