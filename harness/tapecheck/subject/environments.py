@@ -78,7 +78,7 @@ def _requirements(subject: Subject) -> list[str]:
     profile = subject.framework.profile
     extra = profile.gpu_extra if subject.device_kind == "gpu" else ""
     if subject.release == NIGHTLY:
-        return [f"{profile.nightly}{extra}", "--prerelease=allow"]
+        return [f"{profile.nightly}{extra}", *profile.companions, "--prerelease=allow"]
     any_patch = ".*" if str(subject.release).count(".") == 1 else ""
     return [f"{profile.package}{extra}=={subject.release}{any_patch}", *profile.companions]
 

@@ -15,6 +15,8 @@ _RELEASES = (
     "2.16.2", "2.17.0", "2.17.1", "2.18.0", "2.18.1", "2.19.0", "2.19.1", "2.20.0", "2.21.0",
     "2.22.0",
 )  # fmt: skip
+NUMPY = "numpy<2.6"
+"""It sets an attribute on a function of NumPy's as it is imported, which 2.6 refuses."""
 _MODES = ("eager", "function", "xla")
 
 
@@ -63,6 +65,7 @@ _TENSORFLOW = replace(
         title="TensorFlow",
         rank=0,
         package="tensorflow",
+        companions=(NUMPY,),
         nightly="tf-nightly",
         gpu_extra="[and-cuda]",
         gpu_since="2.15",
