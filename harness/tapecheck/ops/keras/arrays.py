@@ -37,7 +37,7 @@ def _as_numpy(
 
 def _variance(x: Balls, axis: Argument = None, keepdims: bool = False) -> Balls:
     deviations = x - np.mean(x, axis, keepdims=True)
-    return np.mean(deviations * deviations, axis, keepdims=keepdims)
+    return (deviations * deviations).mean(axis, keepdims=keepdims)
 
 
 _REDUCTIONS: dict[str, Callable[..., Any]] = {
