@@ -9,6 +9,7 @@ import sysconfig
 import time
 import zipfile
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 
 import psutil
@@ -83,15 +84,16 @@ def _offline_index(folder):
     So environments are really made, and TensorFlow really runs in them, but nothing is downloaded.
     """
     folder.mkdir()
-    for release in frameworks()["tf"].profile.releases:
-        about = f"tensorflow-{release}.dist-info"
+    packages = [("tensorflow", release) for release in frameworks()["tf"].profile.releases]
+    for package, release in [*packages, ("numpy", version("numpy"))]:
+        about = f"{package}-{release}.dist-info"
         files = {
-            "installed.pth": sysconfig.get_path("platlib"),
-            f"{about}/METADATA": f"Metadata-Version: 2.1\nName: tensorflow\nVersion: {release}\n",
+            f"{package}.pth": sysconfig.get_path("platlib"),
+            f"{about}/METADATA": f"Metadata-Version: 2.1\nName: {package}\nVersion: {release}\n",
             f"{about}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         }
         files[f"{about}/RECORD"] = "".join(f"{name},,\n" for name in [*files, f"{about}/RECORD"])
-        with zipfile.ZipFile(folder / f"tensorflow-{release}-py3-none-any.whl", "w") as wheel:
+        with zipfile.ZipFile(folder / f"{package}-{release}-py3-none-any.whl", "w") as wheel:
             for name, text in files.items():
                 wheel.writestr(name, text)
     settings = folder / "uv.toml"
