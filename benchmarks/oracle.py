@@ -30,7 +30,7 @@ from tapecheck.tapes.bound import judge_runs
 from tapecheck.tapes.causes import blame
 from tapecheck.tapes.program import printer
 from tapecheck.tapes.program import syntax as s
-from tapecheck.tapes.program.forms import FORMS
+from tapecheck.tapes.program.forms import COMPLEX_OPS, FORMS
 from tapecheck.tapes.program.reference_run import InvalidProgram, ReferenceRun, running_on_reference
 from tapecheck.tapes.runs import PrintedProgram
 
@@ -40,7 +40,7 @@ DECADES = {"float16": 4, "bfloat16": 30, "float32": 30, "float64": 200}
 # Only forms that start with the op's own function, so that a fault can be planted in it.
 CORE: dict[str, list[str]] = {}
 for form in FORMS.values():
-    is_core = form.op not in ("unstack", "zeros_like")
+    is_core = form.op not in ("unstack", "zeros_like", *COMPLEX_OPS)
     if is_core and form.is_plain and form.tf.startswith(f"tf.{form.op}("):
         CORE.setdefault(form.op, []).append(form.tf)
 
@@ -96,7 +96,7 @@ class FaultyHost:
     """A host whose subject has a fault."""
 
     def __init__(self, host: Host, fault: Fault) -> None:
-        self.subject, self.lacks = host.subject, host.lacks
+        self.subject, self.lacks, self.about = host.subject, host.lacks, host.about
         self._host, self._fault = host, fault
 
     def run(self, script: Script, inputs: Sequence[Inputs], timeout: Any = None) -> list[Outcome]:

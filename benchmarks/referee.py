@@ -36,7 +36,8 @@ def batches(name: str, inputs: int, rng: random.Random) -> list[list[Probe]]:
     drawn: list[list[Probe]] = []
     while sum(map(len, drawn)) < inputs:
         call, dtype = rng.choice([op.calls[0], *op.calls]), rng.choice(dtypes)
-        batch = replace(survey(op, dtypes)[0], call=call, dtype=dtype, points="drawn", effort=BATCH)
+        batch = replace(survey(op, dtypes)[0], call=call, dtype=dtype, way="second")
+        batch = replace(batch, points="drawn", effort=BATCH, exponents=())
         drawn.append(batch.probes(rng))
     return drawn
 
@@ -67,7 +68,7 @@ def main() -> None:
         for name in [resolve(name).name for name in options.ops] or OPS:
             if OPS[name].exact is None:
                 continue
-            (pilot,) = replace(survey(OPS[name], OPS[name].dtypes)[0], effort=0).probes(rng)
+            pilot, *_ = replace(survey(OPS[name], OPS[name].dtypes)[0], effort=0).probes(rng)
             if examine([pilot], host)[0][0].verdict.status == "unsupported":
                 continue
             ops.add(name)
