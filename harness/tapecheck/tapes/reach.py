@@ -3,12 +3,12 @@
 from tapecheck.core.arrays import Array, Frozen, numpy_dtype
 from tapecheck.core.reach import Reach, Sighting, are_ordinary, reach_of
 from tapecheck.core.verdict import Failure
+from tapecheck.ops.row import COMPLEX
 from tapecheck.subject.supervisor import Host
 from tapecheck.tapes.program.syntax import TapeCheck
 from tapecheck.tapes.runs import printed
 
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
-_COMPLEX = ("complex64", "complex128")
 _GRAVE = ("value", "nonfinite", "shape", "crash", "timeout")
 
 
@@ -17,7 +17,7 @@ def reach_of_tape(check: TapeCheck, failure: Failure, host: Host) -> Reach:
     own = failure.dtype or "float32"
     symptom = failure.cause.rpartition("/")[2]
     live = [own]
-    others = (*_COMPLEX, *_FLOATS) if own in _COMPLEX else _FLOATS
+    others = (*COMPLEX, *_FLOATS) if own in COMPLEX else _FLOATS
     for dtype in others if failure.kind != "timeout" else ():
         program = printed(_recast(check, own, dtype), host) if dtype != own else None
         if program and (found := program.attempt().symptom) and failure.cause.endswith(found):
@@ -30,7 +30,7 @@ def reach_of_tape(check: TapeCheck, failure: Failure, host: Host) -> Reach:
 
 def _recast(check: TapeCheck, old: str, new: str) -> TapeCheck:
     def cast(x: Array) -> Frozen:
-        return Frozen.of((x if new in _COMPLEX else x.real).astype(numpy_dtype(new)))
+        return Frozen.of((x if new in COMPLEX else x.real).astype(numpy_dtype(new)))
 
     inputs = (cast(x.thaw()) if x.dtype == old else x for x in check.inputs)
     return TapeCheck(check.program, tuple(inputs))

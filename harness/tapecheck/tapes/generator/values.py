@@ -61,7 +61,7 @@ class ValueGenerator:
             # JAX compiles for each dtype as well, so a corpus ties the two choices together.
             self.family = options.families[swarm.choice((0, 1 + (self.dtype == "float32")))]
         every = [op for op in options.forms if op not in COMPLEX_OPS or DTYPES[self.dtype] == "c"]
-        every = every or list(options.forms)
+        every = every or list(options.forms)  # Only complex ops were asked for.
         usual = [op for op in every if op not in CUSTOM_OPS]
         can_push = bool(usual) and options.has(f"{ACCUMULATOR}.jvp")
         self.is_forward = swarm.enabled("forward", 0.06 * options.share_of_traces) and can_push
