@@ -5,7 +5,8 @@
 The chains are ten smooth ops over two 3x3 float32 inputs. Every tool meets each chain once, after
 other chains have warmed it up. The floor runs the very scripts and inputs that tapecheck sent.
 A check is one program on one input, and the peers draw no inputs of their own. Only the default
-programs are charged for drawing.
+programs and probes are charged for drawing. The floor is one warm process, while tapecheck gives a
+fresh one to each program with nested accumulators.
 """
 
 import gc
@@ -29,6 +30,8 @@ from tapecheck.core.arrays import Frozen
 from tapecheck.core.budget import Scope, SearchBudget
 from tapecheck.core.script import Inputs, Outcome, Returned, Script
 from tapecheck.frameworks import parse_subject
+from tapecheck.ops.table import OPS
+from tapecheck.probes.search import survey_visits, visit
 from tapecheck.subject.supervisor import Host
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.forms import FORMS
@@ -36,7 +39,7 @@ from tapecheck.tapes.program.reference_run import run_on_reference
 from tapecheck.tapes.runs import PrintedProgram
 from tapecheck.tapes.search import explore, inputs_for
 
-CHAINS, WARM_UP, DEFAULT_PROGRAMS = 100, 30, 1000
+CHAINS, WARM_UP, DEFAULT_PROGRAMS, PROBES = 100, 30, 1000, 5000
 SMOOTH = (
     *(f"tf.{op}({{0}})" for op in ("sin", "cos", "tanh", "nn.sigmoid", "nn.softplus")),
     *(f"{{0}} {symbol} {{1}}" for symbol in "*+-@"),
@@ -148,18 +151,24 @@ class NothingIsNews(SearchBudget):
         return False
 
 
-def on_default_programs() -> None:
+def probe(host: Host, seed: int, scope: Scope, budget: SearchBudget) -> None:
+    """Visits drawn evenly from all that the surveys have."""
+    visits = [(op, k) for op in OPS for k in range(survey_visits(op, host.subject, scope))]
+    for op, number in random.Random(seed).sample(visits, len(visits) // 10):
+        visit(host, op, number, seed, scope, budget)
+
+
+def on_defaults(name: str, search: Callable[..., None], programs: int) -> None:
     warm_up, timed = (
-        NothingIsNews(seconds=3600, grace=0, programs=programs)
-        for programs in (DEFAULT_PROGRAMS // 5, DEFAULT_PROGRAMS)
+        NothingIsNews(seconds=3600, grace=0, programs=count) for count in (programs // 5, programs)
     )
     with Recorder("tf") as host:
-        explore(host, 1, Scope(), warm_up)
+        search(host, 1, Scope(), warm_up)
         skip = len(host.sent)
-        ours = cpu_seconds(lambda ledger: explore(host, 2, Scope(), ledger), [timed])
+        ours = cpu_seconds(lambda budget: search(host, 2, Scope(), budget), [timed])
     checks, bare = timed.tally.checks.total(), bare_seconds(host, skip)
     print(
-        f"tf, default tape programs on {checks / DEFAULT_PROGRAMS:.1f} inputs each:"
+        f"tf, default {name}, {checks / programs:.1f} checks each:"
         f" tapecheck {checks / ours:.0f}, floor {checks / bare:.0f}\n"
         f"    {ours / bare:.1f} times the floor's cost"
     )
@@ -169,6 +178,7 @@ if __name__ == "__main__":
     tf.get_logger().setLevel(logging.ERROR)
     gc.freeze()  # As a host does.
     on_chains("tf", "compute_gradient")
-    on_default_programs()
+    on_defaults("tape programs", explore, DEFAULT_PROGRAMS)
+    on_defaults("probes", probe, PROBES)
     jax.config.update("jax_enable_x64", True)
     on_chains("jax", "check_grads")

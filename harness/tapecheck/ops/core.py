@@ -118,7 +118,14 @@ _LARGE_REDUCTIONS = grid((96, 257), axis=[None, 0, 1])
 _MATRICES = (Operand("a", structure="matrix"), Operand("b", structure="matrix"))
 
 ROWS = [
-    elementwise("add", [X, Y], lambda x, y: x + y, "jnp.add(x, y)", dtypes=ANY),
+    elementwise(
+        "add",
+        [X, Y],
+        lambda x, y: x + y,
+        "jnp.add(x, y)",
+        dtypes=ANY,
+        large=call((1600, 16), (16,)),
+    ),
     elementwise("subtract", [X, Y], lambda x, y: x - y, "jnp.subtract(x, y)", dtypes=ANY),
     elementwise("multiply", [X, Y], lambda x, y: x * y, "jnp.multiply(x, y)", dtypes=ANY),
     elementwise("divide", [X, Y], lambda x, y: x / y, "jnp.divide(x, y)", dtypes=ANY),
@@ -246,6 +253,8 @@ ROWS = [
         + grid((2, 2), indices=[np.array([1, 1, 0], "int16")], axis=[0, 1]),
         jax=_jax_gather,
         dtypes=ANY,
+        # As the commonest tokens of a batch are looked up.
+        large=call((3, 16), indices=np.resize(np.array([0, 1, 0], "int32"), 1600)),
     ),
     Op(
         "reduce_sum",

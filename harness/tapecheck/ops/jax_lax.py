@@ -79,7 +79,7 @@ ROWS = [
         "custom_batching.sequential_vmap",
         [X],
         call((2,)),
-        "jax.vmap(jax.custom_batching.sequential_vmap(jnp.sin))(x)",
+        "jax.custom_batching.sequential_vmap(jnp.sin)(x)",
         ruled_out=_REVERSE,
     ),
     jax_only(

@@ -19,7 +19,8 @@ Definition: TypeAlias = Callable[..., Any]
 Spelling: TypeAlias = str | Callable[[Mapping[str, Argument]], str | None]
 Structure = Literal["matrix", "hermitian", "positive_definite", "distribution"]
 
-REAL = ("float64", "float32", "float16", "bfloat16")
+HALF = ("float16", "bfloat16")
+REAL = ("float64", "float32", *HALF)
 COMPLEX = ("complex128", "complex64")
 ANY = REAL + COMPLEX
 # For the ops that compute in float32, whatever they are given.
@@ -151,6 +152,12 @@ class Op:
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(operand.name for operand in self.operands)
+
+    @property
+    def large_dtypes(self) -> list[str]:
+        """Half precision has too few integers to avoid ties, and too few digits for a curve."""
+        allowed = ("float32", "float64", *(() if self.selects or self.curved else HALF))
+        return [dtype for dtype in self.dtypes if dtype in allowed]
 
 
 def elementwise(

@@ -28,6 +28,10 @@ def _log_beta(x: Balls) -> Balls:
 def _lower_gamma(a: Ball, x: Ball) -> Ball:
     if not (a > 0 and x >= 0):
         return NAN
+    if a > 100 and x > a / 4:
+        # FLINT's own takes seconds here, and keeps no digit. This cancels fewer than `a` bits.
+        with ctx.workprec(ctx.prec + int(float(a))):
+            return 1 - x.gamma_upper(a, regularized=1)
     return x if x.is_zero() else x.gamma_lower(a, regularized=1)
 
 

@@ -50,8 +50,9 @@ class Probe(msgspec.Struct, frozen=True, tag="probe", omit_defaults=True):
         ]
         if self.is_large:
             wanted = []
-            if self.way != "gradient" or self.dtype not in ("float32", "float64"):
-                raise ValueError("a large probe is a gradient in float32 or float64")
+            if self.way != "gradient" or self.dtype not in self.row.large_dtypes:
+                dtypes = " or ".join(self.row.large_dtypes)
+                raise ValueError(f"a large probe of {self.op} is a gradient in {dtypes}")
         if [(frozen.dtype, frozen.shape) for frozen in self.operands] != wanted:
             raise ValueError(f"the operands of {self.op}({self.call}) should be {wanted}")
         for frozen in self.operands:

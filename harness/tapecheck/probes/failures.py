@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from textwrap import shorten
 from typing import assert_never
 
 import numpy as np
@@ -93,7 +94,7 @@ def _place(probe: Probe) -> str:
         ]
     else:
         operands = [f"{n}={entries(x.thaw())}" for n, x in zip(names, probe.operands, strict=True)]
-    arguments = [f"{name}={spell(value)}" for name, value in probe.form.args.items()]
+    arguments = [f"{name}={shorten(spell(value), 200)}" for name, value in probe.form.args.items()]
     return f"{probe.op}({', '.join(operands + arguments)}) in {probe.dtype}"
 
 

@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from tapecheck.core.arrays import Array, numpy_dtype
-from tapecheck.ops.row import COMPLEX, Call, Op, Shape
+from tapecheck.ops.row import COMPLEX, HALF, Call, Op, Shape
 from tapecheck.probes.data import Probe
 from tapecheck.probes.definition import approximate, evaluate
 from tapecheck.probes.values import plain
@@ -85,11 +85,15 @@ def _ranks(rng: random.Random, shape: Shape) -> Array:
 
 
 def _large(probe: Probe, outputs: list[Shape], rng: random.Random) -> Arrays:
-    """Small integers, so that sums of their products are exact in any order."""
+    """Small integers, so that sums of their products are exact in any order.
+
+    Not so in half precision. There the cotangents have one sign, as those of a mean loss do, so
+    that a sum which is kept in that precision grows until it stalls.
+    """
 
     def integers(shape: Shape) -> Array:
         drawn = np.floor(_uniform(rng, shape) * 8) - 4
-        return np.asarray(drawn + (drawn >= 0), probe.dtype)
+        return np.asarray(drawn + (drawn >= 0), numpy_dtype(probe.dtype))
 
     def distinct(position: int) -> Array:
         """Spaced so that entries of the later operands, added to them, make no ties either."""
@@ -99,7 +103,8 @@ def _large(probe: Probe, outputs: list[Shape], rng: random.Random) -> Arrays:
     shapes = probe.form.shapes
     operands = [distinct(i) if probe.row.selects else integers(s) for i, s in enumerate(shapes)]
     directions = [integers(shapes[i]) for i in probe.positions]
-    return Arrays(operands, list(map(integers, outputs)), directions, directions)
+    cotangents = [np.abs(c) if probe.dtype in HALF else c for c in map(integers, outputs)]
+    return Arrays(operands, cotangents, directions, directions)
 
 
 def has_empty_output(probe: Probe) -> bool:

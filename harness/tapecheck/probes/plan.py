@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 
 from tapecheck.core.arrays import Frozen
-from tapecheck.ops.row import COMPLEX, Call, Op
+from tapecheck.ops.row import COMPLEX, HALF, Call, Op
 from tapecheck.ops.table import resolve
 from tapecheck.probes import draws
 from tapecheck.probes.conditioning import conditioned, has_condition
@@ -181,7 +181,8 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
         *(
             replace(few, call=call, way="gradient", dtype=dtype)
             for call in op.large
-            for dtype in _first(dtypes, "float32", "float64")
+            for dtype in (*_first(dtypes, "float32", "float64"), *_first(dtypes, *HALF[::-1]))
+            if dtype in op.large_dtypes
         ),
         *(batch for d in complex_dtype for batch in each_call(others, "second", d, 1)),
         *(replace(start, dtype=dtype) for dtype in remaining),
@@ -197,9 +198,10 @@ def draw_batch(op: Op, dtypes: Sequence[str], rng: random.Random) -> Batch:
     call = rng.choice([op.calls[0], *op.calls])
     filled = [name for name, shape in zip(names, call.shapes, strict=True) if math.prod(shape)]
     sources = (rng.choice(filled),) if filled and rng.random() < 0.5 else names
+    large = [dtype for dtype in dtypes if dtype in op.large_dtypes]
+    if op.large and large and rng.random() < 0.1:
+        return Batch(op, rng.choice(op.large), rng.choice(large), "gradient", sources, "drawn", 0)
     exact = [dtype for dtype in dtypes if dtype in ("float32", "float64")]
-    if op.large and exact and rng.random() < 0.1:
-        return Batch(op, rng.choice(op.large), rng.choice(exact), "gradient", sources, "drawn", 0)
     way = rng.choices(list(_WEIGHTS_OF_WAYS), list(_WEIGHTS_OF_WAYS.values()))[0]
     dtype = rng.choice([*dtypes, *exact])
     effort = 1 if METHODS[way].gives == "pairs" else 24

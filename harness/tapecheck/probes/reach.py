@@ -75,7 +75,7 @@ class _Replayer:
         """Where the failure shows in this way and dtype. It takes one script."""
         probe = self._probe
         if probe.is_large:
-            is_probed = way == "gradient" and dtype in ("float32", "float64")
+            is_probed = way == "gradient" and dtype in probe.row.large_dtypes
             return list(filter(None, self._failing([probe.but(dtype=dtype)]))) if is_probed else []
         control = self._plain(probe, way=way, dtype=dtype)
         if self._is_everywhere:

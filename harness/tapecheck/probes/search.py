@@ -19,6 +19,8 @@ from tapecheck.subject.supervisor import Host
 # Rough CPU milliseconds. They only decide how batches are dealt to visits, which must not depend
 # on a clock: any worker can be given any visit.
 _VISIT, _PROBE, _TRACE, _COMPILE = 300, 4, 50, 120
+# So many more inputs cost about as much as compiling their script did.
+_EFFORT_ONCE_COMPILED = 80
 
 
 def visit(host: Host, op: str, number: int, seed: int, scope: Scope, budget: SearchBudget) -> None:
@@ -34,7 +36,7 @@ def visit(host: Host, op: str, number: int, seed: int, scope: Scope, budget: Sea
     for batch in _batches(row, dtypes, number, host.subject, rng):
         if budget.overdrawn:
             return
-        _try(batch.probes(rng), host, shrinker, budget)
+        _try(_filled(batch, host.subject).probes(rng), host, shrinker, budget)
 
 
 def survey_visits(op: str, subject: Subject, scope: Scope) -> int:
@@ -85,6 +87,13 @@ def _batches(
     while sum(_cost(batch, subject) for batch in drawn) < _VISIT * 2 / 3:
         drawn.append(draw_batch(op, dtypes, rng))
     return drawn
+
+
+def _filled(batch: Batch, subject: Subject) -> Batch:
+    """A Jacobian gains nothing by it, since it is traced anew for every input."""
+    if not subject.compiles or METHODS[batch.way].gives == "pairs":
+        return batch
+    return replace(batch, effort=max(batch.effort, _EFFORT_ONCE_COMPILED))
 
 
 def _try(probes: list[Probe], host: Host, shrinker: Shrinker, budget: SearchBudget) -> None:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from tapecheck.core.arrays import Array, widened
-from tapecheck.ops.row import COMPLEX, Argument, Call, Code, Op, Operand, spell
+from tapecheck.ops.row import COMPLEX, HALF, Argument, Call, Code, Op, Operand, spell
 from tapecheck.probes.conditioning import is_ill_conditioned
 from tapecheck.probes.data import Probe
 from tapecheck.probes.methods import METHODS
@@ -89,7 +89,7 @@ def _argument_traits(name: str, value: Argument) -> list[str]:
 def dtype_trait(dtype: str) -> str:
     if dtype in COMPLEX:
         return "complex"
-    return "half" if dtype in ("float16", "bfloat16") else ""
+    return "half" if dtype in HALF else ""
 
 
 def input_rarity(probe: Probe) -> float:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from tapecheck.core.results import Results
 from tapecheck.frameworks import parse_subject
+from tapecheck.probes import Probe
 from tapecheck.run.checking import CheckResult, CheckRunner, ResultCollector
 from tapecheck.run.processes import end_processes, process_pool
 from tapecheck.run.settings import RunConfig, Selection, Settings, checks_of
@@ -27,8 +28,9 @@ class CheckRun:
         self._config = RunConfig(settings)
         self._checks = checks_of(selection, self._config)
         self._collector = ResultCollector(self._checks, info)
+        in_turn = sorted(enumerate(self._checks), key=lambda pair: _probed_op(pair[1]))
         self._places = {
-            subject.text: [k for k, check in enumerate(self._checks) if check.applies_to(subject)]
+            subject.text: [k for k, check in in_turn if check.applies_to(subject)]
             for subject in self._config.subjects
         }
         """For each subject, where its checks are in the list."""
@@ -80,6 +82,11 @@ class CheckRun:
     def held_to(self, path: Path) -> Results:
         """The results of the run that was performed, under other expectations."""
         return self._collector.results(RunConfig(replace(self._settings, expect=str(path))))
+
+
+def _probed_op(check: StoredCheck) -> str:
+    """An op's probes share much of what is compiled, if they meet the same process."""
+    return check.content.op if isinstance(check.content, Probe) else ""
 
 
 def _each(

@@ -59,7 +59,7 @@ return {call}, [block.conj() for row in blocks for block in row]
 class JaxProbes(ProbePrinter):
     roots = ROOTS
     homes: ClassVar[Collection[str | None]] = (None, "jax")
-    convert = "jnp.asarray"
+    convert = "jax.device_put"  # `jnp.asarray` compiles a program for each shape and dtype.
     bodies = _BODIES
     decorators: ClassVar = {"jit": "@jax.jit\n"}
     stacked = _STACKED

@@ -52,7 +52,7 @@ def _script(run: ReferenceRun, mode: Mode, *, notes: bool) -> Script:
         parts.append(function("traced", names, body, "@jax.jit"))
         body = [f"return traced({', '.join(names)})"]
     else:
-        body = [f"{name} = jnp.asarray({name})" for name in names] + body
+        body = [f"{name} = jax.device_put({name})" for name in names] + body
     source = "\n\n\n".join([*parts, function("program", ["jax", *names], body)]) + "\n"
     needs = paths_called(source, ROOTS)
     return Script(source, frozenset(needs | {f"dtype:{run.dtype(name)}" for name in names}))

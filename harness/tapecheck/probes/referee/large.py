@@ -9,6 +9,7 @@ from flint import arb, ctx
 
 from tapecheck.core.arrays import Array, widened
 from tapecheck.ops.balls import Balls, each
+from tapecheck.ops.row import HALF
 from tapecheck.probes.data import Probe
 from tapecheck.probes.definition import evaluate
 from tapecheck.probes.inputs import arrays_of
@@ -41,19 +42,20 @@ def judge_large(probe: Probe, gradients: Sequence[Array]) -> RefereeResult:
     arrays = arrays_of(probe)
     eps = limits(probe.dtype)[0]
     operands, values = _operands(probe), large_values(probe)
-    if probe.row.curved:
+    step = _CURVED_STEP if probe.row.curved else _LINEAR_STEP
+    if probe.row.curved or probe.dtype in HALF:
         # A long sum enters every entry, and its rounding with it. Half the digits is the limit.
-        step, share = _CURVED_STEP, math.sqrt(eps)
+        share = math.sqrt(eps)
     else:
         # Only a division rounds, as in a mean.
-        step, share = _LINEAR_STEP, 16 * (eps + limits("float64")[0] / _LINEAR_STEP)
+        share = 16 * (eps + limits("float64")[0] / step)
 
     with ctx.workprec(_CURVED_BITS):
         for part, position in enumerate(probe.positions):
             direction = widened(arrays.directions[part])
             moved = [x + step * direction if i == position else x for i, x in enumerate(operands)]
             changes = [
-                cotangent * widened(np.asarray(after - before)) / step
+                widened(cotangent) * widened(np.asarray(after - before)) / step
                 for cotangent, after, before in zip(
                     arrays.cotangents, evaluate(probe.row, probe.form, moved), values, strict=True
                 )

@@ -108,12 +108,14 @@ class Plan:
         self._busy.update(chosen)
         return Visits(tuple((op, self._visits[op]) for op in chosen)) if chosen else None
 
-    def _familiarity(self, op: str) -> tuple[bool, float, int]:
-        """No op gets a random visit while another has special points left.
+    def _familiarity(self, op: str) -> tuple[bool, bool, float, int]:
+        """No op gets a second visit before all have had one, nor a random visit while another has
+        special points left.
 
         Ops share the effort, not the visits, or a few costly ones would take it all.
         """
-        return self._visits[op] >= self._surveys[op], self._op_effort[op], self._visits[op]
+        visits = self._visits[op]
+        return visits > 0, visits >= self._surveys[op], self._op_effort[op], visits
 
     def settle(self, assignment: Assignment, result: ShardResult | None) -> None:
         """Take a shard back. Its result is None if it was lost."""

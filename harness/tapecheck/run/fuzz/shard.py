@@ -215,14 +215,19 @@ class _ShardWork:
 
     def _judges_plainest(self, op: str) -> bool:
         """A visit may have drawn only what a subject never had. The op's plainest stored probe
-        tells that from an op which it lacks, and the gate says whether it always did."""
-        if (check := shipped_by_id().get(f"probes/{op}/plain".lower())) is None:
-            return False
-        runs = self._host.runs
-        verdict = check.attempt(self._host)
-        if problem := self.gate.lost(check, verdict, was_run=self._host.runs > runs):
-            self.result.lost[op] = f"{check.id}: {problem}"
-        return verdict.status in JUDGED
+        tells that from an op which it lacks, and the gate says whether it always did.
+
+        Forward mode is all that some ops have.
+        """
+        ids = (f"probes/{op}/{name}".lower() for name in ("plain", "forward"))
+        for check in filter(None, map(shipped_by_id().get, ids)):
+            runs = self._host.runs
+            verdict = check.attempt(self._host)
+            if problem := self.gate.lost(check, verdict, was_run=self._host.runs > runs):
+                self.result.lost[op] = f"{check.id}: {problem}"
+            if verdict.status in JUDGED:
+                return True
+        return False
 
     def confirm(self, witness: object, failure: Failure) -> None:
         host = self._host
