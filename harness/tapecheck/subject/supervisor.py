@@ -150,6 +150,12 @@ class Host:
         if ".__enter__()" in source and any(isinstance(one, Raised) for one in outcomes):
             self.restart()
 
+    @property
+    def fullness(self) -> float:
+        """How much the worker has grown, where 1 is the growth at which it is replaced."""
+        most = _RECYCLE_MEGABYTES * (1 if self.subject.device_kind == "cpu" else _ROOM_FOR_CUDA)
+        return max(0.0, self._meter.megabytes() - self._megabytes_at_birth) / most
+
     def restart(self) -> None:
         """Make sure that the next script is the first in its process."""
         if self._is_used:
@@ -203,9 +209,7 @@ class Host:
         if now - self._last_look > _SECONDS_BETWEEN_LOOKS:
             self._last_look = now
             self._process.clear_log()
-            growth = self._meter.megabytes() - self._megabytes_at_birth
-            most = _RECYCLE_MEGABYTES * (1 if self.subject.device_kind == "cpu" else _ROOM_FOR_CUDA)
-            if growth > most or now - self._born > _RECYCLE_SECONDS:
+            if self.fullness > 1 or now - self._born > _RECYCLE_SECONDS:
                 self.restart()
         self._is_used = True
         self._process.send(request)

@@ -102,6 +102,18 @@ def test_the_scope_and_the_budget_are_kept(host_of):
     assert search(host, "sin", programs=5).tally.programs == 5
 
 
+def test_a_compiled_script_gets_more_inputs(host_of):
+    def inputs_a_script(subject):
+        host = host_of(subject)
+        scripts = set()
+        real = host.run
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(host, "run", lambda s, *rest: scripts.add(s) or real(s, *rest))
+            return search(host, "cos", visits=range(3)).tally.programs / len(scripts)
+
+    assert inputs_a_script("jax") > 2 * inputs_a_script("tf")
+
+
 def test_a_rule_that_drops_small_cotangents_is_found(tmp_path, monkeypatch):
     (tmp_path / "lossy.py").write_text(
         "import reftape as tf\nsine = tf.sin\n"

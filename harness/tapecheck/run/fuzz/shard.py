@@ -118,6 +118,7 @@ class _Hosts:
             try:
                 if key not in self._hosts:
                     self._hosts[key] = Host(*key)
+                self._make_room()
             except UsageError as error:
                 return ShardResult(not_run=str(error))
             result = _work(shard, self._hosts[key], began)
@@ -127,6 +128,12 @@ class _Hosts:
             self._closer.daemon = True
             self._closer.start()
             return result
+
+    def _make_room(self) -> None:
+        """Together they may grow only as much as one alone."""
+        hosts = sorted(self._hosts.values(), key=lambda host: host.fullness)
+        while sum(host.fullness for host in hosts) > 1:
+            hosts.pop().restart()
 
     def close(self) -> None:
         with self._turn:

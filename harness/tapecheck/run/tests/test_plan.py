@@ -37,3 +37,23 @@ def test_tapes_give_way_to_new_surveys_and_are_not_paid_back_afterwards(shares_o
     )
     shares = [share_of_tapes(plan, shards) for shards in (12, 60, 20)]
     assert shares == pytest.approx([0.5, meanwhile, 0.5], abs=0.06)
+
+
+def test_every_op_is_visited_before_a_cheap_one_is_visited_again():
+    plan = Plan(
+        surveys={"sin": 60, "matmul": 60},
+        visits=Counter(),
+        replays={},
+        draws_tapes=False,
+        compiles=True,
+        shares_ops=False,
+        examples=None,
+        seed=0,
+    )
+    visited = []
+    for _ in range(3):
+        assignment = plan.next(SHARD_SECONDS)
+        visited += assignment.task.ops
+        finished = {op: Spent(0.1, 1) for op, _ in assignment.task.ops}
+        plan.settle(assignment, ShardResult(finished=finished))
+    assert visited == [("sin", 0), ("matmul", 0), ("sin", 1)]
