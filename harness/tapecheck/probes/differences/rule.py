@@ -15,7 +15,14 @@ from tapecheck.probes.differences.tables import Table, Tables
 from tapecheck.probes.inputs import arrays_of
 from tapecheck.probes.methods import DiffMethod
 from tapecheck.probes.referee.function import Layout, RealFunction
-from tapecheck.probes.referee.result import Agrees, Differs, Inconclusive, RefereeResult, Symptom
+from tapecheck.probes.referee.result import (
+    OVERFLOWS,
+    Agrees,
+    Differs,
+    Inconclusive,
+    RefereeResult,
+    Symptom,
+)
 from tapecheck.probes.referee.view import View
 from tapecheck.probes.traits import input_class
 from tapecheck.probes.values import limits
@@ -60,6 +67,7 @@ class DifferenceJudge:
         # An op that changes the dtype is as coarse as the coarser of the two.
         dtypes = {probe.dtype} | {y.dtype.name for y in outputs if y.dtype.kind not in "iub"}
         self._eps = max(limits(dtype)[0] for dtype in dtypes)
+        self._max = min(limits(dtype)[2] for dtype in dtypes)
         self._known: dict[tuple[int, bool], Table] = {}
 
     @cached_property
@@ -134,6 +142,8 @@ class DifferenceJudge:
         is_finite = np.isfinite(observed).all()
         if not self._may_blame(view.way.order, _RESOLVED if is_finite else _SPOTLESS):
             return _ROUGH
+        if self._size(view, thorough=True) > self._max / 16:
+            return OVERFLOWS
         true = view.apply(self._table(view.way.order, thorough=True).axes.values)
         allowed = self._allowance(view)
         if not is_finite or np.any(np.abs(observed - true) > allowed):

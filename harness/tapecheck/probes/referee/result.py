@@ -76,4 +76,5 @@ class WrongValue:
 RefereeResult: TypeAlias = Agrees | Inconclusive | Differs | OutsideSlopes | Unbalanced | Convention
 
 NO_DERIVATIVE = Inconclusive("no derivative exists there")
+OVERFLOWS = Inconclusive("the derivative overflows")
 VALUE_IS_OFF = Inconclusive("the forward value is off")

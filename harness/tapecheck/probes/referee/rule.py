@@ -18,6 +18,7 @@ from tapecheck.probes.referee.large import judge_large
 from tapecheck.probes.referee.neighbours import Neighbour, Neighbours, spread
 from tapecheck.probes.referee.result import (
     NO_DERIVATIVE,
+    OVERFLOWS,
     VALUE_IS_OFF,
     Agrees,
     Convention,
@@ -239,7 +240,7 @@ class Referee:
             return NO_DERIVATIVE
         first_terms = view.first_order().terms(first.table)
         if max(_largest(terms), _largest(first_terms)) > self._max / 16:
-            return Inconclusive("the derivative overflows")
+            return OVERFLOWS
         error = np.abs(observed - true)
         if np.all(error <= self._rounding(terms)):
             return Agrees()

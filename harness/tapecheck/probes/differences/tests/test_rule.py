@@ -49,6 +49,13 @@ def test_a_kink_is_inconclusive_and_a_point_beside_it_passes(host_of):
     assert try_probe(probe("crelu", [1e-4, 1, 2]), host_of("tf")).status == "pass"
 
 
+def test_a_derivative_too_large_for_its_dtype_is_not_blamed(host_of):
+    check = probe("jax.scipy.special.gamma", [34.96, 1.5], dtype="float32")
+    assert try_probe(check, host_of("jax")).reason == "the derivative overflows"
+    within = probe("jax.scipy.special.gamma", [5, 1.5], dtype="float32")
+    assert try_probe(within, host_of("jax")).status == "pass"
+
+
 def test_a_sampler_is_judged_only_where_it_repeats(host_of):
     check = probe("recompute_grad.dropout", range(1, 7), dtype="float32")
     assert try_probe(check, host_of("tf")).status in ("pass", "fail")
