@@ -49,7 +49,8 @@ class ProbePrinter:
     decorators: ClassVar[Mapping[Mode, str]] = {}
     stacked: ClassVar[str] = ""
     """A `program` that applies `op` along the first axis of its operands, in one compiled loop. For
-    each point it gives one row of float64: the outputs, flattened and joined."""
+    each point it gives one row of float64: the outputs, flattened and joined. `{decorator}` is the
+    subject's own, or in eager mode the first."""
     preconditions: ClassVar[Mapping[str, str]] = {}
     """For an operand's structure: the expression that makes `{0}` valid."""
 
@@ -138,11 +139,18 @@ def _script(
 
 
 @lru_cache(maxsize=512)
-def stacked_script(printer: ProbePrinter, op: Op, call: Call, dtype: str) -> Script | None:
-    """The forward pass at a stack of points. None if the framework cannot spell that."""
+def stacked_script(
+    printer: ProbePrinter, op: Op, call: Call, dtype: str, mode: Mode
+) -> Script | None:
+    """The forward pass at a stack of points. None if the framework cannot spell that.
+
+    It is compiled as the probe is: another compiler has other kernels, and other random numbers.
+    """
     if not printer.stacked or (spelled := expression(printer, op, call)) is None:
         return None
-    source = "\n\n".join([*_preamble(printer, op, call, spelled, op.outputs), printer.stacked])
+    decorator = printer.decorators.get(mode) or next(iter(printer.decorators.values()))
+    loop = printer.stacked.format(decorator=decorator)
+    source = "\n\n".join([*_preamble(printer, op, call, spelled, op.outputs), loop])
     return Script(source, frozenset({*paths_called(source, printer.roots), f"dtype:{dtype}"}))
 
 

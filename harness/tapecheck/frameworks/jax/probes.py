@@ -26,8 +26,7 @@ _STACKED = """\
 def row(point):
     return jnp.concatenate([jnp.ravel(y).astype(jnp.float64) for y in op(*point)])
 
-@jax.jit
-def rows(*stacks):
+{decorator}def rows(*stacks):
     return jax.lax.map(row, stacks)
 
 def program(jax, *stacks):

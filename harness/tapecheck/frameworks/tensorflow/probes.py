@@ -24,8 +24,7 @@ _STACKED = """\
 def row(point):
     return tf.concat([tf.reshape(tf.cast(y, tf.float64), [-1]) for y in op(*point)], 0)
 
-@tf.function(autograph=False)
-def rows(*stacks):
+{decorator}def rows(*stacks):
     return tf.map_fn(row, stacks, parallel_iterations=1, fn_output_signature=tf.float64)
 
 def program(tf, *stacks):

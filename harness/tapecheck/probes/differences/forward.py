@@ -81,7 +81,7 @@ def _runs(probe: Probe, host: Host, outputs: int) -> Iterator[tuple[str, Callabl
         [probe.dtype] if probe.row.random else dict.fromkeys([probe.row.dtypes[0], probe.dtype])
     ):
         wide = probe.but(dtype=dtype, operands=freeze(probe.row, dtype, operands))
-        script = stacked_script(printer, probe.row, probe.form, dtype)
+        script = stacked_script(printer, probe.row, probe.form, dtype, host.subject.mode)
         if script and not host.lacks(script.needs):
             yield dtype, Forward(wide, script, host, outputs).stacked
         script = script_for(wide, None, host.subject)

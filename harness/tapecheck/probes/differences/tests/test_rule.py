@@ -62,6 +62,13 @@ def test_a_sampler_is_judged_only_where_it_repeats(host_of):
     assert "does not repeat" in try_probe(check, host_of("tf,mode=function")).reason
 
 
+@pytest.mark.parametrize("subject", ["tf", "tf,mode=function", "tf,mode=xla"])
+def test_a_sampler_is_differenced_with_the_noise_that_its_own_mode_draws(subject, host_of):
+    """With no spread, the value is the same whatever the noise, and the gradient is not."""
+    check = probe("random.stateless_normal", 0.75, 0)
+    assert try_probe(check, host_of(subject)).status == "pass"
+
+
 def test_a_row_of_one_framework_is_unsupported_on_the_other(host_of):
     check = probe("jax.nn.mish", [0.75, -1.5, 2, -0.25])
     assert try_probe(check, host_of("jax,mode=jit")).status == "pass"
