@@ -3,9 +3,13 @@
 Old graphs hold the forward ones. The backward ones are differentiated in every second derivative.
 """
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from tapecheck.ops.arguments import Args, int32
+from tapecheck.ops.balls import Ball
 from tapecheck.ops.row import SINGLE, Call, Op, Operand, bare, call, grid
 
 _WINDOW = {"ksize": [1, 2, 2, 1], "strides": [1, 1, 1, 1], "padding": "VALID"}
@@ -34,6 +38,11 @@ def _over(name: str, operands: str, calls: list[Call], inputs: str, **rest: Any)
     """A kernel whose `inputs` are made of the operands, since they must fit one another."""
     spelling = f"tf.raw_ops.{name}({inputs}, **args)"
     return bare(f"raw_ops.{name}", list(map(Operand, operands.split())), calls, spelling, **rest)
+
+
+def _whole_part(x: Ball, y: Ball) -> Ball:
+    quotient = x / y
+    return quotient.floor() if quotient > 0 else quotient.ceil()
 
 
 def _on_list(name: str, operands: str, calls: list[Call], text: str) -> Op:
@@ -85,7 +94,8 @@ def _block_lstm(name: str) -> Op:
 FORWARD_ROWS = [
     _raw("Add", "x y", _BROADCAST),
     _raw("Div", "x y", _BROADCAST),
-    _raw("TruncateDiv", "x y", _PAIR),
+    # Differences would take a staircase of many fine steps for a slope.
+    replace(_raw("TruncateDiv", "x y", _PAIR), exact=np.frompyfunc(_whole_part, 2, 1)),
     _raw("Inv", "x", call((2,))),
     _raw("Select", "x y", call((2,), (2,), condition=[True, False])),
     bare(

@@ -69,6 +69,11 @@ def test_a_sampler_is_differenced_with_the_noise_that_its_own_mode_draws(subject
     assert try_probe(check, host_of(subject)).status == "pass"
 
 
+def test_a_fine_staircase_is_no_slope(host_of):
+    check = probe("TruncateDiv", [0.75, 1.50003], [-1.25, 1e-4])
+    assert try_probe(check, host_of("tf")).status == "pass"
+
+
 def test_a_row_of_one_framework_is_unsupported_on_the_other(host_of):
     check = probe("jax.nn.mish", [0.75, -1.5, 2, -0.25])
     assert try_probe(check, host_of("jax,mode=jit")).status == "pass"
