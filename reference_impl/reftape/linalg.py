@@ -55,6 +55,10 @@ def matmul(
         raise ValueError(f"matmul needs matrices, not the shapes {a.shape} and {b.shape}.")
     if output_type is not None:
         a, b = cast(a, output_type), cast(b, output_type)
+    if max(a.ndim, b.ndim) > 2:
+        # In a batch, TensorFlow's transpose is the adjoint of the conjugate. A tape can tell: a
+        # complex operand that it watches only afterwards was no input of the product.
+        a, b = (conj(conj(x)) if flip else x for x, flip in ((a, transpose_a), (b, transpose_b)))
     return _matmul(
         conj(a) if adjoint_a else a,
         conj(b) if adjoint_b else b,

@@ -52,8 +52,8 @@ def is_tracked(f):
         y = made * made
     return tape.gradient(y, made) is not None
 
-def watched_late(f):
-    x, v = C([[1.0, 2.0], [3.0, 4.0]]), V([[0.5, 3.0], [2.0, 1.0]])
+def watched_late(f, x=((1.0, 2.0), (3.0, 4.0)), v=((0.5, 3.0), (2.0, 1.0))):
+    x, v = C(x), V(v)
     with tf.GradientTape() as tape:
         y = f(x, v)
         tape.watch(x)
@@ -108,6 +108,10 @@ is_tracked(tf.zeros_like); is_tracked(lambda x: tf.range(x[0], 5.0)); is_tracked
 is_tracked(lambda x: tf.numpy_function(np.sin, [x], tf.float32))
 is_tracked(lambda x: tf.bitcast(x, tf.float32))
 watched_late(lambda x, v: tf.matmul(x, v, transpose_a=True)); watched_late(lambda x, v: x / v)
+watched_late(lambda x, v: tf.matmul(x, v, transpose_a=True), [[1j]], [[2j]])
+watched_late(lambda x, v: tf.matmul(x, v, transpose_a=True), [[1j]], [[[2j]]])
+watched_late(lambda x, v: tf.matmul(v, x, transpose_b=True), [[1j]], [[[2j]]])
+watched_late(lambda x, v: tf.matmul(v, x, transpose_b=True), [[1.0]], [[[2.0]]])
 watched_late(lambda x, v: tf.where(v > 1.0, x, v)); watched_late(lambda x, v: tf.concat([v, x], 1))
 watched_late(lambda x, v: tf.clip_by_value(x, v, 5.0)); watched_late(lambda x, v: v ** x)
 rows(lambda a, b: a + b); rows(lambda a, b: a - 1.0); rows(lambda a, b: 1.0 + a)
