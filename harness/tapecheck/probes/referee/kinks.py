@@ -11,6 +11,7 @@ from tapecheck.probes.referee.slopes import Slopes
 
 # A slope that moves by this share of its row's largest, over next to no distance, has jumped.
 _JUMP = 2.0**-30
+_ROUNDINGS = 4
 
 
 def kinked_slopes(around: Neighbours, order: int, slopes: Slopes) -> Array:
@@ -38,6 +39,9 @@ def outside_slopes(around: Neighbours, cotangent: Array, gradient: Array) -> Out
     values = np.abs(cotangent * differences.stencil.value).sum()
     length = np.max(np.abs(point), initial=1)
     slack = math.sqrt(around.eps) * (np.nansum(np.abs(sides)) + values / length)
+    # A slope of 0 along all the equal inputs may be what is left of each one's own.
+    alone = [differences.side(1, np.eye(len(point)), sign).limits for sign in (1, -1)]
+    slack += _ROUNDINGS * around.eps * np.nansum(np.abs(cotangent[:, None] * alone))
 
     def outside(slopes: list[Array]) -> OutsideSlopes | None:
         """Each output may take any of its slopes. A NaN, for no limit, rules nothing out."""

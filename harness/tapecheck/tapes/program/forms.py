@@ -318,7 +318,7 @@ _ROWS = [
     ),
     *_CUSTOM,
     *(_unary(f"math.{part}", f"jnp.{part}", kinds="c") for part in ("conj", "real", "imag")),
-    Form("complex", "tf.complex({0}, {1})", "jax.lax.complex({0}, {1})"),
+    Form("complex", "tf.complex({0}, {1})", "jax.lax.complex(*jnp.broadcast_arrays({0}, {1}))"),
 ]
 
 FORMS: dict[str, Form] = {form.tf: form for form in _ROWS}

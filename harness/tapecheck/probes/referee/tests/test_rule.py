@@ -81,6 +81,7 @@ def test_poles_jumps_and_cuts_get_no_verdict(check):
         (probe("maximum", 1, 1), [1, 0]),
         (probe("reduce_max", [2, 2, 1]), [[0.5, 0.5, 0]]),
         (probe("sort", [1, 1, 1]), [[1, 1, 1]]),
+        (probe("reduce_std", [3, 3, 3], dtype="float32"), [[1.5e-8, 1.5e-8, 1.5e-8]]),
         (probe("elu", 0, way="second"), [1]),
         (probe("pow", 0, 1, sources="x"), [math.nan]),
         (probe("clip_by_value", 1, 1, 1, sources="x"), [1]),
