@@ -63,7 +63,9 @@ def cause_of(probe: Probe, way: DiffMethod, symptom: str) -> str:
         return "jacobian/raises/empty-output"
     if probe.exponent:
         return f"{probe.op}/{symptom}/{way.name}/{'tiny' if probe.exponent < 0 else 'huge'}-seed"
-    values = input_class(probe)
+    traits = call_traits(probe.row, probe.form)
+    # Beside an empty operand the others' numbers go into nothing, whatever garbage comes back.
+    values = "" if "empty" in traits else input_class(probe)
     if values in ("tiny", "huge") and symptom in ("wrong", "nonfinite", "none"):
         return f"{probe.op}/order{way.order}/{values}"
     is_narrowed = len(probe.sources) == 1 < len(probe.row.operands)
@@ -73,7 +75,7 @@ def cause_of(probe: Probe, way: DiffMethod, symptom: str) -> str:
         way.name,
         f"d_{probe.sources[0]}" if is_narrowed else "",
         dtype_trait(probe.dtype),
-        values or ".".join(sorted(call_traits(probe.row, probe.form))),
+        values or ".".join(sorted(traits)),
     ]
     return "/".join(part for part in parts if part)
 

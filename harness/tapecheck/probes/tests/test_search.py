@@ -1,10 +1,13 @@
 """The search finds planted faults, names each once, and raises no alarm on the reference."""
 
+import numpy as np
 import pytest
 
 from tapecheck.core.budget import Scope, SearchBudget
 from tapecheck.core.verdict import MILD_KINDS
 from tapecheck.frameworks import parse_subject
+from tapecheck.probes.failures import cause_of
+from tapecheck.probes.methods import METHODS
 from tapecheck.probes.referee.tests.making import probe
 from tapecheck.probes.search import survey_visits, visit
 from tapecheck.probes.shrinking import Shrinker, Witness
@@ -66,6 +69,12 @@ def test_a_slight_error_at_an_extreme_input_is_followed_until_it_is_plain_to_see
     ((_, failure),) = budget.found
     assert failure.cause == "tanh/order1/tiny"
     assert float(failure.observed) >= 1.01 * float(failure.expected)
+
+
+def test_the_numbers_beside_an_empty_operand_name_no_cause():
+    zeros = probe("depthwise_conv2d", np.zeros((0, 2, 2, 1)), np.zeros((2, 2, 1, 1)))
+    cause = cause_of(zeros, METHODS["gradient"], "wrong")
+    assert cause == "nn.depthwise_conv2d/wrong/gradient/empty"
 
 
 def test_a_way_that_raises_whatever_the_op_is_blamed_on_one(host_of):
