@@ -33,6 +33,8 @@ class Script:
 
     source: str
     needs: frozenset[str] = frozenset()
+    alone: bool = False
+    """Whether it must have a process to itself, in which nothing runs before or after it."""
 
 
 def paths_called(source: str, roots: Mapping[str, str]) -> set[str]:

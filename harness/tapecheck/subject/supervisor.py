@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -64,6 +64,7 @@ class Host:
         removes it."""
         self._has: dict[str, bool] = {}
         self._peer: Host | str | None = None
+        self._spare: Host | None = None
         self._process = Process(subject)
         self._await_worker()
 
@@ -75,8 +76,19 @@ class Host:
 
     def close(self) -> None:
         self._process.kill()
-        if isinstance(self._peer, Host):
-            self._peer.close()
+        for other in (self._peer, self._spare):
+            if isinstance(other, Host):
+                other.close()
+
+    def _fresh(self) -> "Host":
+        """An unused process of the subject's. Restarting this one would lose all that it has
+        traced and compiled, and make the next hundred scripts slow."""
+        if self._spare is None:
+            self._spare = Host(self.subject, self.limits)
+            self._spare.passing_errors = self.passing_errors
+        self._spare.deadline = self.deadline
+        self._spare.restart()
+        return self._spare
 
     def peer(self) -> "Host | str | None":
         """The live peer of the subject, or why it cannot start. None if it has none."""
@@ -107,6 +119,9 @@ class Host:
         self, script: Script, inputs: Sequence[Inputs] = ((),), timeout: float | None = None
     ) -> list[Outcome]:
         """One outcome for each set of inputs. `timeout` can only shorten the limit."""
+        if script.alone:
+            self.runs += len(inputs)
+            return self._fresh().run(replace(script, alone=False), inputs, timeout)
         seconds = min(timeout or math.inf, self.limits.seconds)
         packed = list(map(_packed, inputs))
         outcomes: list[Outcome] = []

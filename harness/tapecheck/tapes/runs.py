@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -98,6 +98,9 @@ class PrintedProgram:
         mode = host.subject.mode
         self.run = run if printer.has_tape and mode == "eager" else _numbers_only(run)
         self._script, self._reference = printer.scripts(self.run, mode, notes=mode == "eager")
+        if printer.traces_derivatives(host.about) and run.has_several_accumulators:
+            # TensorFlow keeps what they trace, and the first trace decides the later answers.
+            self._script = replace(self._script, alone=True)
         if lacking := host.lacks(self._script.needs):
             raise Inexpressible(f"the subject lacks {', '.join(lacking)}")
 
@@ -107,7 +110,7 @@ class PrintedProgram:
         return self.printer.scripts(self.run, self.host.subject.mode, notes=False)[0]
 
     def attempts(self, inputs: Sequence[Inputs], timeout: float | None = None) -> list[Attempt]:
-        outcomes = self._outcomes(inputs, timeout)
+        outcomes = self.host.run(self._script, inputs, timeout)
         answered = {k: x for k, x in enumerate(outcomes) if isinstance(x, Returned | Raised)}
         loose = {k for k, step in enumerate(self.run.results) if not step.exact}
         rulings = (
@@ -129,17 +132,6 @@ class PrintedProgram:
     def attempt(self, timeout: float | None = None) -> Attempt:
         """On the program's own inputs."""
         return self.attempts([self.run.inputs], timeout)[0]
-
-    def _outcomes(self, inputs: Sequence[Inputs], timeout: float | None) -> list[Outcome]:
-        """TensorFlow keeps what nested accumulators trace, and the first trace decides the later
-        answers. So such a program gets a process to itself."""
-        host = self.host
-        if not (self.printer.traces_derivatives(host.about) and self.run.has_several_accumulators):
-            return host.run(self._script, inputs, timeout)
-        host.restart()
-        outcomes = host.run(self._script, inputs, timeout)
-        host.restart()
-        return outcomes
 
 
 def printed(check: s.TapeCheck, host: Host) -> PrintedProgram | None:
