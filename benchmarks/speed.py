@@ -1,23 +1,26 @@
 """Checks a CPU-second, of all processes: tapecheck, its peers, and the bare subject.
 
-    python benchmarks/speed.py
+    python benchmarks/speed.py [chains | tapes | probes | jax]...
 
-The chains are ten smooth ops over two 3x3 float32 inputs. Every tool meets each chain once, after
-other chains have warmed it up. The floor runs the very scripts and inputs that tapecheck sent.
+The chains are ten smooth ops over two 3x3 float32 inputs, and every tool meets each chain once.
 A check is one program on one input, and the peers draw no inputs of their own. Only the default
-programs and probes are charged for drawing. The floor is one warm process, while tapecheck gives a
-fresh one to each program with nested accumulators.
+programs and probes are charged for drawing.
+
+The floor is one warm process that runs the very scripts and inputs that tapecheck sent, less those
+that would end it or leave a tape on. So it is not charged for the fresh process that tapecheck
+gives to each program with nested accumulators.
+
+The tools take turns, since a machine's speed drifts. The first turn of each only warms it up.
 """
 
 import gc
-import itertools
 import logging
 import os
 import random
-from collections.abc import Callable, Iterable, Sequence
+import sys
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
-from operator import call
+from functools import cache, partial
 from typing import Any
 
 import jax
@@ -28,10 +31,11 @@ from usage import Usage
 
 from tapecheck.core.arrays import Frozen
 from tapecheck.core.budget import Scope, SearchBudget
-from tapecheck.core.script import Inputs, Outcome, Returned, Script
+from tapecheck.core.script import Inputs, Outcome, Raised, Returned, Script
 from tapecheck.frameworks import parse_subject
 from tapecheck.ops.table import OPS
 from tapecheck.probes.search import survey_visits, visit
+from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.forms import FORMS
@@ -39,7 +43,9 @@ from tapecheck.tapes.program.reference_run import run_on_reference
 from tapecheck.tapes.runs import PrintedProgram
 from tapecheck.tapes.search import explore, inputs_for
 
-CHAINS, WARM_UP, DEFAULT_PROGRAMS, PROBES = 100, 30, 1000, 5000
+TURNS = 10
+# In each turn.
+CHAINS, TAPE_PROGRAMS, VISITS = 50, 200, 30
 SMOOTH = (
     *(f"tf.{op}({{0}})" for op in ("sin", "cos", "tanh", "nn.sigmoid", "nn.softplus")),
     *(f"{{0}} {symbol} {{1}}" for symbol in "*+-@"),
@@ -47,7 +53,7 @@ SMOOTH = (
 
 
 class Recorder(Host):
-    """A host that remembers what it was sent, if it ran to its end."""
+    """A host that remembers what it was sent, for the bare subject to run."""
 
     def __init__(self, name: str) -> None:
         super().__init__(parse_subject(name))
@@ -57,9 +63,44 @@ class Recorder(Host):
         self, script: Script, inputs: Sequence[Inputs] = ((),), timeout: float | None = None
     ) -> list[Outcome]:
         outcomes = super().run(script, inputs, timeout)
-        if all(isinstance(outcome, Returned) for outcome in outcomes):
+        harmless = Returned if ".__enter__()" in script.source else Returned | Raised
+        if all(isinstance(outcome, harmless) for outcome in outcomes):
             self.sent.append((script, inputs))
         return outcomes
+
+    def bare_seconds(self) -> float:
+        """What the subject alone takes over the scripts sent since the last call."""
+        root = tf if self.subject.framework.root == "tf" else jax
+        programs = cache(program_in)
+        runs = [partial(programs(x.source), root, *one) for x, some in self.sent for one in some]
+        self.sent.clear()
+
+        def run_all() -> None:
+            for run in runs:
+                with suppress(Exception):
+                    run()
+
+        gc.collect()
+        gc.freeze()  # Or the floor would rise with every trace that this process keeps.
+        return cpu_seconds(run_all)
+
+
+def program_in(source: str) -> Callable[..., Any]:
+    scope = {"np": np, "tf": tf, "jax": jax, "jnp": jax.numpy, "note": lambda _, x: x}
+    exec(source, scope)
+    return scope["program"]
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    usage = Usage(os.getpid())
+    work()
+    return usage.cpu_seconds
+
+
+def in_turns(turn: Callable[[int], Sequence[float]]) -> list[float]:
+    """The totals of what each turn measured."""
+    turn(0)
+    return np.sum([turn(seed) for seed in range(1, 1 + TURNS)], axis=0).tolist()
 
 
 def chain(rng: random.Random) -> s.TapeCheck:
@@ -104,43 +145,23 @@ def by_tapecheck(check: s.TapeCheck, host: Host) -> None:
     assert not any(attempt.symptom for attempt in attempts)
 
 
-def bare_seconds(host: Recorder, skip: int) -> float:
-    """What the subject alone takes over the scripts sent, after the first `skip`."""
-    root = tf if host.subject.framework.root == "tf" else jax
-    runs = []
-    for script, inputs in host.sent:
-        scope = {"np": np, "tf": tf, "jax": jax, "jnp": jax.numpy, "note": lambda _, x: x}
-        exec(script.source, scope)
-        runs.append([partial(scope["program"], root, *arrays) for arrays in inputs])
-    cpu_seconds(call, itertools.chain(*runs[:skip]))
-    return cpu_seconds(call, itertools.chain(*runs[skip:]))
-
-
-def cpu_seconds(work: Callable[[Any], object], items: Iterable[Any]) -> float:
-    usage = Usage(os.getpid())
-    for item in items:
-        work(item)
-    return usage.cpu_seconds
-
-
 def on_chains(dialect: str, peer: str) -> None:
-    rng = random.Random(0)
-    chains = [chain(rng) for _ in range(WARM_UP + CHAINS)]
-
-    def warm_seconds(check: Callable[[s.TapeCheck], None]) -> float:
-        cpu_seconds(check, chains[:WARM_UP])
-        return cpu_seconds(check, chains[WARM_UP:])
+    def turn(seed: int) -> list[float]:
+        rng = random.Random(seed)
+        chains = [chain(rng) for _ in range(CHAINS)]
+        ours = cpu_seconds(lambda: [by_tapecheck(check, host) for check in chains])
+        checks = sum(len(inputs) for _, inputs in host.sent)
+        theirs = cpu_seconds(lambda: [by_peer(check, dialect) for check in chains])
+        return [checks, ours, theirs, host.bare_seconds()]
 
     with Recorder(dialect) as host:
-        ours = warm_seconds(lambda check: by_tapecheck(check, host))
-    checks = sum(len(inputs) for _, inputs in host.sent[WARM_UP:])
-    bare = bare_seconds(host, WARM_UP)
-    peers_rate = CHAINS / warm_seconds(lambda check: by_peer(check, dialect))
+        checks, ours, theirs, bare = in_turns(turn)
+    peers_rate = TURNS * CHAINS / theirs
     print(
-        f"{dialect}, chains on {checks // CHAINS} inputs each: tapecheck {checks / ours:.0f},"
-        f" {peer} {peers_rate:.1f}, floor {checks / bare:.0f}\n"
+        f"{dialect}, chains on {checks / TURNS / CHAINS:.0f} inputs each:"
+        f" tapecheck {checks / ours:.0f}, {peer} {peers_rate:.1f}, floor {checks / bare:.0f}\n"
         f"    {checks / ours / peers_rate:.1f} times the peer's rate;"
-        f" {ours / bare:.1f} times the floor's cost"
+        f" {ours / bare:.2f} times the floor's cost"
     )
 
 
@@ -153,32 +174,40 @@ class NothingIsNews(SearchBudget):
 
 def probe(host: Host, seed: int, scope: Scope, budget: SearchBudget) -> None:
     """Visits drawn evenly from all that the surveys have."""
-    visits = [(op, k) for op in OPS for k in range(survey_visits(op, host.subject, scope))]
-    for op, number in random.Random(seed).sample(visits, len(visits) // 10):
+    for op, number in random.Random(seed).sample(every_visit(host.subject), VISITS):
         visit(host, op, number, seed, scope, budget)
 
 
-def on_defaults(name: str, search: Callable[..., None], programs: int) -> None:
-    warm_up, timed = (
-        NothingIsNews(seconds=3600, grace=0, programs=count) for count in (programs // 5, programs)
-    )
+@cache
+def every_visit(subject: Subject) -> list[tuple[str, int]]:
+    return [(op, number) for op in OPS for number in range(survey_visits(op, subject, Scope()))]
+
+
+def on_defaults(name: str, search: Callable[..., None], programs: int | None = None) -> None:
+    def turn(seed: int) -> list[float]:
+        budget = NothingIsNews(seconds=3600, grace=0, programs=programs)
+        ours = cpu_seconds(lambda: search(host, seed, Scope(), budget))
+        return [budget.tally.programs, budget.tally.checks.total(), ours, host.bare_seconds()]
+
     with Recorder("tf") as host:
-        search(host, 1, Scope(), warm_up)
-        skip = len(host.sent)
-        ours = cpu_seconds(lambda budget: search(host, 2, Scope(), budget), [timed])
-    checks, bare = timed.tally.checks.total(), bare_seconds(host, skip)
+        drawn, checks, ours, bare = in_turns(turn)
     print(
-        f"tf, default {name}, {checks / programs:.1f} checks each:"
+        f"tf, default {name}, {checks / drawn:.1f} checks each:"
         f" tapecheck {checks / ours:.0f}, floor {checks / bare:.0f}\n"
-        f"    {ours / bare:.1f} times the floor's cost"
+        f"    {ours / bare:.2f} times the floor's cost"
     )
 
+
+PARTS = {
+    "chains": partial(on_chains, "tf", "compute_gradient"),
+    "tapes": partial(on_defaults, "tape programs", explore, TAPE_PROGRAMS),
+    "probes": partial(on_defaults, "probes", probe),
+    "jax": partial(on_chains, "jax", "check_grads"),
+}
 
 if __name__ == "__main__":
     tf.get_logger().setLevel(logging.ERROR)
-    gc.freeze()  # As a host does.
-    on_chains("tf", "compute_gradient")
-    on_defaults("tape programs", explore, DEFAULT_PROGRAMS)
-    on_defaults("probes", probe, PROBES)
     jax.config.update("jax_enable_x64", True)
-    on_chains("jax", "check_grads")
+    gc.freeze()  # As a host does.
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()
