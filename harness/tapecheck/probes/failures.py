@@ -80,6 +80,12 @@ def cause_of(probe: Probe, way: DiffMethod, symptom: str) -> str:
     return "/".join(part for part in parts if part)
 
 
+def in_any_dtype(cause: str) -> str:
+    """The cause that the same failure has if it shows in float64 too."""
+    op, *parts = cause.split("/")
+    return "/".join([op, *(part for part in parts if part not in ("half", "complex"))])
+
+
 def _cause_of_value(probe: Probe, symptom: str = "") -> str:
     """No way of differentiating and no source has a part in a value."""
     values = input_class(probe)

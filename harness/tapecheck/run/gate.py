@@ -24,14 +24,18 @@ class Gate:
         self._expected = policy.expected(subject, about)
 
     def fuzzed(
-        self, finding: Finding, replay: Callable[[StoredCheck], Failure | None] = lambda _: None
+        self,
+        finding: Finding,
+        replay: Callable[[StoredCheck], Failure | None] = lambda _: None,
+        alias: str = "",
     ) -> Finding:
-        """A fresh finding is known by its cause, unless the defect has become worse.
+        """A fresh finding is known by its cause, or else by `alias`, unless it has become worse.
 
         One defect is wrong by more at some inputs than at others. So a finding beyond its entry's
         flaw is still known if the entry's own check, replayed, fails just as the entry says.
         """
-        entries = self._expected.by_cause.get(finding.cause.lower(), [])
+        by_cause = self._expected.by_cause
+        entries = by_cause.get(finding.cause.lower()) or by_cause.get(alias.lower(), [])
         for placed in entries:
             if placed.entry.admits(finding.kind, finding.flaw):
                 return self._known(finding, placed)

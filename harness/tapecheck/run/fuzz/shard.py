@@ -15,6 +15,7 @@ from tapecheck.core.results import JUDGED, Finding
 from tapecheck.core.verdict import MILD_KINDS, Failure
 from tapecheck.frameworks import parse_subject
 from tapecheck.probes import search as probes
+from tapecheck.probes.failures import in_any_dtype
 from tapecheck.run.corpus import Witness, try_witness
 from tapecheck.run.findings import finding_of, passing_errors
 from tapecheck.run.gate import Gate
@@ -240,5 +241,9 @@ class _ShardWork:
         host = self._host
         if reproduces(failure, host, fresh=failure.kind not in MILD_KINDS):
             finding = finding_of(failure, host, witness)
-            gated = self.gate.fuzzed(finding, lambda check: check.attempt(host).failure)
+            # Shrinking keeps to the scope, so it may name a dtype that the defect does not need.
+            dtypes = self._shard.scope.dtypes
+            is_narrow = bool(dtypes) and dtypes.isdisjoint({"float32", "float64"})
+            alias = in_any_dtype(finding.cause) if is_narrow else ""
+            gated = self.gate.fuzzed(finding, lambda check: check.attempt(host).failure, alias)
             self.result.findings.append(gated)
