@@ -49,8 +49,10 @@ class ProbePrinter:
     decorators: ClassVar[Mapping[Mode, str]] = {}
     stacked: ClassVar[str] = ""
     """A `program` that applies `op` along the first axis of its operands, in one compiled loop. For
-    each point it gives one row of float64: the outputs, flattened and joined. `{decorator}` is the
-    subject's own, or in eager mode the first."""
+    each point it gives one row of float64: the outputs, flattened and joined. `{decorator}` is that
+    of the subject's mode."""
+    eager_stacks_in: ClassVar[Mode] = ""
+    """The mode that compiles that loop for an eager subject."""
     preconditions: ClassVar[Mapping[str, str]] = {}
     """For an operand's structure: the expression that makes `{0}` valid."""
 
@@ -148,7 +150,7 @@ def stacked_script(
     """
     if not printer.stacked or (spelled := expression(printer, op, call)) is None:
         return None
-    decorator = printer.decorators.get(mode) or next(iter(printer.decorators.values()))
+    decorator = printer.decorators.get(mode) or printer.decorators[printer.eager_stacks_in]
     loop = printer.stacked.format(decorator=decorator)
     source = "\n\n".join([*_preamble(printer, op, call, spelled, op.outputs), loop])
     return Script(source, frozenset({*paths_called(source, printer.roots), f"dtype:{dtype}"}))

@@ -24,6 +24,13 @@ def limits(dtype: str) -> tuple[float, float, float]:
     return float(info.eps), float(info.tiny), float(info.max)
 
 
+def coarsest_limits(dtype: str, outputs: Sequence[Array]) -> tuple[float, float, float]:
+    """An op that changes the dtype is as coarse as the coarser of the two."""
+    dtypes = {dtype} | {y.dtype.name for y in outputs if y.dtype.kind not in "iub"}
+    epsilons, tinies, largests = zip(*map(limits, dtypes), strict=True)
+    return max(epsilons), max(tinies), min(largests)
+
+
 def special_points(operand: Operand) -> list[float]:
     """A bound that is itself tiny or huge only limits the draws: it is no edge of the domain."""
     edges = [edge for edge in (operand.low, operand.high) if TINY <= abs(edge) < HUGE]

@@ -62,6 +62,7 @@ class JaxProbes(ProbePrinter):
     bodies = _BODIES
     decorators: ClassVar = {"jit": "@jax.jit\n"}
     stacked = _STACKED
+    eager_stacks_in = "jit"
     preconditions: ClassVar = {
         "hermitian": "({0} + jnp.conj(jnp.swapaxes({0}, -1, -2))) / 2",
         "distribution": "{0} / jnp.sum({0}, -1, keepdims=True)",

@@ -100,6 +100,7 @@ class TensorFlowProbes(ProbePrinter):
         "xla": "@tf.function(autograph=False, jit_compile=True)\n",
     }
     stacked = _STACKED
+    eager_stacks_in = "function"
     preconditions: ClassVar = {
         "hermitian": "({0} + tf.linalg.adjoint({0})) / 2",
         "distribution": "{0} / tf.reduce_sum({0}, -1, keepdims=True)",

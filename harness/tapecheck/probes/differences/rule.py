@@ -25,7 +25,7 @@ from tapecheck.probes.referee.result import (
 )
 from tapecheck.probes.referee.view import View
 from tapecheck.probes.traits import input_class
-from tapecheck.probes.values import limits
+from tapecheck.probes.values import coarsest_limits
 from tapecheck.subject.supervisor import Host
 
 BASIS = (
@@ -64,10 +64,7 @@ class DifferenceJudge:
         self._arrays = replace(arrays, cotangents=seeds)
         self._function = RealFunction(probe, arrays.operands, Layout.of(outputs))
         self._value = self._function.outputs.pack(outputs)
-        # An op that changes the dtype is as coarse as the coarser of the two.
-        dtypes = {probe.dtype} | {y.dtype.name for y in outputs if y.dtype.kind not in "iub"}
-        self._eps = max(limits(dtype)[0] for dtype in dtypes)
-        self._max = min(limits(dtype)[2] for dtype in dtypes)
+        self._eps, _, self._max = coarsest_limits(probe.dtype, outputs)
         self._known: dict[tuple[int, bool], Table] = {}
 
     @cached_property

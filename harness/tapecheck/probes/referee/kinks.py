@@ -11,7 +11,8 @@ from tapecheck.probes.referee.slopes import Slopes
 
 # A slope that moves by this share of its row's largest, over next to no distance, has jumped.
 _JUMP = 2.0**-30
-_ROUNDINGS = 4
+# Of the slopes along the axes, which may cancel along an oblique direction.
+_ROUNDINGS_OF_SLOPES = 4
 
 
 def kinked_slopes(around: Neighbours, order: int, slopes: Slopes) -> Array:
@@ -41,7 +42,7 @@ def outside_slopes(around: Neighbours, cotangent: Array, gradient: Array) -> Out
     slack = math.sqrt(around.eps) * (np.nansum(np.abs(sides)) + values / length)
     # A slope of 0 along all the equal inputs may be what is left of each one's own.
     alone = [differences.side(1, np.eye(len(point)), sign).limits for sign in (1, -1)]
-    slack += _ROUNDINGS * around.eps * np.nansum(np.abs(cotangent[:, None] * alone))
+    slack += _ROUNDINGS_OF_SLOPES * around.eps * np.nansum(np.abs(cotangent[:, None] * alone))
 
     def outside(slopes: list[Array]) -> OutsideSlopes | None:
         """Each output may take any of its slopes. A NaN, for no limit, rules nothing out."""

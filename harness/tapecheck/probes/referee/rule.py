@@ -30,7 +30,7 @@ from tapecheck.probes.referee.result import (
 from tapecheck.probes.referee.slopes import Differences, Slopes
 from tapecheck.probes.referee.view import View
 from tapecheck.probes.traits import input_class
-from tapecheck.probes.values import is_matrix, limits
+from tapecheck.probes.values import coarsest_limits, is_matrix
 
 # Roundings that a sound kernel may add up. 4 or 64 would change no verdict on a known defect.
 _ROUNDINGS = 16
@@ -55,10 +55,7 @@ class Referee:
     def __init__(self, probe: Probe, outputs: Sequence[Array]) -> None:
         self._probe, self._outputs = probe, outputs
         self._arrays = arrays_of(probe)
-        # An op that changes the dtype is as coarse as the coarser of the two.
-        dtypes = {probe.dtype} | {y.dtype.name for y in outputs if y.dtype.kind not in "iub"}
-        epsilons, tinies, largests = zip(*map(limits, dtypes), strict=True)
-        self._eps, self._tiny, self._max = max(epsilons), max(tinies), min(largests)
+        self._eps, self._tiny, self._max = coarsest_limits(probe.dtype, outputs)
         self._function = RealFunction(probe, self._arrays.operands, Layout.of(outputs))
         self._v = self._function.sources.pack(self._arrays.directions)
         self._has_matrix = any(map(is_matrix, probe.row.operands))

@@ -10,6 +10,11 @@ from tapecheck.run.fuzz.shard import Explore, ShardResult, Spent
 SHARD_SECONDS = 5.0
 
 
+def new_plan(ops, **traits):
+    surveys = dict.fromkeys(ops, 60)
+    return Plan(surveys=surveys, visits=Counter(), replays={}, examples=None, seed=0, **traits)
+
+
 def share_of_tapes(plan, shards):
     explored = 0
     for _ in range(shards):
@@ -25,31 +30,13 @@ def share_of_tapes(plan, shards):
 
 @pytest.mark.parametrize(("shares_ops", "meanwhile"), [(False, 0.1), (True, 0.5)])
 def test_tapes_give_way_to_new_surveys_and_are_not_paid_back_afterwards(shares_ops, meanwhile):
-    plan = Plan(
-        surveys={"sin": 60},
-        visits=Counter(),
-        replays={},
-        draws_tapes=True,
-        compiles=False,
-        shares_ops=shares_ops,
-        examples=None,
-        seed=0,
-    )
+    plan = new_plan(["sin"], draws_tapes=True, compiles=False, shares_ops=shares_ops)
     shares = [share_of_tapes(plan, shards) for shards in (12, 60, 20)]
     assert shares == pytest.approx([0.5, meanwhile, 0.5], abs=0.06)
 
 
 def test_every_op_is_visited_before_a_cheap_one_is_visited_again():
-    plan = Plan(
-        surveys={"sin": 60, "matmul": 60},
-        visits=Counter(),
-        replays={},
-        draws_tapes=False,
-        compiles=True,
-        shares_ops=False,
-        examples=None,
-        seed=0,
-    )
+    plan = new_plan(["sin", "matmul"], draws_tapes=False, compiles=True, shares_ops=False)
     visited = []
     for _ in range(3):
         assignment = plan.next(SHARD_SECONDS)

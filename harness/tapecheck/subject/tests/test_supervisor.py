@@ -1,6 +1,7 @@
 import sys
 import time
 import venv
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,17 @@ def start(name, **limits):
 def value(host, source, *inputs):
     [outcome] = host.run(Script(source), [inputs])
     return outcome.value
+
+
+def test_a_script_that_must_be_alone_meets_no_other_and_leaves_the_warm_process_be():
+    with start("reference") as host:
+        scripts = [PID, *[replace(PID, alone=True)] * 2, PID]
+        warm, first, second, still = (host.run(script)[0].value for script in scripts)
+        assert warm == still
+        assert len({warm, first, second}) == 3
+        assert host.runs == 4
+        spare = psutil.Process(second)
+    assert not psutil.wait_procs([spare], timeout=10)[1]
 
 
 def test_a_loop_that_raised_while_traced_leaves_the_next_script_alone(host_of):
