@@ -1,6 +1,6 @@
 """Scripts, the only thing that ever runs on a subject, and their outcomes."""
 
-import ast
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, assert_never
@@ -38,17 +38,12 @@ class Script:
 
 
 def paths_called(source: str, roots: Mapping[str, str]) -> set[str]:
-    """The needs that a text's calls make, given each name in scope with its path from the root.
+    """The needs that a printed script makes, given each name in scope with its path from the root.
 
     Keywords are left out: a subject that lacks one rejects the call.
     """
-    paths = set()
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Call):
-            root, _, path = ast.unparse(node.func).partition(".")
-            if root in roots and path.replace(".", "_").isidentifier():
-                paths.add(roots[root] + path)
-    return paths
+    calls = re.findall(r"(?<![\w.])(\w+)\.([\w.]+)\(", source)
+    return {roots[root] + path for root, path in calls if root in roots}
 
 
 @dataclass(frozen=True)
