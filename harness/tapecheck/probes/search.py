@@ -20,7 +20,7 @@ from tapecheck.subject.supervisor import Host
 # on a clock: any worker can be given any visit.
 _VISIT, _PROBE, _TRACE, _COMPILE = 300, 4, 50, 120
 # So many more inputs cost about as much as compiling their script did.
-_EFFORT_ONCE_COMPILED = 128
+_EFFORT_ONCE_COMPILED = 192
 
 
 def visit(host: Host, op: str, number: int, seed: int, scope: Scope, budget: SearchBudget) -> None:
