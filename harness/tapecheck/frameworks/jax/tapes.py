@@ -98,10 +98,20 @@ class _Printer:
                 )
             elif out in self.run.makers:
                 preparation, value = self._compute(step, top)
+                notes = notes and self._is_repeatable(step, out)
                 is_noted = notes and isinstance(statement, s.Computation)
                 value = f'note("{out}", {value})' if is_noted else value
                 lines += [*preparation, f"{out} = {value}"]
         return lines
+
+    def _is_repeatable(self, step: Step, out: str) -> bool:
+        """Whether a call computes the very same numbers again, so that they can be anchors.
+
+        XLA may turn a division by a broadcast value into a product, in one of the two only.
+        """
+        expressions, shape = s.expressions(step.statement), self.run.shape
+        divisors = [one.operands[1] for one in expressions if FORMS[one.form].op == "divide"]
+        return all(isinstance(y, str) and shape(y) == shape(out) for y in divisors)
 
     def results(self) -> list[str]:
         last = self.run.steps[-1]

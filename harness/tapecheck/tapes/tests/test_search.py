@@ -259,3 +259,23 @@ def test_a_program_that_is_declined_is_unsupported(host_of):
     verdict = try_tape(check, host_of("tf,mode=xla"))
     assert verdict.status == "unsupported"
     assert "UnimplementedError" in verdict.reason
+
+
+@pytest.mark.parametrize(
+    ("divisor", "source", "numbers"), [("v1", "v1", [-0.43, -1.36]), (3.0, "v0", [14.2, 14.21])]
+)
+def test_a_quotient_that_jax_rounds_otherwise_under_grad_is_no_fault(
+    divisor, source, numbers, host_of
+):
+    """Near a zero of the cosine, the quotient's last place decides the gradient's fifth digit."""
+    program = s.Program(
+        (s.Leaf("v0", "variable"), s.Leaf("v1", "variable")),
+        (
+            *(s.NewTape("t0"), s.Enter("t0")),
+            s.Apply("a0", s.Expression("{0} / {1}", ("v0", divisor))),
+            s.Apply("a1", s.Expression("tf.sin({0})", ("a0",))),
+            *(s.Exit("t0"), s.Gradient("g0", "t0", "a1", source)),
+        ),
+    )
+    inputs = tuple(Frozen.of(np.float32(x)) for x in (numbers, -0.2924))
+    assert try_tape(TapeCheck(program, inputs), host_of("jax")).status == "pass"
