@@ -19,8 +19,8 @@ from tapecheck.subject.supervisor import Host
 # Rough CPU milliseconds. They only decide how batches are dealt to visits, which must not depend
 # on a clock: any worker can be given any visit.
 _VISIT, _PROBE, _TRACE, _COMPILE = 300, 4, 50, 120
-# So many more inputs cost about as much as compiling their script did.
-_EFFORT_ONCE_COMPILED = 192
+# By order: so many more inputs cost about as much as compiling their script did.
+_EFFORT_ONCE_COMPILED = {1: 192, 2: 64}
 
 
 def visit(host: Host, op: str, number: int, seed: int, scope: Scope, budget: SearchBudget) -> None:
@@ -91,9 +91,10 @@ def _batches(
 
 def _filled(batch: Batch, subject: Subject) -> Batch:
     """A Jacobian gains nothing by it, since it is traced anew for every input."""
-    if not subject.compiles or METHODS[batch.way].gives == "pairs":
+    way = METHODS[batch.way]
+    if not subject.compiles or way.gives == "pairs":
         return batch
-    return replace(batch, effort=max(batch.effort, _EFFORT_ONCE_COMPILED))
+    return replace(batch, effort=max(batch.effort, _EFFORT_ONCE_COMPILED[way.order]))
 
 
 def _try(probes: list[Probe], host: Host, shrinker: Shrinker, budget: SearchBudget) -> None:
