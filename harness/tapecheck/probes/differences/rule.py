@@ -88,12 +88,18 @@ class DifferenceJudge:
         return self._known[order, thorough]
 
     def _is_smooth(self, order: int, share: float, *, thorough: bool = True) -> bool:
-        """Up to this order. A second derivative that vanishes is measured against the first."""
-        size = 0.0
+        """Up to this order. A second derivative that vanishes is measured against the first.
+
+        Errors are held to the slopes, and to the changes over the coordinates' own sizes. By slope
+        alone, a long step across a pole would pass for flat beside a small coordinate's.
+        """
+        assert isinstance(self._tables, Tables)
+        sizes, slope, change = self._tables.sizes, 0.0, 0.0
         for k in range(1, order + 1):
             table = self._table(k, thorough=thorough)
-            size = max(size, _largest(table.axes.values))
-            if not table.is_smooth(share * size):
+            slope = max(slope, _largest(table.axes.values))
+            change = max(change, _largest(table.axes.values * sizes))
+            if not table.is_smooth(share * np.minimum(slope, change / sizes)):
                 return False
         return True
 

@@ -34,13 +34,13 @@ class Table:
     """Along directions that move every coordinate. No axis shows the kink of a median of equals."""
     directions: Array
 
-    def is_smooth(self, allowed: float) -> bool:
-        """Whether each error is rounding or at most `allowed`, and the axes predict the rest."""
+    def is_smooth(self, allowed: float | Array) -> bool:
+        """Whether each error is rounding or its axis's `allowed`, and the axes predict the rest."""
         axes, oblique, sizes = self.axes, self.oblique, np.abs(self.directions.T)
         misfit = np.abs(oblique.values - axes.values @ self.directions.T)
         return bool(
             np.all(axes.errors <= allowed + _ROUNDINGS * axes.rounding)
-            and np.all(oblique.errors <= allowed + _ROUNDINGS * oblique.rounding)
+            and np.all(oblique.errors <= np.min(allowed) + _ROUNDINGS * oblique.rounding)
             and np.all(misfit <= oblique.errors + axes.errors @ sizes)
         )
 
