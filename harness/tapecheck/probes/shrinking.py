@@ -4,6 +4,7 @@ What is left names the cause. So this is a fixed series of ablations, which ends
 from any probe of one defect, and it stops as soon as the cause is one that was seen before.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
@@ -189,6 +190,7 @@ class Shrinker:
             operands = _values(witness.probe)
             operands[position] = base[position]
             witness = self._first(witness, [_holding(witness.probe, operands)])
+        witness = self._first(witness, _at_ordinary_size(witness.probe))
         if sum(x.size for x in base) > _MOST_ENTRIES:
             return witness
         for entries in _groups(witness.probe):
@@ -240,6 +242,19 @@ def _replacements(
                 changed[position].flat[index] = candidate
             if np.abs(candidate) < np.inf and _fit(probe, changed, probe.dtype):
                 yield _holding(probe, changed)
+
+
+def _at_ordinary_size(probe: Probe) -> Iterator[Probe]:
+    """Each matrix scaled as a whole, by a power of 2. No other change keeps one singular."""
+
+    def scaled(x: Array) -> Array:
+        _, exponent = math.frexp(np.abs(x).max(initial=0))
+        return x * HUGE / 2.0**exponent
+
+    pairs = zip(probe.row.operands, _values(probe), strict=True)
+    moved = _holding(probe, [scaled(x) if is_matrix(operand) else x for operand, x in pairs])
+    if input_class(probe) in ("tiny", "huge") and input_class(moved) not in ("tiny", "huge"):
+        yield moved
 
 
 def _further_out(probe: Probe) -> Iterator[Probe]:

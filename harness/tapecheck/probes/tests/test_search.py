@@ -71,6 +71,15 @@ def test_a_slight_error_at_an_extreme_input_is_followed_until_it_is_plain_to_see
     assert float(failure.observed) >= 1.01 * float(failure.expected)
 
 
+@pytest.mark.parametrize("scale", [2, 1e4, 2**-10])
+def test_a_defect_at_singular_matrices_has_one_cause_at_any_size(scale, host_of):
+    host = host_of("jax")
+    check = probe("linalg.lu", scale * np.array([[1, 2], [2, 4]]))
+    witness = Witness(check, worst(examine([check], host)[0]))
+    cause = Shrinker(host, Scope(), SearchBudget(seconds=600, grace=60)).settle(witness)
+    assert cause == "linalg.lu/nonfinite/gradient/degenerate"
+
+
 def test_the_numbers_beside_an_empty_operand_name_no_cause():
     zeros = probe("depthwise_conv2d", np.zeros((0, 2, 2, 1)), np.zeros((2, 2, 1, 1)))
     cause = cause_of(zeros, METHODS["gradient"], "wrong")
