@@ -8,15 +8,14 @@ processes for TensorFlow and JAX, and then that of today's second run. `fuzz` co
 ops judged among those that the published `check` judges on that subject.
 """
 
+import ctypes
 import os
 import subprocess
 import sys
 import tempfile
-import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from pathlib import Path
-
-from usage import Usage
 
 from tapecheck.core.results import JUDGED
 from tapecheck.frameworks import parse_subject
@@ -25,31 +24,35 @@ from tapecheck.run.output import read_results
 RELEASED = "6fe3166"
 ROOT = Path(__file__).resolve().parent.parent
 PACKAGES = ("harness", "reference_impl", "spec_cases")
+PR_SET_CHILD_SUBREAPER = 36
 
 
 def run(tree, *arguments):
-    """Its CPU seconds and its results."""
+    """Its CPU seconds and its results. Call it in a process of its own, on Linux."""
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(str(tree / package) for package in PACKAGES),
         "TAPECHECK_CACHE": str(tree / "cache"),
     }
     command = [sys.executable, "-m", "tapecheck", *arguments, "-n", "1", "--out", "out"]
-    with subprocess.Popen(command, cwd=tree, env=environment, stdout=subprocess.DEVNULL) as process:
-        usage = Usage(process.pid)
-        while process.poll() is None:
-            usage.sample()
-            time.sleep(0.5)
-    return usage.cpu_seconds, read_results(tree / "out")
+    # A host that is killed leaves its worker an orphan, whose time would be charged to nobody.
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
+    subprocess.run(command, cwd=tree, env=environment, stdout=subprocess.DEVNULL)
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
+    spent = os.times()
+    return spent.children_user + spent.children_system, read_results(tree / "out")
 
 
 def side_by_side(trees, *arguments):
-    with ThreadPoolExecutor() as pool:
-        return list(pool.map(lambda tree: run(tree, *arguments), trees))
+    with ProcessPoolExecutor(len(trees), max_tasks_per_child=1) as pool:
+        started = [pool.submit(run, tree, *arguments) for tree in trees]
+        return [one.result() for one in started]
 
 
 def check(trees):
     arguments = ("check", "-s", "tf", "-s", "jax")
-    runs = [*side_by_side(trees, *arguments), run(trees[-1], *arguments)]
+    runs = [*side_by_side(trees, *arguments), *side_by_side(trees[-1:], *arguments)]
     for name, (seconds, results) in zip((RELEASED, "today", "today, again"), runs, strict=True):
         ratio = seconds / runs[0][0]
         print(f"{name}: {len(results.checks):,} checks in {seconds:.0f} CPU seconds ({ratio:.2f})")
