@@ -40,6 +40,7 @@ _MAGNIFIED = 256
 # From here on, 1/x changes by at most half of itself a unit, and exp(-x) by all of itself.
 _FAR_OUT = 2
 _NOT_FINITE = Inconclusive("the forward value is not finite")
+_NO_VALUE = Inconclusive("an empty output cannot show that these numbers are in the op's domain")
 _ILL_CONDITIONED = Inconclusive("the derivative is ill-conditioned")
 _DISPUTED = Convention("frameworks and their users dispute the derivative there")
 _NEAR_KINK = Inconclusive("a few roundings of the input, as across a kink, explain the error")
@@ -172,6 +173,8 @@ class Referee:
             # An infinite constant among the outputs spares the others, but has no agreed slope.
             if not np.isfinite(self._function.outputs.pack(self._outputs)).all():
                 return _NOT_FINITE
+            if not self._function.outputs.size and input_class(self._probe):
+                return _NO_VALUE
             symptom, bad = "nonfinite", ~np.isfinite(observed)
         elif np.any(error > band):
             symptom, bad = "wrong", error > band

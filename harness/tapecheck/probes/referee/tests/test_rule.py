@@ -54,6 +54,13 @@ def test_a_gradient_in_another_dtype_is_wrong():
     assert symptom(ruling) == "dtype"
 
 
+@pytest.mark.parametrize(("variance", "expected"), [(0, Inconclusive), (2.25, "nonfinite")])
+def test_an_empty_output_does_not_hide_a_pole(variance, expected):
+    operands = np.zeros((0, 2)), [0.75, 1.5], [1.25, variance], [], [], variance / 3.5
+    check = probe("nn.batch_normalization", *operands, sources="mean")
+    assert symptom(rule(check, [0, math.nan])) == expected
+
+
 def test_none_may_stand_for_zero():
     assert rule(probe("floor", 0.75), None) == Agrees()
 
