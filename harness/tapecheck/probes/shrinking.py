@@ -61,14 +61,7 @@ class Shrinker:
             witness = self._starker(self._after(witness, self._simpler_call))
             return self._report(self._tidied(witness))
         rest = (self._simpler_way, self._simpler_call, self._simpler_dtype, self._tidied)
-        narrowed = [] if witness.failure.order == 0 else list(self._single_sources(witness))
-        # What fails for every source is one finding. But the first rows' causes name each source
-        # even then, and users' files hold those.
-        if not narrowed or (
-            witness.probe.row.moderate and len(narrowed) == len(witness.probe.sources)
-        ):
-            narrowed = [witness]
-        return min(self._report(self._after(alone, *rest)) for alone in narrowed)
+        return min(self._report(self._after(one, *rest)) for one in self._by_source(witness))
 
     def _after(self, witness: Witness, *steps: Callable[[Witness], Witness]) -> Witness:
         """A step that succeeds may free some operands, so they are made plainer again."""
@@ -118,6 +111,20 @@ class Shrinker:
             if simpler := self._again(witness, probe, loosely=loosely):
                 return simpler
         return witness
+
+    def _by_source(self, witness: Witness) -> list[Witness]:
+        """What fails for every source is one finding, whichever of them the probe was drawn with.
+
+        But the first rows' causes name each source even then, and users' files hold those.
+        """
+        op = witness.probe.row
+        if witness.failure.order == 0:
+            return [witness]
+        if op.moderate:
+            witness = self._first(witness, [witness.probe.but(sources=op.names)])
+        narrowed = list(self._single_sources(witness))
+        is_whole = op.moderate and len(narrowed) == len(witness.probe.sources)
+        return [witness] if is_whole or not narrowed else narrowed
 
     def _single_sources(self, witness: Witness) -> Iterator[Witness]:
         """Each source that fails alone. One may have a known defect, and another a new one."""

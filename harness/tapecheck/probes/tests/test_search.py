@@ -30,6 +30,11 @@ def grave(budget):
     return {f.cause: (witness, f) for witness, f in budget.found if f.kind not in MILD_KINDS}
 
 
+def settled(check, host):
+    witness = Witness(check, worst(examine([check], host)[0]))
+    return Shrinker(host, Scope(), SearchBudget(seconds=600, grace=60)).settle(witness)
+
+
 def test_a_known_defect_does_not_hide_another_in_the_same_op(host_of):
     host = host_of(PLANTED)
     at_zero, at_one = "sin/wrong/gradient/zero", "sin/wrong/gradient/point"
@@ -53,12 +58,9 @@ def test_a_defect_that_shows_everywhere_has_one_cause_and_a_plain_witness(seed, 
 def test_a_rule_that_raises_has_one_cause_whatever_the_way_and_the_exception(way, host_of):
     host = host_of("tf")
     check = probe("top_k", [1, 3, 2], way=way, call="index_type=tf.int64")
-    judged = worst(examine([check], host)[0])
-    if judged.verdict.failure is None:
+    if try_probe(check, host).failure is None:
         pytest.skip("this release has no such defect")
-    cause = Shrinker(host, Scope(), SearchBudget(seconds=600, grace=60)).settle(
-        Witness(check, judged)
-    )
+    cause = settled(check, host)
     assert cause == "math.top_k/raises-InvalidArgumentError/gradient/index_type-int64"
 
 
@@ -73,11 +75,14 @@ def test_a_slight_error_at_an_extreme_input_is_followed_until_it_is_plain_to_see
 
 @pytest.mark.parametrize("scale", [2, 1e4, 2**-10])
 def test_a_defect_at_singular_matrices_has_one_cause_at_any_size(scale, host_of):
-    host = host_of("jax")
     check = probe("linalg.lu", scale * np.array([[1, 2], [2, 4]]))
-    witness = Witness(check, worst(examine([check], host)[0]))
-    cause = Shrinker(host, Scope(), SearchBudget(seconds=600, grace=60)).settle(witness)
-    assert cause == "linalg.lu/nonfinite/gradient/degenerate"
+    assert settled(check, host_of("jax")) == "linalg.lu/nonfinite/gradient/degenerate"
+
+
+@pytest.mark.parametrize("sources", ["a", "b", "a b"])
+def test_a_defect_of_every_source_has_one_cause_whichever_was_drawn(sources, host_of):
+    check = probe("special.beta", [0.75, 1.5], [1.25, 1.5], way="second", sources=sources)
+    assert settled(check.but(seed=2), host_of("jax")) == "jax.scipy.special.beta/wrong/second/tie"
 
 
 def test_the_numbers_beside_an_empty_operand_name_no_cause():
