@@ -90,6 +90,8 @@ def _cause_of_value(probe: Probe, symptom: str = "") -> str:
     """No way of differentiating and no source has a part in a value."""
     values = input_class(probe)
     where = values if values in ("", "tiny", "huge") else "special"
+    if "empty" in call_traits(probe.row, probe.form):
+        where = "empty"
     parts = [probe.op, "value", symptom, dtype_trait(probe.dtype), where]
     return "/".join(part for part in parts if part)
 

@@ -91,6 +91,15 @@ def test_the_numbers_beside_an_empty_operand_name_no_cause():
     assert cause == "nn.depthwise_conv2d/wrong/gradient/empty"
 
 
+def test_a_wrong_value_for_an_empty_batch_is_not_named_like_one_for_any(monkeypatch):
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "1")
+    check = probe("conv1d", np.zeros((0, 3, 1)), [[[0.75]], [[1.5]]], dtype="float32")
+    with Host(parse_subject("tf")) as host:
+        if try_probe(check, host).failure is None:
+            pytest.skip("this release has no such defect")
+        assert settled(check, host) == "nn.conv1d/value/empty"
+
+
 def test_a_way_that_raises_whatever_the_op_is_blamed_on_one(host_of):
     host = host_of(PLANTED)
     assert try_probe(probe("cos", 1, way="jacobian"), host).status == "unsupported"
