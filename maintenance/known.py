@@ -41,6 +41,7 @@ format = {FORMAT}
 """
 
 UNJUDGED = ("unsupported", "inconclusive")
+CANCELLING = ("/tiny", "/huge", "/ill-conditioned")
 Fields = dict[str, object]
 
 
@@ -97,7 +98,7 @@ class Runs:
             flaws = " or ".join(sorted({failure.flaw for failure in failures}))
             return Pin(cause, flaws, noise=f"Its runs ended as: {', '.join(endings)}.")
         # The digits that cancellation leaves are the processor's, even where no two here differ.
-        is_residue = cause.endswith(("/tiny", "/huge")) and error_of(worst) is not None
+        is_residue = cause.endswith(CANCELLING) and error_of(worst) is not None
         is_steady = all(same_observation(first.observed, one.observed) for one in failures)
         return Pin(cause, worst, first.observed if is_steady and not is_residue else None)
 

@@ -76,6 +76,12 @@ def test_an_entry_is_as_strict_as_its_runs_allow(written, runs, observed, flaw, 
     assert bool(entry.reason) == is_noisy
 
 
+@pytest.mark.parametrize("cause", ["abs/order1/tiny", "linalg.svd/wrong/gradient/ill-conditioned"])
+def test_the_digits_that_cancellation_leaves_are_not_pinned(written, cause):
+    [entry], _, _ = written(run("2.22.0", "0.6", cause=cause))
+    assert (entry.observed, entry.flaw, entry.noisy) == (None, "error 0.2", False)
+
+
 def test_a_check_that_ends_in_two_ways_is_held_to_those(written):
     [entry], _, _ = written(run("2.22.0", "raises ValueError"), run("2.22.0", "raises KeyError"))
     admitted = [entry.admits("raises", f"raises {x}Error") for x in ("Value", "Key", "Type")]
