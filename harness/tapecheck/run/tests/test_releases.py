@@ -89,3 +89,11 @@ def test_bisect_knows_each_shipped_release(name):
 def test_a_subject_that_cannot_be_had_is_refused_at_once(name, words):
     with pytest.raises(UsageError, match=words):
         parse_subject(name)
+
+
+@pytest.mark.parametrize("kernels", [None, "Nehalem"], ids=["its own", "an old processor's"])
+def test_the_gate_is_green_whichever_kernels_lapack_takes(tapecheck, monkeypatch, kernels):
+    if kernels:
+        monkeypatch.setenv("OPENBLAS_CORETYPE", kernels)
+    done = tapecheck("check", "-s", "jax,mode=jit", "--ops", "linalg.pinv", "-n", 1)
+    assert done.status == 0, done.text
