@@ -89,7 +89,7 @@ def in_any_dtype(cause: str) -> str:
 def _cause_of_value(probe: Probe, symptom: str = "") -> str:
     """No way of differentiating and no source has a part in a value."""
     values = input_class(probe)
-    where = values if values in ("", "tiny", "huge") else "special"
+    where: str = values if values in ("", "tiny", "huge") else "special"
     if "empty" in call_traits(probe.row, probe.form):
         where = "empty"
     parts = [probe.op, "value", symptom, dtype_trait(probe.dtype), where]
