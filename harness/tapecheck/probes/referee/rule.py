@@ -266,7 +266,8 @@ class Referee:
         # cancellation is as noisy as the terms that cancelled. Half the digits is the limit.
         scale = view.scale(terms, value, first.table)
         band = tolerance + math.sqrt(self._eps) * scale + self._tiny / self._eps
-        if self._is_saturated(first.table) or not (first.table.any() or value.any()):
+        is_tail = self._is_saturated(first.table) or self._levels_off(first.table)
+        if is_tail or not (first.table.any() or value.any()):
             # A tail is what is left of terms of size 1, as in softmax - 1, and has their noise. So
             # is a function that is zero throughout, such as the `lbeta` of one number.
             band += self._rounding(view.terms(np.ones_like(table)))
@@ -307,6 +308,19 @@ class Referee:
         # Still further out, an output is below even float64.
         has_vanished = (size == 0) & ~first.any(1)
         return bool(is_in_tail.any() and np.all(is_in_tail | has_vanished))
+
+    def _levels_off(self, first: Array) -> bool:
+        """Whether a complex function is far out on its way to a constant, as `tanh` is (KINK-16).
+
+        Unlike a power, it then bends as much as it slopes. For a real one the value over the input
+        allows as much, but a large imaginary part says nothing of the function's scale.
+        """
+        sources = [self._arrays.operands[i] for i in self._probe.positions]
+        if not all(x.dtype.kind == "c" and np.all(np.abs(x.real) >= _FAR_OUT) for x in sources):
+            return False
+        second = self._differences.slopes(2)
+        least_bend = _largest(first) * _largest(self._v) / 2
+        return second is not None and _largest(second.table) > least_bend
 
     def _distrust(self, value_jitter: Array, true: Array) -> Inconclusive | None:
         """Reasons not to blame the derivative rule for a mismatch."""

@@ -67,7 +67,7 @@ def test_each_catalogued_cause_is_known_to_fuzz():
     }
     for defect in catalogue().values():
         # As the defect's own entries have it. What is worse than those is rightly new.
-        flaws = {entry.flaw for entry in ENTRIES if entry.defect == defect.id}
+        flaws = {f for x in ENTRIES if x.defect == defect.id for f in x.flaw.split(" or ")}
         for cause in defect.causes:
             found = [
                 gate.fuzzed(fresh(cause, f)) for gate in gates[defect.framework] for f in flaws

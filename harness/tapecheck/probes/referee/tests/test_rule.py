@@ -61,6 +61,20 @@ def test_an_empty_output_does_not_hide_a_pole(variance, expected):
     assert symptom(rule(check, [0, math.nan])) == expected
 
 
+@pytest.mark.parametrize(
+    ("op", "at", "expected"),
+    [
+        ("sigmoid", 40 - 3e10j, "accuracy"),
+        ("tanh", 20 + 1e10j, "accuracy"),
+        ("expm1", -40 + 1e10j, "accuracy"),
+        ("sigmoid", 30 - 3e10j, "wrong"),
+        ("acos", 3 - 1e20j, "wrong"),
+    ],
+)
+def test_a_slope_of_zero_in_a_complex_tail_is_graded_as_in_a_real_one(op, at, expected):
+    assert symptom(rule(probe(op, at, dtype="complex128"), 0)) == expected
+
+
 def test_none_may_stand_for_zero():
     assert rule(probe("floor", 0.75), None) == Agrees()
 
