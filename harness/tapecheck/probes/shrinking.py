@@ -258,9 +258,11 @@ def _at_ordinary_size(probe: Probe) -> Iterator[Probe]:
         _, exponent = math.frexp(np.abs(x).max(initial=0))
         return x * HUGE / 2.0**exponent
 
+    if input_class(probe) not in ("tiny", "huge"):
+        return
     pairs = zip(probe.row.operands, _values(probe), strict=True)
     moved = _holding(probe, [scaled(x) if is_matrix(operand) else x for operand, x in pairs])
-    if input_class(probe) in ("tiny", "huge") and input_class(moved) not in ("tiny", "huge"):
+    if input_class(moved) not in ("tiny", "huge"):
         yield moved
 
 

@@ -56,6 +56,7 @@ class Referee:
     def __init__(self, probe: Probe, outputs: Sequence[Array]) -> None:
         self._probe, self._outputs = probe, outputs
         self._arrays = arrays_of(probe)
+        self._sources = [self._arrays.operands[i] for i in probe.positions]
         self._eps, self._tiny, self._max = coarsest_limits(probe.dtype, outputs)
         self._function = RealFunction(probe, self._arrays.operands, Layout.of(outputs))
         self._v = self._function.sources.pack(self._arrays.directions)
@@ -112,8 +113,7 @@ class Referee:
                 return None
 
     def _forms(self, way: DiffMethod) -> list[tuple[Shape, str]]:
-        sources = [self._arrays.operands[i] for i in self._probe.positions]
-        return self._view(way).forms(sources, self._outputs)
+        return self._view(way).forms(self._sources, self._outputs)
 
     def _unusable(self) -> Inconclusive | None:
         if self._probe.is_large:
@@ -315,8 +315,7 @@ class Referee:
         Unlike a power, it then bends as much as it slopes. For a real one the value over the input
         allows as much, but a large imaginary part says nothing of the function's scale.
         """
-        sources = [self._arrays.operands[i] for i in self._probe.positions]
-        if not all(x.dtype.kind == "c" and np.all(np.abs(x.real) >= _FAR_OUT) for x in sources):
+        if not all(x.dtype.kind == "c" and np.all(abs(x.real) >= _FAR_OUT) for x in self._sources):
             return False
         second = self._differences.slopes(2)
         least_bend = _largest(first) * _largest(self._v) / 2
