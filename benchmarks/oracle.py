@@ -23,10 +23,10 @@ import numpy as np
 
 import reftape
 from tapecheck.core.arrays import Array, numpy_dtype
-from tapecheck.core.script import Inputs, Outcome, Script
 from tapecheck.frameworks import parse_subject
+from tapecheck.judge.bound import judge_runs
+from tapecheck.script import Inputs, Outcome, Script
 from tapecheck.subject.supervisor import Host
-from tapecheck.tapes.bound import judge_runs
 from tapecheck.tapes.causes import blame
 from tapecheck.tapes.program import printer
 from tapecheck.tapes.program import syntax as s

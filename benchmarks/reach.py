@@ -16,10 +16,10 @@ import tomllib
 from collections import defaultdict
 from pathlib import Path
 
-from tapecheck.core.script import Returned, Script
 from tapecheck.core.strength import Share, record
 from tapecheck.frameworks import parse_subject
 from tapecheck.run.suite import shipped_checks
+from tapecheck.script import Returned, Script
 from tapecheck.subject.supervisor import Host
 
 REASONS = tomllib.loads(Path(__file__).with_name("unreached.toml").read_text())

@@ -31,10 +31,10 @@ from usage import Usage
 
 from tapecheck.core.arrays import Frozen
 from tapecheck.core.budget import Scope, SearchBudget
-from tapecheck.core.script import Inputs, Outcome, Raised, Returned, Script
 from tapecheck.frameworks import parse_subject
 from tapecheck.ops.table import OPS
 from tapecheck.probes.search import survey_visits, visit
+from tapecheck.script import Inputs, Outcome, Raised, Returned, Script
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host
 from tapecheck.tapes.program import syntax as s

@@ -6,8 +6,9 @@ import ml_dtypes
 import numpy as np
 
 from tapecheck.core.arrays import Array, literal
-from tapecheck.core.script import Sparse, Value, show
+from tapecheck.core.showing import show
 from tapecheck.core.verdict import Kind
+from tapecheck.script import Sparse, Value
 
 # A case is a handful of well-conditioned ops, each within a few units in the last place on any
 # device. 32 units cover that, and are still 4e-6 in float32. The tolerance is relative to each

@@ -6,8 +6,9 @@ from dataclasses import replace
 from tapecheck.cases.compare import assertion, compare
 from tapecheck.core.process_failure import process_failure
 from tapecheck.core.results import CaseRecord, Spelling
-from tapecheck.core.script import Raised, Returned, Script, Sparse, Value, show, show_outcome
+from tapecheck.core.showing import show, show_outcome
 from tapecheck.core.verdict import Failure, Kind, Reproducer, Verdict
+from tapecheck.script import Raised, Returned, Script, Sparse, Value
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host
 from tapecheck_cases import Case

@@ -9,7 +9,7 @@ from packaging.version import Version
 
 import tapecheck_cases
 from tapecheck.core.reach import Reach, Severity
-from tapecheck.core.script import Mode
+from tapecheck.script import Mode
 
 SHIPPED = Path(tapecheck_cases.__file__).parent
 CATALOGUE = SHIPPED / "defects.toml"

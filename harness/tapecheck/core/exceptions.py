@@ -2,7 +2,7 @@
 
 import re
 
-from tapecheck.core.script import Raised
+from tapecheck.script import Raised
 
 _REFUSALS = {"NotImplementedError", "UnimplementedError"}
 # Frameworks also decline with these. Python's own "does not support" is a TypeError, and a bug.

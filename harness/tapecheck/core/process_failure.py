@@ -4,17 +4,9 @@ import re
 from textwrap import shorten
 
 from tapecheck.core.exceptions import headline
-from tapecheck.core.script import (
-    Crashed,
-    Inputs,
-    Misplaced,
-    Outcome,
-    Raised,
-    Script,
-    TimedOut,
-    show_outcome,
-)
+from tapecheck.core.showing import show_outcome
 from tapecheck.core.verdict import Failure, Kind, Reproducer, Verdict
+from tapecheck.script import Crashed, Inputs, Misplaced, Outcome, Raised, Script, TimedOut
 
 
 def process_failure(

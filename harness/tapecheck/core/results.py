@@ -6,8 +6,8 @@ import msgspec
 
 from tapecheck.core.flaws import flaw_of
 from tapecheck.core.reach import Reach, Severity
-from tapecheck.core.script import Mode
 from tapecheck.core.verdict import Curve, Kind
+from tapecheck.script import Mode
 
 FORMAT = 1
 

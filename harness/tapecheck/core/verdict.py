@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from tapecheck.core.flaws import flaw_of
-from tapecheck.core.script import Inputs
+from tapecheck.script import Inputs
 
 Kind = Literal["wrong", "nonfinite", "raises", "crash", "timeout", "accuracy", "convention"]
 

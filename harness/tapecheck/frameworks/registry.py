@@ -5,7 +5,7 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-from tapecheck.core.script import Mode
+from tapecheck.script import Mode
 from tapecheck.subject.framework import Framework
 
 OWN = "module:attribute"

@@ -1,1 +1,1 @@
-"""Only the path under which the error bound was released."""
+"""The error bound, which judges any script that runs on the reference."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from tapecheck.core.arrays import Array, entries, literal, numpy_dtype, widened
 from tapecheck.core.exceptions import headline
-from tapecheck.core.script import Raised, Script, Value, show, show_outcome
+from tapecheck.core.showing import show, show_outcome
 from tapecheck.core.verdict import Failure, Kind, Reproducer
 from tapecheck.ops.row import spell
 from tapecheck.probes.data import Probe
@@ -26,6 +26,7 @@ from tapecheck.probes.referee.result import (
     WrongValue,
 )
 from tapecheck.probes.traits import call_traits, dtype_trait, input_class, input_rarity
+from tapecheck.script import Raised, Script, Value
 
 _LIMITS = (
     "Limits of one-sided difference quotients of the op's forward definition, in ball arithmetic "

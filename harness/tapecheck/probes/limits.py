@@ -4,12 +4,12 @@ import numpy as np
 
 from tapecheck.core.arrays import Frozen
 from tapecheck.core.exceptions import is_fault, is_internal, is_refusal
-from tapecheck.core.script import Raised, Returned, Value
 from tapecheck.ops.row import Call, Op
 from tapecheck.ops.table import OPS
 from tapecheck.probes.data import Probe
 from tapecheck.probes.printer import inputs_for, script_for
 from tapecheck.probes.values import freeze, plain
+from tapecheck.script import Raised, Returned, Value
 from tapecheck.subject.supervisor import Host
 
 # Every tape has it, in every dtype, and its second derivative is not zero.

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from tapecheck.core.arrays import Array, widened
-from tapecheck.core.script import Returned, Value, show
+from tapecheck.core.showing import show
 from tapecheck.core.verdict import Failure, Verdict
 from tapecheck.probes.data import Probe
 from tapecheck.probes.failures import FailureBuilder
@@ -17,6 +17,7 @@ from tapecheck.probes.printer import inputs_for, script_for
 from tapecheck.probes.referee.result import Convention, WrongValue
 from tapecheck.probes.traits import input_class
 from tapecheck.probes.values import limits
+from tapecheck.script import Returned, Value
 from tapecheck.subject.supervisor import Host
 
 _BASIS = "The op has no definition here, but {} gives this for the same call. One of them is wrong."

@@ -11,11 +11,11 @@ from functools import lru_cache
 from typing import ClassVar
 
 from tapecheck.core.arrays import Array
-from tapecheck.core.script import Mode, Script, paths_called
 from tapecheck.ops.row import COMPLEX, Call, Op, Spelling, spell
 from tapecheck.probes.data import Probe
 from tapecheck.probes.inputs import arrays_of, outputs_of
 from tapecheck.probes.methods import DiffMethod, MethodName
+from tapecheck.script import Mode, Script, paths_called
 from tapecheck.subject.naming import Subject
 
 _WEIGHTS: dict[MethodName | None, str] = {

@@ -10,7 +10,6 @@ import numpy as np
 from tapecheck.core.arrays import Array
 from tapecheck.core.exceptions import is_fault, is_internal, is_refusal
 from tapecheck.core.process_failure import process_failure
-from tapecheck.core.script import Outcome, Raised, Returned, Script, Value
 from tapecheck.core.verdict import MILD_KINDS, Curve, Failure, Verdict
 from tapecheck.ops.row import COMPLEX
 from tapecheck.probes.data import Probe
@@ -23,6 +22,7 @@ from tapecheck.probes.printer import inputs_for, script_for
 from tapecheck.probes.referee import Referee, RefereeResult, is_ordinary, judge_value
 from tapecheck.probes.referee.result import Agrees, Convention, Differs, Inconclusive
 from tapecheck.probes.values import HUGE, TINY, freeze, plain
+from tapecheck.script import Outcome, Raised, Returned, Script, Value
 from tapecheck.subject.supervisor import Host
 
 _POINTS_EACH_SIDE = 12

@@ -10,13 +10,13 @@ from packaging.version import InvalidVersion, Version
 
 from tapecheck.cases.trial import CaseReader
 from tapecheck.core.results import CheckRecord, Counts, Finding, Results, Status, SubjectRecord
-from tapecheck.core.script import Mode
 from tapecheck.frameworks import framework_of
 from tapecheck.frameworks.registry import modes_of
 from tapecheck.ops.table import OPS
 from tapecheck.probes.printer import ProbePrinter
 from tapecheck.report.defects import catalogued
 from tapecheck.report.file_names import file_name
+from tapecheck.script import Mode
 from tapecheck.subject.framework import Profile
 
 FAILING: frozenset[Status] = frozenset({"fail", "known", "noted"})

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from tapecheck.core.script import Mode
+from tapecheck.script import Mode
 
 Part = TypeVar("Part")
 

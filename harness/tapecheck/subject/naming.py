@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tapecheck.core.script import Mode
+from tapecheck.script import Mode
 from tapecheck.subject.framework import Framework
 
 NIGHTLY = "nightly"

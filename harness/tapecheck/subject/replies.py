@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from ml_dtypes import bfloat16
 
-from tapecheck.core.script import Misplaced, Opaque, Outcome, Raised, Returned, Sparse, Value
+from tapecheck.script import Misplaced, Opaque, Outcome, Raised, Returned, Sparse, Value
 from tapecheck.subject.host.wire import Message, unpack_array
 
 

@@ -5,9 +5,10 @@ from textwrap import indent, shorten, wrap
 
 from tapecheck.core.arrays import literal
 from tapecheck.core.privacy import scrub
-from tapecheck.core.script import Crashed, Raised, TimedOut, show_outcome
+from tapecheck.core.showing import show_outcome
 from tapecheck.core.verdict import Failure, Reproducer
 from tapecheck.core.wording import printable
+from tapecheck.script import Crashed, Raised, TimedOut
 from tapecheck.subject.naming import Subject, with_version
 from tapecheck.subject.supervisor import Host
 

@@ -11,8 +11,8 @@ import numpy as np
 from tapecheck.core.errors import UsageError
 from tapecheck.core.exceptions import is_internal
 from tapecheck.core.process_failure import passing_error
-from tapecheck.core.script import Crashed, Inputs, Outcome, Raised, Script, TimedOut
 from tapecheck.core.verdict import Failure
+from tapecheck.script import Crashed, Inputs, Outcome, Raised, Script, TimedOut
 from tapecheck.subject.host.wire import Message, pack_array
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.process import Meter, Process, describe_exit

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from tapecheck.core.script import Crashed, Raised
+from tapecheck.script import Crashed, Raised
 from tapecheck.tapes.program import printer
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.edits import rebuilt, through

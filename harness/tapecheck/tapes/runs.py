@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import ClassVar
 
 from tapecheck.core.exceptions import headline, is_refusal
-from tapecheck.core.script import Crashed, Inputs, Mode, Outcome, Raised, Returned, Script, TimedOut
+from tapecheck.judge.bound import BoundMismatch, BoundResult, judge_runs
+from tapecheck.judge.bound.derivatives import USUAL, Table
+from tapecheck.script import Crashed, Inputs, Mode, Outcome, Raised, Returned, Script, TimedOut
 from tapecheck.subject.supervisor import About, Host
-from tapecheck.tapes.bound import BoundMismatch, BoundResult, judge_runs
-from tapecheck.tapes.bound.derivatives import USUAL, Table
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.edits import rebuilt
 from tapecheck.tapes.program.printer import Inexpressible

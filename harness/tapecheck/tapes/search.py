@@ -6,8 +6,8 @@ import numpy as np
 
 from tapecheck.core.arrays import Frozen
 from tapecheck.core.budget import Scope, SearchBudget
-from tapecheck.core.script import Inputs
 from tapecheck.core.verdict import Failure, Verdict
+from tapecheck.script import Inputs
 from tapecheck.subject.supervisor import Host
 from tapecheck.tapes.causes import blame, earliest
 from tapecheck.tapes.generator.options import GeneratorOptions

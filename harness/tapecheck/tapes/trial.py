@@ -5,8 +5,9 @@ from textwrap import shorten
 
 from tapecheck.core.exceptions import is_internal
 from tapecheck.core.process_failure import process_failure
-from tapecheck.core.script import Raised, show_outcome
+from tapecheck.core.showing import show_outcome
 from tapecheck.core.verdict import Failure, Reproducer, Verdict
+from tapecheck.script import Raised
 from tapecheck.subject.supervisor import Host
 from tapecheck.tapes.causes import Blame, blame, earliest
 from tapecheck.tapes.program import syntax as s

@@ -8,7 +8,7 @@ import reftape
 from reftape import door
 from tapecheck.cases.compare import compare
 from tapecheck.cases.trial import try_case
-from tapecheck.core.script import Sparse
+from tapecheck.script import Sparse
 from tapecheck.tests import faulty_tapes
 from tapecheck_cases import all_cases
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tapecheck.core.arrays import Array, entries
-from tapecheck.core.script import show
+from tapecheck.core.showing import show
 from tapecheck.core.verdict import Kind, Verdict
 from tapecheck.core.wording import counted
 from tapecheck.user.display import Displayed, Section, listed

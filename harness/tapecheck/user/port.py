@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from tapecheck.core.arrays import Array
 from tapecheck.core.errors import UsageError
-from tapecheck.core.script import show
+from tapecheck.core.showing import show
 from tapecheck.user.differences import Comparison, Difference, Side
 from tapecheck.user.findings import Undecided
 from tapecheck.user.functions.base import Function, Values, could_be_input, describe, eps_of, widen

@@ -7,8 +7,9 @@ import pytest
 
 from reftape.tests import combinations
 from tapecheck.cases.compare import compare
-from tapecheck.core.script import Raised, Returned, Script, show_outcome
+from tapecheck.core.showing import show_outcome
 from tapecheck.frameworks import parse_subject
+from tapecheck.script import Raised, Returned, Script
 from tapecheck.subject.supervisor import Host
 
 PRELUDE = """

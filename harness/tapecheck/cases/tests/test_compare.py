@@ -7,7 +7,7 @@ import pytest
 from ml_dtypes import bfloat16
 
 from tapecheck.cases.compare import assertion, compare
-from tapecheck.core.script import Sparse
+from tapecheck.script import Sparse
 
 
 def f32(values):

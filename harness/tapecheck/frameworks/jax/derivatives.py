@@ -2,7 +2,7 @@
 
 import reftape as tf
 from reftape.tensor import Tensor
-from tapecheck.tapes.bound.derivatives import (
+from tapecheck.judge.bound.derivatives import (
     USUAL,
     Table,
     broadcasting,

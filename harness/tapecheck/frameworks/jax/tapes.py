@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import assert_never
 
-from tapecheck.core.script import Mode, Script, paths_called
 from tapecheck.frameworks.jax.derivatives import DERIVATIVES
 from tapecheck.frameworks.jax.probes import ROOTS
+from tapecheck.script import Mode, Script, paths_called
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.features import accidents
 from tapecheck.tapes.program.forms import FORMS

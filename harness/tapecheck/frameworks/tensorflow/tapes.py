@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from tapecheck.core.script import Mode, Script
+from tapecheck.script import Mode, Script
 from tapecheck.subject.supervisor import About
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.features import accidents

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from flint import acb, arb, ctx
 
-from tapecheck.core.script import Returned, Script
 from tapecheck.frameworks import framework_of
 from tapecheck.ops.balls import each
 from tapecheck.ops.table import OPS
 from tapecheck.probes.printer import ProbePrinter, expression
+from tapecheck.script import Returned, Script
 
 FAMILIES = {
     "Reductions, scans and segments": 21,

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from tapecheck.core.arrays import Array, widened
-from tapecheck.core.script import Outcome, Returned, Script
 from tapecheck.probes.data import Probe
 from tapecheck.probes.differences.lines import Lines
 from tapecheck.probes.printer import ProbePrinter, script_for, stacked_script
 from tapecheck.probes.referee.function import Layout
 from tapecheck.probes.values import cast, freeze, limits
+from tapecheck.script import Outcome, Returned, Script
 from tapecheck.subject.supervisor import Host
 
 # Every stack has this many points, so that one trace or compilation serves them all.

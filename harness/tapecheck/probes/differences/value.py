@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tapecheck.core.script import Value
 from tapecheck.probes.data import Probe
 from tapecheck.probes.values import freeze, plain
+from tapecheck.script import Value
 
 
 def is_plainest(probe: Probe) -> bool:

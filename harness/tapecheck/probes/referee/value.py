@@ -8,7 +8,6 @@ import numpy as np
 from flint import acb, arb, ctx
 
 from tapecheck.core.arrays import Array, widened
-from tapecheck.core.script import Value
 from tapecheck.ops.balls import Ball, each
 from tapecheck.ops.row import COMPLEX
 from tapecheck.probes.data import Probe
@@ -19,6 +18,7 @@ from tapecheck.probes.referee.large import large_values
 from tapecheck.probes.referee.neighbours import spread
 from tapecheck.probes.referee.result import Malformed, WrongValue
 from tapecheck.probes.values import is_matrix, limits
+from tapecheck.script import Value
 
 _LEAST, _MOST = 1e-6, 1e4
 _BITS = 400

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from tapecheck.core.script import Script
 from tapecheck.probes import Probe
 from tapecheck.probes.methods import METHODS
 from tapecheck.probes.referee.function import Layout, RealFunction
 from tapecheck.probes.referee.slopes import Differences
 from tapecheck.probes.referee.tests.making import probe, referee, true_outputs
 from tapecheck.probes.trial import try_probe
+from tapecheck.script import Script
 from tapecheck.subject.reproducer import reproduces
 
 VERSIONS = {"tf": "2.22.0", "jax": "0.10.2"}

@@ -5,12 +5,12 @@ import pytest
 
 from tapecheck.core.arrays import Frozen
 from tapecheck.core.exceptions import is_fault
-from tapecheck.core.script import Raised
 from tapecheck.ops.table import OPS
 from tapecheck.probes import Probe
 from tapecheck.probes.referee.tests.making import probe
 from tapecheck.probes.tests.test_search import grave, search
 from tapecheck.probes.trial import try_probe
+from tapecheck.script import Raised
 from tapecheck.subject.reproducer import reproduces
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.trial import try_tape

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from tapecheck.core.exceptions import headline, is_refusal
-from tapecheck.core.script import Raised
 from tapecheck.frameworks import parse_subject
 from tapecheck.ops.table import OPS
 from tapecheck.probes import Probe
@@ -19,6 +18,7 @@ from tapecheck.probes.referee.result import Differs
 from tapecheck.probes.referee.tests.making import probe
 from tapecheck.probes.trial import examine, try_probe
 from tapecheck.probes.values import freeze
+from tapecheck.script import Raised
 from tapecheck.subject.reproducer import reproduces
 
 FAMILIES = ("Core", "Elementwise", "Complex", "Special functions")

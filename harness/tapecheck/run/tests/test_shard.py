@@ -5,11 +5,11 @@ from contextlib import closing
 import pytest
 
 from tapecheck.core.budget import Scope, SearchBudget
-from tapecheck.core.script import Script
 from tapecheck.probes.referee.tests.making import probe
 from tapecheck.probes.trial import try_probe
 from tapecheck.run.fuzz.shard import Deadlines, Shard, Visits, _Hosts, _ShardWork
 from tapecheck.run.settings import RunConfig, Settings
+from tapecheck.script import Script
 from tapecheck.subject import supervisor
 
 

@@ -1,4 +1,4 @@
-"""Probing a subject for what a script needs. `tapecheck.core.script.Script` gives the grammar."""
+"""Probing a subject for what a script needs. `tapecheck.script.Script` gives the grammar."""
 
 from __future__ import annotations
 

@@ -10,8 +10,9 @@ import pytest
 from ml_dtypes import bfloat16
 
 from tapecheck.core.errors import UsageError
-from tapecheck.core.script import Crashed, Misplaced, Raised, Returned, Script, TimedOut, show
+from tapecheck.core.showing import show
 from tapecheck.frameworks import parse_subject
+from tapecheck.script import Crashed, Misplaced, Raised, Returned, Script, TimedOut
 from tapecheck.subject import supervisor
 from tapecheck.subject.supervisor import Host, Limits, OutOfTime
 

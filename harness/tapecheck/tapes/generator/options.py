@@ -6,7 +6,7 @@ from functools import cached_property
 from math import prod
 
 from tapecheck.core.arrays import real_dtype
-from tapecheck.core.script import Mode
+from tapecheck.script import Mode
 from tapecheck.tapes.program.forms import DTYPES, FORMS, Form, Shape
 
 Lacks = Callable[[Iterable[str]], list[str]]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from textwrap import indent
 
-from tapecheck.core.script import Script
+from tapecheck.script import Script
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.history import Step, forms_of
 from tapecheck.tapes.program.misuses import MISUSES

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from tapecheck.core.script import Script
+from tapecheck.script import Script
 from tapecheck.tapes.program.forms import FORMS, result_type
 
 SHAPES = [(), (2,), (2, 2), (2, 1), (2, 2, 2)]

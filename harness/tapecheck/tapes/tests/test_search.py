@@ -5,12 +5,12 @@ import pytest
 
 from tapecheck.core.arrays import Frozen
 from tapecheck.core.budget import Scope, SearchBudget
-from tapecheck.core.script import Raised
 from tapecheck.frameworks import parse_subject
+from tapecheck.judge.bound import BoundMismatch, BoundResult
+from tapecheck.script import Raised
 from tapecheck.subject.reproducer import reproduces
 from tapecheck.subject.supervisor import Host
 from tapecheck.tapes import TapeCheck, ops_of
-from tapecheck.tapes.bound import BoundMismatch, BoundResult
 from tapecheck.tapes.causes import blame
 from tapecheck.tapes.generator.strategies import sample
 from tapecheck.tapes.program import syntax as s

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from tapecheck.core.script import Raised, show_outcome
+from tapecheck.core.showing import show_outcome
 from tapecheck.frameworks import parse_subject
 from tapecheck.ops.table import OPS
 from tapecheck.probes import Probe
@@ -16,6 +16,7 @@ from tapecheck.run.findings import finding_of
 from tapecheck.run.gate import Gate
 from tapecheck.run.policy import Policy
 from tapecheck.run.suite import shipped_by_id, shipped_checks
+from tapecheck.script import Raised
 from tapecheck.subject.supervisor import Host
 from tapecheck.tests.breaks import planting
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from tapecheck.core.arrays import Array
-from tapecheck.core.script import show
+from tapecheck.core.showing import show
 from tapecheck.core.verdict import Kind, Verdict
 from tapecheck.user.clock import BudgetSpent, TimeBudget
 from tapecheck.user.findings import ENTRIES_ALONE, GUESS, Check, Mismatch

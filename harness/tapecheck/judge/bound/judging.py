@@ -10,11 +10,11 @@ import numpy as np
 
 import reftape
 from reftape.door import intercept
-from tapecheck.core.script import Inputs, Mode, Raised, Returned
-from tapecheck.tapes.bound.checker import BoundChecker
-from tapecheck.tapes.bound.derivatives import USUAL, Table
-from tapecheck.tapes.bound.interceptor import BoundInterceptor, NeedsNumbers, RuleFailed
-from tapecheck.tapes.bound.result import BoundResult
+from tapecheck.judge.bound.checker import BoundChecker
+from tapecheck.judge.bound.derivatives import USUAL, Table
+from tapecheck.judge.bound.interceptor import BoundInterceptor, NeedsNumbers, RuleFailed
+from tapecheck.judge.bound.result import BoundResult
+from tapecheck.script import Inputs, Mode, Raised, Returned
 
 
 def judge_runs(

@@ -6,8 +6,8 @@ import pytest
 import reftape as tf
 from reftape.door import intercept
 from tapecheck.core.arrays import widened
-from tapecheck.tapes.bound.balls import Ball
-from tapecheck.tapes.bound.interceptor import Bounded, BoundInterceptor
+from tapecheck.judge.bound.balls import Ball
+from tapecheck.judge.bound.interceptor import Bounded, BoundInterceptor
 
 LANES = 60
 EXPRESSIONS = """

@@ -5,7 +5,7 @@ do to it. Where the subject reported its forward values, each is checked and the
 from it, so forward errors cannot compound and no branch can flip.
 """
 
-from tapecheck.tapes.bound.judging import judge_runs
-from tapecheck.tapes.bound.result import BoundMismatch, BoundResult
+from tapecheck.judge.bound.judging import judge_runs
+from tapecheck.judge.bound.result import BoundMismatch, BoundResult
 
 __all__ = ["BoundMismatch", "BoundResult", "judge_runs"]

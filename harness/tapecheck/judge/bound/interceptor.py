@@ -18,9 +18,9 @@ from reftape.dtypes import DType
 from reftape.tape import Recording
 from reftape.tensor import IndexedSlices, Tensor, fresh_id
 from tapecheck.core.arrays import Array, widened
-from tapecheck.tapes.bound.balls import FORMATS, Ball, exact, lanes_of
-from tapecheck.tapes.bound.derivatives import Table
-from tapecheck.tapes.bound.rules import COMPILED_RULES, FOR_COMPLEX, MOVES, RULES
+from tapecheck.judge.bound.balls import FORMATS, Ball, exact, lanes_of
+from tapecheck.judge.bound.derivatives import Table
+from tapecheck.judge.bound.rules import COMPILED_RULES, FOR_COMPLEX, MOVES, RULES
 
 _INDEXED = frozenset({"gather", "gather_rows", "gather_variable", "scatter_add"})
 # Their parameters cannot be hashed, or their errors depend on the indices.

@@ -15,7 +15,7 @@ from reftape.ops.functions import sigmoid_kernel
 from reftape.ops.indexing import Key, gather_kernel, scatter_kernel
 from reftape.ops.reductions import Axes, cumsum_kernel
 from tapecheck.core.arrays import Array
-from tapecheck.tapes.bound.balls import FORMATS, Ball, Format, rounded, summed
+from tapecheck.judge.bound.balls import FORMATS, Ball, Format, rounded, summed
 
 Rule = Callable[..., Ball]
 

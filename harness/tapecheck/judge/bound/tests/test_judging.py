@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import reftape
-from tapecheck.core.script import Raised, Returned, Script
 from tapecheck.judge.bound import judge_runs
+from tapecheck.script import Raised, Returned, Script
 
 
 def tape_script(*steps, result="tape.gradient(y, x)"):

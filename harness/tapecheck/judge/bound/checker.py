@@ -11,11 +11,12 @@ import reftape as tf
 from reftape.dtypes import DType
 from tapecheck.core.arrays import Array, widened
 from tapecheck.core.exceptions import is_internal
-from tapecheck.core.script import Opaque, Raised, Returned, Sparse, Value, show
+from tapecheck.core.showing import show
 from tapecheck.core.verdict import Kind
-from tapecheck.tapes.bound.balls import FORMATS, RADII_ALLOWED, Ball, exact, lanes_of
-from tapecheck.tapes.bound.interceptor import Bounded, BoundInterceptor, StandIn
-from tapecheck.tapes.bound.result import BoundMismatch, BoundResult, Difference, Path, Reason
+from tapecheck.judge.bound.balls import FORMATS, RADII_ALLOWED, Ball, exact, lanes_of
+from tapecheck.judge.bound.interceptor import Bounded, BoundInterceptor, StandIn
+from tapecheck.judge.bound.result import BoundMismatch, BoundResult, Difference, Path, Reason
+from tapecheck.script import Opaque, Raised, Returned, Sparse, Value
 
 # The subject's value in each lane that is still being compared.
 Found = dict[int, Value]
