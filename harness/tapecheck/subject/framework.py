@@ -39,6 +39,16 @@ class Profile:
     """Those in which each new shape costs a compilation to machine code."""
 
 
+@dataclass(frozen=True)
+class LiveCode:
+    """A framework's part in the checks of a user's own code, which imports the framework."""
+
+    package: str
+    """It is loaded only once the user's code has imported this."""
+    module: str
+    """The module whose `LIVE` is a `tapecheck.live.seam.Live`."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Framework:
     profile: Profile

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tapecheck.frameworks import jax, tensorflow
 from tapecheck.frameworks.keras.probes import KerasOnJax, KerasOnTensorFlow
-from tapecheck.subject.framework import Framework, Profile
+from tapecheck.subject.framework import Framework, LiveCode, Profile
 
 _PROFILE = Profile(
     name="keras",
@@ -26,7 +26,7 @@ def _on(backend: str, engine: Framework, printer: object, peer: int) -> Framewor
         engine,
         profile=replace(_PROFILE, modes=(backend,)),
         host=Path(__file__).with_name("host.py"),
-        parts=(printer,),
+        parts=(printer, LiveCode("keras", f"{__name__}.live")),
         imports=lambda library: choice + engine.imports(library),
         settings="",
         environment={"KERAS_BACKEND": backend},

@@ -7,7 +7,7 @@ from tapecheck.cases.trial import CaseReader
 from tapecheck.frameworks.registry import OWN, import_own
 from tapecheck.frameworks.tensorflow.probes import TensorFlowProbes
 from tapecheck.frameworks.tensorflow.tapes import TensorFlowTapes
-from tapecheck.subject.framework import Framework, Profile
+from tapecheck.subject.framework import Framework, LiveCode, Profile
 from tapecheck_cases.case import Case, Example
 
 _RELEASES = (
@@ -74,7 +74,7 @@ _TENSORFLOW = replace(
         modes=_MODES,
         compiling_modes=("xla",),
     ),
-    parts=(_AllCases(), *_PRINTERS),
+    parts=(_AllCases(), *_PRINTERS, LiveCode("tensorflow", f"{__name__}.live")),
     imports=lambda _: "import tensorflow as tf",
     bfloat16="bfloat16 = tf.bfloat16.as_numpy_dtype",
 )
