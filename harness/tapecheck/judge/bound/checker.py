@@ -10,7 +10,6 @@ import numpy as np
 import reftape as tf
 from reftape.dtypes import DType
 from tapecheck.core.arrays import Array, widened
-from tapecheck.core.exceptions import is_internal
 from tapecheck.core.showing import show
 from tapecheck.core.verdict import Kind
 from tapecheck.judge.bound.balls import FORMATS, RADII_ALLOWED, Ball, exact, lanes_of
@@ -121,7 +120,7 @@ class BoundChecker:
         outcome = self._outcomes[lane]
         is_in_doubt = self._interceptor.in_doubt[lane] or self._interceptor.is_unbounded
         # No branch that rounding could choose ends in an internal error.
-        if not is_in_doubt or (isinstance(outcome, Raised) and is_internal(outcome)):
+        if not is_in_doubt or (isinstance(outcome, Raised) and outcome.kind == "device"):
             self._mismatches.setdefault(lane, mismatch)
 
     def _differs(

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import reftape
+from tapecheck.frameworks.jax.tapes import JaxTapes
+from tapecheck.frameworks.tensorflow.tapes import TensorFlowTapes
 from tapecheck.judge.bound import judge_runs
 from tapecheck.script import Raised, Returned, Script
 
@@ -173,10 +175,9 @@ def test_exceptions_are_outcomes():
 )
 def test_each_dialect_has_its_own_kinks(host_of, ours, theirs):
     run = f"def program(jax, x):\n    return jax.grad(lambda x: {theirs})(x)"
-    for dialect, verdict in ("jax", "pass"), ("tf", "fail"):
-        assert said(judged(host_of("jax"), tape_script(ours), 0, run=run, dialect=dialect)) == [
-            verdict
-        ]
+    for printer, verdict in (JaxTapes, "pass"), (TensorFlowTapes, "fail"):
+        dialect = {"derivatives": printer.derivatives, "has_tape": printer.has_tape}
+        assert said(judged(host_of("jax"), tape_script(ours), 0, run=run, **dialect)) == [verdict]
 
 
 THIRD_DERIVATIVE_OF_SOFTMAX = """
