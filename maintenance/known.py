@@ -6,7 +6,6 @@ and releases that they lack keep their entries. A failure is accepted only if th
 cause, so nothing is listed unread.
 """
 
-import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,6 +15,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
+from tapecheck.core.causes import Cause
 from tapecheck.core.defects import Defect, catalogue, defect_of
 from tapecheck.core.files import write_atomically
 from tapecheck.core.flaws import error_of, is_within
@@ -41,7 +41,7 @@ format = {FORMAT}
 """
 
 UNJUDGED = ("unsupported", "inconclusive")
-CANCELLING = ("/tiny", "/huge", "/ill-conditioned")
+CANCELLING = ("tiny", "huge", "ill-conditioned")
 Fields = dict[str, object]
 
 
@@ -72,7 +72,7 @@ class Pin:
 
 def unstable_pin(defect: Defect) -> Pin:
     """What an unstable defect is held to, however alike its runs happened to be."""
-    if errors := sorted(set(re.findall(r"/raises-(\w+)", " ".join(defect.causes)))):
+    if errors := sorted({error for x in defect.causes if (error := Cause.parse(x).error)}):
         flaws = " or ".join(f"raises {error}" for error in errors)
         return Pin("", flaws, noise="Which of them it raises varies from run to run.")
     return Pin("", "wrong", noise="It reads memory that was never written.")
@@ -98,7 +98,7 @@ class Runs:
             flaws = " or ".join(sorted({failure.flaw for failure in failures}))
             return Pin(cause, flaws, noise=f"Its runs ended as: {', '.join(endings)}.")
         # The digits that cancellation leaves are the processor's, even where no two here differ.
-        is_residue = cause.endswith(CANCELLING) and error_of(worst) is not None
+        is_residue = Cause.parse(cause).what in CANCELLING and error_of(worst) is not None
         is_steady = all(same_observation(first.observed, one.observed) for one in failures)
         return Pin(cause, worst, first.observed if is_steady and not is_residue else None)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -77,12 +77,25 @@ class Returned:
     notes: Sequence[tuple[str, npt.NDArray[Any]]] = field(default=(), repr=False)
 
 
+ErrorKind: TypeAlias = Literal["refusal", "rejection", "device", "fault"]
+"""A refusal says that the subject does not do this. A rejection turns down a dtype, a shape or an
+argument without those words. A device error is of the runtime or a resource, and says nothing of
+the call. Any other exception is a fault."""
+
+
 @dataclass(frozen=True)
 class Raised:
-    """`types` names the exception's class, then its bases."""
+    """`types` names the exception's class, then its bases. Its framework's `Errors` reads it."""
 
     types: tuple[str, ...]
     message: str
+    kind: ErrorKind = "fault"
+    headline: str = ""
+
+    @property
+    def declines(self) -> bool:
+        """Whether a limit of the subject can explain it."""
+        return self.kind in ("refusal", "rejection")
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from tapecheck.core.process_failure import process_failure
 from tapecheck.core.results import CaseRecord, Spelling
 from tapecheck.core.showing import show, show_outcome
 from tapecheck.core.verdict import Failure, Kind, Reproducer, Verdict
-from tapecheck.script import Raised, Returned, Script, Sparse, Value
+from tapecheck.script import Misplaced, Raised, Returned, Script, Sparse, Value
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host
 from tapecheck_cases import Case
@@ -68,11 +68,10 @@ def try_case(case: Case, host: Host) -> Verdict:
             rule=case.rule,
         )
         return Verdict(status="fail", failure=failure)
-    verdict = process_failure(outcome, _reproducer(example, source), place=case.id, rule=case.rule)
-    assert verdict is not None
-    if verdict.failure is None:
-        return verdict
-    return replace(verdict, failure=replace(verdict.failure, cause=case.id))
+    if isinstance(outcome, Misplaced):
+        return _unsupported(outcome.why)
+    failure = process_failure(outcome, _reproducer(example, source), case.id)
+    return Verdict(status="fail", failure=replace(failure, rule=case.rule))
 
 
 def record_of(case: Case) -> CaseRecord:

@@ -9,6 +9,7 @@ Users' files hold these names, so a text never changes its meaning. Its forms ar
     kink/euclidean_norm_at_zero                the id of a spec case, read as op/symptom
 """
 
+import re
 from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass
 from typing import Self
@@ -23,6 +24,11 @@ _ORDERS = {
 }
 _DTYPES = ("half", "complex")
 _SPECIAL_VALUES = ("zero", "point", "tie", "degenerate", "ill-conditioned", "tiny", "huge")
+
+
+def raising(error: str) -> str:
+    """The symptom of an exception of this name, which a subject is free to make up."""
+    return f"raises-{re.sub('[^A-Za-z0-9_]', '', error)}"
 
 
 @dataclass(frozen=True)

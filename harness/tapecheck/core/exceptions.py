@@ -1,49 +1,37 @@
 """Reading a subject's exception: what it says, and whether it is a refusal or a fault."""
 
 import re
+from typing import ClassVar
 
-from tapecheck.script import Raised
+from tapecheck.script import ErrorKind, Raised
 
-_REFUSALS = {"NotImplementedError", "UnimplementedError"}
-# Frameworks also decline with these. Python's own "does not support" is a TypeError, and a bug.
-_OBJECTIONS = {"ValueError", "InvalidArgumentError"}
 _DECLINING = re.compile(r"\b(not (yet |currently )?|only )(support|implemented)")
-# How a call is turned down without those words: a dtype, a shape or an argument is not taken.
-_REJECTIONS = {*_OBJECTIONS, "TypeError", "NotFoundError", "ImportError"}
-_LACKING = re.compile(r"(?<!'NoneType' object) has no attribute |\bUNIMPLEMENTED:")
-_INTERNAL = {
-    *("InternalError", "ResourceExhaustedError", "UnknownError", "AbortedError", "CancelledError"),
-    *("UnavailableError", "DataLossError", "DeadlineExceededError", "MemoryError", "SystemError"),
-}
-_INTERNAL_WORDS = re.compile(r"\b(INTERNAL|RESOURCE_EXHAUSTED):|\b(CUDA_ERROR|CU[A-Z]+_STATUS)_")
-_PREAMBLE = r"\s|in user code|Graph execution error|Detected at node|<stack"
+_LACKING = re.compile(r"(?<!'NoneType' object) has no attribute ")
 
 
-def headline(message: str) -> str:
-    """The line that says what went wrong, past any account of where it was raised."""
-    lines = [line for line in message.splitlines() if line.strip()]
-    wrapped = [line.partition(": ")[2] for line in lines if re.match(r"\s+\w+Error: ", line)]
-    own = [line for line in lines if not re.match(_PREAMBLE, line)]
-    return next(iter(wrapped[::-1] + own), "")
+class Errors:
+    """A framework's part in reading its exceptions. This much is plain Python's."""
 
+    device_errors: ClassVar = frozenset({"MemoryError", "SystemError"})
+    refusals: ClassVar = frozenset({"NotImplementedError"})
+    objections: ClassVar = frozenset({"ValueError"})
+    """Refusals if their words say so. Python's own "does not support" is a TypeError, and a bug."""
+    rejections: ClassVar = frozenset({"ValueError", "TypeError", "ImportError"})
 
-def is_internal(raised: Raised) -> bool:
-    """Whether the runtime, a resource or a device failed, which says nothing of the call."""
-    return bool(_INTERNAL.intersection(raised.types) or _INTERNAL_WORDS.search(raised.message))
+    def read(self, types: tuple[str, ...], message: str) -> Raised:
+        return Raised(types, message, self.kind(types, message), self.headline(message))
 
+    def kind(self, types: tuple[str, ...], message: str) -> ErrorKind:
+        """A gradient or a kernel that is merely missing from a registry is no refusal."""
+        if self.device_errors.intersection(types):
+            return "device"
+        declines = _DECLINING.search(message)
+        if self.refusals.intersection(types) or (declines and types[0] in self.objections):
+            return "refusal"
+        if declines or self.rejections.intersection(types) or _LACKING.search(message):
+            return "rejection"
+        return "fault"
 
-def is_refusal(raised: Raised) -> bool:
-    """A gradient or a kernel that is merely missing from a registry is no refusal."""
-    if is_internal(raised):
-        return False
-    if _REFUSALS.intersection(raised.types):
-        return True
-    return raised.types[0] in _OBJECTIONS and bool(_DECLINING.search(raised.message))
-
-
-def is_fault(raised: Raised) -> bool:
-    """Whether it is no way of declining a call, so that no limit of the subject can explain it."""
-    if is_internal(raised):
-        return True
-    has_the_words = _DECLINING.search(raised.message) or _LACKING.search(raised.message)
-    return not (is_refusal(raised) or _REJECTIONS.intersection(raised.types) or has_the_words)
+    def headline(self, message: str) -> str:
+        """The line that says what went wrong, past any account of where it was raised."""
+        return next((line for line in message.splitlines() if line[:1].strip()), "")

@@ -8,7 +8,7 @@ from typing import assert_never
 import numpy as np
 
 from tapecheck.core.arrays import Array, entries, literal, numpy_dtype, widened
-from tapecheck.core.exceptions import headline
+from tapecheck.core.causes import Cause, raising
 from tapecheck.core.showing import show, show_outcome
 from tapecheck.core.verdict import Failure, Kind, Reproducer
 from tapecheck.ops.row import spell
@@ -48,53 +48,46 @@ _MOST_SHOWN = 16
 _KINDS: dict[str, Kind] = {"nonfinite": "nonfinite", "accuracy": "accuracy"}
 
 
-def cause_of(probe: Probe, way: DiffMethod, symptom: str) -> str:
+def cause_of(probe: Probe, way: DiffMethod, symptom: str) -> Cause:
     """Names a defect by what a probe that shows it cannot do without, once it has been shrunk.
 
     The rarer the input, the less is told apart. One overflow shows as 0, inf or NaN, in any call,
     dtype and source, and naming each of those would make a list of known causes endless.
     """
     if symptom in ("accuracy", "convention"):
-        return f"{probe.op}/{symptom}"
+        return Cause(probe.op, symptom)
     if symptom == "widened":
         # It comes of a library's rules of promotion, which all of its ops share.
-        return "derivative/widened"
+        return Cause("derivative", symptom)
     if way.name == "jacobian" and symptom.startswith("raises") and has_empty_output(probe):
         # Vectorising over no rows breaks in a different place for each op, and is no op's fault.
-        return "jacobian/raises/empty-output"
+        return Cause(way.name, "raises", what="empty-output")
     if probe.exponent:
-        return f"{probe.op}/{symptom}/{way.name}/{'tiny' if probe.exponent < 0 else 'huge'}-seed"
+        size = "tiny" if probe.exponent < 0 else "huge"
+        return Cause(probe.op, symptom, way.name, what=f"{size}-seed")
     traits = call_traits(probe.row, probe.form)
     # Beside an empty operand the others' numbers go into nothing, whatever garbage comes back.
     values = "" if "empty" in traits else input_class(probe)
     if values in ("tiny", "huge") and symptom in ("wrong", "nonfinite", "none"):
-        return f"{probe.op}/order{way.order}/{values}"
+        return Cause(probe.op, way=f"order{way.order}", what=values)
     is_narrowed = len(probe.sources) == 1 < len(probe.row.operands)
-    parts = [
+    return Cause(
         probe.op,
         symptom,
         way.name,
-        f"d_{probe.sources[0]}" if is_narrowed else "",
-        dtype_trait(probe.dtype),
-        values or ".".join(sorted(traits)),
-    ]
-    return "/".join(part for part in parts if part)
+        source=probe.sources[0] if is_narrowed else "",
+        dtype=dtype_trait(probe.dtype),
+        what=values or ".".join(sorted(traits)),
+    )
 
 
-def in_any_dtype(cause: str) -> str:
-    """The cause that the same failure has if it shows in float64 too."""
-    op, *parts = cause.split("/")
-    return "/".join([op, *(part for part in parts if part not in ("half", "complex"))])
-
-
-def _cause_of_value(probe: Probe, symptom: str = "") -> str:
+def cause_of_value(probe: Probe, symptom: str = "") -> Cause:
     """No way of differentiating and no source has a part in a value."""
     values = input_class(probe)
     where: str = values if values in ("", "tiny", "huge") else "special"
     if "empty" in call_traits(probe.row, probe.form):
         where = "empty"
-    parts = [probe.op, "value", symptom, dtype_trait(probe.dtype), where]
-    return "/".join(part for part in parts if part)
+    return Cause(probe.op, symptom, "value", dtype=dtype_trait(probe.dtype), what=where)
 
 
 def _place(probe: Probe) -> str:
@@ -114,8 +107,7 @@ def _numbers(array: Array) -> str:
 
 
 def _words(raised: Raised) -> str:
-    words = re.sub(r"\{\{function_node .*?\}\}", "", headline(raised.message)).split()
-    return " ".join(words)[:200].rstrip(".")
+    return " ".join(raised.headline.split())[:200].rstrip(".")
 
 
 def _expected(array: Array) -> str:
@@ -158,7 +150,7 @@ class FailureBuilder:
         weighted = " with the script's weights" if probe.seed or probe.exponent else ""
         return Failure(
             kind=kind,
-            cause=cause_of(probe, self.way, symptom),
+            cause=str(cause_of(probe, self.way, symptom)),
             summary=f"{_place(probe)}: the {self.way.phrase}{weighted} {what}.",
             expected=expected,
             observed=observed,
@@ -177,7 +169,7 @@ class FailureBuilder:
     def raises(self, raised: Raised, truth: list[Array] | None) -> Failure:
         return self.failure(
             "raises",
-            f"raises-{raised.types[0]}",
+            raising(raised.types[0]),
             f"raises {raised.types[0]} after a good forward pass: {_words(raised)}",
             "a gradient" if truth is None else ", ".join(map(_numbers, truth)),
             show_outcome(raised),
@@ -189,7 +181,7 @@ class FailureBuilder:
             f"the op itself raises {raised.types[0]}: {_words(raised)}",
             "a value",
             show_outcome(raised),
-            symptom=f"raises-{raised.types[0]}",
+            symptom=raising(raised.types[0]),
             basis="The op has a value there, and this exception is no way of declining the call.",
         )
 
@@ -264,7 +256,7 @@ class FailureBuilder:
     ) -> Failure:
         return replace(
             self.failure(kind, symptom, what, expected, observed, assertion=assertion, basis=basis),
-            cause=_cause_of_value(self.probe, symptom),
+            cause=str(cause_of_value(self.probe, symptom)),
             summary=f"{_place(self.probe)}: {what}.",
             order=0,
         )

@@ -3,7 +3,6 @@
 import numpy as np
 
 from tapecheck.core.arrays import Frozen
-from tapecheck.core.exceptions import is_fault, is_internal, is_refusal
 from tapecheck.ops.row import Call, Op
 from tapecheck.ops.table import OPS
 from tapecheck.probes.data import Probe
@@ -18,13 +17,13 @@ _CONTROL = OPS["multiply"]
 
 def limit_behind(raised: Raised, probe: Probe, outputs: list[Value], host: Host) -> str | None:
     """The subject's limit that explains why a derivative raised after these outputs, if any."""
-    if is_refusal(raised):
+    if raised.kind == "refusal":
         return f"declines to differentiate it, with {raised.types[0]}"
-    if is_internal(raised):
+    if raised.kind == "device":
         return None
     if probe.way == "jacobian_loop" and not _suits_the_loop(probe, outputs):
         return "the loop takes no empty target and no mixed dtypes, whatever the op (JAC-07)"
-    if not is_fault(raised) and probe.row is not _CONTROL and control_raises(raised, probe, host):
+    if raised.declines and probe.row is not _CONTROL and control_raises(raised, probe, host):
         return f"this way of differentiating raises {raised.types[0]} on {_CONTROL.name} too"
     return None
 

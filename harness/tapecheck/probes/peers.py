@@ -1,17 +1,17 @@
-"""Holding a subject to its peer, such as Keras on one back end to Keras on the other.
+"""Holding a subject to its peers, such as Keras on one back end to Keras on the other.
 
-A definition binds both alike, so where a row has one the peer is only shown beside a convention.
+A definition binds both alike, so where a row has one a peer is only shown beside a convention.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from tapecheck.core.arrays import Array, widened
+from tapecheck.core.arrays import widened
 from tapecheck.core.showing import show
-from tapecheck.core.verdict import Failure, Verdict
+from tapecheck.core.verdict import Verdict
 from tapecheck.probes.data import Probe
-from tapecheck.probes.failures import FailureBuilder
+from tapecheck.probes.failures import FailureBuilder, cause_of_value
 from tapecheck.probes.methods import METHODS
 from tapecheck.probes.printer import inputs_for, script_for
 from tapecheck.probes.referee.result import Convention, WrongValue
@@ -21,25 +21,33 @@ from tapecheck.script import Returned, Value
 from tapecheck.subject.supervisor import Host
 
 _BASIS = "The op has no definition here, but {} gives this for the same call. One of them is wrong."
+_OUTVOTED = "The op has no definition here, but {} agree on this. So {} is the odd one out."
 
 
-def beside_peer(builder: FailureBuilder, verdict: Verdict, result: Value, host: Host) -> Verdict:
-    """The verdict on a first derivative, once the peer has had its say."""
+def beside_peers(builder: FailureBuilder, verdict: Verdict, result: Value, host: Host) -> Verdict:
+    """The verdict on a first derivative, once the peers have had their say."""
     probe, failure = builder.probe, verdict.failure
     is_convention = failure is not None and failure.kind == "convention"
     is_compared = probe.row.exact is None and failure is None and not probe.row.random
-    if not (is_convention or is_compared) or (peer := host.peer()) is None:
-        return verdict
-    if isinstance(peer, str):
-        return replace(verdict, reason=f"{verdict.reason} Not compared: {peer}".strip())
-    if (theirs := _result_on(peer, probe)) is None:
-        return verdict
-    name = peer.subject.name
+    theirs: dict[str, Value] = {}
+    for peer in host.peers() if is_convention or is_compared else ():
+        if isinstance(peer, str):
+            verdict = replace(verdict, reason=f"{verdict.reason} Not compared: {peer}".strip())
+        elif (given := _result_on(peer, probe)) is not None:
+            theirs[peer.subject.name] = given
     if failure:
-        summary = f"{failure.summary} On {name} it is {show(theirs[1])}."
-        return replace(verdict, failure=replace(failure, summary=summary))
-    if found := _disagreement(builder, verdict, result, theirs, name):
-        return replace(verdict, status="fail", reason="", failure=found)
+        shown = "".join(f" On {name} it is {show(given[1])}." for name, given in theirs.items())
+        return replace(verdict, failure=replace(failure, summary=failure.summary + shown))
+    if not theirs or input_class(probe) in ("tiny", "huge", "ill-conditioned"):
+        return verdict  # There they may round apart, and nothing says by how much.
+    # Values must agree where the op is smooth. Where they do, another slope is a convention.
+    if verdict.status == "pass":
+        return _on_values(builder, verdict, result[0], theirs, host.subject.name)
+    for name, given in theirs.items():
+        if not _difference(result[0], given[0], probe) and _difference(result[1], given[1], probe):
+            why = f"the op is not smooth there, and on {name} it is {show(given[1])}"
+            failure = builder.about(Convention(why), result[1])
+            return replace(verdict, status="fail", reason="", failure=failure)
     return verdict
 
 
@@ -51,32 +59,43 @@ def _result_on(peer: Host, probe: Probe) -> Value:
     return outcomes[0].value if isinstance(outcomes[0], Returned) else None
 
 
-def _disagreement(
-    builder: FailureBuilder, verdict: Verdict, ours: Value, theirs: Value, name: str
-) -> Failure | None:
-    """Values must agree where the op is smooth. Where they do, another slope is a convention."""
+def _on_values(
+    builder: FailureBuilder, verdict: Verdict, ours: Value, theirs: dict[str, Value], own: str
+) -> Verdict:
+    """A subject that is with the majority passes: the odd one's own run has the finding."""
     probe = builder.probe
-    if input_class(probe) in ("tiny", "huge", "ill-conditioned"):
-        return None  # There the two may round apart, and nothing says by how much.
-    for part, (found, expected) in enumerate(zip(ours[0], theirs[0], strict=True)):
-        if (allowed := _allowance(found, expected, probe)) is not None:
-            if verdict.status != "pass" or found.shape != expected.shape:
-                return None
-            failure = builder.about_value(WrongValue(part, widened(expected), allowed), ours[0])
-            summary = failure.summary.replace("is wrong", f"differs from that on {name}")
-            cause = failure.cause.replace("/value", "/peer-value")
-            return replace(failure, cause=cause, summary=summary, basis=_BASIS.format(name))
-    slopes = zip(ours[1], theirs[1], strict=True)
-    if verdict.status == "inconclusive" and any(_allowance(*x, probe) is not None for x in slopes):
-        why = f"the op is not smooth there, and on {name} it is {show(theirs[1])}"
-        return builder.about(Convention(why), ours[1])
+    others = {
+        name: wrong
+        for name, given in theirs.items()
+        if (wrong := _difference(ours, given[0], probe))
+        and np.shape(ours[wrong.part]) == wrong.expected.shape
+    }
+    if not others:
+        return verdict
+    names, first = " and ".join(others), next(iter(others))
+    if 2 * len(others) < 1 + len(theirs):
+        return replace(verdict, reason=f"{verdict.reason} The odd one out: {names}".strip())
+    is_outvoted = len(others) == len(theirs) > 1 and not any(
+        _difference(given[0], theirs[first][0], probe) for given in theirs.values()
+    )
+    failure = builder.about_value(others[first], ours)
+    named = names if is_outvoted else first
+    failure = replace(
+        failure,
+        cause=str(replace(cause_of_value(probe), way="peer-value")),
+        summary=failure.summary.replace("is wrong", f"differs from that on {named}"),
+        basis=(_OUTVOTED if is_outvoted else _BASIS).format(named, own),
+    )
+    return replace(verdict, status="fail", reason="", failure=failure)
+
+
+def _difference(found: Value, expected: Value, probe: Probe) -> WrongValue | None:
+    """The first of two lists' arrays that differ in half their digits. None counts as zeros."""
+    for part, pair in enumerate(zip(found, expected, strict=True)):
+        ours, theirs = (np.zeros(()) if x is None else widened(x) for x in pair)
+        is_comparable = ours.shape == theirs.shape or not ours.ndim * theirs.ndim
+        if is_comparable and np.isfinite(theirs).all():
+            allowed = limits(probe.dtype)[0] ** 0.5 * np.max(np.abs(theirs), initial=1)
+            if not np.all(np.abs(ours - theirs) <= allowed):
+                return WrongValue(part, theirs, np.full(theirs.shape, allowed))
     return None
-
-
-def _allowance(found: Array | None, expected: Array | None, probe: Probe) -> Array | None:
-    """Half the digits, if the two differ by more than that. None counts as zeros."""
-    ours, theirs = (np.zeros(()) if x is None else widened(x) for x in (found, expected))
-    if not np.isfinite(theirs).all() or (ours.shape != theirs.shape and ours.ndim * theirs.ndim):
-        return None
-    allowed = limits(probe.dtype)[0] ** 0.5 * np.max(np.abs(theirs), initial=1)
-    return None if np.all(np.abs(ours - theirs) <= allowed) else np.full(theirs.shape, allowed)

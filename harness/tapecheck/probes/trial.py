@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from tapecheck.core.arrays import Array
-from tapecheck.core.exceptions import is_fault, is_internal, is_refusal
+from tapecheck.core.causes import Cause, raising
 from tapecheck.core.process_failure import process_failure
 from tapecheck.core.verdict import MILD_KINDS, Curve, Failure, Verdict
 from tapecheck.ops.row import COMPLEX
@@ -17,12 +17,12 @@ from tapecheck.probes.differences import DifferenceJudge, is_plainest, is_spoile
 from tapecheck.probes.failures import FailureBuilder, cause_of
 from tapecheck.probes.limits import control_raises, limit_behind, takes_the_call
 from tapecheck.probes.methods import METHODS, DiffMethod
-from tapecheck.probes.peers import beside_peer
+from tapecheck.probes.peers import beside_peers
 from tapecheck.probes.printer import inputs_for, script_for
 from tapecheck.probes.referee import Referee, RefereeResult, is_ordinary, judge_value
 from tapecheck.probes.referee.result import Agrees, Convention, Differs, Inconclusive
 from tapecheck.probes.values import HUGE, TINY, freeze, plain
-from tapecheck.script import Outcome, Raised, Returned, Script, Value
+from tapecheck.script import Crashed, Misplaced, Outcome, Raised, Returned, Script, TimedOut, Value
 from tapecheck.subject.supervisor import Host
 
 _POINTS_EACH_SIDE = 12
@@ -168,7 +168,7 @@ def _judge(
                 failure = FailureBuilder(probe, step, script, way).about(ruling, found)
                 failed = _failed(probe, step, symptom, failure)
                 results.append(replace(failed, is_slight=_is_slight(ruling, found)))
-        if step.order == 1 and host.subject.peer:
+        if step.order == 1 and host.subject.framework.peers:
             first = FailureBuilder(probe, step, script, way)
             results[-1] = _compared(first, results[-1], outcome.value, host)
         if not results[-1].is_sound:
@@ -177,7 +177,7 @@ def _judge(
 
 
 def _compared(builder: FailureBuilder, judged: Judged, result: Value, host: Host) -> Judged:
-    verdict = beside_peer(builder, judged.verdict, result, host)
+    verdict = beside_peers(builder, judged.verdict, result, host)
     if judged.symptom or not verdict.failure:
         return replace(judged, verdict=verdict)
     return Judged(verdict, judged.way, "value" if verdict.failure.order == 0 else "convention")
@@ -190,21 +190,14 @@ def _is_slight(ruling: RefereeResult, found: list[Array | None]) -> bool:
     return bool(np.nanmax(error) < np.nanmax(np.abs(ruling.expected)) / 100)
 
 
-def _process_failure(builder: FailureBuilder, outcome: Outcome) -> Judged:
+def _process_failure(builder: FailureBuilder, outcome: Crashed | TimedOut | Misplaced) -> Judged:
     probe, way = builder.probe, builder.way
-    verdict = process_failure(
-        outcome,
-        builder.reproducer(),
-        place=probe.op,
-        op=probe.op,
-        dtype=probe.dtype,
-        order=way.order,
-    )
-    assert verdict is not None
-    if verdict.failure is None:
-        return Judged(verdict, way)
-    kind = verdict.failure.kind
-    return _failed(probe, way, kind, replace(verdict.failure, cause=cause_of(probe, way, kind)))
+    if isinstance(outcome, Misplaced):
+        return _without_failure(probe, way, "unsupported", outcome.why)
+    failure = process_failure(outcome, builder.reproducer(), probe.op)
+    cause = str(cause_of(probe, way, failure.kind))
+    failure = replace(failure, cause=cause, op=probe.op, dtype=probe.dtype, order=way.order)
+    return _failed(probe, way, failure.kind, failure)
 
 
 def _judge_raised(builder: FailureBuilder, raised: Raised, host: Host) -> list[Judged]:
@@ -212,7 +205,7 @@ def _judge_raised(builder: FailureBuilder, raised: Raised, host: Host) -> list[J
     probe, way = builder.probe, builder.way
     below = examine([probe.but(way=way.inner)], host)[0] if way.inner else []
     # An internal error counts even where there is no second order to judge.
-    if below and not below[-1].is_sound and (below[-1].is_grave or not is_internal(raised)):
+    if below and not below[-1].is_sound and (below[-1].is_grave or raised.kind != "device"):
         return below
     script = _script(probe, None, host)
     assert isinstance(script, Script), "the forward pass needs nothing that its derivative does not"
@@ -230,32 +223,32 @@ def _judge_raised(builder: FailureBuilder, raised: Raised, host: Host) -> list[J
 def _judge_rejected(builder: FailureBuilder, raised: Raised, host: Host) -> Judged:
     """The op itself raised. That is unsupported only if it declines the call at any numbers."""
     probe, way = builder.probe, builder.way
-    if not is_fault(raised):
+    if raised.declines:
         reason = f"the forward pass raises {raised.types[0]}"
-        if is_refusal(raised) or not takes_the_call(probe, host):
+        if raised.kind == "refusal" or not takes_the_call(probe, host):
             return _without_failure(probe, way, "unsupported", reason)
         if not (is_ordinary if probe.row.exact else is_plainest)(probe):
             return _without_failure(probe, way, "inconclusive", f"{reason} at an unusual input")
-    return _failed(probe, way, f"raises-{raised.types[0]}", builder.raises_in_the_call(raised))
+    return _failed(probe, way, raising(raised.types[0]), builder.raises_in_the_call(raised))
 
 
 def _judge_derivative_raised(
     builder: FailureBuilder, raised: Raised, outputs: list[Value], host: Host
 ) -> Judged:
-    probe, way, symptom = builder.probe, builder.way, f"raises-{raised.types[0]}"
+    probe, way, symptom = builder.probe, builder.way, raising(raised.types[0])
     if limit := limit_behind(raised, probe, outputs, host):
         return _without_failure(probe, way, "unsupported", limit)
-    for name in () if is_internal(raised) else way.simpler[:1]:
+    for name in () if raised.kind == "device" else way.simpler[:1]:
         # This way is built on that one, and may hit the same limit without the words for it.
         if (simpler := examine([probe.but(way=name)], host)[0][-1].verdict).status == "unsupported":
             return _without_failure(probe, way, "unsupported", simpler.reason)
     referee = _referee(probe, outputs, host)
     truth = referee.excuse_for_raising(way) or referee.truth(way)
-    if isinstance(truth, Inconclusive) and not is_internal(raised):
+    if isinstance(truth, Inconclusive) and raised.kind != "device":
         return _without_failure(probe, way, "inconclusive", truth.reason)
     failure = builder.raises(raised, None if isinstance(truth, Inconclusive) else truth)
-    if is_fault(raised) and control_raises(raised, probe, host):
-        failure = replace(failure, cause=f"{way.name}/{symptom}/every-op")
+    if not raised.declines and control_raises(raised, probe, host):
+        failure = replace(failure, cause=str(Cause(way.name, symptom, what="every-op")))
     return _failed(probe, way, symptom, failure)
 
 

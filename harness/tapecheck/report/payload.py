@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from tapecheck.core.causes import Cause
 from tapecheck.core.results import CaseRecord, Finding, Results, Status
 from tapecheck.core.strength import strength
 from tapecheck.core.verdict import Curve
@@ -181,6 +182,7 @@ def _finding(
     ]
     return {
         "cause": cause.name,
+        "needsValues": Cause.parse(cause.name).needs_values,
         "presence": [cause.presence[column] for column in columns],
         "checks": cause.checks,
         "sightings": sightings,

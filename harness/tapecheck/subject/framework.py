@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
+from tapecheck.core.exceptions import Errors
 from tapecheck.script import Mode
 
 Part = TypeVar("Part")
@@ -57,7 +58,7 @@ class Framework:
     host: Path
     """A file whose `load(name, device)` gives its `Library`, inside the subject's process."""
     parts: Sequence[object]
-    """At most one for each kind of check. A kind that has none does not apply to it."""
+    """Its `Errors`, and at most one for each kind of check. A kind with none does not apply."""
     imports: Callable[[str], str]
     """Given a subject's library: how a standalone script imports it as `root`."""
     bfloat16: str = "from ml_dtypes import bfloat16"
@@ -67,8 +68,17 @@ class Framework:
     """Given a kind of device and its index: lines that end in a `with` that selects it."""
     environment: Mapping[str, str] = field(default_factory=dict)
     """Variables that its process starts with."""
-    peer: "Callable[[], Framework] | None" = None
-    """Another that runs the same calls, and should give the same results."""
+    peer: "Callable[[], Framework | Sequence[Framework]] | None" = None
+    """Gives another that runs the same calls and should give the same results, or several."""
+
+    @property
+    def peers(self) -> "Sequence[Framework]":
+        others = self.peer() if self.peer else ()
+        return [others] if isinstance(others, Framework) else others
+
+    @property
+    def errors(self) -> Errors:
+        return self.part(Errors) or Errors()
 
     def part(self, kind: type[Part]) -> Part | None:
         return next((part for part in self.parts if isinstance(part, kind)), None)

@@ -30,9 +30,8 @@ class Subject:
         return self.mode in self.framework.profile.compiling_modes
 
     @property
-    def peer(self) -> "Subject | None":
-        other = self.framework.peer and self.framework.peer()
-        return replace(self, framework=other, mode=other.profile.modes[0]) if other else None
+    def peers(self) -> "list[Subject]":
+        return [replace(self, framework=x, mode=x.profile.modes[0]) for x in self.framework.peers]
 
     @property
     def device_kind(self) -> str:

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from ml_dtypes import bfloat16
 
-from tapecheck.script import Misplaced, Opaque, Outcome, Raised, Returned, Sparse, Value
+from tapecheck.core.exceptions import Errors
+from tapecheck.script import Misplaced, Opaque, Outcome, Returned, Sparse, Value
 from tapecheck.subject.host.wire import Message, unpack_array
 
 
-def outcome_of(reply: Message) -> Outcome:
+def outcome_of(reply: Message, errors: Errors) -> Outcome:
     if "raised" in reply:
-        return Raised(tuple(reply["raised"]), reply["message"])
+        return errors.read(tuple(reply["raised"]), reply["message"])
     if "misplaced" in reply:
         return Misplaced(reply["misplaced"])
     notes = [(name, _unpack(tensor)) for name, tensor in reply["notes"]]

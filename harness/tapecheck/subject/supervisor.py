@@ -9,7 +9,6 @@ from typing import Self
 import numpy as np
 
 from tapecheck.core.errors import UsageError
-from tapecheck.core.exceptions import is_internal
 from tapecheck.core.process_failure import passing_error
 from tapecheck.core.verdict import Failure
 from tapecheck.script import Crashed, Inputs, Outcome, Raised, Script, TimedOut
@@ -63,7 +62,7 @@ class Host:
         """By cause: internal errors that a fresh process did not repeat. Whoever reports one
         removes it."""
         self._has: dict[str, bool] = {}
-        self._peer: Host | str | None = None
+        self._peers: dict[Subject, Host | str] = {}
         self._spare: Host | None = None
         self._process = Process(subject)
         self._await_worker()
@@ -76,7 +75,7 @@ class Host:
 
     def close(self) -> None:
         self._process.kill()
-        for other in (self._peer, self._spare):
+        for other in (*self._peers.values(), self._spare):
             if isinstance(other, Host):
                 other.close()
 
@@ -90,16 +89,17 @@ class Host:
         self._spare.restart()
         return self._spare
 
-    def peer(self) -> "Host | str | None":
-        """The live peer of the subject, or why it cannot start. None if it has none."""
-        if self._peer is None and (subject := self.subject.peer):
-            try:
-                self._peer = Host(subject, self.limits)
-            except UsageError as error:
-                self._peer = str(error)
-        if isinstance(self._peer, Host):
-            self._peer.deadline = self.deadline
-        return self._peer
+    def peers(self) -> "list[Host | str]":
+        """Each of the subject's peers, live, or why it cannot start."""
+        for subject in self.subject.peers:
+            if subject not in self._peers:
+                try:
+                    self._peers[subject] = Host(subject, self.limits)
+                except UsageError as error:
+                    self._peers[subject] = str(error)
+            if isinstance(peer := self._peers[subject], Host):
+                peer.deadline = self.deadline
+        return list(self._peers.values())
 
     def lacks(self, needs: Iterable[str]) -> list[str]:
         needs = sorted(needs)
@@ -107,13 +107,20 @@ class Host:
             self._send({"needs": unknown})
             reply = self._reply(Limits.seconds)
             if isinstance(reply, dict):
-                self._has.update(zip(unknown, map(_is_there, reply["has"]), strict=True))
+                self._has.update(zip(unknown, map(self._is_there, reply["has"]), strict=True))
             elif len(unknown) == 1:
                 self._has[unknown[0]] = True  # It is there, and fatal: let a script show that.
             else:
                 for need in unknown:
                     self.lacks([need])
         return [need for need in needs if not self._has[need]]
+
+    def _is_there(self, answer: bool | Message) -> bool:
+        """An exception is how a subject says no, unless it is a device's: a script shows that."""
+        if isinstance(answer, bool):
+            return answer
+        outcome = outcome_of(answer, self.subject.framework.errors)
+        return isinstance(outcome, Raised) and outcome.kind == "device"
 
     def run(
         self, script: Script, inputs: Sequence[Inputs] = ((),), timeout: float | None = None
@@ -131,7 +138,7 @@ class Host:
             for _ in waiting:
                 outcomes.append(self._outcome(seconds))
                 self.runs += 1
-                if isinstance(last := outcomes[-1], Raised) and is_internal(last):
+                if isinstance(last := outcomes[-1], Raised) and last.kind == "device":
                     outcomes[-1] = self._retry(script, inputs[len(outcomes) - 1], last, seconds)
                 elif not isinstance(last, Crashed | TimedOut):
                     continue
@@ -145,7 +152,7 @@ class Host:
         self.restart()
         self._send({"source": script.source, "inputs": [_packed(inputs)]})
         outcome = self._outcome(seconds)
-        if isinstance(outcome, Raised) and is_internal(outcome):
+        if isinstance(outcome, Raised) and outcome.kind == "device":
             self.restart()
         else:
             failure = passing_error(error, script, inputs, runs_before)
@@ -231,7 +238,8 @@ class Host:
 
     def _outcome(self, seconds: float) -> Outcome:
         reply = self._reply(seconds)
-        return outcome_of(reply) if isinstance(reply, dict) else reply
+        errors = self.subject.framework.errors
+        return outcome_of(reply, errors) if isinstance(reply, dict) else reply
 
     def _reply(self, seconds: float) -> Message | Crashed | TimedOut:
         charged = 0.0
@@ -258,10 +266,3 @@ class Host:
 
 def _packed(inputs: Inputs) -> list[object]:
     return [pack_array(np.asarray(array)) for array in inputs]
-
-
-def _is_there(answer: bool | Message) -> bool:
-    """An exception is how a subject says no, unless it is an internal one: a script shows that."""
-    if isinstance(answer, bool):
-        return answer
-    return isinstance(outcome := outcome_of(answer), Raised) and is_internal(outcome)

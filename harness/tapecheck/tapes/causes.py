@@ -27,8 +27,8 @@ _CONTROLS = ("{0} * {1}", "tf.sin({0})", "tf.divide({0}, {1})", "tf.cumsum({0})"
 
 @dataclass(frozen=True, kw_only=True)
 class Blame:
-    place: str
-    """The cause, less the symptom."""
+    within: tuple[str, ...] = ()
+    """As in its `Cause`."""
     subject: str
     """The same in words, to start a sentence."""
     complaint: str | None = None
@@ -43,6 +43,9 @@ class Blame:
     """Which result is that of an illegal call, if the failure is there."""
 
 
+_A_VALUE = Blame(within=("forward",), subject="A value")
+
+
 def blame(
     failed: PrintedProgram, attempt: Attempt, is_news: Callable[[str], bool] = lambda _: True
 ) -> Blame:
@@ -52,39 +55,38 @@ def blame(
     """
     run, mismatch = failed.run, attempt.mismatch
     if attempt.symptom == "timeout":  # Each experiment would cost as much again.
-        return Blame(place="tape", subject="A tape program")
+        return Blame(subject="A tape program")
     if mismatch and mismatch.note:
         step = run.makers[mismatch.note[0]]
-        return _guilty_op(failed, [step], [()]) or Blame(place="tape/forward", subject="A value")
+        return _guilty_op(failed, [step], [()]) or _A_VALUE
     position = mismatch.path[0] if mismatch and mismatch.path else len(run.results) - 1
     cast, index = divmod(position, len(run.results))
     if cast and (reused := _reused_trace(failed, cast)):
         return reused
     step = run.results[index]
     place = _place_of_exception(failed, attempt)
-    if place and not is_news(f"{place}/{attempt.symptom}"):
-        return Blame(place=place, subject="A call", order=step.order or None)
+    if place is not None and not is_news(str(attempt.cause(*place))):
+        return Blame(within=place, subject="A call", order=step.order or None)
     found = _by_result(failed, step)
-    if place and not found.op:
-        found = replace(found, place=place)
+    if place is not None and not found.op:
+        found = replace(found, within=place)
     prefix = printed(through(run, index), failed.host)
     rules = accidents(prefix.run if prefix else run)
     if rules and not found.op:
-        place = f"tape/{rules[-1]}{found.place.removeprefix('tape')}"
-        return replace(found, place=place, rule=rules[-1], is_accident=True)
+        return replace(found, within=(rules[-1], *found.within), rule=rules[-1], is_accident=True)
     return found
 
 
-def _place_of_exception(failed: PrintedProgram, attempt: Attempt) -> str | None:
+def _place_of_exception(failed: PrintedProgram, attempt: Attempt) -> tuple[str, ...] | None:
     """One exception reaches a program by many calls, so the call is no part of its cause.
 
     Its words tell it apart. So do graph control flow and nested accumulators, which raise as they
     are traced, in words as common as "list index out of range".
     """
-    flow, has_words = list(_graph_flow(failed, failed.run.steps)), "/" in (attempt.symptom or "")
-    is_distinct = isinstance(attempt.outcome, Raised) and (has_words or flow)
-    machinery = flow or ["nested-jvp"] * failed.run.has_several_accumulators
-    return "/".join(["tape", *machinery]) if is_distinct else None
+    flow = tuple(_graph_flow(failed, failed.run.steps))
+    is_distinct = isinstance(attempt.outcome, Raised) and (attempt.gist or flow)
+    machinery = flow or ("nested-jvp",) * failed.run.has_several_accumulators
+    return machinery if is_distinct else None
 
 
 def earliest(failed: PrintedProgram, attempt: Attempt) -> tuple[PrintedProgram, Attempt]:
@@ -122,7 +124,7 @@ def _reused_trace(failed: PrintedProgram, cast: int) -> Blame | None:
     else:
         how = "arguments-distinct"
     subject = "A second call of one trace, with its variables in other roles,"
-    return Blame(place=f"tape/reused-trace/{how}", subject=subject, order=1)
+    return Blame(within=("reused-trace", how), subject=subject, order=1)
 
 
 def _by_result(failed: PrintedProgram, step: Step) -> Blame:
@@ -130,20 +132,20 @@ def _by_result(failed: PrintedProgram, step: Step) -> Blame:
         case s.Refused(misuse=name):
             subject = f"An illegal call ({name.replace('-', ' ')})"
             return Blame(
-                place=f"tape/{name}",
+                within=(name,),
                 subject=subject,
                 rule=MISUSES[name].rule,
                 refused=failed.run.results.index(step),
             )
         case s.Watched():
             return Blame(
-                place="tape/watched_variables",
+                within=("watched_variables",),
                 subject="watched_variables()",
                 complaint="lists other variables, or lists them in another order",
             )
         case s.Show():
             guilty = _guilty_op(failed, failed.run.steps, [()])
-            return guilty or Blame(place="tape/forward", subject="A value")
+            return guilty or _A_VALUE
         case _:
             assert isinstance(statement, s.Call)
     methods = _methods(step)
@@ -152,8 +154,8 @@ def _by_result(failed: PrintedProgram, step: Step) -> Blame:
     if guilty := _guilty_op(failed, step.within(), ways):
         return guilty
     flow = _graph_flow(failed, step.within())
-    place = "/".join(["tape", "-of-".join(methods[:2]), *_placement(failed), *flow])
-    return Blame(place=place, subject=f"The {' of a '.join(methods)}", order=step.order)
+    within = ("-of-".join(methods[:2]), *_placement(failed), *flow)
+    return Blame(within=within, subject=f"The {' of a '.join(methods)}", order=step.order)
 
 
 def _methods(step: Step) -> list[str]:
@@ -194,9 +196,7 @@ def _guilty_op(
             what = "-of-".join(methods) or "forward"
             subject = f"The {' of a '.join(methods) or 'value'} of {op}"
             order = len(methods) or None
-            return Blame(
-                place=f"tape/{op}/{what}", subject=subject, op=op, order=order, smaller=check
-            )
+            return Blame(within=(op, what), subject=subject, op=op, order=order, smaller=check)
     return None
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
-from tapecheck.core.exceptions import headline, is_refusal
+from tapecheck.core.causes import TAPE, Cause, raising
 from tapecheck.judge.bound import BoundMismatch, BoundResult, judge_runs
 from tapecheck.judge.bound.derivatives import USUAL, Table
 from tapecheck.script import Crashed, Inputs, Mode, Outcome, Raised, Returned, Script, TimedOut
@@ -34,7 +34,8 @@ class Attempt:
     @property
     def is_declined(self) -> bool:
         """Whether the subject said that it does not do what the reference did."""
-        return bool(self.mismatch) and isinstance(self.outcome, Raised) and is_refusal(self.outcome)
+        is_refusal = isinstance(self.outcome, Raised) and self.outcome.kind == "refusal"
+        return is_refusal and bool(self.mismatch)
 
     @property
     def symptom(self) -> str | None:
@@ -48,19 +49,22 @@ class Attempt:
                 return "timeout"
             case _, None:
                 return None
-            case Raised(types, message), _:
-                name = re.sub("[^A-Za-z0-9_]", "", types[0])
-                return f"raises-{name}/{'-'.join(_gist(message))}".rstrip("/")
+            case Raised(types), _:
+                return raising(types[0])
             case _, mismatch:
                 assert mismatch is not None
                 return "nonfinite" if mismatch.kind == "nonfinite" else mismatch.what
 
+    @property
+    def gist(self) -> str:
+        """The first plain words of the exception, if there was one."""
+        words = self.outcome.headline.lower().split() if isinstance(self.outcome, Raised) else []
+        plain = (word.rstrip(".,:;") for word in words)
+        return "-".join([word for word in plain if re.fullmatch("[a-z]{2,20}", word)][:_GIST_WORDS])
 
-def _gist(message: str) -> list[str]:
-    """The first plain words of an exception."""
-    words = headline(message).lower().split()
-    plain = (word.rstrip(".,:;") for word in words)
-    return [word for word in plain if re.fullmatch("[a-z]{2,20}", word)][:_GIST_WORDS]
+    def cause(self, *within: str) -> Cause | None:
+        """None if it did not fail."""
+        return Cause(TAPE, self.symptom, within=within, what=self.gist) if self.symptom else None
 
 
 class TapePrinter:

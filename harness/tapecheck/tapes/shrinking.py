@@ -34,7 +34,7 @@ def shrink(
 
 def _fails_afresh(program: PrintedProgram, attempt: Attempt) -> bool:
     program.host.restart()
-    return program.attempt().symptom == attempt.symptom
+    return program.attempt().cause() == attempt.cause()
 
 
 def _descend(
@@ -81,7 +81,7 @@ def _descend(
 
 def _is_same_failure(before: Attempt, after: Attempt) -> bool:
     """A gradient that was lost is a wrong value in a sum, and None once it stands alone."""
-    return after.symptom == before.symptom or (before.symptom, after.symptom) == ("value", "none")
+    return after.cause() == before.cause() or (before.symptom, after.symptom) == ("value", "none")
 
 
 def lines_of(source: str) -> int:

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from textwrap import shorten
 
-from tapecheck.core.exceptions import is_internal
+from tapecheck.core.causes import TAPE, Cause
 from tapecheck.core.process_failure import process_failure
 from tapecheck.core.showing import show_outcome
 from tapecheck.core.verdict import Failure, Reproducer, Verdict
-from tapecheck.script import Raised
+from tapecheck.script import Crashed, Misplaced, Raised, TimedOut
 from tapecheck.subject.supervisor import Host
 from tapecheck.tapes.causes import Blame, blame, earliest
 from tapecheck.tapes.program import syntax as s
@@ -45,19 +45,18 @@ def verdict_on(program: PrintedProgram, attempt: Attempt, blamed: Blame | None =
     ruling = attempt.ruling
     if ruling and not attempt.symptom:
         return Verdict(status=ruling.status, reason=ruling.reason or "", ops_run=ruling.ops_run)
-    reproducer = Reproducer(program.plain.source, program.run.inputs)
-    if not attempt.symptom:
-        misplaced = process_failure(attempt.outcome, reproducer, place="tape")
-        assert misplaced is not None
-        return misplaced
+    if isinstance(attempt.outcome, Misplaced):
+        return Verdict(status="unsupported", reason=attempt.outcome.why)
     is_of_value = attempt.mismatch is not None and attempt.mismatch.note is not None
     if attempt.symptom == "nonfinite" and not is_of_value and not program.run.in_domain:
         # Where a pole's infinity turns into NaN depends on which zeros are multiplied in.
         return Verdict(status="inconclusive", reason="undefined")
     blamed = blamed or blame(program, attempt)
-    if fatal := process_failure(attempt.outcome, reproducer, place=blamed.place):
-        assert fatal.failure is not None
-        failure = fatal.failure
+    if isinstance(attempt.outcome, Crashed | TimedOut):
+        reproducer = Reproducer(program.plain.source, program.run.inputs)
+        place = str(Cause(TAPE, within=blamed.within))
+        failure = process_failure(attempt.outcome, reproducer, place)
+        failure = replace(failure, cause=str(attempt.cause(*blamed.within)))
     else:
         failure = _failure(program, attempt, blamed)
     dtypes = [program.run.dtype(x.name) for x in program.run.leaves if program.run.is_float(x.name)]
@@ -86,10 +85,10 @@ def _failure(program: PrintedProgram, attempt: Attempt, blamed: Blame) -> Failur
     else:
         complaint = blamed.complaint or _COMPLAINTS.get(attempt.symptom or "", "is wrong")
         observed = mismatch.observed
-    has_broken_down = isinstance(attempt.outcome, Raised) and is_internal(attempt.outcome)
+    has_broken_down = isinstance(attempt.outcome, Raised) and attempt.outcome.kind == "device"
     return Failure(
         kind="convention" if blamed.is_accident and not has_broken_down else mismatch.kind,
-        cause=f"{blamed.place}/{attempt.symptom}",
+        cause=str(attempt.cause(*blamed.within)),
         summary=f"{blamed.subject} {complaint}.",
         expected=mismatch.expected,
         observed=observed,

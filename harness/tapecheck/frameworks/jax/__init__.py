@@ -5,6 +5,7 @@ from pathlib import Path
 from tapecheck.cases.trial import CaseReader
 from tapecheck.frameworks.jax.probes import JaxProbes
 from tapecheck.frameworks.jax.tapes import JaxTapes
+from tapecheck.frameworks.xla import XlaErrors
 from tapecheck.subject.framework import Framework, LiveCode, Profile
 from tapecheck_cases import all_cases
 from tapecheck_cases.case import Case, Example
@@ -63,7 +64,7 @@ FRAMEWORKS = [
         ),
         root="jax",
         host=Path(__file__).with_name("host.py"),
-        parts=(_Twins(), JaxProbes(), JaxTapes(), LiveCode("jax", f"{__name__}.live")),
+        parts=(_Twins(), JaxProbes(), JaxTapes(), XlaErrors(), LiveCode("jax", f"{__name__}.live")),
         imports=lambda _: "import jax\nimport jax.numpy as jnp",
         settings='jax.config.update("jax_enable_x64", True)',
         placement=_placement,

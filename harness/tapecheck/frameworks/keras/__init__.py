@@ -26,7 +26,7 @@ def _on(backend: str, engine: Framework, printer: object, peer: int) -> Framewor
         engine,
         profile=replace(_PROFILE, modes=(backend,)),
         host=Path(__file__).with_name("host.py"),
-        parts=(printer, LiveCode("keras", f"{__name__}.live")),
+        parts=(printer, engine.errors, LiveCode("keras", f"{__name__}.live")),
         imports=lambda library: choice + engine.imports(library),
         settings="",
         environment={"KERAS_BACKEND": backend},

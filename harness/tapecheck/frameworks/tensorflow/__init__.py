@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tapecheck.cases.trial import CaseReader
 from tapecheck.frameworks.registry import OWN, import_own
+from tapecheck.frameworks.tensorflow.errors import TensorFlowErrors
 from tapecheck.frameworks.tensorflow.probes import TensorFlowProbes
 from tapecheck.frameworks.tensorflow.tapes import TensorFlowTapes
 from tapecheck.subject.framework import Framework, LiveCode, Profile
@@ -44,12 +45,12 @@ def _placement(kind: str, index: int) -> list[str]:
     return [*lines, f'with tf.device("{kind.upper()}:{index}"):']
 
 
-_PRINTERS = (TensorFlowProbes(), TensorFlowTapes())
+_SHARED = (TensorFlowProbes(), TensorFlowTapes(), TensorFlowErrors())
 _OWN = Framework(
     profile=Profile(name=OWN, title="", rank=9, modes=_MODES, compiling_modes=("xla",)),
     root="tf",
     host=Path(__file__).with_name("host.py"),
-    parts=(_PortableCases(), *_PRINTERS),
+    parts=(_PortableCases(), *_SHARED),
     imports=lambda library: import_own(library, "tf"),
     placement=_placement,
 )
@@ -74,7 +75,7 @@ _TENSORFLOW = replace(
         modes=_MODES,
         compiling_modes=("xla",),
     ),
-    parts=(_AllCases(), *_PRINTERS, LiveCode("tensorflow", f"{__name__}.live")),
+    parts=(_AllCases(), *_SHARED, LiveCode("tensorflow", f"{__name__}.live")),
     imports=lambda _: "import tensorflow as tf",
     bfloat16="bfloat16 = tf.bfloat16.as_numpy_dtype",
 )

@@ -8,6 +8,8 @@ import sys
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import numpy as np
+
 from tapecheck.subject.host.library import (
     HOST,
     CannotStart,
@@ -50,6 +52,16 @@ class TapeLibrary(Library):
 
     def tensor(self, array: Any) -> Any:
         return self.root.constant(array)
+
+    def array(self, value: Any) -> Any:
+        if hasattr(value, "row_splits"):  # A ragged tensor has a `numpy` too.
+            return None
+        return np.asarray(value.numpy()) if hasattr(value, "numpy") else super().array(value)
+
+    def slices(self, value: Any) -> tuple[Any, Any, Any] | None:
+        if all(hasattr(value, name) for name in ("values", "indices", "dense_shape")):
+            return value.values, value.indices, value.dense_shape
+        return None
 
 
 class TensorFlow(TapeLibrary):

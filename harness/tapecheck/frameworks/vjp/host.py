@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from tapecheck.subject.host.library import CannotStart, Library, own_object
 
 _PARTS = ("numpy", "vjp", "dtypes")
@@ -24,3 +26,6 @@ class VjpLibrary(Library):
 
     def tensor(self, array: Any) -> Any:
         return self.root.numpy.array(array)
+
+    def array(self, value: Any) -> Any:
+        return np.asarray(value.numpy()) if hasattr(value, "numpy") else super().array(value)

@@ -4,13 +4,11 @@ import numpy as np
 import pytest
 
 from tapecheck.core.arrays import Frozen
-from tapecheck.core.exceptions import is_fault
 from tapecheck.ops.table import OPS
 from tapecheck.probes import Probe
 from tapecheck.probes.referee.tests.making import probe
 from tapecheck.probes.tests.test_search import grave, search
 from tapecheck.probes.trial import try_probe
-from tapecheck.script import Raised
 from tapecheck.subject.reproducer import reproduces
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.trial import try_tape
@@ -86,24 +84,6 @@ def test_an_exception_that_declines_nothing_is_a_finding(check, cause, host_of):
 )
 def test_a_declined_call_and_an_extreme_input_are_no_findings(check, status, host_of):
     assert try_probe(check, host_of(BROKEN)).status == status
-
-
-@pytest.mark.parametrize(
-    ("kinds", "message", "expected"),
-    [
-        ("AssertionError", "", True),
-        ("RuntimeError", "it broke", True),
-        ("AttributeError", "'NoneType' object has no attribute 'shape'", True),
-        ("UnimplementedError", "CUDNN_STATUS_NOT_SUPPORTED", True),
-        ("AttributeError", "module 'mine' has no attribute 'int64'", False),
-        ("RuntimeError", "\"sin\" not implemented for 'Half'", False),
-        ("JaxRuntimeError RuntimeError", "UNIMPLEMENTED: no such kernel", False),
-        ("NotImplementedError RuntimeError", "", False),
-        ("NotFoundError", "Could not find device for node", False),
-    ],
-)
-def test_a_fault_is_told_from_a_way_of_declining(kinds, message, expected):
-    assert is_fault(Raised((*kinds.split(), "Exception"), message)) == expected
 
 
 def test_the_nan_of_clipping_zeros_by_their_global_norm_is_a_defect(host_of):

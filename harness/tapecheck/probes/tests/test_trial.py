@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tapecheck.core.exceptions import headline, is_refusal
 from tapecheck.frameworks import parse_subject
 from tapecheck.ops.table import OPS
 from tapecheck.probes import Probe
@@ -18,7 +17,6 @@ from tapecheck.probes.referee.result import Differs
 from tapecheck.probes.referee.tests.making import probe
 from tapecheck.probes.trial import examine, try_probe
 from tapecheck.probes.values import freeze
-from tapecheck.script import Raised
 from tapecheck.subject.reproducer import reproduces
 
 FAMILIES = ("Core", "Elementwise", "Complex", "Special functions")
@@ -87,34 +85,6 @@ def test_a_jacobian_over_no_rows_has_one_cause_whatever_the_op(host_of):
     if not all(failures):
         pytest.skip("this release has no such defect")
     assert {failure.cause for failure in failures} == {"jacobian/raises/empty-output"}
-
-
-@pytest.mark.parametrize(
-    ("kind", "message", "expected"),
-    [
-        ("NotImplementedError", "", True),
-        ("ValueError", "Gradient with respect to a not supported.", True),
-        ("InvalidArgumentError", "CPU kernels do not yet support dilation.", True),
-        ("InvalidArgumentError", "The backward kernel only supports NHWC.", True),
-        ("InvalidArgumentError", "Incompatible shapes: [2] vs. [3]", False),
-        ("LookupError", "gradient registry has no entry for: LRNGrad", False),
-        ("TypeError", "'IndexedSlices' object does not support item assignment", False),
-    ],
-)
-def test_a_refusal_is_told_from_a_fault(kind, message, expected):
-    assert is_refusal(Raised((kind, "Exception"), message)) == expected
-
-
-@pytest.mark.parametrize(
-    "message",
-    [
-        "Bad shape.\nSee the manual.",
-        "in user code:\n\n    ValueError: Bad shape.\n",
-        'Graph execution error:\n\nDetected at node a\n  File "b.py"\n\nBad shape.\n\t [[a]]',
-    ],
-)
-def test_the_headline_of_an_exception_skips_where_it_was_raised(message):
-    assert headline(message) == "Bad shape."
 
 
 def test_a_reproducer_passes_where_the_defect_is_absent(host_of):

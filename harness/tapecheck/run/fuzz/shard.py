@@ -5,17 +5,17 @@ import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import NamedTuple, TypeAlias, assert_never
 
 from tapecheck.core.budget import Scope, SearchBudget, Tally
+from tapecheck.core.causes import Cause
 from tapecheck.core.errors import UsageError
 from tapecheck.core.results import JUDGED, Finding
 from tapecheck.core.verdict import MILD_KINDS, Failure
 from tapecheck.frameworks import parse_subject
 from tapecheck.probes import search as probes
-from tapecheck.probes.failures import in_any_dtype
 from tapecheck.run.corpus import Witness, try_witness
 from tapecheck.run.findings import finding_of, passing_errors
 from tapecheck.run.gate import Gate
@@ -244,6 +244,6 @@ class _ShardWork:
             # Shrinking keeps to the scope, so it may name a dtype that the defect does not need.
             dtypes = self._shard.scope.dtypes
             is_narrow = bool(dtypes) and dtypes.isdisjoint({"float32", "float64"})
-            alias = in_any_dtype(finding.cause) if is_narrow else ""
+            alias = str(replace(Cause.parse(finding.cause), dtype="")) if is_narrow else ""
             gated = self.gate.fuzzed(finding, lambda check: check.attempt(host).failure, alias)
             self.result.findings.append(gated)

@@ -80,6 +80,14 @@ class Library:
     def tensor(self, array: Any) -> Any:
         return array
 
+    def array(self, value: Any) -> Any:
+        """The numbers of a tensor in NumPy, or None for any other value."""
+        return np.asarray(value) if hasattr(value, "__array__") else None
+
+    def slices(self, value: Any) -> tuple[Any, Any, Any] | None:
+        """The values, indices and shape of a sparse gradient, or None for any other value."""
+        return None
+
     def placed(self) -> AbstractContextManager[Any]:
         return nullcontext()
 

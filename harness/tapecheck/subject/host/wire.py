@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from .library import Library
+
 Message = dict[str, Any]
 
 
@@ -66,7 +68,8 @@ def unpack_array(packed: list[Any], bfloat16: Any) -> np.ndarray[Any, Any]:
 class Packer:
     """Turns what a script returned into JSON, and keeps what holds floating-point numbers."""
 
-    def __init__(self) -> None:
+    def __init__(self, library: Library) -> None:
+        self._library = library
         self.floats: list[Any] = []
 
     def pack(self, value: Any) -> Any:
@@ -81,19 +84,15 @@ class Packer:
             return [self.pack(item) for item in value]
         if isinstance(value, tuple):
             return {"tuple": [self.pack(item) for item in value]}
-        if hasattr(value, "numpy") or hasattr(value, "__array__"):
-            return self._pack_tensor(value)
+        if (array := self._library.array(value)) is not None:
+            return self._pack_tensor(value, array)
         if isinstance(value, Mapping):
             return {"dict": [[self.pack(key), self.pack(item)] for key, item in value.items()]}
-        if all(hasattr(value, name) for name in ("values", "indices", "dense_shape")):
-            parts = (value.values, value.indices, value.dense_shape)
+        if parts := self._library.slices(value):
             return {"sparse": [self.pack(part) for part in parts]}
         return {"opaque": type(value).__name__}
 
-    def _pack_tensor(self, tensor: Any) -> Any:
-        if hasattr(tensor, "row_splits"):
-            return {"opaque": type(tensor).__name__}
-        array = np.asarray(tensor.numpy() if hasattr(tensor, "numpy") else tensor)
+    def _pack_tensor(self, tensor: Any, array: np.ndarray[Any, Any]) -> Any:
         if array.dtype.kind in "fc" or _dtype_name(array.dtype) == "bfloat16":
             self.floats.append(tensor)
             return {"array": pack_array(array)}

@@ -74,7 +74,7 @@ class ScriptRunner:
         code = self._compile(source)  # A SyntaxError here is ours, and ends the host.
         bfloat16 = library.bfloat16 if any(array[0] == "bfloat16" for array in packed) else None
         inputs = [unpack_array(array, bfloat16) for array in packed]
-        packer = Packer()
+        packer = Packer(library)
         library.strays.clear()
         try:
             with library.placed():

@@ -81,7 +81,8 @@ def test_notes_keep_tensors_but_not_variables(host_of):
 
 def test_an_exception_comes_with_its_bases(host_of):
     outcomes = host_of("reference").run(Script("def program(tf):\n    {}['k']"))
-    assert outcomes == [Raised(("KeyError", "LookupError", "Exception", "BaseException"), "'k'")]
+    types = ("KeyError", "LookupError", "Exception", "BaseException")
+    assert outcomes == [Raised(types, "'k'", "fault", "'k'")]
 
 
 def test_a_script_that_does_not_parse_is_our_fault_and_no_outcome():

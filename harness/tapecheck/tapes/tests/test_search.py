@@ -5,9 +5,9 @@ import pytest
 
 from tapecheck.core.arrays import Frozen
 from tapecheck.core.budget import Scope, SearchBudget
+from tapecheck.core.exceptions import Errors
 from tapecheck.frameworks import parse_subject
 from tapecheck.judge.bound import BoundMismatch, BoundResult
-from tapecheck.script import Raised
 from tapecheck.subject.reproducer import reproduces
 from tapecheck.subject.supervisor import Host
 from tapecheck.tapes import TapeCheck, ops_of
@@ -206,20 +206,20 @@ def test_a_stored_program_is_judged_alike_whatever_ran_before(host_of):
 def test_an_exception_that_is_no_news_costs_no_experiments(host_of, monkeypatch):
     failed = printed(JACOBIAN_UNDER_COND, host_of("tf,mode=function"))
     attempt = Attempt(
-        Raised(("ValueError",), "Some words."), BoundResult(status="fail", mismatch=RAISES)
+        Errors().read(("ValueError",), "Some words."), BoundResult(status="fail", mismatch=RAISES)
     )
     monkeypatch.setattr(failed.host, "run", None)
     blamed = blame(failed, attempt, lambda cause: cause != "tape/cond/raises-ValueError/some-words")
-    assert blamed.place == "tape/cond"
+    assert blamed.within == ("cond",)
 
 
 def test_an_exception_of_nested_accumulators_hides_no_other(host_of):
     attempt = Attempt(
-        Raised(("IndexError",), "Some words."), BoundResult(status="fail", mismatch=RAISES)
+        Errors().read(("IndexError",), "Some words."), BoundResult(status="fail", mismatch=RAISES)
     )
     programs = (printed(check, host_of("tf")) for check in (NESTED_FORWARD, JACOBIAN_UNDER_COND))
-    places = [blame(failed, attempt, lambda _: False).place for failed in programs]
-    assert places == ["tape/nested-jvp", "tape"]
+    places = [blame(failed, attempt, lambda _: False).within for failed in programs]
+    assert places == [("nested-jvp",), ()]
 
 
 def test_a_trace_is_not_blamed_for_folding_zeros_like_into_a_constant(host_of):

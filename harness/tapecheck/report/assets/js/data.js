@@ -26,6 +26,7 @@ const subjectNamed = (id) => subjects.find((subject) => subject.id === id);
 const ran = (subject) => subject.notRun === null;
 
 const familyOf = (id) => id.split("/")[0];
+const nameOf = (id) => id.split("/")[1];
 const cases = new Map(data.cases.map((spec) => [spec.id, spec]));
 const checks = new Map(data.checks.map((check) => [check.id, check]));
 const outcomeOf = (check, subject) =>

@@ -25,8 +25,7 @@ function releaseCard(release) {
   const live = liveIn(release);
   const high = live.filter((key) => defects.get(key).severity === "high");
   // Plain numbers meet a defect sooner than a zero or a tie does.
-  const meetsPlainly = (key) =>
-    defects.get(key).members.some(({ cause }) => !/\/(zero|tie|point|degenerate|tiny|huge)$/.test(cause));
+  const meetsPlainly = (key) => defects.get(key).members.some(({ needsValues }) => !needsValues);
   const leading = distinct([...high.filter(meetsPlainly), ...high]).slice(0, HEADLINES);
   const item = (key) =>
     h("li", h("a.clamped", { href: defectAddress(key) }, prose(defects.get(key).title)));

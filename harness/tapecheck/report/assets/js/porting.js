@@ -28,7 +28,7 @@ function portingTable(specs) {
   const row = ({ id, tf, jax }) =>
     h(
       "tr",
-      h("th", { scope: "row" }, id.split("/").pop().replaceAll("_", " ")),
+      h("th", { scope: "row" }, nameOf(id).replaceAll("_", " ")),
       answer("TensorFlow", bare(tf.expected, "float32")),
       answer("JAX", bare(jax.expected, "float64"), jax.remark),
     );

@@ -49,7 +49,8 @@ const touches = (fault, chosen) =>
   fault.members.some(({ cause, lead }) =>
     chosen.some(
       (op) =>
-        op === lead.op || (cases.has(cause) && `_${cause.split("/")[1]}_`.includes(`_${lastWord(op)}_`)),
+        op === lead.op ||
+        (cases.has(cause) && `_${nameOf(cases.get(cause).id)}_`.includes(`_${lastWord(op)}_`)),
     ),
   );
 
