@@ -1,14 +1,11 @@
-"""Fill the shipped corpus: `python maintenance/freeze.py [FUZZ_RESULTS...]`.
+"""Filling the shipped corpus: frozen programs and probes, and a witness for each known cause.
 
-It tops up the frozen programs and probes, and adds a witness for each finding in the results
-given that the catalogue explains. Expectations name these checks, so none is ever changed.
+Expectations name these checks, so none is ever changed.
 """
 
 import math
-import sys
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
@@ -22,7 +19,6 @@ from tapecheck.ops.table import OPS
 from tapecheck.probes.traits import call_traits
 from tapecheck.probes.values import freeze, plain
 from tapecheck.run.corpus import SUITE, Stored, read_corpus, try_witness, witness_from, write_corpus
-from tapecheck.run.output import read_results
 from tapecheck.subject.supervisor import Host
 from tapecheck.tapes.generator.strategies import sample
 from tapecheck.tapes.program import syntax as s
@@ -34,7 +30,7 @@ SEED = 0
 # Entries times slowness. Beyond it, the referee takes seconds.
 MOST_WORK = 70
 # Of both signs, but for the ops whose domain asks for positive ones.
-OPERANDS = np.float32([[[0.75, -1.5], [1.25, 2.25]], [[1.75, 0.625], [-0.875, 1.375]]])
+OPERANDS = np.array([[[0.75, -1.5], [1.25, 2.25]], [[1.75, 0.625], [-0.875, 1.375]]], np.float32)
 
 
 def stored(family: str) -> list[Stored]:
@@ -46,7 +42,6 @@ def top_up(family: str, checks: list[Stored]) -> None:
     new = [Stored(check.id, check.check, SUITE) for check in checks]
     kept = {check.id: check for check in [*new, *stored(family)]}
     write_corpus(SHIPPED / "corpus" / f"{family}.jsonl", [kept[name] for name in sorted(kept)])
-    print(f"{family}: {len(kept)} checks")
 
 
 def basic_programs() -> Iterator[Stored]:
@@ -157,8 +152,9 @@ def option_probes() -> Iterator[Stored]:
             yield Stored(f"probes/{op.name}/call-{op.calls.index(call)}", check)
 
 
-def add_witnesses(results: Results, found: list[Stored]) -> None:
+def add_witnesses(results: Results) -> None:
     """A cause gets another witness only for a subject on which none of its others shows it."""
+    found = stored("found")
     for record in results.subjects:
         with Host(parse_subject(record.name)) as host:
             for finding in results.findings:
@@ -175,9 +171,11 @@ def add_witnesses(results: Results, found: list[Stored]) -> None:
                         found.append(
                             Stored(name + (f"/alt-{len(twins)}" if twins else ""), witness)
                         )
+    top_up("found", found)
 
 
-def main(paths: list[str]) -> None:
+def add_basic_checks() -> None:
+    """Those that each op has, whatever is known of it."""
     programs = enumerate(sample(PROGRAMS, SEED))
     drawn = [Stored(f"programs/{number:04}", check) for number, check in programs]
     top_up("programs", [*drawn, *basic_programs(), *complex_programs()])
@@ -186,11 +184,3 @@ def main(paths: list[str]) -> None:
     probes = [(op, enumerate(probe.sample(op, PROBES_AN_OP, SEED))) for op in defined]
     drawn = [Stored(f"probes/{op}/{n}", check) for op, some in probes for n, check in some]
     top_up("probes", [*drawn, *basic_probes(), *option_probes()])
-    found = stored("found")
-    for path in paths:
-        add_witnesses(read_results(Path(path)), found)
-    top_up("found", found)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])

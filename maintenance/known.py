@@ -1,23 +1,19 @@
-"""Write the shipped expectations: `python maintenance/known.py CHECK_RESULTS...`.
+"""Writing the shipped expectations, from results that were held to none.
 
-Give it results of `tapecheck check --no-known`, whole or in parts, from as many processors and
-settings as there are: only what differs between two runs of one release becomes `noisy`. Checks
-and releases that they lack keep their entries. A failure is accepted only if the catalogue has its
-cause, so nothing is listed unread.
+Only what differs between two runs of one release becomes `noisy`. Checks and releases that the
+results lack keep their entries. A failure is accepted only if the catalogue has its cause, so
+nothing is listed unread.
 """
 
-import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 from packaging.version import Version
 
 from tapecheck.core.causes import Cause
 from tapecheck.core.defects import Defect, catalogue, defect_of
-from tapecheck.core.files import write_atomically
 from tapecheck.core.flaws import error_of, is_within
 from tapecheck.core.observation import same_observation
 from tapecheck.core.results import CheckRecord, Results
@@ -25,12 +21,9 @@ from tapecheck.frameworks import parse_subject
 from tapecheck.run.corpus import SUITE
 from tapecheck.run.expectations import (
     FORMAT,
-    KNOWN,
     Expectations,
     Unsupported,
-    shipped_expectations,
 )
-from tapecheck.run.output import read_results
 from tapecheck.run.updating import entry_text
 from tapecheck.subject.naming import Subject
 
@@ -129,9 +122,10 @@ def earlier(shipped: Expectations) -> dict[Subject, History]:
                     x for listed in then.unsupported for x in _listed(listed.entry, status)
                 ):
                     endings[case] = Ending(None, endings.get(case, Ending()).unjudged | {status})
-            for x in (placed.entry for placed in then.divergences if placed.entry.case):
-                pin = Pin(x.cause or x.case, x.flaw, x.observed, x.reason if x.noisy else None)
-                endings[x.case] = endings.get(x.case, Ending())._replace(pin=pin)
+            for x in (placed.entry for placed in then.divergences):
+                if x.case and x.flaw:
+                    pin = Pin(x.cause or x.case, x.flaw, x.observed, x.reason if x.noisy else None)
+                    endings[x.case] = endings.get(x.case, Ending())._replace(pin=pin)
     return by_subject
 
 
@@ -151,7 +145,7 @@ def histories(all_results: Iterable[Results], shipped: Expectations) -> dict[Sub
             runs = all_runs[*subjects[check.subject], check.case]
             runs.records.append(check)
             if check.status in ("fail", "known"):
-                runs.causes.append(causes[check.finding])
+                runs.causes.append(causes[check.finding or ""])
     by_subject = earlier(shipped)
     for (subject, release, case), runs in all_runs.items():
         statuses = frozenset(record.status for record in runs.records)
@@ -188,8 +182,7 @@ def divergences(subjects: dict[Subject, History], unread: set[str]) -> Iterator[
                 groups[case, subject.library, versions, pin].append(subject)
     for case, library, versions, pin in sorted(groups, key=str):
         if defect := defect_of(library, pin.cause):
-            subject = named(groups[case, library, versions, pin])
-            place = {"subject": subject, "versions": versions}
+            place = {"subject": named(groups[case, library, versions, pin]), "versions": versions}
             fields = (unstable_pin(defect) if defect.unstable else pin).fields
             yield {"case": case, "cause": pin.cause, "defect": defect.id, **place, **fields}
         else:
@@ -229,15 +222,3 @@ def known_text(all_results: Iterable[Results], shipped: Expectations) -> tuple[s
     tables = [entry_text("divergence", fields) for fields in entries]
     tables += [entry_text("unsupported", fields) for fields in unjudged(subjects)]
     return "\n".join([HEADER, *tables]), unread
-
-
-def main(paths: list[str]) -> None:
-    text, unread = known_text((read_results(Path(x)) for x in paths), shipped_expectations())
-    write_atomically(KNOWN, text)
-    print(f"{text.count('[[divergence]]')} entries, {text.count('noisy = true')} of them noisy")
-    if unread:
-        sys.exit("Left out, since the catalogue lacks them:\n" + "\n".join(sorted(unread)))
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:]) if sys.argv[1:] else sys.exit(__doc__)

@@ -1,28 +1,31 @@
-"""Measure and rank the catalogue: `python maintenance/reach.py [--all] RESULTS...`.
+"""Measuring and ranking the catalogue.
 
-Give it results of `check`, and of `fuzz` for causes that have no stored check. It adds the releases
-on which each cause is live, replays each new one (or `--all`) to find its reach, and writes each
-defect's severity into the catalogue.
+The results are those of `check`, and of `fuzz` for causes that have no stored check. They add to
+the releases on which each cause is live, and each new cause is replayed to find its reach.
 """
 
-import argparse
 from collections import defaultdict
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
 import tomlkit
 from packaging.version import Version
 
-from tapecheck.core.defects import CATALOGUE, MEASUREMENTS, Measurement, defect_of, measurements
+from tapecheck.core.defects import (
+    CATALOGUE,
+    MEASUREMENTS,
+    Measurement,
+    checked_releases,
+    defect_of,
+    measurements,
+)
 from tapecheck.core.files import write_atomically
 from tapecheck.core.reach import Reach, gravity
 from tapecheck.core.results import Finding, Results, SubjectRecord
 from tapecheck.frameworks import parse_subject
 from tapecheck.run.corpus import witness_from
 from tapecheck.run.findings import measure
-from tapecheck.run.output import read_results
 from tapecheck.run.suite import StoredCheck, shipped_by_id
 from tapecheck.subject.supervisor import Host
 
@@ -50,7 +53,8 @@ def sightings(all_results: Iterable[Results]) -> dict[Key, list[Seen]]:
         subjects = {subject.name: subject for subject in results.subjects}
         for finding in results.findings:
             subject = subjects[finding.subject]
-            if defect_of(subject.library, finding.cause):
+            is_shipped = subject.version in checked_releases(subject.library, subject.mode)
+            if is_shipped and defect_of(subject.library, finding.cause):
                 by_cause[subject.library, finding.cause].append(Seen(subject, finding))
     return by_cause
 
@@ -65,34 +69,33 @@ def replay(finding: Finding, host: Host) -> Reach | None:
     return measure(failure, host, check.content) if failure else None
 
 
-def measured(seen: dict[Key, list[Seen]], earlier: dict[Key, Measurement]) -> list[Measurement]:
+def replayed(seen: dict[Key, list[Seen]]) -> Iterator[Measurement]:
+    """One for each cause, as soon as it is made, and as yet with no releases."""
     by_subject = defaultdict(list)
-    for key, each in seen.items():
+    for each in seen.values():
         subject, finding = max(each, key=lambda one: one.plainness)
-        by_subject[f"{subject.library}=={subject.version},mode={subject.mode}"].append(
-            (key, finding)
-        )
-    reaches = {key: one.reach for key, one in earlier.items()}
-    flaws = {key: finding.flaw for pairs in by_subject.values() for key, finding in pairs}
-    for name, pairs in by_subject.items():
-        if waiting := [pair for pair in pairs if pair[0] not in reaches]:
-            with Host(parse_subject(name)) as host:
-                for key, finding in waiting:
-                    reaches[key] = replay(finding, host) or finding.reach
-                    print(name, finding.cause, getattr(reaches[key], "severity", None), flush=True)
-    fresh = {
-        key: Measurement(
-            framework=key[0],
-            cause=key[1],
-            releases=releases(each, earlier[key].releases if key in earlier else {}),
-            flaw=earlier[key].flaw if key in earlier else flaws[key],
-            reach=reach,
-        )
-        for key, each in seen.items()
-        if (reach := reaches[key])
-    }
-    kept = {key: one for key, one in earlier.items() if defect_of(*key)}
-    return [one for _, one in sorted((kept | fresh).items())]
+        by_subject[f"{subject.library}=={subject.version},mode={subject.mode}"].append(finding)
+    for name, findings in by_subject.items():
+        with Host(parse_subject(name)) as host:
+            for finding in findings:
+                if reach := replay(finding, host) or finding.reach:
+                    print(f"Measured {finding.cause} on {name}: {reach.severity}", flush=True)
+                    yield Measurement(
+                        framework=host.subject.library,
+                        cause=finding.cause,
+                        releases={},
+                        flaw=finding.flaw,
+                        reach=reach,
+                    )
+
+
+def with_releases(known: dict[Key, Measurement], seen: dict[Key, list[Seen]]) -> list[Measurement]:
+    """Less the causes that have left the catalogue."""
+    return [
+        msgspec.structs.replace(one, releases=releases(seen.get(key, []), one.releases))
+        for key, one in sorted(known.items())
+        if defect_of(*key)
+    ]
 
 
 def releases(seen: list[Seen], earlier: dict[str, list[str]]) -> dict[str, list[str]]:
@@ -113,17 +116,17 @@ def with_severities(catalogue: str, known: Iterable[Measurement]) -> str:
     return tomlkit.dumps(document)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", nargs="+", type=Path)
-    parser.add_argument("--all", action="store_true", help="Replay measured causes too.")
-    options = parser.parse_args()
-    seen = sightings(map(read_results, options.results))
-    known = measured(seen, {} if options.all else measurements())
-    lines = msgspec.json.Encoder().encode_lines([{"format": 1}, *known])
-    write_atomically(MEASUREMENTS, lines.decode())
-    write_atomically(CATALOGUE, with_severities(CATALOGUE.read_text(encoding="utf-8"), known))
+def measure_catalogue(all_results: Iterable[Results]) -> None:
+    """Write `reach.jsonl`, after each replay lest it be lost, and then the severities."""
+    seen, known = sightings(all_results), dict(measurements())
 
+    def write() -> None:
+        lines = msgspec.json.Encoder().encode_lines([{"format": 1}, *with_releases(known, seen)])
+        write_atomically(MEASUREMENTS, lines.decode())
 
-if __name__ == "__main__":
-    main()
+    for one in replayed({key: each for key, each in seen.items() if key not in known}):
+        known[one.framework, one.cause] = one
+        write()
+    write()
+    ranked = with_severities(CATALOGUE.read_text(encoding="utf-8"), known.values())
+    write_atomically(CATALOGUE, ranked)

@@ -6,7 +6,7 @@ import freeze
 import known
 import pytest
 import reach
-from packaging.version import Version
+from msgspec.structs import replace
 
 from tapecheck.core.defects import CATALOGUE, defect_of, measurements
 from tapecheck.core.results import CheckRecord, Finding, Results, SubjectRecord, Work
@@ -111,18 +111,11 @@ def test_a_new_release_joins_those_that_were_written(written):
     assert [one.cases for one in lists] == [[CASE], [], []]
 
 
-def test_a_measured_cause_keeps_its_reach_and_gains_its_releases():
-    seen = reach.sightings(
-        [run("2.22.0", "0.0"), run("2.9.0", "0.0"), run("2.22.0", "0.0", mode="xla")]
-    )
-    before = measurements()["tf", CAUSE].releases
-    [now] = [one for one in reach.measured(seen, measurements()) if one.cause == CAUSE]
-    assert now.releases == {
-        mode: sorted({*before.get(mode, ()), *added}, key=Version)
-        for mode, added in {"eager": ["2.9.0"], "function": [], "xla": ["2.22.0"]}.items()
-        if added or mode in before
-    }
-    assert now.reach == measurements()["tf", CAUSE].reach
+def test_a_measured_cause_keeps_its_reach_and_gains_its_shipped_releases():
+    runs = [run("2.22.0", "0.0"), run("2.9.0", "0.0"), run("2.22.0", "0.0", mode="xla")]
+    before = replace(measurements()["tf", CAUSE], releases={"eager": ["2.22.1"]})
+    [now] = reach.with_releases({("tf", CAUSE): before}, reach.sightings(runs))
+    assert now == replace(before, releases={"eager": ["2.22.0", "2.22.1"], "xla": ["2.22.0"]})
 
 
 def test_the_catalogue_gets_its_severities_and_keeps_all_else():

@@ -1,4 +1,4 @@
-"""The catalogue of known defects, and what was measured of each of their causes."""
+"""The catalogue of known defects, what was measured of their causes, and on which releases."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -14,6 +14,7 @@ from tapecheck.script import Mode
 SHIPPED = Path(tapecheck_cases.__file__).parent
 CATALOGUE = SHIPPED / "defects.toml"
 MEASUREMENTS = SHIPPED / "reach.jsonl"
+RELEASES = SHIPPED / "releases.toml"
 
 
 class Measurement(msgspec.Struct, frozen=True, kw_only=True):
@@ -67,6 +68,11 @@ class _Catalogue(msgspec.Struct):
     defect: list[Defect]
 
 
+class _Releases(msgspec.Struct):
+    format: int
+    releases: dict[str, dict[str, list[Mode]]]
+
+
 @cache
 def catalogue() -> dict[str, Defect]:
     """By id."""
@@ -92,7 +98,11 @@ def measurements() -> dict[tuple[str, str], Measurement]:
 
 
 @cache
+def release_table() -> dict[str, dict[str, list[Mode]]]:
+    """By framework and release, the oldest first: the modes that the shipped data covers."""
+    return msgspec.toml.decode(RELEASES.read_bytes(), type=_Releases).releases
+
+
 def checked_releases(framework: str, mode: Mode = "eager") -> list[str]:
     """The releases that the shipped data covers, the oldest first."""
-    own = (one for one in measurements().values() if one.framework == framework)
-    return sorted({release for one in own for release in one.releases.get(mode, ())}, key=Version)
+    return [number for number, modes in release_table().get(framework, {}).items() if mode in modes]

@@ -7,7 +7,6 @@ from typing import Literal
 
 from packaging.version import Version
 
-from tapecheck.core.defects import checked_releases
 from tapecheck.core.errors import UsageError
 from tapecheck.core.results import Finding, SubjectRecord
 from tapecheck.core.verdict import MILD_KINDS
@@ -37,17 +36,12 @@ def bisect(
         say(f"{subject.library}=={release}: {state}" + (f" ({detail})" if detail else ""))
         return state
 
-    candidates = sorted({*(releases or known_releases(subject)), seen_on.version}, key=Version)
+    candidates = sorted({*(releases or framework.profile.releases), seen_on.version}, key=Version)
     say(f"{subject.library}=={seen_on.version}: fails (where it was found)")
     states = search(candidates, {seen_on.version: "fails"}, attempt)
     if all(states[release] == "cannot tell" for release in states.keys() - {seen_on.version}):
         raise UsageError(f"no release but {seen_on.version} could tell whether it has {finding.id}")
     return list(conclusions(package, candidates, states))
-
-
-def known_releases(subject: Subject) -> set[str]:
-    profile = subject.framework.profile
-    return {*profile.releases, *checked_releases(profile.name, profile.modes[0])}
 
 
 def search(

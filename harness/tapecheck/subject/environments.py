@@ -16,7 +16,7 @@ from tapecheck.core.errors import UsageError
 from tapecheck.subject.naming import NIGHTLY, Subject
 
 # Old releases have no wheels for new Pythons, nor new ones for old. Each has one for one of these.
-_FALLBACK_PYTHONS = ("3.11", "3.13")
+PYTHONS = ("3.11", "3.13")
 _MOST_COMPILED_BYTES = 10**9
 _NIGHTLY_SECONDS = 20 * 3600
 _STARTED = time.time()
@@ -31,7 +31,7 @@ def interpreter(subject: Subject) -> str:
         if not found:
             raise UsageError(f"python={subject.python}: there is no such interpreter")
         return str(found)
-    return str(_environment(subject) / _PYTHON) if subject.release else sys.executable
+    return str(environment(subject) / _PYTHON) if subject.release else sys.executable
 
 
 def cache_folder() -> Path:
@@ -55,9 +55,12 @@ def make_ready(subjects: Iterable[Subject]) -> None:
             shutil.rmtree(compiled_folder())
 
 
-def _environment(subject: Subject) -> Path:
-    """Parallel workers take turns, and an interrupted install is begun again."""
-    suffix = "-gpu" if subject.device_kind == "gpu" else ""
+def environment(subject: Subject, python: str = "") -> Path:
+    """Parallel workers take turns, and an interrupted install is begun again.
+
+    Given the version of a Python, it is made with that one or not at all.
+    """
+    suffix = ("-gpu" if subject.device_kind == "gpu" else "") + (python and f"-python{python}")
     folder = cache_folder() / f"{subject.library}-{subject.release}{suffix}"
     if _is_ready(folder, subject):
         return folder
@@ -67,7 +70,7 @@ def _environment(subject: Subject) -> Path:
             if not _is_ready(folder, subject):
                 requirements = _requirements(subject)
                 print(f"Installing {requirements[0]} in {folder}", file=sys.stderr, flush=True)
-                _install(requirements, folder)
+                _install(requirements, folder, [python] if python else [sys.executable, *PYTHONS])
                 (folder / _READY).touch()
     except OSError as error:
         raise UsageError(f"cannot make {folder}: {error.strerror}; set TAPECHECK_CACHE") from None
@@ -92,11 +95,11 @@ def _is_ready(folder: Path, subject: Subject) -> bool:
     return subject.release != NIGHTLY or age < _NIGHTLY_SECONDS
 
 
-def _install(requirements: list[str], folder: Path) -> None:
+def _install(requirements: list[str], folder: Path, pythons: list[str]) -> None:
     # uv takes settings and pins from the nearest project above it. This file ends its search.
     (cache_folder() / "uv.toml").touch()
     complaints: dict[str, str] = {}
-    for python in (sys.executable, *_FALLBACK_PYTHONS):
+    for python in pythons:
         shutil.rmtree(folder, ignore_errors=True)
         # Without bytecode, every import of TensorFlow takes three times as long.
         install = ("pip", "install", "--python", str(folder), "--compile-bytecode", *requirements)

@@ -31,7 +31,7 @@ class Profile:
     """The first release whose `gpu_extra` installs all that a GPU needs."""
     tracker: str | None = None
     releases: Sequence[str] = ()
-    """`bisect` searches these, and those that the shipped data covers."""
+    """`bisect` searches these. A framework whose defects ship has them from `release_table`."""
     modes: Sequence[Mode] = ("eager",)
     """Frameworks may share a name if their modes differ."""
     mode_key: str = "mode"

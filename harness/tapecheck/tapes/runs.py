@@ -78,6 +78,17 @@ class TapePrinter:
         """The subject's script, and one for the reference that must give the same results."""
         raise NotImplementedError
 
+    def kept(self, run: ReferenceRun, mode: Mode) -> ReferenceRun:
+        """The program without the results that only an eager tape has, unless this is one."""
+        statements = run.program.statements
+        kept = [one for one in statements if not isinstance(one, s.Watched | s.Refused)]
+        if (self.has_tape and mode == "eager") or len(kept) == len(statements):
+            return run
+        try:
+            return run_on_reference(rebuilt(run, kept))
+        except InvalidProgram:
+            raise Inexpressible("its illegal calls mean something only to an eager tape") from None
+
     def placement(self, run: ReferenceRun) -> str:
         """Whether a compiled mode has the tape `inside` the compiled function or `around` it."""
         return run.placement
@@ -100,7 +111,7 @@ class PrintedProgram:
             raise Inexpressible("has no tape")
         self.printer = printer
         mode = host.subject.mode
-        self.run = run if printer.has_tape and mode == "eager" else _numbers_only(run)
+        self.run = printer.kept(run, mode)
         self._script, self._reference = printer.scripts(self.run, mode, notes=mode == "eager")
         if printer.traces_derivatives(host.about) and run.has_several_accumulators:
             # TensorFlow keeps what they trace, and the first trace decides the later answers.
@@ -144,13 +155,3 @@ def printed(check: s.TapeCheck, host: Host) -> PrintedProgram | None:
         return PrintedProgram(run_on_reference(check), host)
     except (InvalidProgram, Inexpressible):
         return None
-
-
-def _numbers_only(run: ReferenceRun) -> ReferenceRun:
-    """The program without the results that only an eager tape has."""
-    statements = run.program.statements
-    kept = [one for one in statements if not isinstance(one, s.Watched | s.Refused)]
-    try:
-        return run if len(kept) == len(statements) else run_on_reference(rebuilt(run, kept))
-    except InvalidProgram:
-        raise Inexpressible("its illegal calls mean something only to an eager tape") from None

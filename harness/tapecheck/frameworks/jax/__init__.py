@@ -3,19 +3,13 @@
 from pathlib import Path
 
 from tapecheck.cases.trial import CaseReader
+from tapecheck.core.defects import release_table
 from tapecheck.frameworks.jax.probes import JaxProbes
 from tapecheck.frameworks.jax.tapes import JaxTapes
 from tapecheck.frameworks.xla import XlaErrors
 from tapecheck.subject.framework import Framework, LiveCode, Profile
 from tapecheck_cases import all_cases
 from tapecheck_cases.case import Case, Example
-
-_RELEASES = (
-    "0.4.38", "0.5.0", "0.5.1", "0.5.2", "0.5.3", "0.6.0", "0.6.1", "0.6.2", "0.7.0", "0.7.1",
-    "0.7.2", "0.8.0", "0.8.1", "0.8.2", "0.8.3", "0.9.0", "0.9.1", "0.9.2", "0.10.0", "0.10.1",
-    "0.10.2",
-)  # fmt: skip
-
 
 # What the shipped cases with no twin are about, by family. Each that JAX can say has one.
 _NOT_IN_JAX = {
@@ -58,7 +52,7 @@ FRAMEWORKS = [
             package="jax",
             gpu_extra="[cuda12]",
             tracker="https://github.com/jax-ml/jax/issues",
-            releases=_RELEASES,
+            releases=list(release_table()["jax"]),
             modes=("eager", "jit"),
             compiling_modes=("eager", "jit"),
         ),

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from tapecheck.core.defects import release_table
 from tapecheck.frameworks import jax, tensorflow
 from tapecheck.frameworks.keras.probes import KerasOnJax, KerasOnTensorFlow
 from tapecheck.subject.framework import Framework, LiveCode, Profile
@@ -15,6 +16,7 @@ _PROFILE = Profile(
     companions=("tensorflow", tensorflow.NUMPY, "jax"),
     is_default=False,
     tracker="https://github.com/keras-team/keras/issues",
+    releases=list(release_table()["keras"]),
     mode_key="backend",
     compiling_modes=("jax",),
 )

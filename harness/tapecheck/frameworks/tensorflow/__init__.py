@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tapecheck.cases.trial import CaseReader
+from tapecheck.core.defects import release_table
 from tapecheck.frameworks.registry import OWN, import_own
 from tapecheck.frameworks.tensorflow.errors import TensorFlowErrors
 from tapecheck.frameworks.tensorflow.probes import TensorFlowProbes
@@ -11,11 +12,6 @@ from tapecheck.frameworks.tensorflow.tapes import TensorFlowTapes
 from tapecheck.subject.framework import Framework, LiveCode, Profile
 from tapecheck_cases.case import Case, Example
 
-_RELEASES = (
-    "2.12.0", "2.12.1", "2.13.0", "2.13.1", "2.14.0", "2.14.1", "2.15.0", "2.15.1", "2.16.1",
-    "2.16.2", "2.17.0", "2.17.1", "2.18.0", "2.18.1", "2.19.0", "2.19.1", "2.20.0", "2.21.0",
-    "2.22.0",
-)  # fmt: skip
 NUMPY = "numpy<2.6"
 """It sets an attribute on a function of NumPy's as it is imported, which 2.6 refuses."""
 _MODES = ("eager", "function", "xla")
@@ -71,7 +67,7 @@ _TENSORFLOW = replace(
         gpu_extra="[and-cuda]",
         gpu_since="2.15",
         tracker="https://github.com/tensorflow/tensorflow/issues",
-        releases=_RELEASES,
+        releases=list(release_table()["tf"]),
         modes=_MODES,
         compiling_modes=("xla",),
     ),

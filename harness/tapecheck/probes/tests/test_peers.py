@@ -24,7 +24,7 @@ def load(name, device):
 """
 GRADIENT = """\
 [x], [c] = sources, {c}
-return {call}, [c * ({f})(lib.ones_like(x))[0]]
+return {call}, [lib.resize(c, x.shape) * ({f})(lib.ones_like(x))[0]]
 """
 
 

@@ -5,10 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from tapecheck.core.defects import checked_releases
 from tapecheck.core.errors import UsageError
 from tapecheck.frameworks import parse_subject
-from tapecheck.run.bisect import known_releases
 from tapecheck.run.checking import CheckRunner, ResultCollector
 from tapecheck.run.gate import exit_status
 from tapecheck.run.settings import RunConfig, Settings
@@ -70,12 +68,6 @@ def test_a_defect_that_has_gone_is_good_news(verdicts):
     assert exit_status(results) == 0
     assert "Good news" in results.remarks[0]
     assert "tf-xdivy-zero" in results.remarks[0]
-
-
-@pytest.mark.parametrize("name", ["tf", "jax", "keras"])
-def test_bisect_knows_each_shipped_release(name):
-    subject = parse_subject(name)
-    assert known_releases(subject) >= {*checked_releases(name, subject.mode)} != set()
 
 
 @pytest.mark.parametrize(
