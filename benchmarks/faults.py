@@ -25,7 +25,7 @@ from tapecheck.run.corpus import try_witness, witness_from
 from tapecheck.run.output import read_results
 from tapecheck.subject.reproducer import reproduces
 from tapecheck.subject.supervisor import Host
-from tapecheck.tapes import TapeCheck
+from tapecheck.tapes.program.syntax import TapeCheck
 from tapecheck.tapes.search import explore
 from tapecheck.tapes.shrinking import lines_of
 from tapecheck.tests.faulty_tapes import FAULTS, ON_TENSORFLOW, RULES

@@ -16,12 +16,12 @@ from dataclasses import replace
 from tapecheck.core.verdict import MILD_KINDS
 from tapecheck.frameworks import parse_subject
 from tapecheck.ops.table import OPS, resolve
-from tapecheck.probes import Probe
+from tapecheck.probes.data import Probe
 from tapecheck.probes.methods import METHODS
 from tapecheck.probes.plan import survey
 from tapecheck.probes.printer import inputs_for, script_for
-from tapecheck.probes.referee import Referee
 from tapecheck.probes.referee.result import NO_DERIVATIVE, Differs
+from tapecheck.probes.referee.rule import Referee
 from tapecheck.probes.traits import input_class
 from tapecheck.probes.trial import examine
 from tapecheck.subject.supervisor import Host

@@ -18,7 +18,7 @@ from tapecheck.core.files import write_atomically
 from tapecheck.core.results import Finding, Results
 from tapecheck.frameworks import parse_subject
 from tapecheck.frameworks.registry import modes_of
-from tapecheck.probes import Probe
+from tapecheck.probes.data import Probe
 from tapecheck.probes.printer import script_for
 from tapecheck.run.suite import StoredCheck, shipped_checks
 from tapecheck.subject.naming import Subject

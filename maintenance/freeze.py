@@ -9,13 +9,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tapecheck import probes as probe
 from tapecheck.core.arrays import Frozen
 from tapecheck.core.defects import SHIPPED, defect_of
 from tapecheck.core.results import Results
 from tapecheck.frameworks import parse_subject
 from tapecheck.ops.row import Call, Op
 from tapecheck.ops.table import OPS
+from tapecheck.probes import plan
+from tapecheck.probes.data import Probe
 from tapecheck.probes.traits import call_traits
 from tapecheck.probes.values import freeze, plain
 from tapecheck.run.corpus import SUITE, Stored, read_corpus, try_witness, witness_from, write_corpus
@@ -81,7 +82,7 @@ def basic_probes() -> Iterator[Stored]:
         # Differences resolve far more in the widest dtype.
         call, dtype = op.calls[0], next(narrow) if op.exact else op.dtypes[0]
         operands = freeze(op, dtype, plain(op, call, dtype))
-        check = probe.Probe(op.name, call.key, dtype, "gradient", op.names, operands, seed=1)
+        check = Probe(op.name, call.key, dtype, "gradient", op.names, operands, seed=1)
         yield Stored(f"probes/{op.name}/plain", check)
         if op.family == "Activations, losses and normalisation":
             # These have backward kernels of their own, which a gradient penalty differentiates.
@@ -148,7 +149,7 @@ def option_probes() -> Iterator[Stored]:
             chosen += {max(usual, key=_breadth, default=op.calls[0])} - {op.calls[0], *chosen}
         for call in (call for call in chosen if _is_affordable(op, call)):
             operands = freeze(op, dtype, plain(op, call, dtype))
-            check = probe.Probe(op.name, call.key, dtype, "gradient", op.names, operands, seed=1)
+            check = Probe(op.name, call.key, dtype, "gradient", op.names, operands, seed=1)
             yield Stored(f"probes/{op.name}/call-{op.calls.index(call)}", check)
 
 
@@ -181,6 +182,6 @@ def add_basic_checks() -> None:
     top_up("programs", [*drawn, *basic_programs(), *complex_programs()])
     # The rest are costly to judge, or one framework's own, and get no drawn probes.
     defined = [name for name, op in OPS.items() if op.exact and not op.home]
-    probes = [(op, enumerate(probe.sample(op, PROBES_AN_OP, SEED))) for op in defined]
+    probes = [(op, enumerate(plan.sample(op, PROBES_AN_OP, SEED))) for op in defined]
     drawn = [Stored(f"probes/{op}/{n}", check) for op, some in probes for n, check in some]
     top_up("probes", [*drawn, *basic_probes(), *option_probes()])

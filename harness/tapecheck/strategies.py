@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from tapecheck.core.budget import Scope
 from tapecheck.core.errors import UsageError
 from tapecheck.ops.table import resolve
-from tapecheck.probes import Probe
+from tapecheck.probes.data import Probe
 from tapecheck.probes.plan import Batch
 from tapecheck.run.conformance import host_for
-from tapecheck.tapes import TapeCheck
 from tapecheck.tapes.generator.options import GeneratorOptions
 from tapecheck.tapes.generator.strategies import composed
 from tapecheck.tapes.program.edits import EDITS, Edit, renumbered
 from tapecheck.tapes.program.reference_run import run_on_reference
+from tapecheck.tapes.program.syntax import TapeCheck
 from tapecheck.tapes.runs import TapePrinter
 from tapecheck.tapes.search import options_for
 

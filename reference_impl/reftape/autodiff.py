@@ -4,9 +4,16 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import reftape.nest as nest
-from reftape.door import Gradient, RecordedOp, convert_to_tensor, setting, thread
+from reftape.door import (
+    Gradient,
+    RecordedOp,
+    UnconnectedGradients,
+    convert_to_tensor,
+    setting,
+    thread,
+)
 from reftape.ops.creation import ones, zeros, zeros_like
-from reftape.tape import GradientTape, Recording, UnconnectedGradients
+from reftape.tape import GradientTape, Recording
 from reftape.tensor import Tensor
 from reftape.variables import Variable, tensor_of
 

@@ -48,10 +48,6 @@ class RecordedOp:
     backward: Backward
 
 
-Op = RecordedOp
-"""The name under which it was released."""
-
-
 class Recorder(Protocol):
     def offer(self, op: RecordedOp, inputs: Sequence[Tensor]) -> None: ...
 

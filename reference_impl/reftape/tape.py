@@ -20,8 +20,7 @@ from typing import Any, Self
 
 import reftape.jacobians as jacobians
 import reftape.nest as nest
-from reftape.door import Gradient, RecordedOp, convert_to_tensor, thread
-from reftape.door import UnconnectedGradients as UnconnectedGradients
+from reftape.door import Gradient, RecordedOp, UnconnectedGradients, convert_to_tensor, thread
 from reftape.dtypes import string
 from reftape.errors import InternalError
 from reftape.logs import warn_at_most
@@ -29,8 +28,7 @@ from reftape.ops.arithmetic import add_n
 from reftape.ops.creation import ones, zeros, zeros_like
 from reftape.ops.indexing import joined
 from reftape.tensor import IndexedSlices, SparseTensor, Tensor
-from reftape.variables import Variable
-from reftape.variables import tensor_of as tensor_of
+from reftape.variables import Variable, tensor_of
 
 
 class Recording:

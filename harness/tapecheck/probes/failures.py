@@ -13,7 +13,7 @@ from tapecheck.core.showing import show, show_outcome
 from tapecheck.core.verdict import Failure, Kind, Reproducer
 from tapecheck.ops.row import spell
 from tapecheck.probes.data import Probe
-from tapecheck.probes.differences import BASIS as DIFFERENCES
+from tapecheck.probes.differences.rule import BASIS as DIFFERENCES
 from tapecheck.probes.inputs import arrays_of, has_empty_output
 from tapecheck.probes.methods import DiffMethod
 from tapecheck.probes.printer import inputs_for

@@ -13,14 +13,16 @@ from tapecheck.core.process_failure import process_failure
 from tapecheck.core.verdict import MILD_KINDS, Curve, Failure, Verdict
 from tapecheck.ops.row import COMPLEX
 from tapecheck.probes.data import Probe
-from tapecheck.probes.differences import DifferenceJudge, is_plainest, is_spoiled
+from tapecheck.probes.differences.rule import DifferenceJudge
+from tapecheck.probes.differences.value import is_plainest, is_spoiled
 from tapecheck.probes.failures import FailureBuilder, cause_of
 from tapecheck.probes.limits import control_raises, limit_behind, takes_the_call
 from tapecheck.probes.methods import METHODS, DiffMethod
 from tapecheck.probes.peers import beside_peers
 from tapecheck.probes.printer import inputs_for, script_for
-from tapecheck.probes.referee import Referee, RefereeResult, is_ordinary, judge_value
-from tapecheck.probes.referee.result import Agrees, Convention, Differs, Inconclusive
+from tapecheck.probes.referee.result import Agrees, Convention, Differs, Inconclusive, RefereeResult
+from tapecheck.probes.referee.rule import Referee
+from tapecheck.probes.referee.value import is_ordinary, judge_value
 from tapecheck.probes.values import HUGE, TINY, freeze, plain
 from tapecheck.script import Crashed, Misplaced, Outcome, Raised, Returned, Script, TimedOut, Value
 from tapecheck.subject.supervisor import Host

@@ -198,8 +198,6 @@ def _defects(causes: Sequence[CauseSightings]) -> list[Json]:
             "title": group.title,
             "severity": group.severity,
             "causes": list(dict.fromkeys(map(cause_of, group.findings))),
-            # Links from before the catalogue name a defect by its reason.
-            "reasons": sorted({finding.reason for finding in group.findings}),
         }
         for group in defects_of(one for cause in causes for one in cause.sightings.values())
     ]

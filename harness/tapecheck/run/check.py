@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tapecheck.core.results import Results
 from tapecheck.frameworks import parse_subject
-from tapecheck.probes import Probe
+from tapecheck.probes.data import Probe
 from tapecheck.run.checking import CheckResult, CheckRunner, ResultCollector
 from tapecheck.run.processes import end_processes, process_pool
 from tapecheck.run.settings import RunConfig, Selection, Settings, checks_of

@@ -10,7 +10,7 @@ from tapecheck.core.budget import Scope, SearchBudget
 from tapecheck.core.errors import UsageError
 from tapecheck.core.verdict import Failure
 from tapecheck.frameworks import parse_subject
-from tapecheck.probes import Probe
+from tapecheck.probes.data import Probe
 from tapecheck.probes.shrinking import Shrinker, Witness
 from tapecheck.probes.trial import examine, worst
 from tapecheck.run.corpus import try_witness
@@ -18,7 +18,7 @@ from tapecheck.run.findings import finding_of
 from tapecheck.run.gate import Gate
 from tapecheck.run.policy import Policy
 from tapecheck.subject.supervisor import Host
-from tapecheck.tapes import TapeCheck
+from tapecheck.tapes.program.syntax import TapeCheck
 
 
 def assert_conforms(example: TapeCheck | Probe, subject: str) -> None:

@@ -10,10 +10,10 @@ from tapecheck.core.errors import UsageError
 from tapecheck.core.files import read_text, write_atomically
 from tapecheck.core.records import convert, parse_json, require_format
 from tapecheck.core.verdict import Verdict
-from tapecheck.probes import Probe
+from tapecheck.probes.data import Probe
 from tapecheck.probes.trial import try_probe
 from tapecheck.subject.supervisor import Host
-from tapecheck.tapes import TapeCheck
+from tapecheck.tapes.program.syntax import TapeCheck
 from tapecheck.tapes.trial import try_tape
 
 FORMAT = 1

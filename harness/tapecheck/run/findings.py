@@ -14,11 +14,11 @@ from tapecheck.core.privacy import scrub
 from tapecheck.core.reach import Reach
 from tapecheck.core.results import Finding
 from tapecheck.core.verdict import MILD_KINDS, Failure
-from tapecheck.probes import Probe
+from tapecheck.probes.data import Probe
 from tapecheck.probes.reach import reach_of_probe
 from tapecheck.subject.reproducer import standalone
 from tapecheck.subject.supervisor import Host, OutOfTime
-from tapecheck.tapes import TapeCheck
+from tapecheck.tapes.program.syntax import TapeCheck
 from tapecheck.tapes.reach import reach_of_tape
 
 _LONGEST_STEM = 70

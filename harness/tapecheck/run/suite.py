@@ -18,12 +18,12 @@ from tapecheck.core.records import unknown
 from tapecheck.core.results import Standing
 from tapecheck.core.verdict import Verdict
 from tapecheck.ops.table import matching, resolve
-from tapecheck.probes import Probe
+from tapecheck.probes.data import Probe
 from tapecheck.probes.printer import applies
 from tapecheck.run.corpus import Witness, read_corpus, try_witness
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host
-from tapecheck.tapes import ops_of
+from tapecheck.tapes.program.features import ops_of
 from tapecheck.tapes.runs import TapePrinter
 from tapecheck_cases import Case, CaseError
 

@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import ClassVar
 
 from tapecheck.core.causes import TAPE, Cause, raising
-from tapecheck.judge.bound import BoundMismatch, BoundResult, judge_runs
+from tapecheck.judge.bound import judge_runs
 from tapecheck.judge.bound.derivatives import USUAL, Table
+from tapecheck.judge.bound.result import BoundMismatch, BoundResult
 from tapecheck.script import Crashed, Inputs, Mode, Outcome, Raised, Returned, Script, TimedOut
 from tapecheck.subject.supervisor import About, Host
 from tapecheck.tapes.program import syntax as s

@@ -4,9 +4,9 @@ from itertools import islice
 
 from tapecheck.core.arrays import entries
 from tapecheck.core.budget import SearchBudget
-from tapecheck.tapes import TapeCheck
 from tapecheck.tapes.program.edits import EDITS, renumbered
 from tapecheck.tapes.program.features import accidents
+from tapecheck.tapes.program.syntax import TapeCheck
 from tapecheck.tapes.runs import Attempt, PrintedProgram, printed
 
 # While shrinking a hang, a run that takes this long is taken to be one.

@@ -14,9 +14,7 @@ from reftape.errors import InvalidArgumentError
 from reftape.ops.arrays import identity, stop_gradient, transpose, unstack
 from reftape.ops.casts import cast, conj, widened
 from reftape.ops.functions import sqrt
-from reftape.ops.kernels import Axes as Axes
-from reftape.ops.kernels import Kernel, axis_in, numeric, reshape, spread, summed
-from reftape.ops.kernels import kept_shape as kept_shape
+from reftape.ops.kernels import Axes, Kernel, axis_in, kept_shape, numeric, reshape, spread, summed
 from reftape.ops.parts import real
 from reftape.ops.piecewise import equal, where
 from reftape.tensor import Array, Tensor, TensorLike

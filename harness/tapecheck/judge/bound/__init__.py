@@ -6,6 +6,5 @@ from it, so forward errors cannot compound and no branch can flip.
 """
 
 from tapecheck.judge.bound.judging import judge_runs
-from tapecheck.judge.bound.result import BoundMismatch, BoundResult
 
-__all__ = ["BoundMismatch", "BoundResult", "judge_runs"]
+__all__ = ["judge_runs"]

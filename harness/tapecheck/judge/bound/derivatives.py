@@ -10,8 +10,7 @@ from collections.abc import Sequence
 
 import reftape as tf
 from reftape.door import Primitive, Vjp
-from reftape.ops.kernels import fitting, unbroadcast
-from reftape.ops.reductions import Axes, kept_shape
+from reftape.ops.kernels import Axes, fitting, kept_shape, unbroadcast
 from reftape.tensor import Tensor
 
 Table = dict[str, Sequence[Vjp]]

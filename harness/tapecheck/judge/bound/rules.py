@@ -13,7 +13,8 @@ import numpy as np
 from reftape.dtypes import DType
 from reftape.ops.functions import sigmoid_kernel
 from reftape.ops.indexing import Key, gather_kernel, scatter_kernel
-from reftape.ops.reductions import Axes, cumsum_kernel
+from reftape.ops.kernels import Axes
+from reftape.ops.reductions import cumsum_kernel
 from tapecheck.core.arrays import Array
 from tapecheck.judge.bound.balls import FORMATS, Ball, Format, rounded, summed
 

@@ -8,7 +8,8 @@ import pytest
 from tapecheck.core.errors import UsageError
 from tapecheck.frameworks import parse_subject
 from tapecheck.ops.table import OPS, resolve
-from tapecheck.probes import Probe, sample
+from tapecheck.probes.data import Probe
+from tapecheck.probes.plan import sample
 from tapecheck.probes.printer import applies, script_for
 from tapecheck.probes.traits import input_class
 from tapecheck.probes.values import freeze, plain

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from tapecheck.probes import Probe
+from tapecheck.probes.data import Probe
 from tapecheck.probes.methods import METHODS
 from tapecheck.probes.referee.function import Layout, RealFunction
 from tapecheck.probes.referee.slopes import Differences

@@ -3,7 +3,7 @@
 import pytest
 
 from tapecheck.ops.table import OPS
-from tapecheck.probes import Probe
+from tapecheck.probes.data import Probe
 from tapecheck.probes.trial import try_probe
 from tapecheck.subject.reproducer import reproduces
 

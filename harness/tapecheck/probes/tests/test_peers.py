@@ -6,7 +6,7 @@ from typing import ClassVar
 import pytest
 
 from tapecheck.ops.table import OPS
-from tapecheck.probes import Probe
+from tapecheck.probes.data import Probe
 from tapecheck.probes.printer import ProbePrinter
 from tapecheck.probes.trial import try_probe
 from tapecheck.probes.values import freeze, plain

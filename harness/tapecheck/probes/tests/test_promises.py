@@ -5,7 +5,7 @@ import pytest
 
 from tapecheck.core.arrays import Frozen
 from tapecheck.ops.table import OPS
-from tapecheck.probes import Probe
+from tapecheck.probes.data import Probe
 from tapecheck.probes.referee.tests.making import probe
 from tapecheck.probes.tests.test_search import grave, search
 from tapecheck.probes.trial import try_probe

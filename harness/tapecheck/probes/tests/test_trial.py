@@ -8,7 +8,7 @@ import pytest
 
 from tapecheck.frameworks import parse_subject
 from tapecheck.ops.table import OPS
-from tapecheck.probes import Probe
+from tapecheck.probes.data import Probe
 from tapecheck.probes.failures import FailureBuilder
 from tapecheck.probes.methods import METHODS
 from tapecheck.probes.plan import survey

@@ -24,7 +24,7 @@ from tapecheck.run.output import write_all, write_results
 from tapecheck.run.settings import RunConfig
 from tapecheck.run.suite import Only
 from tapecheck.run.totals import RunInfo, SubjectTotals, results_of
-from tapecheck.tapes import FEATURES
+from tapecheck.tapes.program.features import FEATURES
 from tapecheck.tapes.runs import TapePrinter
 
 _SECONDS_BETWEEN_REPORTS = 60.0

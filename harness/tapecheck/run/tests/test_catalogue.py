@@ -15,7 +15,7 @@ from tapecheck.core.results import Finding
 from tapecheck.frameworks import frameworks, parse_subject
 from tapecheck.frameworks.registry import modes_of
 from tapecheck.ops.table import OPS
-from tapecheck.probes import Probe
+from tapecheck.probes.data import Probe
 from tapecheck.probes.reach import reach_of_probe
 from tapecheck.probes.values import freeze
 from tapecheck.run.expectations import shipped_expectations

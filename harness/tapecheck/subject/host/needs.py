@@ -29,8 +29,7 @@ def _holds(library: Library, name: str) -> bool:
     array = np.zeros(1, library.bfloat16 if name == "bfloat16" else name)
     with library.placed():
         tensor = library.tensor(array)
-    back = np.asarray(tensor.numpy() if hasattr(tensor, "numpy") else tensor)
-    return bool(back.dtype == array.dtype)
+    return bool(library.array(tensor).dtype == array.dtype)
 
 
 def _find(library: Library, path: str) -> Any:

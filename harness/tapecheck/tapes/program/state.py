@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from reftape.tape import tensor_of
+from reftape.variables import tensor_of
 from tapecheck.core.arrays import Array, Frozen
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.forms import DTYPES, FORMS, Shape, definitions, result_type

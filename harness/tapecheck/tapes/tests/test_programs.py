@@ -9,14 +9,14 @@ import pytest
 
 from tapecheck.core.arrays import Frozen
 from tapecheck.core.errors import UsageError
-from tapecheck.tapes import FEATURES, TapeCheck, ops_of
 from tapecheck.tapes.generator.options import GeneratorOptions
 from tapecheck.tapes.generator.strategies import sample, stream
 from tapecheck.tapes.generator.swarm import SwarmRandom
 from tapecheck.tapes.program import printer
 from tapecheck.tapes.program import syntax as s
-from tapecheck.tapes.program.features import accidents, features_of
+from tapecheck.tapes.program.features import FEATURES, accidents, features_of, ops_of
 from tapecheck.tapes.program.reference_run import run_on_reference
+from tapecheck.tapes.program.syntax import TapeCheck
 
 SQUARE = s.Apply("a0", s.Expression("{0} * {1}", ("x0", "x0")))
 

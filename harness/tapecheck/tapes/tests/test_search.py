@@ -7,14 +7,15 @@ from tapecheck.core.arrays import Frozen
 from tapecheck.core.budget import Scope, SearchBudget
 from tapecheck.core.exceptions import Errors
 from tapecheck.frameworks import parse_subject
-from tapecheck.judge.bound import BoundMismatch, BoundResult
+from tapecheck.judge.bound.result import BoundMismatch, BoundResult
 from tapecheck.subject.reproducer import reproduces
 from tapecheck.subject.supervisor import Host
-from tapecheck.tapes import TapeCheck, ops_of
 from tapecheck.tapes.causes import blame
 from tapecheck.tapes.generator.strategies import sample
 from tapecheck.tapes.program import syntax as s
+from tapecheck.tapes.program.features import ops_of
 from tapecheck.tapes.program.reference_run import run_on_reference
+from tapecheck.tapes.program.syntax import TapeCheck
 from tapecheck.tapes.program.validation import InvalidProgram
 from tapecheck.tapes.runs import Attempt, printed
 from tapecheck.tapes.search import explore

@@ -9,7 +9,7 @@ import numpy as np
 from tapecheck.core.showing import show_outcome
 from tapecheck.frameworks import parse_subject
 from tapecheck.ops.table import OPS
-from tapecheck.probes import Probe
+from tapecheck.probes.data import Probe
 from tapecheck.probes.printer import applies, inputs_for, script_for
 from tapecheck.probes.values import freeze, plain
 from tapecheck.run.findings import finding_of

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tapecheck.probes.differences import BASIS
+from tapecheck.probes.differences.rule import BASIS
 from tapecheck.probes.referee.tests.making import probe
 from tapecheck.probes.tests.test_search import grave, search
 from tapecheck.probes.trial import try_probe

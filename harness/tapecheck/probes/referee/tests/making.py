@@ -4,9 +4,9 @@ import numpy as np
 
 from tapecheck.core.arrays import real_dtype
 from tapecheck.ops.table import resolve
-from tapecheck.probes import Probe
+from tapecheck.probes.data import Probe
 from tapecheck.probes.definition import approximate
-from tapecheck.probes.referee import Referee
+from tapecheck.probes.referee.rule import Referee
 from tapecheck.probes.values import freeze
 
 

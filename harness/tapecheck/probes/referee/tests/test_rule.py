@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 
 from tapecheck.ops.table import OPS
-from tapecheck.probes import Probe
+from tapecheck.probes.data import Probe
 from tapecheck.probes.inputs import arrays_of
 from tapecheck.probes.methods import METHODS
-from tapecheck.probes.referee import Referee
 from tapecheck.probes.referee.result import (
     NO_DERIVATIVE,
     VALUE_IS_OFF,
@@ -21,6 +20,7 @@ from tapecheck.probes.referee.result import (
     OutsideSlopes,
     Unbalanced,
 )
+from tapecheck.probes.referee.rule import Referee
 from tapecheck.probes.referee.tests.making import probe, referee
 
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pytest
 
-from tapecheck.probes.referee import is_ordinary, judge_value
 from tapecheck.probes.referee.result import Malformed, WrongValue
 from tapecheck.probes.referee.tests.making import probe
+from tapecheck.probes.referee.value import is_ordinary, judge_value
 
 
 def rule(check, found):

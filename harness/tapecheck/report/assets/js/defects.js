@@ -7,10 +7,6 @@ const defects = new Map(
   ]),
 );
 
-/** The defect that a link names, by its key or by the reason that accepts it. */
-const defectNamed = (name) =>
-  defects.get(name) ?? [...defects.values()].find(({ reasons }) => reasons.includes(name));
-
 const severityTag = (severity) => severity && h(`span.tag.${severity}`, `${severity} severity`);
 
 function defectFacts({ root_cause, workaround, confirmed, reports = [] }) {
@@ -151,7 +147,7 @@ function liveGrid(sightings) {
 }
 
 function defectPage(name, query) {
-  const defect = defectNamed(name);
+  const defect = defects.get(name);
   if (!defect) return null;
   const { key, members } = defect;
   const shown = members.flatMap((finding) =>

@@ -68,7 +68,7 @@ function findingsPage() {
           (s) =>
             allows(query.subject, subjects[s.subject].id) &&
             allows(query.status, s.status) &&
-            allows(defectNamed(query.defect)?.key ?? query.defect, s.defect) &&
+            allows(query.defect, s.defect) &&
             allows(query.severity, s.severity) &&
             allows(query.topic, topicOf(s)) &&
             allows(query.kind, s.kind) &&
@@ -100,7 +100,7 @@ function findingsPage() {
       ],
       select,
       render: (rows, query) => {
-        const defect = query.defect && defectNamed(query.defect);
+        const defect = query.defect && defects.get(query.defect);
         const account = defect && [
           h("p.statement", prose(defect.title)),
           defect.id && facts(...defectFacts(defect)),
