@@ -47,6 +47,10 @@ def widened(array: Array) -> Array:
     return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
 
 
+def largest(array: Array) -> float:
+    return float(np.max(np.abs(array), initial=0))
+
+
 def entries(array: Array) -> str:
     """Nested lists of the shortest numerals that read back exactly, given `nan` and `inf`."""
     if array.ndim:

@@ -20,6 +20,10 @@ Standing = Literal["documented", "observed", "accidental"]
 Counts = dict[Status, int]
 
 
+def judged_in(counts: Counts) -> int:
+    return sum(counts.get(status, 0) for status in JUDGED)
+
+
 class SubjectRecord(msgspec.Struct, kw_only=True):
     name: str
     """As on the command line, less any path. Other records refer to the subject by it."""
@@ -49,7 +53,7 @@ class SubjectRecord(msgspec.Struct, kw_only=True):
 
     @property
     def judged(self) -> int:
-        return sum(self.counts.get(status, 0) for status in JUDGED)
+        return judged_in(self.counts)
 
 
 class Work(msgspec.Struct):
@@ -96,6 +100,9 @@ class Finding(msgspec.Struct, kw_only=True):
     reach: Reach | None = None
     presumed: bool = False
     """Whether it is known only from a neighbouring release, since the shipped data lacks this."""
+
+    def __post_init__(self) -> None:
+        self.cause = self.cause or self.id  # A results file need name no causes.
 
     @property
     def flaw(self) -> str:

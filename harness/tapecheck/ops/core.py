@@ -1,5 +1,7 @@
 """The ops that every model uses."""
 
+from typing import Any
+
 import numpy as np
 from flint import arb
 
@@ -10,6 +12,7 @@ from tapecheck.ops.row import (
     NONNEGATIVE,
     Argument,
     Code,
+    Definition,
     Op,
     Operand,
     Spelling,
@@ -114,8 +117,13 @@ _REDUCTIONS = (
     + call((2, 2), axis=())
     + call(())
 )
-_LARGE_REDUCTIONS = grid((96, 257), axis=[None, 0, 1])
 _MATRICES = (Operand("a", structure="matrix"), Operand("b", structure="matrix"))
+
+
+def _reduction(name: str, exact: Definition, **rest: Any) -> Op:
+    jax, large = _without_arrays(f"jnp.{name}(x, **args)"), grid((96, 257), axis=[None, 0, 1])
+    return Op(f"reduce_{name}", [X], exact, _REDUCTIONS, jax=jax, large=large, **rest)
+
 
 ROWS = [
     elementwise(
@@ -256,33 +264,9 @@ ROWS = [
         # As the commonest tokens of a batch are looked up.
         large=call((3, 16), indices=np.resize(np.array([0, 1, 0], "int32"), 1600)),
     ),
-    Op(
-        "reduce_sum",
-        [X],
-        _sum,
-        _REDUCTIONS,
-        jax=_without_arrays("jnp.sum(x, **args)"),
-        dtypes=ANY,
-        large=_LARGE_REDUCTIONS,
-    ),
-    Op(
-        "reduce_mean",
-        [X],
-        _mean,
-        _REDUCTIONS,
-        jax=_without_arrays("jnp.mean(x, **args)"),
-        dtypes=ANY,
-        large=_LARGE_REDUCTIONS,
-    ),
-    Op(
-        "reduce_max",
-        [X],
-        _max,
-        _REDUCTIONS,
-        jax=_without_arrays("jnp.max(x, **args)"),
-        large=_LARGE_REDUCTIONS,
-        selects=True,
-    ),
+    _reduction("sum", _sum, dtypes=ANY),
+    _reduction("mean", _mean, dtypes=ANY),
+    _reduction("max", _max, selects=True),
     Op(
         "cumsum",
         [X],

@@ -4,6 +4,8 @@ A factor that is unique only up to a sign or phase is judged through a function 
 """
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -90,43 +92,38 @@ def _shifted(function: str, identity: str) -> Callable[[Args], str]:
     return lambda args: f"{function}(a + shift * {identity})" if args else f"{function}(a)"
 
 
+def _linalg(name: str, *fields: Any, **rest: Any) -> Op:
+    """No factorisation has a kernel in half precision."""
+    return replace(Op(f"linalg.{name}", *fields, **rest), dtypes=FULL)
+
+
 ROWS = [
-    Op(
-        "linalg.det",
-        [_A],
-        matrices.det,
-        _SQUARE + _NO_MATRICES,
-        jax="jnp.linalg.det(a)",
-        dtypes=FULL,
-    ),
-    Op(
-        "linalg.slogdet",
+    _linalg("det", [_A], matrices.det, _SQUARE + _NO_MATRICES, jax="jnp.linalg.det(a)"),
+    _linalg(
+        "slogdet",
         [_A],
         matrices.slogdet,
         _SQUARE + _NO_MATRICES,
         tf="tuple(tf.linalg.slogdet(a))",
         jax="tuple(jnp.linalg.slogdet(a))",
-        dtypes=FULL,
     ),
-    Op("linalg.logdet", [_DEFINITE], matrices.logdet, _SQUARE + _NO_MATRICES, dtypes=FULL),
-    Op(
-        "linalg.inv",
+    _linalg("logdet", [_DEFINITE], matrices.logdet, _SQUARE + _NO_MATRICES),
+    _linalg(
+        "inv",
         [_A],
         lambda a, **args: _solve(a, np.identity(a.shape[-1], object), **args),
         _SQUARE + call((2, 2), adjoint=True) + _NO_MATRICES,
         jax=lambda args: None if args else "jnp.linalg.inv(a)",
-        dtypes=FULL,
     ),
-    Op(
-        "linalg.solve",
+    _linalg(
+        "solve",
         [_A, _RHS],
         _solve,
         _SYSTEMS + call((2, 2), (2, 2), adjoint=True),
         jax=lambda args: None if args else "jnp.linalg.solve(a, rhs)",
-        dtypes=FULL,
     ),
-    Op(
-        "linalg.triangular_solve",
+    _linalg(
+        "triangular_solve",
         [_A, _RHS],
         _triangular_solve,
         grid((2, 2), (2, 1), lower=[True, False], adjoint=[False, True]) + _SYSTEMS[1:],
@@ -134,26 +131,23 @@ ROWS = [
             f"jax.scipy.linalg.solve_triangular(a, rhs, lower={args.get('lower', True)}, "
             f"trans={'C' if args.get('adjoint') else 'N'!r})"
         ),
-        dtypes=FULL,
     ),
-    Op(
-        "linalg.cholesky",
+    _linalg(
+        "cholesky",
         [_DEFINITE],
         matrices.cholesky,
         _SQUARE + _NO_MATRICES,
         jax="jnp.linalg.cholesky(a)",
-        dtypes=FULL,
     ),
-    Op(
-        "linalg.cholesky_solve",
+    _linalg(
+        "cholesky_solve",
         [_A, _RHS],
         _cholesky_solve,
         _SYSTEMS,
         jax="jax.scipy.linalg.cho_solve((a, True), rhs)",
-        dtypes=FULL,
     ),
-    Op(
-        "linalg.lstsq",
+    _linalg(
+        "lstsq",
         [_A, _RHS, Operand("l2_regularizer", low=0, real=True)],
         _lstsq,
         call((2, 2), (2, 1), ABSENT)
@@ -165,18 +159,16 @@ ROWS = [
         + call((2, 2, 1), (2, 2, 1), (), given="l2_regularizer"),
         tf=lambda args: f"tf.linalg.lstsq(a, rhs, {args.get('given', 0.0)})",
         jax=lambda args: None if args else "jnp.linalg.lstsq(a, rhs)[0]",
-        dtypes=FULL,
     ),
-    Op(
-        "linalg.pinv",
+    _linalg(
+        "pinv",
         [_A],
         _pinv,
         _RECTANGULAR + call((2, 2), rcond=0.25) + call((3, 2), rcond=2.0**-10) + call((4, 5)),
         jax=lambda args: "jnp.linalg.pinv(a, rtol=rcond)" if args else "jnp.linalg.pinv(a)",
-        dtypes=FULL,
     ),
-    Op(
-        "linalg.qr",
+    _linalg(
+        "qr",
         [_A],
         lambda a, full_matrices=False: matrices.qr(a),
         _RECTANGULAR + call((2, 3), full_matrices=True) + call((5, 4)),
@@ -185,20 +177,18 @@ ROWS = [
             "tf.cast(tf.sign(tf.math.real(tf.linalg.diag_part(tf.stop_gradient(r)))), r.dtype)",
         ),
         jax=_with_positive_diagonal("jnp.linalg.qr(a)", "jnp.sign(jnp.linalg.diagonal(r).real)"),
-        dtypes=FULL,
     ),
-    Op(
-        "linalg.eigvalsh",
+    _linalg(
+        "eigvalsh",
         [_HERMITIAN],
         spectral.eigenvalues,
         _SQUARE,
         tf="tf.math.real(tf.linalg.eigvalsh(a))",
         jax="jnp.linalg.eigvalsh(a)",
-        dtypes=FULL,
         slowness=2,
     ),
-    Op(
-        "linalg.eigh",
+    _linalg(
+        "eigh",
         [_HERMITIAN],
         spectral.ranked_eigenvectors,
         _SQUARE,
@@ -206,11 +196,10 @@ ROWS = [
         "tf.matmul(v * (np.arange(v.shape[-1]) + 1.0), v, adjoint_b=True)))(*tf.linalg.eigh(a))",
         jax="(lambda w, v: (w, (v * jnp.arange(1, v.shape[-1] + 1, dtype=v.dtype)) @ v.mT.conj()))"
         "(*jnp.linalg.eigh(a))",
-        dtypes=FULL,
         slowness=2,
     ),
-    Op(
-        "linalg.svd",
+    _linalg(
+        "svd",
         [_A],
         _svd,
         _RECTANGULAR
@@ -219,21 +208,12 @@ ROWS = [
         + call((4, 5)),
         tf=_tf_svd,
         jax=_jax_svd,
-        dtypes=FULL,
         slowness=2,
     ),
-    Op(
-        "linalg.expm",
-        [_A],
-        matrices.expm,
-        _SQUARE,
-        jax="jax.scipy.linalg.expm(a)",
-        dtypes=FULL,
-        slowness=2,
-    ),
+    _linalg("expm", [_A], matrices.expm, _SQUARE, jax="jax.scipy.linalg.expm(a)", slowness=2),
     # Few random matrices of size 3 or more have a principal root, so those are shifted.
-    Op(
-        "linalg.sqrtm",
+    _linalg(
+        "sqrtm",
         [_A],
         lambda a, shift=0: spectral.sqrtm(a + shift * np.identity(a.shape[-1], object)),
         call((2, 2))
@@ -243,7 +223,6 @@ ROWS = [
         + call((1, 1))
         + call((5, 5), shift=4),
         tf=_shifted("tf.linalg.sqrtm", "tf.eye(a.shape[-1], dtype=a.dtype)"),
-        dtypes=FULL,
         slowness=3,
     ),
 ]

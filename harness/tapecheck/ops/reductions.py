@@ -1,6 +1,7 @@
 """Reductions, scans, norms and orderings."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from flint import arb
@@ -139,6 +140,18 @@ _SCANS = (
     + call((0,))
 )
 
+
+def _smooth(name: str, of_entries: Callable[[Balls], Ball], jax: str, **rest: Any) -> Op:
+    """The row of a reduction that is smooth, but not linear."""
+    usual: dict[str, Any] = {"calls": _AXES, "large": _LARGE_AXES, "jax": _jax_reduction(jax)}
+    return Op(f"math.reduce_{name}", [X], _reduction(of_entries), curved=True, **usual | rest)
+
+
+def _cumulative(name: str, of_entries: Callable[[Balls], Ball], jax: str, **rest: Any) -> Op:
+    exact, spelling = _scan(of_entries), _jax_scan(jax)
+    return Op(name, [X], exact, _SCANS, jax=spelling, large=_MANY_LINES, curved=True, **rest)
+
+
 ROWS = [
     Op(
         "math.reduce_min",
@@ -149,55 +162,24 @@ ROWS = [
         large=grid((96, 257), axis=[None, 0, 1]),
         selects=True,
     ),
-    Op(
-        "math.reduce_prod",
-        [X],
-        _reduction(np.prod),
-        _AXES + _OF_NOTHING + call((5,)),
-        jax=_jax_reduction("jnp.prod"),
+    _smooth(
+        "prod",
+        np.prod,
+        "jnp.prod",
+        calls=_AXES + _OF_NOTHING + call((5,)),
         large=_MANY_LINES,
-        curved=True,
         dtypes=ANY,
     ),
-    Op(
-        "math.reduce_logsumexp",
-        [X],
-        _reduction(_logsumexp),
-        _AXES,
-        jax=_jax_reduction("jax.nn.logsumexp"),
-        large=_LARGE_AXES,
-        curved=True,
-    ),
-    Op(
-        "math.reduce_std",
-        [X],
-        _reduction(lambda x: _root(_variance(x))),
-        _AXES,
-        jax=_jax_reduction("jnp.std"),
-        large=_LARGE_AXES,
-        curved=True,
-        dtypes=ANY,
-    ),
-    Op(
-        "math.reduce_variance",
-        [X],
-        _reduction(_variance),
-        _AXES,
-        jax=_jax_reduction("jnp.var"),
-        large=_LARGE_AXES,
-        curved=True,
-        dtypes=ANY,
-    ),
+    _smooth("logsumexp", _logsumexp, "jax.nn.logsumexp"),
+    _smooth("std", lambda x: _root(_variance(x)), "jnp.std", dtypes=ANY),
+    _smooth("variance", _variance, "jnp.var", dtypes=ANY),
     # TensorFlow gives the norms of complex tensors a complex dtype.
-    Op(
-        "math.reduce_euclidean_norm",
-        [X],
-        _reduction(_length),
-        _AXES + _OF_NOTHING,
+    _smooth(
+        "euclidean_norm",
+        _length,
+        "jnp.linalg.vector_norm",
+        calls=_AXES + _OF_NOTHING,
         tf="tf.math.real(tf.math.reduce_euclidean_norm(x, **args))",
-        jax=_jax_reduction("jnp.linalg.vector_norm"),
-        large=_LARGE_AXES,
-        curved=True,
         dtypes=ANY,
     ),
     Op(
@@ -216,25 +198,8 @@ ROWS = [
         jax=_jax_norm,
         dtypes=ANY,
     ),
-    Op(
-        "math.cumprod",
-        [X],
-        _scan(np.prod),
-        _SCANS,
-        jax=_jax_scan("jax.lax.cumprod"),
-        large=_MANY_LINES,
-        curved=True,
-        dtypes=ANY,
-    ),
-    Op(
-        "math.cumulative_logsumexp",
-        [X],
-        _scan(_logsumexp),
-        _SCANS,
-        jax=_jax_scan("jax.lax.cumlogsumexp"),
-        large=_MANY_LINES,
-        curved=True,
-    ),
+    _cumulative("math.cumprod", np.prod, "jax.lax.cumprod", dtypes=ANY),
+    _cumulative("math.cumulative_logsumexp", _logsumexp, "jax.lax.cumlogsumexp"),
     Op(
         "math.top_k",
         [X],

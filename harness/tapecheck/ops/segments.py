@@ -7,9 +7,9 @@ import numpy as np
 from flint import arb
 
 from tapecheck.core.arrays import Array
-from tapecheck.ops.arguments import int32, int64
+from tapecheck.ops.arguments import Args, int32, int64
 from tapecheck.ops.balls import Balls
-from tapecheck.ops.row import ANY, Argument, Call, Definition, Op, Spelling, X, call
+from tapecheck.ops.row import ANY, Argument, Definition, Op, X, call
 
 
 def _by_segment(of_rows: Callable[[Balls], Balls], of_none: Any) -> Definition:
@@ -56,50 +56,31 @@ _LARGE_SORTED = call((64, 300), segment_ids=int32(np.arange(64) // 8))
 _LARGE_UNSORTED = call((64, 300), segment_ids=int32(np.arange(64) * 3 % 8), num_segments=8)
 
 
-def _row(name: str, exact: Definition, calls: list[Call], **rest: Any) -> Op:
-    return Op(f"math.{name}", [X], exact, calls, **rest)
-
-
-def _jax_sorted(reduction: str) -> str:
+def _sorted(reduction: str, exact: Definition, **rest: Any) -> Op:
     count = "int(segment_ids.max(initial=-1)) + 1"
-    return f"jax.ops.segment_{reduction}(x, segment_ids, {count}, indices_are_sorted=True)"
+    jax = f"jax.ops.segment_{reduction}(x, segment_ids, {count}, indices_are_sorted=True)"
+    usual: dict[str, Any] = {"jax": jax, "large": _LARGE_SORTED}
+    return Op(f"math.segment_{reduction}", [X], exact, _SORTED, **usual | rest)
 
 
-def _jax_unsorted(reduction: str) -> Spelling:
-    spelling = f"jax.ops.segment_{reduction}(x, segment_ids, int(num_segments))"
-    return lambda args: spelling if args["segment_ids"].ndim == 1 else None
+def _unsorted(reduction: str, exact: Definition, **rest: Any) -> Op:
+    def jax(args: Args) -> str | None:
+        spelling = f"jax.ops.segment_{reduction}(x, segment_ids, int(num_segments))"
+        return spelling if args["segment_ids"].ndim == 1 else None
+
+    usual: dict[str, Any] = {"jax": jax, "large": _LARGE_UNSORTED}
+    return Op(f"math.unsorted_segment_{reduction}", [X], exact, _UNSORTED, **usual | rest)
 
 
 ROWS = [
-    _row("segment_sum", _sum, _SORTED, jax=_jax_sorted("sum"), dtypes=ANY, large=_LARGE_SORTED),
-    _row("segment_mean", _mean, _SORTED, dtypes=ANY, large=_LARGE_SORTED),
-    _row("segment_max", _max, _SORTED, jax=_jax_sorted("max"), large=_LARGE_SORTED, selects=True),
-    _row("segment_min", _min, _SORTED, jax=_jax_sorted("min"), large=_LARGE_SORTED, selects=True),
-    _row(
-        "unsorted_segment_sum",
-        _sum,
-        _UNSORTED,
-        jax=_jax_unsorted("sum"),
-        dtypes=ANY,
-        large=_LARGE_UNSORTED,
-    ),
-    _row("unsorted_segment_mean", _mean, _UNSORTED, large=_LARGE_UNSORTED),
-    _row(
-        "unsorted_segment_max",
-        _max,
-        _UNSORTED,
-        jax=_jax_unsorted("max"),
-        large=_LARGE_UNSORTED,
-        selects=True,
-    ),
-    _row(
-        "unsorted_segment_min",
-        _min,
-        _UNSORTED,
-        jax=_jax_unsorted("min"),
-        large=_LARGE_UNSORTED,
-        selects=True,
-    ),
-    _row("unsorted_segment_prod", _product, _UNSORTED, jax=_jax_unsorted("prod"), dtypes=ANY),
-    _row("unsorted_segment_sqrt_n", _sqrt_n, _UNSORTED),
+    _sorted("sum", _sum, dtypes=ANY),
+    _sorted("mean", _mean, jax=None, dtypes=ANY),
+    _sorted("max", _max, selects=True),
+    _sorted("min", _min, selects=True),
+    _unsorted("sum", _sum, dtypes=ANY),
+    _unsorted("mean", _mean, jax=None),
+    _unsorted("max", _max, selects=True),
+    _unsorted("min", _min, selects=True),
+    _unsorted("prod", _product, dtypes=ANY, large=()),
+    _unsorted("sqrt_n", _sqrt_n, jax=None, large=()),
 ]

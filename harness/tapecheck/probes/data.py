@@ -4,7 +4,7 @@ import math
 
 import msgspec
 
-from tapecheck.core.arrays import Frozen, real_dtype
+from tapecheck.core.arrays import Array, Frozen, real_dtype, widened
 from tapecheck.ops.row import COMPLEX, Call, Op, Operand
 from tapecheck.ops.table import OPS
 from tapecheck.probes.methods import METHODS, MethodName
@@ -74,6 +74,11 @@ class Probe(msgspec.Struct, frozen=True, tag="probe", omit_defaults=True):
     @property
     def is_large(self) -> bool:
         return self.form in self.row.large
+
+    @property
+    def numbers(self) -> list[Array]:
+        """The operands in float64 or complex128."""
+        return [widened(frozen.thaw()) for frozen in self.operands]
 
     @property
     def positions(self) -> list[int]:

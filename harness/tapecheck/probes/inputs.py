@@ -21,6 +21,8 @@ _WEIGHTS_TO_REPEAT = (13,)
 @dataclass(frozen=True)
 class Arrays:
     operands: list[Array]
+    sources: list[Array]
+    """Those of the operands that are differentiated."""
     cotangents: list[Array]
     """One for each output."""
     directions: list[Array]
@@ -66,14 +68,14 @@ def arrays_of(probe: Probe) -> Arrays:
 
     wide = probe.dtype in ("float64", "complex128")
     dtypes = ("float64", "complex128") if wide else ("float32", "complex64")
-    sources = [probe.operands[i] for i in probe.positions]
+    operands = [frozen.thaw() for frozen in probe.operands]
+    sources = [operands[i] for i in probe.positions]
     cotangents = [weights(shape, dtypes[is_complex], signed=True) for shape, is_complex in outputs]
-    return Arrays(
-        [frozen.thaw() for frozen in probe.operands],
-        [np.asarray(c * 2.0**probe.exponent, c.dtype) for c in cotangents],
-        [weights(source.shape, source.dtype, signed=False) for source in sources],
-        [weights(source.shape, source.dtype, signed=False) for source in sources],
+    directions, tangents = (
+        [weights(x.shape, x.dtype.name, signed=False) for x in sources] for _ in range(2)
     )
+    scaled = [np.asarray(c * 2.0**probe.exponent, c.dtype) for c in cotangents]
+    return Arrays(operands, sources, scaled, directions, tangents)
 
 
 def _uniform(rng: random.Random, shape: Shape) -> Array:
@@ -102,9 +104,10 @@ def _large(probe: Probe, outputs: list[Shape], rng: random.Random) -> Arrays:
 
     shapes = probe.form.shapes
     operands = [distinct(i) if probe.row.selects else integers(s) for i, s in enumerate(shapes)]
-    directions = [integers(shapes[i]) for i in probe.positions]
+    sources = [operands[i] for i in probe.positions]
+    directions = [integers(x.shape) for x in sources]
     cotangents = [np.abs(c) if probe.dtype in HALF else c for c in map(integers, outputs)]
-    return Arrays(operands, cotangents, directions, directions)
+    return Arrays(operands, sources, cotangents, directions, directions)
 
 
 def has_empty_output(probe: Probe) -> bool:

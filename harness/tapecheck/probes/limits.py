@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from tapecheck.core.arrays import Frozen
-from tapecheck.ops.row import Call, Op
 from tapecheck.ops.table import OPS
 from tapecheck.probes.data import Probe
 from tapecheck.probes.printer import inputs_for, script_for
-from tapecheck.probes.values import freeze, plain
+from tapecheck.probes.values import freeze, holding, plain
 from tapecheck.script import Raised, Returned, Value
 from tapecheck.subject.supervisor import Host
 
@@ -32,15 +30,11 @@ def takes_the_call(probe: Probe, host: Host) -> bool:
     """Whether the op runs at plain numbers, so that what it rejected was the probe's numbers."""
     if probe.is_large:
         return False
-    usual = probe.but(operands=_plain_operands(probe.row, probe.form, probe.dtype))
+    usual = holding(probe)
     script = script_for(usual, None, host.subject)
     if usual == probe or script is None:
         return False
     return isinstance(host.run(script, [inputs_for(usual, None)])[0], Returned)
-
-
-def _plain_operands(op: Op, call: Call, dtype: str) -> tuple[Frozen, ...]:
-    return freeze(op, dtype, plain(op, call, dtype))
 
 
 def _suits_the_loop(probe: Probe, outputs: list[Value]) -> bool:
@@ -52,7 +46,7 @@ def _suits_the_loop(probe: Probe, outputs: list[Value]) -> bool:
 def control_raises(raised: Raised, probe: Probe, host: Host) -> bool:
     """Whether every op would raise this, when differentiated in the probe's way."""
     call = _CONTROL.calls[0]
-    operands = _plain_operands(_CONTROL, call, probe.dtype)
+    operands = freeze(_CONTROL, probe.dtype, plain(_CONTROL, call, probe.dtype))
     control = Probe(_CONTROL.name, call.key, probe.dtype, probe.way, _CONTROL.names, operands)
     script = script_for(control, control.way, host.subject)
     if script is None or host.lacks(script.needs):

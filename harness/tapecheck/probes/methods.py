@@ -26,6 +26,10 @@ class DiffMethod:
     simpler: tuple[MethodName, ...] = ()
     """Ways that compute the same numbers with less machinery."""
 
+    @property
+    def first_order(self) -> "DiffMethod":
+        return METHODS[self.inner or self.name]
+
 
 METHODS: dict[MethodName, DiffMethod] = {
     way.name: way

@@ -53,7 +53,7 @@ def beside_peers(builder: FailureBuilder, verdict: Verdict, result: Value, host:
 
 def _result_on(peer: Host, probe: Probe) -> Value:
     """None if it gives none. That is for its own run to report."""
-    way = METHODS[probe.way].inner or probe.way
+    way = METHODS[probe.way].first_order.name
     script = script_for(probe, way, peer.subject)
     outcomes = peer.run(script, [inputs_for(probe, way)]) if script else [None]
     return outcomes[0].value if isinstance(outcomes[0], Returned) else None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tapecheck.core.arrays import Array, widened
+from tapecheck.core.arrays import Array
 from tapecheck.core.reach import (
     LARGEST_ORDINARY,
     SMALLEST_ORDINARY,
@@ -17,8 +17,8 @@ from tapecheck.probes.data import Probe
 from tapecheck.probes.inputs import has_empty_output
 from tapecheck.probes.methods import METHODS, MethodName
 from tapecheck.probes.traits import call_traits
-from tapecheck.probes.trial import Judged, examine, worst
-from tapecheck.probes.values import freeze, plain
+from tapecheck.probes.trial import BAD_NUMBERS, Judged, examine, worst
+from tapecheck.probes.values import are_finite, freeze, holding
 from tapecheck.subject.supervisor import Host
 
 # Operands that hold data or settings, by the names that the rows give them.
@@ -30,12 +30,11 @@ _SELDOM_TRAINED = frozenset(
 _LANDINGS = ((1.25 * SMALLEST_ORDINARY, LARGEST_ORDINARY / 1.25), (1e-4, 100.0), (1e-2, 20.0))
 # The other ways combine these, and take longest to trace.
 _WAYS: tuple[MethodName, ...] = ("gradient", "second", "forward", "jacobian")
-_BAD_NUMBERS = ("wrong", "nonfinite", "none")
 
 
 def reach_of_probe(probe: Probe, host: Host) -> Reach | None:
     """None if the probe does not fail again."""
-    judged = worst(examine([probe], host)[0])
+    judged = worst(probe, host)
     if judged.verdict.failure is None:
         return None
     probe = probe.but(way=judged.way.name)
@@ -56,7 +55,9 @@ def reach_of_probe(probe: Probe, host: Host) -> Reach | None:
 class _Replayer:
     def __init__(self, probe: Probe, symptom: str, host: Host) -> None:
         self._probe, self._symptom, self._host = probe, symptom, host
-        self._is_everywhere = probe.is_large or any(self._failing([self._plain(probe)]))
+        self._is_everywhere = probe.is_large or any(
+            self._failing([self._plain(probe.way, probe.dtype)])
+        )
 
     def sightings(self) -> Iterator[Sighting]:
         """Each way in the probe's dtype; then each dtype in its own way and in a gradient."""
@@ -77,23 +78,16 @@ class _Replayer:
         if probe.is_large:
             is_probed = way == "gradient" and dtype in probe.row.large_dtypes
             return list(filter(None, self._failing([probe.but(dtype=dtype)]))) if is_probed else []
-        control = self._plain(probe, way=way, dtype=dtype)
+        control = self._plain(way, dtype)
         if self._is_everywhere:
             return list(filter(None, self._failing([control])))
         frozen = dict.fromkeys(freeze(probe.row, dtype, values) for values in _moves(probe))
-        moved = [
-            control.but(operands=operands)
-            for operands in frozen
-            if all(np.isfinite(x.values).all() for x in operands)
-        ]
+        moved = [control.but(operands=operands) for operands in frozen if are_finite(operands)]
         is_another_defect, *seen = self._failing([control, *moved])
         return [] if is_another_defect else list(filter(None, seen))
 
-    @staticmethod
-    def _plain(probe: Probe, **changes: str) -> Probe:
-        dtype = changes.get("dtype", probe.dtype)
-        operands = freeze(probe.row, dtype, plain(probe.row, probe.form, dtype))
-        return probe.but(operands=operands, seed=probe.seed or 1, **changes)
+    def _plain(self, way: MethodName, dtype: str) -> Probe:
+        return holding(self._probe, dtype=dtype).but(way=way, seed=self._probe.seed or 1)
 
     def _failing(self, probes: list[Probe]) -> list[Sighting | None]:
         last = [results[-1] for results in examine(probes, self._host)]
@@ -108,21 +102,19 @@ class _Replayer:
 
 def _family(symptom: str) -> str:
     """A NaN in one dtype is a wrong number in another, and tracing changes an exception's type."""
-    return "wrong" if symptom in _BAD_NUMBERS else symptom.partition("-")[0]
+    return "wrong" if symptom in BAD_NUMBERS else symptom.partition("-")[0]
 
 
 def _sighting(probe: Probe, judged: Judged) -> Sighting:
     is_empty = "empty" in call_traits(probe.row, probe.form) or has_empty_output(probe)
-    is_ordinary = not is_empty and are_ordinary(
-        value for operand in probe.operands for value in operand.values
-    )
+    is_ordinary = not is_empty and all(are_ordinary(x.values) for x in probe.operands)
     is_mild = judged.symptom in ("none", "dtype") or _family(judged.symptom) == "raises"
     return Sighting(probe.way, probe.dtype, is_ordinary, is_grave=not is_mild)
 
 
 def _moves(probe: Probe) -> Iterator[list[Array]]:
     """The probe's own operands, then with the extreme entries brought in, keeping their ratios."""
-    operands = [widened(frozen.thaw()) for frozen in probe.operands]
+    operands = probe.numbers
     yield operands
     sizes = np.concatenate([np.abs(x[x != 0]) for x in operands])
     for least, most in _LANDINGS:

@@ -10,19 +10,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tapecheck.core.arrays import Array, real_dtype, widened
+from tapecheck.core.arrays import Array, real_dtype
 from tapecheck.core.budget import Scope, SearchBudget
 from tapecheck.core.verdict import MILD_KINDS, Failure
 from tapecheck.ops.row import COMPLEX, Call
 from tapecheck.probes.data import Probe
 from tapecheck.probes.draws import is_drawable
-from tapecheck.probes.traits import call_traits, input_class
-from tapecheck.probes.trial import Judged, examine, with_curve, worst
-from tapecheck.probes.values import HUGE, TINY, freeze, is_matrix, plain, plain_numbers
+from tapecheck.probes.traits import call_traits, input_class, is_extreme
+from tapecheck.probes.trial import BAD_NUMBERS, Judged, with_curve, worst
+from tapecheck.probes.values import (
+    HUGE,
+    TINY,
+    are_finite,
+    freeze,
+    holding,
+    is_matrix,
+    plain,
+    plain_numbers,
+)
 from tapecheck.subject.supervisor import Host
 
-# A NaN in one way of differentiating is often a wrong number in another.
-_BAD_NUMBERS = {"wrong", "nonfinite", "none"}
 # Beyond this many entries, operands are simplified as wholes only.
 _MOST_ENTRIES = 20
 
@@ -53,10 +60,7 @@ class Shrinker:
                 witness = self._first(witness, [witness.probe.but(way=witness.judged.way.name)])
             return self._report(self._tidied(self._plainer(witness)))
         witness = self._after(self._plainer(witness), self._simpler_way)
-        if (
-            input_class(witness.probe) in ("tiny", "huge")
-            and witness.judged.symptom in _BAD_NUMBERS
-        ):
+        if is_extreme(witness.probe) and witness.judged.symptom in BAD_NUMBERS:
             # Nor does such a cause name a source or a dtype.
             witness = self._starker(self._after(witness, self._simpler_call))
             return self._report(self._tidied(witness))
@@ -82,19 +86,18 @@ class Shrinker:
 
     def _judged(self, probe: Probe) -> Judged:
         if probe not in self._tried:
-            self._tried[probe] = worst(examine([probe], self._host)[0])
+            self._tried[probe] = worst(probe, self._host)
         return self._tried[probe]
 
     def _again(self, witness: Witness, probe: Probe, *, loosely: bool = False) -> Witness | None:
         """The probe as a witness, if it fails as this one does."""
         now, then = self._judged(probe), witness.judged
-        if {now.symptom, then.symptom} <= _BAD_NUMBERS:
+        if {now.symptom, then.symptom} <= BAD_NUMBERS:
             # Where the first order is wrong at a plain point, nothing above it can be right.
             if now.way.order < then.way.order and not input_class(probe):
                 return Witness(probe, now)
-            loosely |= input_class(witness.probe) in ("tiny", "huge") and (
-                input_class(probe) in ("", input_class(witness.probe))
-            )
+            is_alike = input_class(probe) in ("", input_class(witness.probe))
+            loosely |= is_extreme(witness.probe) and is_alike
         else:
             # A rule that fails raises one type of exception when run, and another when traced.
             loosely &= now.symptom.startswith("raises") and then.symptom.startswith("raises")
@@ -154,11 +157,7 @@ class Shrinker:
         wanted = ["float64", "float32", real_dtype(probe.dtype), "complex128", probe.dtype]
         allowed = self._scope.dtypes or probe.row.dtypes
         dtypes = [dtype for dtype in wanted if dtype in probe.row.dtypes and dtype in allowed]
-        if (
-            probe.dtype in COMPLEX
-            and "float64" in dtypes
-            and input_class(probe) not in ("tiny", "huge")
-        ):
+        if probe.dtype in COMPLEX and "float64" in dtypes and not is_extreme(probe):
             dtypes = [dtype for dtype in dtypes if dtype != "float32"]
         if probe.dtype not in COMPLEX:
             dtypes = [dtype for dtype in dtypes if dtype not in COMPLEX]
@@ -184,19 +183,17 @@ class Shrinker:
         probe = witness.probe
         if probe.is_large:
             return witness
-        op = probe.row
-        base = plain(op, probe.form, probe.dtype)
-        if probe.operands == freeze(op, probe.dtype, base):
+        base = plain(probe.row, probe.form, probe.dtype)
+        if (whole := holding(probe, base)) == probe:
             return witness
         # With one seed, all the probes of a defect that shows everywhere share one run.
-        whole = _holding(probe, base)
         simpler = self._first(witness, [whole.but(seed=min(probe.seed, 1)), whole])
         if simpler is not witness:
             return simpler
         for position in range(len(base) if len(base) > 1 else 0):
-            operands = _values(witness.probe)
+            operands = witness.probe.numbers
             operands[position] = base[position]
-            witness = self._first(witness, [_holding(witness.probe, operands)])
+            witness = self._first(witness, [holding(witness.probe, operands)])
         witness = self._first(witness, _at_ordinary_size(witness.probe))
         if sum(x.size for x in base) > _MOST_ENTRIES:
             return witness
@@ -205,18 +202,10 @@ class Shrinker:
         return witness
 
 
-def _values(probe: Probe) -> list[Array]:
-    return [widened(frozen.thaw()) for frozen in probe.operands]
-
-
-def _holding(probe: Probe, operands: list[Array]) -> Probe:
-    return probe.but(operands=freeze(probe.row, probe.dtype, operands))
-
-
 def _groups(probe: Probe) -> list[list[tuple[int, int]]]:
     """Entries as (operand, index): first the sets of equal ones, then each alone."""
     equal: dict[complex, list[tuple[int, int]]] = {}
-    for position, x in enumerate(_values(probe)):
+    for position, x in enumerate(probe.numbers):
         for index, value in enumerate(x.flat):
             equal.setdefault(complex(value), []).append((position, index))
     singles = sorted([entry] for entries in equal.values() for entry in entries)
@@ -227,7 +216,7 @@ def _replacements(
     probe: Probe, entries: list[tuple[int, int]], base: list[Array]
 ) -> Iterator[Probe]:
     """A plain number; its negative; and a neighbour, which shows that the value is not special."""
-    operands = _values(probe)
+    operands = probe.numbers
     position, index = entries[0]
     operand, value = probe.row.operands[position], operands[position].flat[index]
     simple = base[position].flat[index]
@@ -237,7 +226,7 @@ def _replacements(
     candidates = [simple, -simple]
     if isinstance(value, complex):
         candidates += [complex(value.real, simple.imag), complex(simple.real, value.imag)]
-    if input_class(probe) in ("tiny", "huge"):
+    if is_extreme(probe):
         candidates.append(complex(float(f"{value.real:.0e}"), float(f"{value.imag:.0e}")))
     elif not is_matrix(operand) and float(2 * value.real).is_integer():
         candidates += [value * 1.0625, value * 0.9375]
@@ -247,8 +236,8 @@ def _replacements(
             changed = [x.astype(np.complex128) for x in operands]
             for position, index in entries:
                 changed[position].flat[index] = candidate
-            if np.abs(candidate) < np.inf and _fit(probe, changed, probe.dtype):
-                yield _holding(probe, changed)
+            if np.abs(candidate) < np.inf and are_finite(freeze(probe.row, probe.dtype, changed)):
+                yield holding(probe, changed)
 
 
 def _at_ordinary_size(probe: Probe) -> Iterator[Probe]:
@@ -258,11 +247,11 @@ def _at_ordinary_size(probe: Probe) -> Iterator[Probe]:
         _, exponent = math.frexp(np.abs(x).max(initial=0))
         return x * HUGE / 2.0**exponent
 
-    if input_class(probe) not in ("tiny", "huge"):
+    if not is_extreme(probe):
         return
-    pairs = zip(probe.row.operands, _values(probe), strict=True)
-    moved = _holding(probe, [scaled(x) if is_matrix(operand) else x for operand, x in pairs])
-    if input_class(moved) not in ("tiny", "huge"):
+    pairs = zip(probe.row.operands, probe.numbers, strict=True)
+    moved = holding(probe, [scaled(x) if is_matrix(operand) else x for operand, x in pairs])
+    if not is_extreme(moved):
         yield moved
 
 
@@ -271,20 +260,15 @@ def _further_out(probe: Probe) -> Iterator[Probe]:
     for factor in (1e2, 1e4, 1e8):
         operands = [
             x * np.select([abs(x) < TINY, abs(x) >= HUGE], [1 / factor, factor], 1)
-            for x in _values(probe)
+            for x in probe.numbers
         ]
         if is_drawable(probe.row, probe.dtype, operands):
-            yield _holding(probe, operands)
-
-
-def _fit(probe: Probe, operands: list[Array], dtype: str) -> bool:
-    """Whether the dtype holds these numbers without overflow."""
-    return all(np.isfinite(x.values).all() for x in freeze(probe.row, dtype, operands))
+            yield holding(probe, operands)
 
 
 def _in_call(probe: Probe, call: Call) -> Iterator[Probe]:
     """The probe's numbers carried over to another call."""
-    op, values = probe.row, _values(probe)
+    op, values = probe.row, probe.numbers
     base = plain(op, call, probe.dtype)
     # Even numbers that look ordinary may matter: a rule can be wrong on a whole interval.
     choices = [] if input_class(probe) else [base]
@@ -302,14 +286,11 @@ def _in_call(probe: Probe, call: Call) -> Iterator[Probe]:
                 unusual = x[x != ordinary][: y.size]
                 y.flat[: len(unusual)] = unusual
             choices += [packed, [np.resize(x, y.shape) for x, y in zip(values, base, strict=True)]]
-    for operands in choices:
-        yield probe.but(call=call.key, operands=freeze(op, probe.dtype, operands))
+    return (holding(probe, operands, call) for operands in choices)
 
 
 def _in_dtype(probe: Probe, dtype: str) -> Iterator[Probe]:
-    values = _values(probe)
     if dtype != probe.dtype and not input_class(probe):
-        base = plain(probe.row, probe.form, dtype)
-        yield probe.but(dtype=dtype, operands=freeze(probe.row, dtype, base))
-    if _fit(probe, values, dtype):
-        yield probe.but(dtype=dtype, operands=freeze(probe.row, dtype, values))
+        yield holding(probe, dtype=dtype)
+    if are_finite(freeze(probe.row, dtype, probe.numbers)):
+        yield holding(probe, probe.numbers, dtype=dtype)

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from tapecheck.core.arrays import Array, widened
+from tapecheck.core.arrays import Array
 from tapecheck.ops.row import COMPLEX, HALF, Argument, Call, Code, Op, Operand, spell
 from tapecheck.probes.conditioning import is_ill_conditioned
 from tapecheck.probes.data import Probe
@@ -18,8 +18,7 @@ InputClass = Literal["ill-conditioned", "huge", "tiny", "degenerate", "zero", "p
 
 def input_class(probe: Probe) -> InputClass:
     """The most unusual thing about the operands' values."""
-    operands = [widened(frozen.thaw()) for frozen in probe.operands]
-    pairs = list(zip(probe.row.operands, operands, strict=False))
+    pairs = list(zip(probe.row.operands, probe.numbers, strict=False))
     # Training meets such matrices, so a defect of the gradient must not pass for an overflow.
     is_first = METHODS[probe.way].order == 1
     is_trained = [is_first and is_matrix(o) and is_ill_conditioned(x) for o, x in pairs]
@@ -40,6 +39,10 @@ def input_class(probe: Probe) -> InputClass:
         return "point"
     entries = [entry for _, x in loose for entry in np.abs(x).flat]
     return "tie" if len(set(entries)) < len(entries) else ""
+
+
+def is_extreme(probe: Probe) -> bool:
+    return input_class(probe) in ("tiny", "huge")
 
 
 def _has_point(operand: Operand, x: Array) -> bool:

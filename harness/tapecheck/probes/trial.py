@@ -23,11 +23,13 @@ from tapecheck.probes.printer import inputs_for, script_for
 from tapecheck.probes.referee.result import Agrees, Convention, Differs, Inconclusive, RefereeResult
 from tapecheck.probes.referee.rule import Referee
 from tapecheck.probes.referee.value import is_ordinary, judge_value
-from tapecheck.probes.values import HUGE, TINY, freeze, plain
+from tapecheck.probes.values import HUGE, TINY, freeze, holding
 from tapecheck.script import Crashed, Misplaced, Outcome, Raised, Returned, Script, TimedOut, Value
 from tapecheck.subject.supervisor import Host
 
 _POINTS_EACH_SIDE = 12
+# A NaN in one way of differentiating, or in one dtype, is often a wrong number in another.
+BAD_NUMBERS = frozenset({"wrong", "nonfinite", "none"})
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Judged:
 
 
 def try_probe(check: Probe, host: Host) -> Verdict:
-    judged = worst(examine([check], host)[0])
+    judged = worst(check, host)
     if (failure := judged.verdict.failure) is None:
         return judged.verdict
     failure = replace(failure, cause=_plainest_cause(check, judged, host) or failure.cause)
@@ -63,19 +65,18 @@ def _plainest_cause(probe: Probe, judged: Judged, host: Host) -> str | None:
     """A stored probe is not shrunk. But what fails at any numbers is one finding, not one each."""
     if not judged.is_grave or probe.is_large or judged.symptom in ("crash", "timeout"):
         return None
-    op = probe.row
-    for call in dict.fromkeys([op.calls[0], probe.form]):
-        operands = freeze(op, probe.dtype, plain(op, call, probe.dtype))
-        if (usual := probe.but(call=call.key, operands=operands)) == probe:
+    for call in dict.fromkeys([probe.row.calls[0], probe.form]):
+        if (usual := holding(probe, call=call)) == probe:
             break
-        there = worst(examine([usual], host)[0])
+        there = worst(usual, host)
         if there.verdict.failure and (there.symptom, there.way) == (judged.symptom, judged.way):
             return there.verdict.failure.cause
     return None
 
 
-def worst(results: Sequence[Judged]) -> Judged:
+def worst(probe: Probe, host: Host) -> Judged:
     """A grave failure, else a mild one, else the verdict of the highest order."""
+    [results] = examine([probe], host)
     return max(reversed(results), key=lambda r: (r.is_grave, r.verdict.failure is not None))
 
 
@@ -126,10 +127,6 @@ def _arrays(value: Value) -> list[Array | None]:
     return [None if item is None else np.asarray(item) for item in value]
 
 
-def _first_order(way: DiffMethod) -> DiffMethod:
-    return METHODS[way.inner or way.name]
-
-
 def _wrong_value(builder: FailureBuilder, outputs: list[Value]) -> Judged | None:
     """It is counted at the first order, which it keeps from being judged."""
     probe = builder.probe
@@ -138,7 +135,7 @@ def _wrong_value(builder: FailureBuilder, outputs: list[Value]) -> Judged | None
     else:
         ruling = judge_value(probe, outputs)
         failure = builder.about_value(ruling, outputs) if ruling else None
-    return _failed(probe, _first_order(builder.way), "value", failure) if failure else None
+    return _failed(probe, builder.way.first_order, "value", failure) if failure else None
 
 
 def _referee(probe: Probe, outputs: list[Value], host: Host) -> Referee | DifferenceJudge:
@@ -158,7 +155,7 @@ def _judge(
     referee = _referee(probe, outcome.value[0], host)
     results = []
     for step in (METHODS[way.inner], way) if way.inner else (way,):
-        found = _arrays(outcome.value[step.order])
+        found, of_step = _arrays(outcome.value[step.order]), replace(builder, way=step)
         match ruling := referee.judge(step, found):
             case Agrees():
                 results.append(_without_failure(probe, step, "pass"))
@@ -167,12 +164,10 @@ def _judge(
             case _:
                 mild = "convention" if isinstance(ruling, Convention) else "wrong"
                 symptom = ruling.symptom if isinstance(ruling, Differs) else mild
-                failure = FailureBuilder(probe, step, script, way).about(ruling, found)
-                failed = _failed(probe, step, symptom, failure)
+                failed = _failed(probe, step, symptom, of_step.about(ruling, found))
                 results.append(replace(failed, is_slight=_is_slight(ruling, found)))
         if step.order == 1 and host.subject.framework.peers:
-            first = FailureBuilder(probe, step, script, way)
-            results[-1] = _compared(first, results[-1], outcome.value, host)
+            results[-1] = _compared(of_step, results[-1], outcome.value, host)
         if not results[-1].is_sound:
             break
     return results

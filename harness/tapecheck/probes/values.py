@@ -9,8 +9,8 @@ import ml_dtypes
 import numpy as np
 
 from tapecheck.core.arrays import Array, Frozen, numpy_dtype, real_dtype
-from tapecheck.ops.row import COMPLEX, Call, Op, Operand
-from tapecheck.probes.data import operand_dtype
+from tapecheck.ops.row import COMPLEX, Call, Op, Operand, Shape
+from tapecheck.probes.data import Probe, operand_dtype
 
 SPECIAL = (0.0, 1.0, -1.0, 2.0, 0.5)
 # Numbers beyond these are tiny or huge: there a formula may cancel, overflow or underflow.
@@ -38,6 +38,12 @@ def special_points(operand: Operand) -> list[float]:
     return [point for point in points if operand.low <= point <= operand.high]
 
 
+def signed_shares(rng: random.Random, shape: Shape) -> Array:
+    """Directions in which to move by a rounding. None is small, so that each entry does move."""
+    draws = [rng.choice((-1, 1)) * rng.uniform(0.6, 1) for _ in range(math.prod(shape))]
+    return np.reshape(draws, shape)
+
+
 def is_complex(operand: Operand, dtype: str) -> bool:
     return dtype in COMPLEX and not operand.real
 
@@ -59,6 +65,11 @@ def cast(op: Op, dtype: str, operands: Sequence[Array]) -> list[Array]:
 
 def freeze(op: Op, dtype: str, operands: Sequence[Array]) -> tuple[Frozen, ...]:
     return tuple(map(Frozen.of, cast(op, dtype, operands)))
+
+
+def are_finite(operands: Sequence[Frozen]) -> bool:
+    """Whether their dtype held the numbers without overflow."""
+    return all(np.isfinite(x.values).all() for x in operands)
 
 
 @cache
@@ -119,3 +130,12 @@ def plain(op: Op, call: Call, dtype: str) -> list[Array]:
             x = x + 1j * np.fromiter(numbers, float, size)
         operands.append(structured(operand, x.reshape(shape)))
     return operands
+
+
+def holding(
+    probe: Probe, operands: Sequence[Array] = (), call: Call | None = None, dtype: str = ""
+) -> Probe:
+    """The probe at these numbers, or else at plain ones, and perhaps in another call or dtype."""
+    call, dtype = call or probe.form, dtype or probe.dtype
+    frozen = freeze(probe.row, dtype, operands or plain(probe.row, call, dtype))
+    return probe.but(call=call.key, dtype=dtype, operands=frozen)

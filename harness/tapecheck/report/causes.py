@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from tapecheck.core.reach import gravity
 from tapecheck.core.results import Finding, Status
 from tapecheck.core.verdict import Kind
-from tapecheck.report.columns import FAILING, WORST_FIRST, Column, cause_of, witness_of
+from tapecheck.report.columns import FAILING, WORST_FIRST, Column, witness_of
 
 # `other`: a check that shows the cause elsewhere fails here too, but for another cause.
 # `unseen`: no such check ran here, and fuzzing did not meet the cause, which proves nothing.
@@ -42,7 +42,7 @@ def causes_of(columns: Sequence[Column]) -> list[CauseSightings]:
                 checks[name].add(witness_of(name))
         for check in column.checks.values():
             if check.finding:
-                checks[cause_of(check.finding)].add(check.record.case)
+                checks[check.finding.cause].add(check.record.case)
     causes = [
         CauseSightings(
             name,

@@ -18,7 +18,6 @@ from tapecheck.report.columns import (
     Column,
     ColumnCheck,
     Identity,
-    cause_of,
     columns_of,
     witness_of,
 )
@@ -263,7 +262,7 @@ def _check_change(
         checks=[record.case],
         before=before,
         after=after,
-        cause=cause_of(finding) if finding else None,
+        cause=finding.cause if finding else None,
         op=(finding and finding.op) or record.op,
         rule=record.rule or (finding and finding.rule) or None,
         expected=finding.expected if finding and finding.case == record.case else "",

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from packaging.version import InvalidVersion, Version
 
 from tapecheck.cases.trial import CaseReader
-from tapecheck.core.results import CheckRecord, Counts, Finding, Results, Status, SubjectRecord
+from tapecheck.core.results import CheckRecord, Finding, Results, Status, SubjectRecord
 from tapecheck.frameworks import framework_of
 from tapecheck.frameworks.registry import modes_of
 from tapecheck.ops.table import OPS
@@ -58,14 +58,6 @@ class ColumnCheck(NamedTuple):
     @property
     def gravity(self) -> tuple[bool, int]:
         return bool(self.record.problem), -WORST_FIRST.index(self.record.status)
-
-
-def cause_of(finding: Finding) -> str:
-    return finding.cause or finding.id
-
-
-def any_judged(counts: Counts) -> bool:
-    return any(counts.get(status) for status in ("pass", *FAILING))
 
 
 def advice(finding: Finding, record: CheckRecord) -> str:
@@ -154,7 +146,7 @@ class Column:
             record
             for record, finding in self.checks.values()
             if (record.problem or record.status == "fail")
-            and not (finding and cause_of(finding) in causes)
+            and not (finding and finding.cause in causes)
         ]
         return len(causes) + len(others) + len(self.problems)
 
@@ -167,8 +159,8 @@ class Column:
         records = [record for record in results.checks if record.subject == subject.name]
         self._add_checks(records, findings)
         for finding in findings:
-            rivals = (self.findings.get(cause_of(finding), finding), finding)
-            self.findings[cause_of(finding)] = min(rivals, key=_plainest)
+            rivals = (self.findings.get(finding.cause, finding), finding)
+            self.findings[finding.cause] = min(rivals, key=_plainest)
         for row in results.ops:
             if row.subject != subject.name:
                 continue

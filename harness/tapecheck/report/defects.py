@@ -41,7 +41,7 @@ def defect_key(finding: Finding) -> str | None:
     """None unless it is known. An entry that gives no reason joins its finding to no other."""
     if finding.status != "known":
         return None
-    return finding.defect or finding.reason or finding.cause or finding.id
+    return finding.defect or finding.reason or finding.cause
 
 
 def defects_of(findings: Iterable[Finding]) -> list[DefectGroup]:

@@ -8,7 +8,6 @@ from tapecheck.core.reach import Severity, gravity
 from tapecheck.core.results import CheckRecord, Finding, Results, SubjectRecord
 from tapecheck.core.wording import counted, cut
 from tapecheck.report.cleaning import cleaned
-from tapecheck.report.columns import any_judged, cause_of
 from tapecheck.report.defects import ranked
 
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -86,7 +85,7 @@ def _tests(subject: SubjectRecord, results: Results) -> Iterator[_Test]:
     records = [record for record in results.checks if record.subject == subject.name]
     if subject.not_run is not None:
         yield _Test("run", "starts", "error", f"not run: {subject.not_run}")
-    elif not any_judged(subject.counts):
+    elif not subject.judged:
         yield _Test("run", "checks something", "error", "nothing was checked")
     elif not records:
         yield from _fuzz_tests(subject)
@@ -131,17 +130,11 @@ def _check_test(record: CheckRecord, finding: Finding | None) -> _Test:
 
 
 def _finding_test(finding: Finding) -> _Test:
+    test = _Test("findings", finding.cause, severity=finding.severity)
     if finding.status == "fail":
-        return _Test(
-            "findings",
-            cause_of(finding),
-            "failure",
-            finding.summary,
-            _details(finding),
-            finding.severity,
-        )
+        return test._replace(ending="failure", message=finding.summary, details=_details(finding))
     message = f"{finding.status}: {finding.reason or finding.summary}"
-    return _Test("findings", cause_of(finding), "skipped", message, severity=finding.severity)
+    return test._replace(ending="skipped", message=message)
 
 
 def _details(finding: Finding) -> str:

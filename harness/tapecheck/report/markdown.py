@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from tapecheck.core.results import STATUSES, CheckRecord, Finding, Results, SubjectRecord
 from tapecheck.core.wording import counted, cut
 from tapecheck.report.cleaning import cleaned
-from tapecheck.report.columns import advice, any_judged
+from tapecheck.report.columns import advice
 from tapecheck.report.defects import DefectGroup, defects_of, known_headline, ranked, worst_first
 from tapecheck.report.quoting import block, text
 
@@ -69,7 +69,7 @@ def _problems(results: Results, shown: set[tuple[str, str]]) -> Iterator[str]:
         yield from (f"{subject.name}: {line}" for line in subject.lost)
         if subject.not_run is not None:
             yield f"{subject.name} did not run: {subject.not_run}"
-        elif not any_judged(subject.counts):
+        elif not subject.judged:
             yield f"Nothing was checked on {subject.name}."
     for record in results.checks:
         fails = record.problem or record.status == "fail"

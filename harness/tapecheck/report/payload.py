@@ -8,13 +8,13 @@ from typing import Any
 import msgspec
 
 from tapecheck.core.causes import Cause
-from tapecheck.core.results import CaseRecord, Finding, Results, Status
+from tapecheck.core.results import CaseRecord, Finding, Results, Status, judged_in
 from tapecheck.core.strength import strength
 from tapecheck.core.verdict import Curve
 from tapecheck.ops.table import OPS
 from tapecheck.report import changes, upstream
 from tapecheck.report.causes import CauseSightings
-from tapecheck.report.columns import WORST_FIRST, Column, OpCell, advice, any_judged, cause_of
+from tapecheck.report.columns import WORST_FIRST, Column, OpCell, advice
 from tapecheck.report.defects import defect_key, defects_of
 
 Json = dict[str, Any]
@@ -71,7 +71,7 @@ def _subject(column: Column, badge: str, every_op: Sequence[str]) -> Json:
         "python": record.python,
         "numpy": record.numpy,
         "notRun": record.not_run,
-        "judged": any_judged(column.stored + column.fuzzed),
+        "judged": bool(judged_in(column.stored + column.fuzzed)),
         "fuzzed": dict(column.fuzzed),
         "features": dict(column.features),
         "pairs": sorted(column.pairs),
@@ -91,7 +91,7 @@ def _ops_reached(column: Column, every_op: Sequence[str]) -> Json:
     every_op = [op for op in every_op if op in totals or column.takes(op)]
     unjudged: dict[str, list[str]] = {"inconclusive": [], "unsupported": [], "absent": []}
     for op in every_op:
-        if not any_judged(totals[op]):
+        if not judged_in(totals[op]):
             status = min(totals[op], key=WORST_FIRST.index) if totals[op] else "absent"
             unjudged[status].append(op)
     return {"judged": len(every_op) - sum(map(len, unjudged.values())), **unjudged}
@@ -126,7 +126,7 @@ def _checks(columns: Sequence[Column]) -> Json:
             row = rows[name]
             facts = {key: getattr(record, key) for key in ("rule", "op", "dtype", "order")}
             row.update({key: fact for key, fact in facts.items() if fact})
-            cause = cause_of(finding) if finding else None
+            cause = finding.cause if finding else None
             outcome = (record.status, record.reason, record.observed, cause, record.problem)
             row["outcomes"][place] = outcomes.setdefault(outcome, len(outcomes))
     fields = ("status", "reason", "observed", "cause", "problem")
@@ -197,7 +197,7 @@ def _defects(causes: Sequence[CauseSightings]) -> list[Json]:
             "key": group.key,
             "title": group.title,
             "severity": group.severity,
-            "causes": list(dict.fromkeys(map(cause_of, group.findings))),
+            "causes": list(dict.fromkeys(one.cause for one in group.findings)),
         }
         for group in defects_of(one for cause in causes for one in cause.sightings.values())
     ]

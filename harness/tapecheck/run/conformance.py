@@ -12,7 +12,7 @@ from tapecheck.core.verdict import Failure
 from tapecheck.frameworks import parse_subject
 from tapecheck.probes.data import Probe
 from tapecheck.probes.shrinking import Shrinker, Witness
-from tapecheck.probes.trial import examine, worst
+from tapecheck.probes.trial import worst
 from tapecheck.run.corpus import try_witness
 from tapecheck.run.findings import finding_of
 from tapecheck.run.gate import Gate
@@ -62,7 +62,7 @@ def _gate(host: Host) -> Gate:
 
 def _causes(example: TapeCheck | Probe, failure: Failure, host: Host) -> list[Failure]:
     """A probe's defect is known by what is left of it once it is shrunk."""
-    if isinstance(example, Probe) and (judged := worst(examine([example], host)[0])).is_grave:
+    if isinstance(example, Probe) and (judged := worst(example, host)).is_grave:
         budget = SearchBudget(seconds=math.inf, grace=0)
         Shrinker(host, Scope(), budget).settle(Witness(example, judged))
         return [found for _, found in budget.found]

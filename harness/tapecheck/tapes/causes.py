@@ -105,7 +105,7 @@ def earliest(failed: PrintedProgram, attempt: Attempt) -> tuple[PrintedProgram, 
 def _reused_trace(failed: PrintedProgram, cast: int) -> Blame | None:
     """Whether a later call of a traced function is right when it is the first."""
     run = failed.run
-    statements = run.program.statements
+    statements = run.statements
     fresh = [
         structs.replace(one, variables=(one.variables[cast % len(one.variables)],))
         if isinstance(one, s.Role)
@@ -154,7 +154,10 @@ def _by_result(failed: PrintedProgram, step: Step) -> Blame:
     if guilty := _guilty_op(failed, step.within(), ways):
         return guilty
     flow = _graph_flow(failed, step.within())
-    within = ("-of-".join(methods[:2]), *_placement(failed), *flow)
+    placement = (
+        [] if failed.host.subject.mode == "eager" else [failed.printer.placement(failed.run)]
+    )
+    within = ("-of-".join(methods[:2]), *placement, *flow)
     return Blame(within=within, subject=f"The {' of a '.join(methods)}", order=step.order)
 
 
@@ -163,12 +166,6 @@ def _methods(step: Step) -> list[str]:
     assert isinstance(step.statement, s.Call)
     inner = max(step.behind, key=lambda other: other.order, default=None)
     return [method_of(step.statement), *(_methods(inner) if inner and inner.order else [])]
-
-
-def _placement(failed: PrintedProgram) -> Iterator[str]:
-    subject = failed.host.subject
-    if subject.mode != "eager":
-        yield failed.printer.placement(failed.run)
 
 
 def _graph_flow(failed: PrintedProgram, steps: Sequence[Step]) -> Iterator[str]:

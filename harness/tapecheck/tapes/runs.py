@@ -81,7 +81,7 @@ class TapePrinter:
 
     def kept(self, run: ReferenceRun, mode: Mode) -> ReferenceRun:
         """The program without the results that only an eager tape has, unless this is one."""
-        statements = run.program.statements
+        statements = run.statements
         kept = [one for one in statements if not isinstance(one, s.Watched | s.Refused)]
         if (self.has_tape and mode == "eager") or len(kept) == len(statements):
             return run

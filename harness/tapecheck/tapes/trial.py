@@ -70,7 +70,7 @@ def _failure(program: PrintedProgram, attempt: Attempt, blamed: Blame) -> Failur
     assert mismatch is not None
     source, assertion = program.plain.source, mismatch.assertion()
     if mismatch.note:
-        showing = rebuilt(run, [*run.program.statements, s.Show(mismatch.note[0])])
+        showing = rebuilt(run, [*run.statements, s.Show(mismatch.note[0])])
         source = PrintedProgram(run_on_reference(showing), program.host).plain.source
         assertion = mismatch.assertion("result[-1]")
     reproducer = Reproducer(source, run.inputs, assertion)

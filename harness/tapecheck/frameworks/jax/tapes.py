@@ -34,8 +34,7 @@ class JaxTapes(TapePrinter):
     def compiles_once(self, run: ReferenceRun, mode: Mode) -> bool:
         if mode == "jit":
             return run.placement == "inside"
-        statements = run.program.statements
-        return not any(isinstance(one, s.Branch | s.Loop) and one.graph for one in statements)
+        return not any(isinstance(one, s.Branch | s.Loop) and one.graph for one in run.statements)
 
 
 def _script(run: ReferenceRun, mode: Mode, *, notes: bool) -> Script:

@@ -39,7 +39,7 @@ class TensorFlowTapes(TapePrinter):
         if mode == "eager":
             return False
         if _placement(run) == "inside":
-            return not run.has_roles
+            return not run.roles
         calls = run.calls.values()
         return not (run.variables or any(isinstance(c, s.Jacobian) and c.pfor for c in calls))
 
@@ -51,25 +51,22 @@ def _compiled(run: ReferenceRun, mode: Mode) -> tuple[Script, Script]:
     """The script that traces the program, and an eager one that must give the same results."""
     if accident := accidents(run):
         raise Inexpressible(f"{accident[0]} is a rule of eager mode")
-    statements = [step.statement for step in run.steps]
     if any(form.eager_only for form in forms_of(run.steps)):
         raise Inexpressible("traced code cannot leave through NumPy")
     if _placement(run) == "around":
         return _around(run, mode), eager(run, notes=False)
-    branches = [one for one in statements if isinstance(one, s.Branch)]
-    return _inside(run, _decorator(mode, branches)), _inside(run, None)
+    return _inside(run, _decorator(mode, run.statements)), _inside(run, None)
 
 
 def _placement(run: ReferenceRun) -> str:
     """The program's own placement if the rules settle its results there, or else the other."""
-    statements = [step.statement for step in run.steps]
     is_coarse = _allows_coarse_ops(run)
-    has_flow = any(isinstance(one, s.Branch | s.Loop) for one in statements)
+    has_flow = any(isinstance(one, s.Branch | s.Loop) for one in run.statements)
     possible = {
         "inside": (is_coarse or not has_flow)
-        and not any(isinstance(one, s.NewVariable) for one in statements)
+        and not any(isinstance(one, s.NewVariable) for one in run.statements)
         and not _asks_about_folded(run),
-        "around": is_coarse and not run.has_roles and bool(run.makers.keys() - run.calls.keys()),
+        "around": is_coarse and not run.roles and bool(run.makers.keys() - run.calls.keys()),
     }
     for choice in (run.placement, *possible):
         if possible[choice]:
@@ -101,28 +98,25 @@ def _asks_about_folded(run: ReferenceRun) -> bool:
     )
 
 
-def _decorator(mode: Mode, branches: Iterable[s.Statement]) -> str:
+def _decorator(mode: Mode, statements: Iterable[s.Statement]) -> str:
     # AutoGraph doubles the cost of a trace, and only Python's `if` needs it.
-    converts = any(isinstance(one, s.Branch) and not one.graph for one in branches)
+    converts = any(isinstance(one, s.Branch) and not one.graph for one in statements)
     options = ["jit_compile=True"] * (mode == "xla") + ["autograph=False"] * (not converts)
     return f"@tf.function({', '.join(options)})"
 
 
 def _inside(run: ReferenceRun, decorator: str | None) -> Script:
-    roles = [step.statement for step in run.steps if isinstance(step.statement, s.Role)]
-    lines = {
-        step: [] if step.statement in roles else text for step, text in step_lines(run).items()
-    }
+    lines = {x: [] if x.statement in run.roles else text for x, text in step_lines(run).items()}
     body = [*in_blocks(run, lines), return_line(run)]
     leaves = list(map(leaf_text, run.leaves))
     needs = ["function"] if decorator else []
-    if not roles:
+    if not run.roles:
         names = [leaf.name for leaf in run.leaves]
         traced = function("traced", names, body, decorator)
         return assembled(run, [*leaves, f"return traced({', '.join(names)})"], [traced], needs)
     # Variables that have no role are captured, so each run makes its own function.
     constants = [leaf.name for leaf in run.leaves if leaf.kind == "constant"]
-    traced = function("traced", [*constants, *(role.out for role in roles)], body, decorator)
+    traced = function("traced", [*constants, *(role.out for role in run.roles)], body, decorator)
     calls = [f"traced({', '.join([*constants, *cast])})" for cast in casts(run)]
     return assembled(run, [*leaves, traced, f"return {' + '.join(calls)}"], [], needs)
 

@@ -10,7 +10,7 @@ from tapecheck.probes.data import Probe
 from tapecheck.probes.differences.lines import Lines
 from tapecheck.probes.printer import ProbePrinter, script_for, stacked_script
 from tapecheck.probes.referee.function import Layout
-from tapecheck.probes.values import cast, freeze, limits
+from tapecheck.probes.values import cast, holding, limits
 from tapecheck.script import Outcome, Returned, Script
 from tapecheck.subject.supervisor import Host
 
@@ -76,11 +76,9 @@ def widest(probe: Probe, host: Host, point: Array, value: Array, eps: float) -> 
 def _runs(probe: Probe, host: Host, outputs: int) -> Iterator[tuple[str, Callable[[Array], Array]]]:
     printer = host.subject.framework.part(ProbePrinter)
     assert printer is not None, "the subject has already run this probe"
-    operands = [widened(frozen.thaw()) for frozen in probe.operands]
-    for dtype in (
-        [probe.dtype] if probe.row.random else dict.fromkeys([probe.row.dtypes[0], probe.dtype])
-    ):
-        wide = probe.but(dtype=dtype, operands=freeze(probe.row, dtype, operands))
+    dtypes = [probe.dtype] if probe.row.random else [probe.row.dtypes[0], probe.dtype]
+    for dtype in dict.fromkeys(dtypes):
+        wide = holding(probe, probe.numbers, dtype=dtype)
         script = stacked_script(printer, probe.row, probe.form, dtype, host.subject.mode)
         if script and not host.lacks(script.needs):
             yield dtype, Forward(wide, script, host, outputs).stacked

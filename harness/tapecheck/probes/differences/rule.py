@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tapecheck.core.arrays import Array, widened
+from tapecheck.core.arrays import Array, largest
 from tapecheck.probes.data import Probe
 from tapecheck.probes.differences.forward import widest
 from tapecheck.probes.differences.tables import Table, Tables
@@ -16,6 +16,8 @@ from tapecheck.probes.inputs import arrays_of
 from tapecheck.probes.methods import DiffMethod
 from tapecheck.probes.referee.function import Layout, RealFunction
 from tapecheck.probes.referee.result import (
+    ILL_CONDITIONED,
+    NOT_FINITE,
     OVERFLOWS,
     Agrees,
     Differs,
@@ -23,9 +25,9 @@ from tapecheck.probes.referee.result import (
     RefereeResult,
     Symptom,
 )
-from tapecheck.probes.referee.view import View
+from tapecheck.probes.referee.view import Found, View
 from tapecheck.probes.traits import input_class
-from tapecheck.probes.values import coarsest_limits
+from tapecheck.probes.values import coarsest_limits, signed_shares
 from tapecheck.subject.supervisor import Host
 
 BASIS = (
@@ -44,14 +46,9 @@ _LEAST_BLAMED = 2.0**-12
 # The errors are estimates, so blame needs a margin.
 _MARGIN = 4
 
-_NOT_FINITE = Inconclusive("the forward value is not finite")
 _NOT_REPEATED = Inconclusive("the forward value does not repeat, so it cannot be differenced")
 _ROUGH = Inconclusive("the forward values show a kink, a jump, an edge or noise there")
 _UNRESOLVED = Inconclusive("differences of the forward values are too coarse to tell")
-
-
-def _largest(array: Array) -> float:
-    return float(np.max(np.abs(array), initial=0))
 
 
 class DifferenceJudge:
@@ -71,7 +68,7 @@ class DifferenceJudge:
     def _tables(self) -> Tables | Inconclusive:
         function = self._function
         if not np.isfinite(self._value).all():
-            return _NOT_FINITE
+            return NOT_FINITE
         if not self._value.size or not function.free.size:
             return Inconclusive("there are no values to difference")
         lines = widest(self._probe, self._host, function.point, self._value, self._eps)
@@ -97,14 +94,14 @@ class DifferenceJudge:
         sizes, slope, change = self._tables.sizes, 0.0, 0.0
         for k in range(1, order + 1):
             table = self._table(k, thorough=thorough)
-            slope = max(slope, _largest(table.axes.values))
-            change = max(change, _largest(table.axes.values * sizes))
+            slope = max(slope, largest(table.axes.values))
+            change = max(change, largest(table.axes.values * sizes))
             if not table.is_smooth(share * np.minimum(slope, change / sizes)):
                 return False
         return True
 
     def _view(self, way: DiffMethod) -> View:
-        return View(way, self._function, self._arrays)
+        return View(way, self._function, self._arrays, self._outputs)
 
     def truth(self, way: DiffMethod) -> list[Array] | Inconclusive:
         """What this way of differentiating should give."""
@@ -122,23 +119,15 @@ class DifferenceJudge:
         with np.errstate(all="ignore"):
             return None if self._may_blame(way.order, _SPOTLESS) else _ROUGH
 
-    def judge(self, way: DiffMethod, found: Sequence[Array | None]) -> RefereeResult:
+    @np.errstate(all="ignore")
+    def judge(self, way: DiffMethod, found: Found) -> RefereeResult:
         """None counts as zeros."""
-        with np.errstate(all="ignore"):
-            return self._judge(self._view(way), found)
-
-    def _judge(self, view: View, found: Sequence[Array | None]) -> RefereeResult:
         if isinstance(self._tables, Inconclusive):
             return self._tables
-        sources = [self._arrays.operands[i] for i in self._probe.positions]
-        forms = view.forms(sources, self._outputs)
-        parts = []
-        for part, (array, (shape, dtype)) in enumerate(zip(found, forms, strict=True)):
-            if array is not None and (array.shape, array.dtype.name) != (shape, dtype):
-                symptom: Symptom = "shape" if array.shape != shape else "dtype"
-                return Differs(symptom, part, np.zeros(shape), np.full(shape, np.inf), dtype)
-            parts.append(np.zeros(shape) if array is None else widened(array))
-        observed = view.join(parts)
+        view = self._view(way)
+        if misfit := view.misfit(found):
+            return misfit
+        observed = view.join(view.filled(found))
         if any(self._agrees(view, observed, thorough=thorough) for thorough in (False, True)):
             return Agrees()
 
@@ -151,21 +140,21 @@ class DifferenceJudge:
         allowed = self._allowance(view)
         if not is_finite or np.any(np.abs(observed - true) > allowed):
             jitter = self._jitter(view, true)
-            if not _largest(jitter) <= self._size(view, thorough=True) / 16 + _largest(allowed):
-                return Inconclusive("the derivative is ill-conditioned")
+            if not largest(jitter) <= self._size(view, thorough=True) / 16 + largest(allowed):
+                return ILL_CONDITIONED
             allowed = allowed + jitter
         bad = np.abs(observed - true) > allowed if is_finite else ~np.isfinite(observed)
         if not bad.any():
             return _UNRESOLVED
-        part = next(i for i, entries in enumerate(view.split(bad)) if entries.any())
-        symptom = "none" if found[part] is None else "wrong" if is_finite else "nonfinite"
+        part = view.first_part(bad)
+        symptom: Symptom = "none" if found[part] is None else "wrong" if is_finite else "nonfinite"
         expected = self._expected(view)[part]
-        return Differs(symptom, part, expected, view.split(allowed)[part], forms[part][1])
+        return Differs(symptom, part, expected, view.split(allowed)[part], view.forms[part][1])
 
     def _size(self, view: View, *, thorough: bool) -> float:
         """Of the largest term in the result, or in that of the first order."""
         return max(
-            _largest(each.terms(self._table(each.way.order, thorough=thorough).axes.values))
+            largest(each.terms(self._table(each.way.order, thorough=thorough).axes.values))
             for each in (view, view.first_order())
         )
 
@@ -184,7 +173,7 @@ class DifferenceJudge:
         tolerance = view.terms(axes.errors)
         tolerance += _ROUNDINGS * self._eps * self._scale(view, thorough=thorough)
         error = np.abs(observed - view.apply(axes.values))
-        return bool(np.all(error <= tolerance) and _largest(tolerance) <= _RESOLVED * size)
+        return bool(np.all(error <= tolerance) and largest(tolerance) <= _RESOLVED * size)
 
     def _may_blame(self, order: int, share: float) -> bool:
         """`clip(x, 1, 1)` is constant in x, but a rule is written for all the operands at once."""
@@ -213,10 +202,9 @@ class DifferenceJudge:
         assert isinstance(tables, Tables)
         if tables.lines.eps >= self._eps:
             return np.zeros_like(true)
-        rng = random.Random(0)
-        offset = np.array([rng.choice((-1, 1)) * rng.uniform(0.6, 1) for _ in function.point])
+        offset = signed_shares(random.Random(0), function.point.shape)
         for place in function.operands.slices:
-            offset[place] *= _ROUNDINGS / 4 * self._eps * _largest(function.point[place])
+            offset[place] *= _ROUNDINGS / 4 * self._eps * largest(function.point[place])
         near = [tables.moved(sign * offset).glance(view.way.order).axes for sign in (1, -1)]
         return np.asarray(np.max([np.abs(view.apply(axes.values) - true) for axes in near], 0))
 
@@ -224,6 +212,6 @@ class DifferenceJudge:
         """The parts of the result, without the digits that are noise."""
         axes = self._table(view.way.order, thorough=True).axes
         true, errors = view.apply(axes.values), view.terms(axes.errors)
-        places = -np.floor(np.log10(np.maximum(errors, 1e-15 * _largest(true) + 1e-300)))
+        places = -np.floor(np.log10(np.maximum(errors, 1e-15 * largest(true) + 1e-300)))
         rounded = [round(float(x), int(k)) + 0.0 for x, k in zip(true, places, strict=True)]
         return view.split(np.array(rounded))

@@ -5,15 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from tapecheck.probes.data import Probe
-from tapecheck.probes.values import freeze, plain
+from tapecheck.probes.values import holding
 from tapecheck.script import Value
 
 
 def is_plainest(probe: Probe) -> bool:
     """A row vouches that its op has a finite value at these operands, and at no others."""
-    return probe.operands == freeze(
-        probe.row, probe.dtype, plain(probe.row, probe.form, probe.dtype)
-    )
+    return probe == holding(probe)
 
 
 def is_spoiled(probe: Probe, outputs: Sequence[Value]) -> bool:

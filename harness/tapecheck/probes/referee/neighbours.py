@@ -9,6 +9,7 @@ import numpy as np
 from tapecheck.core.arrays import Array
 from tapecheck.probes.referee.function import RealFunction
 from tapecheck.probes.referee.slopes import Differences
+from tapecheck.probes.values import signed_shares
 
 _DRAWS = 3
 # A kernel that compares two sums or norms has rounded each of them a few times.
@@ -60,16 +61,10 @@ class Neighbours:
 
     def _moved(self, order: int, sizes: Array, draws: int) -> Iterator[Neighbour]:
         rng = random.Random(0)
-
-        def noise(count: int) -> Array:
-            signed = [rng.choice((-1, 1)) * rng.uniform(0.6, 1) for _ in range(count)]
-            return np.array([self.eps * size for size in signed])
-
         for _ in range(draws):
-            offset = sizes * noise(len(sizes))
-            yield Neighbour(
-                *self.differences.nearby(order, offset, self.v * (1 + noise(len(self.v))))
-            )
+            offset = sizes * (self.eps * signed_shares(rng, sizes.shape))
+            v = self.v * (1 + self.eps * signed_shares(rng, self.v.shape))
+            yield Neighbour(*self.differences.nearby(order, offset, v))
 
 
 def spread(values: list[Array], centre: Array) -> Array:

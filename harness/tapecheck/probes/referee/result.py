@@ -75,6 +75,8 @@ class WrongValue:
 
 RefereeResult: TypeAlias = Agrees | Inconclusive | Differs | OutsideSlopes | Unbalanced | Convention
 
+NOT_FINITE = Inconclusive("the forward value is not finite")
+ILL_CONDITIONED = Inconclusive("the derivative is ill-conditioned")
 NO_DERIVATIVE = Inconclusive("no derivative exists there")
 OVERFLOWS = Inconclusive("the derivative overflows")
 VALUE_IS_OFF = Inconclusive("the forward value is off")

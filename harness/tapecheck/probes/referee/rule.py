@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tapecheck.core.arrays import Array, numpy_dtype, widened
-from tapecheck.ops.row import Shape
+from tapecheck.core.arrays import Array, largest, numpy_dtype
 from tapecheck.probes.data import Probe
 from tapecheck.probes.inputs import arrays_of
 from tapecheck.probes.methods import DiffMethod
@@ -17,7 +16,9 @@ from tapecheck.probes.referee.kinks import kinked_slopes, outside_slopes
 from tapecheck.probes.referee.large import judge_large
 from tapecheck.probes.referee.neighbours import Neighbour, Neighbours, spread
 from tapecheck.probes.referee.result import (
+    ILL_CONDITIONED,
     NO_DERIVATIVE,
+    NOT_FINITE,
     OVERFLOWS,
     VALUE_IS_OFF,
     Agrees,
@@ -28,7 +29,7 @@ from tapecheck.probes.referee.result import (
     Symptom,
 )
 from tapecheck.probes.referee.slopes import Differences, Slopes
-from tapecheck.probes.referee.view import View
+from tapecheck.probes.referee.view import Found, View
 from tapecheck.probes.traits import input_class
 from tapecheck.probes.values import coarsest_limits, is_matrix
 
@@ -39,15 +40,9 @@ _ROUNDINGS = 16
 _MAGNIFIED = 256
 # From here on, 1/x changes by at most half of itself a unit, and exp(-x) by all of itself.
 _FAR_OUT = 2
-_NOT_FINITE = Inconclusive("the forward value is not finite")
 _NO_VALUE = Inconclusive("an empty output cannot show that these numbers are in the op's domain")
-_ILL_CONDITIONED = Inconclusive("the derivative is ill-conditioned")
 _DISPUTED = Convention("frameworks and their users dispute the derivative there")
 _NEAR_KINK = Inconclusive("a few roundings of the input, as across a kink, explain the error")
-
-
-def _largest(array: Array) -> float:
-    return float(np.max(np.abs(array), initial=0))
 
 
 class Referee:
@@ -56,7 +51,6 @@ class Referee:
     def __init__(self, probe: Probe, outputs: Sequence[Array]) -> None:
         self._probe, self._outputs = probe, outputs
         self._arrays = arrays_of(probe)
-        self._sources = [self._arrays.operands[i] for i in probe.positions]
         self._eps, self._tiny, self._max = coarsest_limits(probe.dtype, outputs)
         self._function = RealFunction(probe, self._arrays.operands, Layout.of(outputs))
         self._v = self._function.sources.pack(self._arrays.directions)
@@ -71,7 +65,7 @@ class Referee:
         return Neighbours(self._function, self._differences, self._v, self._eps)
 
     def _view(self, way: DiffMethod) -> View:
-        return View(way, self._function, self._arrays)
+        return View(way, self._function, self._arrays, self._outputs)
 
     def truth(self, way: DiffMethod) -> list[Array] | Inconclusive | None:
         """What this way of differentiating should give. None for a large probe."""
@@ -87,33 +81,31 @@ class Referee:
             assert slopes is not None
             return self._view(way).parts(slopes.table)
 
-    def judge(self, way: DiffMethod, found: Sequence[Array | None]) -> RefereeResult:
+    def judge(self, way: DiffMethod, found: Found) -> RefereeResult:
         """None counts as zeros. Judge order 2 only after order 1 has proved smooth."""
+        view = self._view(way)
         with np.errstate(all="ignore"):
-            if unusable := self._unusable():
-                return unusable
-            if misfit := self._misfit(way, found):
-                return misfit
-            ruling = self._judge(way, found)
+            if obstacle := self._unusable() or view.misfit(found):
+                return obstacle
+            ruling = self._judge(view, found)
             if isinstance(ruling, Agrees | Inconclusive | Convention) and ruling != _NEAR_KINK:
                 return ruling
             if disputed_outputs(self._probe).any():
-                return self._beside_dispute(way, found) or _DISPUTED
+                return self._beside_dispute(view, found) or _DISPUTED
         return ruling
 
     def excuse_for_raising(self, way: DiffMethod) -> Inconclusive | None:
         """At an unusual input, whatever would excuse a NaN: some kernels raise in place of one."""
         if not input_class(self._probe):
             return None
-        nans = [np.full(shape, np.nan, numpy_dtype(dtype)) for shape, dtype in self._forms(way)]
+        nans = [
+            np.full(shape, np.nan, numpy_dtype(dtype)) for shape, dtype in self._view(way).forms
+        ]
         match self.judge(way, nans):
             case Inconclusive(reason) | Convention(reason):
                 return Inconclusive(reason)
             case _:
                 return None
-
-    def _forms(self, way: DiffMethod) -> list[tuple[Shape, str]]:
-        return self._view(way).forms(self._sources, self._outputs)
 
     def _unusable(self) -> Inconclusive | None:
         if self._probe.is_large:
@@ -121,24 +113,11 @@ class Referee:
         stencil = self._differences.stencil
         observed = self._function.outputs.pack(self._outputs)[~stencil.constant]
         if not (np.isfinite(stencil.value).all() and np.isfinite(observed).all()):
-            return _NOT_FINITE
+            return NOT_FINITE
         return None
 
-    def _misfit(self, way: DiffMethod, found: Sequence[Array | None]) -> Differs | None:
-        for part, (array, (shape, dtype)) in enumerate(zip(found, self._forms(way), strict=True)):
-            if array is not None and (array.shape, array.dtype.name) != (shape, dtype):
-                symptom: Symptom = "shape" if array.shape != shape else "dtype"
-                return Differs(symptom, part, np.zeros(shape), np.full(shape, np.inf), dtype)
-        return None
-
-    def _parts(self, way: DiffMethod, found: Sequence[Array | None]) -> list[Array]:
-        return [
-            np.zeros(shape) if array is None else widened(array)
-            for array, (shape, _) in zip(found, self._forms(way), strict=True)
-        ]
-
-    def _judge(self, way: DiffMethod, found: Sequence[Array | None]) -> RefereeResult:
-        view, parts = self._view(way), self._parts(way, found)
+    def _judge(self, view: View, found: Found) -> RefereeResult:
+        way, parts = view.way, view.filled(found)
         if self._probe.is_large:
             return judge_large(self._probe, parts)
 
@@ -146,23 +125,22 @@ class Referee:
         if glance := self._differences.glance(way.order):
             error = np.abs(observed - view.apply(glance.values)) + view.terms(glance.radii)
             terms = view.terms(glance.values)
-            if np.all(error <= self._rounding(terms)) and _largest(terms) <= self._max / 16:
+            if np.all(error <= self._rounding(terms)) and largest(terms) <= self._max / 16:
                 return Agrees()
 
         slopes = self._differences.slopes(way.order)
         if slopes is None:
             return NO_DERIVATIVE
         if slopes.kinked:
-            return self._at_kink(way, found, slopes)
-        return self._compare(way, found, slopes.table, np.zeros(len(observed), bool))
+            return self._at_kink(view, found, slopes)
+        return self._compare(view, found, slopes.table, np.zeros(len(observed), bool))
 
     def _compare(
-        self, way: DiffMethod, found: Sequence[Array | None], table: Array, spared: Array
+        self, view: View, found: Found, table: Array, spared: Array
     ) -> Agrees | Inconclusive | Differs:
         """The result against a table of derivatives, but for the entries that are `spared`."""
-        view = self._view(way)
         true = view.apply(table)
-        observed = np.where(spared, true, view.join(self._parts(way, found)))
+        observed = np.where(spared, true, view.join(view.filled(found)))
         allowed = self._allowance(view, table, observed, spared)
         if isinstance(allowed, Agrees | Inconclusive):
             return allowed
@@ -172,7 +150,7 @@ class Referee:
         if not np.isfinite(observed).all():
             # An infinite constant among the outputs spares the others, but has no agreed slope.
             if not np.isfinite(self._function.outputs.pack(self._outputs)).all():
-                return _NOT_FINITE
+                return NOT_FINITE
             if not self._function.outputs.size and input_class(self._probe):
                 return _NO_VALUE
             symptom, bad = "nonfinite", ~np.isfinite(observed)
@@ -180,54 +158,50 @@ class Referee:
             symptom, bad = "wrong", error > band
         else:
             symptom, bad, band = "accuracy", error > tolerance, tolerance
-        part = next(i for i, entries in enumerate(view.split(bad)) if entries.any())
+        part = view.first_part(bad)
         if symptom == "wrong" and found[part] is None:
             symptom = "none"
         expected = np.where(view.split(spared)[part], np.nan, view.parts(table)[part])
-        return Differs(symptom, part, expected, view.split(band)[part], self._forms(way)[part][1])
+        return Differs(symptom, part, expected, view.split(band)[part], view.forms[part][1])
 
     def _rounding(self, terms: Array) -> Array:
         return np.asarray(_ROUNDINGS * (self._eps * terms + self._tiny))
 
-    def _at_kink(
-        self, way: DiffMethod, found: Sequence[Array | None], slopes: Slopes
-    ) -> RefereeResult:
+    def _at_kink(self, view: View, found: Found, slopes: Slopes) -> RefereeResult:
+        way = view.way
         # Equal eigenvalues are no tie between entries, so moving entries says nothing of them.
         if way.name == "gradient" and not self._has_matrix:
             function = self._function
             cotangent = function.outputs.pack(self._arrays.cotangents)
-            gradient = function.sources.pack(self._parts(way, found))
+            gradient = function.sources.pack(view.filled(found))
             outside = outside_slopes(self._neighbours, cotangent, gradient)
             if outside:
                 return self._distrust(np.zeros(function.outputs.size), np.zeros(0)) or outside
         convention = Convention(f"the one-sided derivatives of order {way.order} differ there")
-        return self._beside(way, found, slopes, self._kinks(way.order, slopes)) or convention
+        return self._beside(view, found, slopes, self._kinks(way.order, slopes)) or convention
 
     def _kinks(self, order: int, slopes: Slopes) -> Array:
         mask = kinked_slopes(self._neighbours, order, slopes)
         # Nor do they say which entries of a matrix a kink involves.
         return mask | (slopes.kinked_rows[:, None] & self._has_matrix)
 
-    def _beside_dispute(self, way: DiffMethod, found: Sequence[Array | None]) -> Differs | None:
-        slopes = None if self._probe.is_large else self._differences.slopes(way.order)
+    def _beside_dispute(self, view: View, found: Found) -> Differs | None:
+        slopes = None if self._probe.is_large else self._differences.slopes(view.way.order)
         if slopes is None:
             return None
         mask = disputed_slopes(self._probe, self._function)
         if slopes.kinked:
-            mask |= self._kinks(way.order, slopes)
-        return self._beside(way, found, slopes, mask)
+            mask |= self._kinks(view.way.order, slopes)
+        return self._beside(view, found, slopes, mask)
 
-    def _beside(
-        self, way: DiffMethod, found: Sequence[Array | None], slopes: Slopes, mask: Array
-    ) -> Differs | None:
+    def _beside(self, view: View, found: Found, slopes: Slopes, mask: Array) -> Differs | None:
         """A defect in the entries that the masked part of the table does not go into."""
-        view = self._view(way)
         spared = view.touched(mask)
-        if way.gives == "pairs":
+        if view.way.gives == "pairs":
             # Each row of a Jacobian has the other outputs' slopes times 0, and so has their NaNs.
             columns = view.touched(np.broadcast_to(mask.any(0), mask.shape))
-            spared |= columns & np.isnan(view.join(self._parts(way, found)))
-        ruling = self._compare(way, found, slopes.table, spared)
+            spared |= columns & np.isnan(view.join(view.filled(found)))
+        ruling = self._compare(view, found, slopes.table, spared)
         return ruling if isinstance(ruling, Differs) and ruling.symptom != "accuracy" else None
 
     def _allowance(
@@ -239,7 +213,7 @@ class Referee:
         if first is None or (first.kinked and view.way.order > 1):
             return NO_DERIVATIVE
         first_terms = view.first_order().terms(first.table)
-        if max(_largest(terms), _largest(first_terms)) > self._max / 16:
+        if max(largest(terms), largest(first_terms)) > self._max / 16:
             return OVERFLOWS
         error = np.abs(observed - true)
         if np.all(error <= self._rounding(terms)):
@@ -250,12 +224,12 @@ class Referee:
             return np.where(spared, 0, moved)
 
         # A true zero has no size to measure by, and calling it ill-conditioned would hide NaNs.
-        most_change = (_largest(terms) if true.any() else 1) / 16
+        most_change = (largest(terms) if true.any() else 1) / 16
         order, value = view.way.order, self._differences.stencil.value
         nearest = self._neighbours.by_entry(order)
         jitter = change(nearest)
-        if _largest(jitter) > most_change:
-            return _ILL_CONDITIONED
+        if largest(jitter) > most_change:
+            return ILL_CONDITIONED
         tolerance = self._rounding(terms) + 4 * jitter
         if np.all(error <= tolerance):
             return Agrees()
@@ -273,8 +247,8 @@ class Referee:
             band += self._rounding(view.terms(np.ones_like(table)))
         if not np.isfinite(observed).all():
             # A factorisation may meet a zero pivot in a matrix that is singular to rounding.
-            if self._has_matrix and _largest(change(self._neighbours.by_norm(order))) > most_change:
-                return _ILL_CONDITIONED
+            if self._has_matrix and largest(change(self._neighbours.by_norm(order))) > most_change:
+                return ILL_CONDITIONED
             return tolerance, band
         if np.any(error > band):
             band += _ROUNDINGS * change(self._neighbours.by_norm(order))
@@ -293,7 +267,7 @@ class Referee:
         """
         stencil = self._differences.stencil
         error = (self._function.outputs.pack(self._outputs) - stencil.value)[~stencil.constant]
-        share = _largest(error) / max(_largest(stencil.value), self._tiny)
+        share = largest(error) / max(largest(stencil.value), self._tiny)
         return min(share, math.sqrt(self._eps)) if share > _ROUNDINGS * self._eps else 0.0
 
     def _is_saturated(self, first: Array) -> bool:
@@ -315,11 +289,12 @@ class Referee:
         Unlike a power, it then bends as much as it slopes. For a real one the value over the input
         allows as much, but a large imaginary part says nothing of the function's scale.
         """
-        if not all(x.dtype.kind == "c" and np.all(abs(x.real) >= _FAR_OUT) for x in self._sources):
+        sources = self._arrays.sources
+        if not all(x.dtype.kind == "c" and np.all(abs(x.real) >= _FAR_OUT) for x in sources):
             return False
         second = self._differences.slopes(2)
-        least_bend = _largest(first) * _largest(self._v) / 2
-        return second is not None and _largest(second.table) > least_bend
+        least_bend = largest(first) * largest(self._v) / 2
+        return second is not None and largest(second.table) > least_bend
 
     def _distrust(self, value_jitter: Array, true: Array) -> Inconclusive | None:
         """Reasons not to blame the derivative rule for a mismatch."""
@@ -327,8 +302,8 @@ class Referee:
         point, value = np.abs(function.point), stencil.value
         if (
             np.any((point > 0) & (point < self._tiny))
-            or (_largest(value) < self._tiny and not stencil.is_exactly_zero)
-            or 0 < _largest(true) < self._tiny
+            or (largest(value) < self._tiny and not stencil.is_exactly_zero)
+            or 0 < largest(true) < self._tiny
         ):
             return Inconclusive("an input, the value or the derivative is subnormal")
         first = self._differences.slopes(1)
@@ -336,7 +311,7 @@ class Referee:
         reach = np.abs(first.table) @ np.maximum(point[function.free], 1)
         size = function.outputs.moduli(value)
         allowed = math.sqrt(self._eps) * size + 4 * value_jitter + self._tiny
-        allowed += _ROUNDINGS * self._eps * (np.minimum(reach, 1) + _largest(point) * (size == 0))
+        allowed += _ROUNDINGS * self._eps * (np.minimum(reach, 1) + largest(point) * (size == 0))
         error = np.abs(function.outputs.pack(self._outputs) - value)
         if np.any((error > allowed) & ~stencil.constant):
             return VALUE_IS_OFF

@@ -12,12 +12,12 @@ from tapecheck.ops.balls import Ball, each
 from tapecheck.ops.row import COMPLEX
 from tapecheck.probes.data import Probe
 from tapecheck.probes.definition import OutsideDomainError, evaluate
-from tapecheck.probes.inputs import arrays_of, outputs_of
+from tapecheck.probes.inputs import outputs_of
 from tapecheck.probes.referee.disputes import disputed_outputs
 from tapecheck.probes.referee.large import large_values
 from tapecheck.probes.referee.neighbours import spread
 from tapecheck.probes.referee.result import Malformed, WrongValue
-from tapecheck.probes.values import is_matrix, limits
+from tapecheck.probes.values import coarsest_limits, is_matrix, limits, signed_shares
 from tapecheck.script import Value
 
 _LEAST, _MOST = 1e-6, 1e4
@@ -34,9 +34,7 @@ def judge_value(probe: Probe, outputs: Sequence[Value]) -> Malformed | WrongValu
         return Malformed(shapes)
     if not probe.is_large and not _has_ordinary_sizes(probe):
         return None
-    # An op that changes the dtype is as coarse as the coarser of the two.
-    dtypes = {probe.dtype} | {y.dtype.name for y in outputs if y.dtype.kind not in "iub"}
-    eps = max(limits(dtype)[0] for dtype in dtypes)
+    eps = coarsest_limits(probe.dtype, outputs)[0]
     with np.errstate(all="ignore"):
         true = list(map(widened, large_values(probe))) if probe.is_large else _true_values(probe)
         inaccuracy = [_half_the_digits(eps) * _sizes(probe, y) for y in true]
@@ -97,7 +95,7 @@ def _sizes(probe: Probe, array: Array) -> Array:
 
 def _noise(probe: Probe, true: list[Array], eps: float) -> list[Array]:
     """The error that the terms explain in each output. NaN where the input is not ordinary."""
-    operands = list(map(widened, arrays_of(probe).operands))
+    operands = probe.numbers
     around = [_true_values(probe, moved) for moved in _around(probe, operands, eps)]
     # What is left of 1 + erf(x), or of the log of a sum less its largest term, has their noise.
     cancelled = 4 * _ROUNDINGS * eps * max(float(np.max(np.abs(x), initial=1)) for x in operands)
@@ -121,13 +119,10 @@ def _around(probe: Probe, operands: list[Array], eps: float) -> list[list[Array]
     """Inputs a few roundings away, zeros too. Of two opposite moves, one crosses a jump or edge."""
     rng = random.Random(0)
 
-    def signed(x: Array) -> Array:
-        draws = [rng.choice((-1, 1)) * rng.uniform(0.6, 1) for _ in range(x.size)]
-        return np.reshape(draws, x.shape)
-
     def move(x: Array) -> Array:
         sizes = _sizes(probe, x)
-        step = signed(x) + 1j * signed(x) if x.dtype.kind == "c" else signed(x)
+        step = signed_shares(rng, x.shape)
+        step = step + 1j * signed_shares(rng, x.shape) if x.dtype.kind == "c" else step
         return np.asarray(_ROUNDINGS * eps * np.where(sizes, sizes, 1) * step)
 
     moves = [list(map(move, operands)) for _ in range(_OPPOSITE_PAIRS)]
@@ -140,7 +135,7 @@ def _around(probe: Probe, operands: list[Array], eps: float) -> list[list[Array]
 
 def _true_values(probe: Probe, operands: list[Array] | None = None) -> list[Array]:
     """At the probe's operands, or at others. NaN outside the domain, and for a wide ball."""
-    operands = operands or list(map(widened, arrays_of(probe).operands))
+    operands = operands or probe.numbers
     balls = [np.asarray(each(acb if x.dtype.kind == "c" else arb)(x), object) for x in operands]
     try:
         with ctx.workprec(_BITS):

@@ -7,11 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from tapecheck.core.arrays import Array
+from tapecheck.core.arrays import Array, widened
 from tapecheck.ops.row import Shape
 from tapecheck.probes.inputs import Arrays
-from tapecheck.probes.methods import METHODS, DiffMethod
+from tapecheck.probes.methods import DiffMethod
 from tapecheck.probes.referee.function import RealFunction
+from tapecheck.probes.referee.result import Differs, Symptom
+
+Found = Sequence[Array | None]
+"""The parts of a result, as the subject gave them."""
 
 
 @dataclass(frozen=True)
@@ -21,17 +25,34 @@ class View:
     way: DiffMethod
     function: RealFunction
     arrays: Arrays
+    outputs: Sequence[Array]
 
     def first_order(self) -> "View":
-        return replace(self, way=METHODS[self.way.inner or self.way.name])
+        return replace(self, way=self.way.first_order)
 
-    def forms(self, sources: Sequence[Array], outputs: Sequence[Array]) -> list[tuple[Shape, str]]:
+    @cached_property
+    def forms(self) -> list[tuple[Shape, str]]:
         """The shape and dtype that each part must have."""
+        sources, outputs = self.arrays.sources, self.outputs
         if self.way.gives == "pairs":
             return [(y.shape + x.shape, x.dtype.name) for y in outputs for x in sources]
-        return [
-            (x.shape, x.dtype.name) for x in (sources if self.way.gives == "sources" else outputs)
-        ]
+        like = sources if self.way.gives == "sources" else outputs
+        return [(x.shape, x.dtype.name) for x in like]
+
+    def misfit(self, found: Found) -> Differs | None:
+        for part, (array, (shape, dtype)) in enumerate(zip(found, self.forms, strict=True)):
+            if array is not None and (array.shape, array.dtype.name) != (shape, dtype):
+                symptom: Symptom = "shape" if array.shape != shape else "dtype"
+                return Differs(symptom, part, np.zeros(shape), np.full(shape, np.inf), dtype)
+        return None
+
+    def filled(self, found: Found) -> list[Array]:
+        """None counts as zeros."""
+        pairs = zip(found, self.forms, strict=True)
+        return [np.zeros(shape) if array is None else widened(array) for array, (shape, _) in pairs]
+
+    def first_part(self, mask: Array) -> int:
+        return next(part for part, entries in enumerate(self.split(mask)) if entries.any())
 
     @cached_property
     def _weights(self) -> Array:

@@ -11,7 +11,7 @@ from tapecheck.probes.methods import METHODS
 from tapecheck.probes.referee.tests.making import probe
 from tapecheck.probes.search import survey_visits, visit
 from tapecheck.probes.shrinking import Shrinker, Witness
-from tapecheck.probes.trial import examine, try_probe, worst
+from tapecheck.probes.trial import try_probe, worst
 from tapecheck.subject.reproducer import reproduces
 from tapecheck.subject.supervisor import Host
 
@@ -31,7 +31,7 @@ def grave(budget):
 
 
 def settled(check, host):
-    witness = Witness(check, worst(examine([check], host)[0]))
+    witness = Witness(check, worst(check, host))
     return Shrinker(host, Scope(), SearchBudget(seconds=600, grace=60)).settle(witness)
 
 
@@ -67,7 +67,7 @@ def test_a_rule_that_raises_has_one_cause_whatever_the_way_and_the_exception(way
 def test_a_slight_error_at_an_extreme_input_is_followed_until_it_is_plain_to_see(host_of):
     host, budget = host_of(PLANTED), SearchBudget(seconds=600, grace=60)
     check = probe("tanh", 1e-6)
-    Shrinker(host, Scope(), budget).settle(Witness(check, worst(examine([check], host)[0])))
+    Shrinker(host, Scope(), budget).settle(Witness(check, worst(check, host)))
     ((_, failure),) = budget.found
     assert failure.cause == "tanh/order1/tiny"
     assert float(failure.observed) >= 1.01 * float(failure.expected)
@@ -88,7 +88,7 @@ def test_a_defect_of_every_source_has_one_cause_whichever_was_drawn(sources, hos
 def test_the_numbers_beside_an_empty_operand_name_no_cause():
     zeros = probe("depthwise_conv2d", np.zeros((0, 2, 2, 1)), np.zeros((2, 2, 1, 1)))
     cause = cause_of(zeros, METHODS["gradient"], "wrong")
-    assert cause == "nn.depthwise_conv2d/wrong/gradient/empty"
+    assert str(cause) == "nn.depthwise_conv2d/wrong/gradient/empty"
 
 
 def test_a_wrong_value_for_an_empty_batch_is_not_named_like_one_for_any(monkeypatch):

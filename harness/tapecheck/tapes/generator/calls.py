@@ -16,12 +16,8 @@ _MOST_JACOBIAN_WORK = 2000
 class CallGenerator:
     def __init__(self, stock: ValueGenerator, *, keeps_to_tracked: bool) -> None:
         """If `keeps_to_tracked`, a source is a leaf or else is tracked, as a graph requires."""
-        self.stock, self.run, self.swarm, self.options = (
-            stock,
-            stock.run,
-            stock.swarm,
-            stock.options,
-        )
+        self.stock = stock
+        self.run, self.swarm, self.options = stock.run, stock.swarm, stock.options
         self._keeps_to_tracked = keeps_to_tracked
         self._previous: dict[str, s.Gradient] = {}
 

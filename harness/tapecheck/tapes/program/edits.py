@@ -30,7 +30,7 @@ def rebuilt(
     leaves = _leaves(run) if leaves is None else leaves
     known = {leaf.name for leaf, _ in leaves}
     kept = []
-    for statement in run.program.statements if statements is None else statements:
+    for statement in run.statements if statements is None else statements:
         statement = _keeping(statement, known)
         if known.issuperset(s.used(statement)):
             kept.append(statement)
@@ -69,7 +69,7 @@ def _keeping(statement: s.Statement, known: Collection[str]) -> s.Statement:
 def through(run: ReferenceRun, result: int) -> s.TapeCheck:
     """The program up to one of its results, with its blocks then closed."""
     end = run.steps.index(run.results[result]) + 1
-    statements = list(run.program.statements[:end])
+    statements = list(run.statements[:end])
     closers: list[s.Statement] = []
     for statement in statements:
         if isinstance(statement, s.Enter | s.Pause):
@@ -93,7 +93,7 @@ def renumbered(check: s.TapeCheck) -> s.TapeCheck:
 def _cuts(run: ReferenceRun) -> Iterator[s.TapeCheck]:
     for result in range(len(run.results) - 1):
         yield through(run, result)
-    statements = run.program.statements
+    statements = run.statements
     # A crash or a hang may need no tape at all.
     ops = [statement for statement in statements if isinstance(statement, s.Computation)]
     if ops:
@@ -113,7 +113,7 @@ _PARTNERS: dict[type, type] = {s.Enter: s.Exit, s.Exit: s.Enter, s.Pause: s.Resu
 
 
 def _deletions(run: ReferenceRun) -> Iterator[s.TapeCheck]:
-    statements = run.program.statements
+    statements = run.statements
     for index, statement in reversed(list(enumerate(statements))):
         doomed = {index}
         if isinstance(statement, s.Enter | s.Exit | s.Pause):
@@ -130,7 +130,7 @@ def _deletions(run: ReferenceRun) -> Iterator[s.TapeCheck]:
 
 def _bypasses(run: ReferenceRun) -> Iterator[s.TapeCheck]:
     """A value gives way to one that it was made from, or to an input."""
-    statements = run.program.statements
+    statements = run.statements
     for statement in reversed(statements):
         out = s.defined(statement)
         if out not in run.values:
@@ -147,7 +147,7 @@ def _bypasses(run: ReferenceRun) -> Iterator[s.TapeCheck]:
 
 def _merges(run: ReferenceRun) -> Iterator[s.TapeCheck]:
     """One leaf does the work of two, or a variable does that of a watched constant."""
-    statements = run.program.statements
+    statements = run.statements
     for leaf in run.leaves:
         for other in run.leaves:
             if other != leaf:
@@ -175,7 +175,7 @@ def _through_a_read(statements: Sequence[s.Statement], variable: str) -> Iterato
 
 
 def _rewrites(run: ReferenceRun) -> Iterator[s.TapeCheck]:
-    statements = run.program.statements
+    statements = run.statements
     for index, statement in reversed(list(enumerate(statements))):
         for simpler in _simpler(statement, run):
             if simpler != statement:

@@ -324,13 +324,9 @@ _ROWS = [
 FORMS: dict[str, Form] = {form.tf: form for form in _ROWS}
 
 
-def definitions() -> dict[str, Any]:
-    """A fresh namespace in which every form runs on the reference."""
-    return dict(_definitions())
-
-
 @cache
-def _definitions() -> dict[str, Any]:
+def definitions() -> dict[str, Any]:
+    """A namespace in which every form runs on the reference. Copy it before adding to it."""
     names: dict[str, Any] = {"tf": reftape, "np": np}
     for form in _ROWS:
         exec(form.tf_definition, names)

@@ -43,9 +43,8 @@ def ending_in_misuse(run: ReferenceRun) -> tuple[str, str]:
 
 def casts(run: ReferenceRun) -> list[tuple[str, ...]]:
     """The variables that take the roles, at each call of the traced function."""
-    roles = [step.statement for step in run.steps if isinstance(step.statement, s.Role)]
-    count = max((len(role.variables) for role in roles), default=1)
-    return [tuple(role.variables[k % len(role.variables)] for role in roles) for k in range(count)]
+    count = max((len(role.variables) for role in run.roles), default=1)
+    return [tuple(x.variables[k % len(x.variables)] for x in run.roles) for k in range(count)]
 
 
 def step_lines(run: ReferenceRun, *, notes: bool = False) -> dict[Step, list[str]]:
@@ -62,7 +61,7 @@ def step_lines(run: ReferenceRun, *, notes: bool = False) -> dict[Step, list[str
 
 def in_blocks(run: ReferenceRun, lines: Mapping[Step, list[str]]) -> list[str]:
     """The lines in order, with `with` for each block that nests in those before it."""
-    ends = _nested_blocks([step.statement for step in run.steps])
+    ends = _nested_blocks(run.statements)
     text: list[str] = []
     depth = 0
     for index, step in enumerate(run.steps):
@@ -120,9 +119,8 @@ def function(
 def assembled(
     run: ReferenceRun, body: list[str], functions: Sequence[str] = (), needs: Iterable[str] = ()
 ) -> Script:
-    statements = [step.statement for step in run.steps]
     helpers = [form.tf_definition for form in forms_of(run.steps)]
-    if any(isinstance(one, s.Gradient) and one.named for one in statements):
+    if any(isinstance(one, s.Gradient) and one.named for one in run.statements):
         helpers.append(NAMED)
     program = function("program", ["tf", *(leaf.name for leaf in run.leaves)], body)
     parts = filter(None, [*dict.fromkeys(helpers), *functions, program])
@@ -130,6 +128,6 @@ def assembled(
         *needs,
         *(LEAF_NEEDS[leaf.kind] for leaf in run.leaves),
         *(f"dtype:{run.dtype(leaf.name)}" for leaf in run.leaves),
-        *(need for one in statements for need in statement_needs(one)),
+        *(need for one in run.statements for need in statement_needs(one)),
     }
     return Script("\n\n\n".join(parts) + "\n", frozenset(all_needs))

@@ -89,7 +89,7 @@ class ReferenceRun(ProgramState):
                 self.values[variable] = self.values[self.root(variable)] = value
             case s.Role(out, (first, *_)):
                 self.aliases[out], self.values[out] = first, self.values[first]
-                self.has_roles = True
+                self.roles.append(statement)
             case s.Refused(out, misuse):
                 require(self._names[out] == MISUSES[misuse].error, f"{misuse!r} is allowed here")
             case _:

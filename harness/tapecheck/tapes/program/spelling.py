@@ -28,12 +28,8 @@ def nest_text(nest: s.Nest, text: Callable[[str], str] = str) -> str:
             return f"{{{', '.join(pairs)}}}"
 
 
-def operand_text(operand: s.Operand) -> str:
-    return operand if isinstance(operand, str) else repr(operand)
-
-
 def expression_text(expression: s.Expression) -> str:
-    return FORMS[expression.form].tf.format(*map(operand_text, expression.operands))
+    return FORMS[expression.form].tf.format(*expression.operands)
 
 
 def condition_text(name: str, shape: Shape) -> str:

@@ -42,17 +42,20 @@ class ProgramState:
         self.tapes: dict[str, s.NewTape | s.NewAccumulator] = {}
         self.blocks: dict[str, Block] = {}
         self.tangents: set[str] = set()
-        self.has_roles = False
+        self.roles: list[s.Role] = []
         self.in_domain = True
-        self._names = definitions()
+        self._names = dict(definitions())
         self._pages: dict[object, TapeRecording] = {}
         self.outer_recordings: dict[str, tuple[TapeRecording, ...]] = {}
         """For each accumulator, the pages that were recording when it was entered."""
 
     @property
+    def statements(self) -> tuple[s.Statement, ...]:
+        return tuple(step.statement for step in self.steps)
+
+    @property
     def program(self) -> s.Program:
-        statements = tuple(step.statement for step in self.steps)
-        return s.Program(tuple(self.leaves), statements, self.placement)
+        return s.Program(tuple(self.leaves), self.statements, self.placement)
 
     @property
     def check(self) -> s.TapeCheck:
@@ -164,7 +167,7 @@ class ProgramState:
         answer = self.answers[call][index]
         is_certain = step.exact or s.wants_zeros(self.calls[call])
         is_float = answer is not None and DTYPES[_dtype_name(answer.dtype)] in "fc"
-        return is_certain and is_float and not self.has_roles
+        return is_certain and is_float and not self.roles
 
     def misuses(self, tape: str) -> list[str]:
         """The illegal calls that can be made of a tape now."""

@@ -59,7 +59,7 @@ def admit(state: ProgramState, step: Step) -> None:
         case s.Assign(variable, _, value):
             _operands(state, [variable, value])
             # Two parameters that are one variable are not ordered against each other.
-            require(state.is_variable(variable) and not state.has_roles, "it cannot be assigned")
+            require(state.is_variable(variable) and not state.roles, "it cannot be assigned")
         case s.NewVariable(_, name) | s.Show(name):
             _operands(state, [name])
         case s.Refused(_, name, tape, tensor):
