@@ -2,6 +2,7 @@
 
     python benchmarks/audit.py cost MODEL [SEED]
     python benchmarks/audit.py faults POLICY [SEED]
+    python benchmarks/audit.py entries [SEED]
     python benchmarks/audit.py defects
 
 `cost` audits one sound model of audit_models.py, and sets its CPU time and peak memory against an
@@ -11,6 +12,10 @@ needs huggingface_hub, safetensors and tokenizers 1.0 or later.
 `faults` plants 100 faults at random layers, five in each audit: 1% under the policy `float32`, and
 10% under `mixed_bfloat16`. Half are an identity after the layer; the rest make the layer itself a
 custom gradient. Each model is first audited as it is.
+
+`entries` plants 200 faults, each in one entry of a custom gradient: that entry's gradient is
+dropped, doubled or made 10% too large. The array has from 2 to 65,536 entries, and in half of the
+steps their sizes range from 1e-3 to 1e4. Each step is also audited without its fault.
 
 `defects` audits a model around each of three known defects, and one that has none.
 """
@@ -133,6 +138,40 @@ def faults(policy, seed="0"):
         print(f"{policy}, after {name}: {dict(totals)}", flush=True)
 
 
+def entries(seed="0"):
+    rng, totals = np.random.default_rng(int(seed)), Counter()
+    for k in range(200):
+        size, kind = 2 ** int(rng.integers(1, 17)), "mixed sizes" if k % 2 else "like sizes"
+        scales = 10 ** rng.uniform(-3, 4, size) if k % 2 else 1
+        w = tf.Variable(np.float32(rng.normal(size=size) * scales))
+        head = np.float32(rng.uniform(0.5, 2, size) * rng.choice([-1, 1], size))
+        factors = np.ones(size, "float32")
+        factors[rng.integers(size)] = rng.choice([0, 2, 1.1])
+        forward = [tf.identity, tf.asinh, tf.square][rng.integers(3)]
+        for is_faulty in (False, True):
+            op = scaled(forward, factors if is_faulty else 1.0)
+            report = tapecheck.audit(weighed(op, w, head), seed=k)
+            outcome = "caught" if is_faulty else "false alarms"
+            totals[f"{kind}: {outcome}"] += report.verdict == "FAILED"
+            totals[f"{kind}: undecided"] += report.verdict == "UNDECIDED"
+    print(f"of 100 of each kind: {dict(sorted(totals.items()))}")
+
+
+def weighed(op, w, head):
+    return lambda: tf.reduce_sum(op(w * 1) * tf.constant(head))
+
+
+def scaled(forward, factors):
+    @tf.custom_gradient
+    def op(x):
+        with tf.GradientTape(persistent=True) as tape:
+            tape.watch(x)
+            y = forward(x)
+        return y, lambda g: tape.gradient(y, x, g) * factors
+
+    return op
+
+
 def defects():
     points = np.linspace(0, 5, 100, dtype="float32")
     kernel = np.exp(-((points[:, None] - points) ** 2) / 2)
@@ -155,4 +194,6 @@ def defects():
 
 
 if __name__ == "__main__":
-    {"cost": cost, "faults": faults, "defects": defects}[sys.argv[1]](*sys.argv[2:])
+    {"cost": cost, "faults": faults, "entries": entries, "defects": defects}[sys.argv[1]](
+        *sys.argv[2:]
+    )

@@ -1,10 +1,12 @@
 """False alarms and missed faults of `check_gradient`, beside each framework's own checker.
 
-    python benchmarks/check_gradient.py tf [COUNT]
-    python benchmarks/check_gradient.py jax [COUNT]
+    python benchmarks/check_gradient.py tf [COUNT] [SEED]
+    python benchmarks/check_gradient.py jax [COUNT] [SEED]
 
 Each function is a random smooth chain of ten ops on a 3x3 float32 input. It is checked as it is,
-and again with the gradient of one op, chosen at random, made 0.1% too large. `tf` compares with
+and again with each of three faults in the gradient of one op, chosen at random: all of it is 0.1%
+too large; one entry is 1% too large; or one entry is dropped, and the function first divides an
+input whose entries range from 1e-3 to 1e4 by their sizes. `tf` compares with
 `tf.test.compute_gradient` at a tolerance of 1e-3, and `jax` with `check_grads` at its defaults.
 Half of the chains may hold float32 matrices, which TensorFlow refuses to mix with float64.
 The totals so far are printed after every 25 functions.
@@ -18,7 +20,7 @@ import numpy as np
 
 import tapecheck
 
-FAULT = 1.001
+FAULTS = ("whole", "one entry", "mixed sizes")
 
 
 def ops(xp, matmul):
@@ -36,9 +38,10 @@ def ops(xp, matmul):
 def tensorflow():
     import tensorflow as tf
 
-    @tf.custom_gradient
-    def fault(x):
-        return tf.identity(x), lambda g: g * FAULT
+    def fault(factors):
+        return tf.custom_gradient(
+            lambda x: (tf.identity(x), lambda g: g * np.asarray(factors, g.dtype.name))
+        )
 
     def compute_gradient(fn, x):
         (analytic,), (numeric,) = tf.test.compute_gradient(fn, [x])
@@ -52,8 +55,10 @@ def jax():
     import jax.numpy as jnp
     from jax import test_util
 
-    fault = jax.custom_vjp(lambda x: x)
-    fault.defvjp(lambda x: (x, None), lambda _, g: (g * FAULT,))
+    def fault(factors):
+        op = jax.custom_vjp(lambda x: x)
+        op.defvjp(lambda x: (x, None), lambda _, g: (g * jnp.asarray(factors, g.dtype),))
+        return op
 
     def check_grads(fn, x):
         test_util.check_grads(fn, (x,), order=1, modes=["rev"])
@@ -61,9 +66,9 @@ def jax():
     return ops(jnp, jnp.matmul), jnp.asarray, fault, check_grads
 
 
-def chain(steps, fault=None, place=None):
+def chain(steps, fault=None, place=None, sizes=1):
     def fn(x):
-        y = x
+        y = x = (fault(x) if place == -1 else x) / sizes
         for k, (op, w) in enumerate(steps):
             y = op(y, x, w)
             if k == place:
@@ -83,9 +88,9 @@ def outcome(check, fn, x):
     return "pass"
 
 
-def main(framework, count=300):
+def main(framework, count=300, seed=2026):
     every_op, tensor, fault, peer = {"tf": tensorflow, "jax": jax}[framework]()
-    count, rng = int(count), np.random.default_rng(2026)
+    count, rng = int(count), np.random.default_rng(int(seed))
     checkers = [tapecheck.check_gradient, peer]
     tally, seconds = Counter(), Counter()
 
@@ -95,11 +100,19 @@ def main(framework, count=300):
     def measure(choices):
         steps = [(choices[k], matrix()) for k in rng.integers(len(choices), size=10)]
         x = matrix()
-        functions = {"sound": chain(steps), "faulty": chain(steps, fault, rng.integers(10))}
+        entry = np.arange(9).reshape(3, 3) == rng.integers(9)
+        sizes = np.float32(10 ** rng.uniform(-3, 4, (3, 3)))
+        functions = [
+            ("sound", chain(steps), x),
+            ("sound", chain(steps, sizes=sizes), x * sizes),
+            ("whole", chain(steps, fault(1.001), rng.integers(10)), x),
+            ("one entry", chain(steps, fault(1 + 0.01 * entry), rng.integers(10)), x),
+            ("mixed sizes", chain(steps, fault(1.0 - entry), -1, sizes), x * sizes),
+        ]
         for check in checkers:
-            for kind, fn in functions.items():
+            for kind, fn, given in functions:
                 start = time.process_time()
-                yield check, kind, outcome(check, fn, x)
+                yield check, kind, outcome(check, fn, given)
                 seconds[check] += time.process_time() - start
 
     for done in range(1, count + 1):
@@ -110,12 +123,12 @@ def main(framework, count=300):
 
 def report(framework, count, checkers, tally, seconds):
     print(f"{count} functions on {framework}")
-    print(f"{'':18}{'false alarms':>14}{'decided':>10}{'faults caught':>15}{'CPU ms a call':>15}")
     for check in checkers:
+        caught = ", ".join(f"{kind} {tally[check, kind, 'alarm']}" for kind in FAULTS)
         print(
-            f"{check.__name__:18}{tally[check, 'sound', 'alarm']:14}"
-            f"{count - tally[check, 'sound', 'undecided']:10}{tally[check, 'faulty', 'alarm']:15}"
-            f"{500 * seconds[check] / count:15.0f}",
+            f"  {check.__name__}: of {2 * count} sound, {tally[check, 'sound', 'alarm']} false "
+            f"alarms and {tally[check, 'sound', 'undecided']} undecided; caught {caught}; "
+            f"{200 * seconds[check] / count:.0f} CPU ms a call",
             flush=True,
         )
 

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tapecheck.core.errors import UsageError
+    from tapecheck.frameworks.tensorflow.live.why.tape import GradientTape
+    from tapecheck.frameworks.tensorflow.live.why.trial import why_none
     from tapecheck.run.conformance import assert_conforms
     from tapecheck.user.auditing.entry import audit
     from tapecheck.user.findings import Undecided, UndecidedWarning, WrongGradient
     from tapecheck.user.gradient import check_gradient
     from tapecheck.user.port import compare
-    from tapecheck.user.tape import GradientTape, why_none
 
 __all__ = [
     "GradientTape",
@@ -30,7 +31,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "GradientTape": "user.tape",
+    "GradientTape": "frameworks.tensorflow.live.why.tape",
     "Undecided": "user.findings",
     "UndecidedWarning": "user.findings",
     "UsageError": "core.errors",
@@ -39,7 +40,7 @@ _HOMES = {
     "audit": "user.auditing.entry",
     "check_gradient": "user.gradient",
     "compare": "user.port",
-    "why_none": "user.tape",
+    "why_none": "frameworks.tensorflow.live.why.trial",
 }
 
 # Hidden from type checkers, which would otherwise accept any misspelt name.

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from tapecheck.ops.row import Op, Spelling
 from tapecheck.probes.printer import ProbePrinter
-from tapecheck.subject.framework import Framework, Profile
+from tapecheck.subject.framework import Framework, LiveCode, Profile
 
 _SPELLINGS = {"sin": "toy.sin(x)", "exp": "toy.exp(x)", "abs": "toy.abs(x)"}
 _GRADIENT = """\
@@ -29,7 +29,7 @@ FRAMEWORKS = [
         profile=Profile(name="toy", title="Toy"),
         root="toy",
         host=Path(__file__).with_name("host.py"),
-        parts=[ToyProbes()],
+        parts=[ToyProbes(), LiveCode("numpy", f"{__name__}.live")],
         imports=lambda _: "import numpy as toy",
     )
 ]

@@ -1,11 +1,6 @@
 """The command that audits a training step of the user's own."""
 
-import os
-import sys
-from importlib import import_module
-from operator import attrgetter
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -45,39 +40,29 @@ def audit(
         ),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Chooses the directions.")] = 0,
+    data: Annotated[
+        bool, typer.Option("--data", help="Write the step's own values into the scripts.")
+    ] = False,
+    timeout: Annotated[
+        str, typer.Option(metavar="TIME", help="How long past its budget the step is a hang.")
+    ] = "30s",
 ) -> None:
     """Are your model's gradients right? Exit 1 if one is wrong, missing or not decided.
 
     Example: tapecheck audit train:loss --paths xla,mixed_float16 --out audit
     """
-    from tapecheck.user.auditing import entry, files
+    from tapecheck.cli.audit_child import AuditRequest, supervise
+    from tapecheck.user.auditing.files import require_ours
 
-    seconds = seconds_of("--time", time)
-    files.require_ours(out)
-    names = [
-        name.strip().lower() for text in paths or () for name in text.split(",") if name.strip()
-    ]
-    report = entry.audit(
-        _imported(step), time=seconds, paths=names, on=on, ignore=ignore or (), seed=seed
-    )
-    print(report)
-    print(f"Report: {report.save(out)}")
-    raise typer.Exit(0 if report.ok else 1)
-
-
-def _imported(name: str) -> Any:
-    from tapecheck.user.functions.base import describe
-
-    module, _, attribute = name.partition(":")
-    if not all(part.isidentifier() for part in [*module.split("."), *attribute.split(".")]):
-        raise UsageError(f"`{name}`: name the step as module:function, such as train:loss")
-    sys.path.insert(0, str(Path.cwd()))
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-    try:
-        home = import_module(module)
-    except (Exception, SystemExit) as error:  # A module's own exit must not pass for our verdict.
-        raise UsageError(f"cannot import {module}: {describe(error)}") from None
-    try:
-        return attrgetter(attribute)(home)
-    except AttributeError:
-        raise UsageError(f"{module} has no `{attribute}`") from None
+    seconds, grace = seconds_of("--time", time), seconds_of("--timeout", timeout)
+    if (
+        not all(part.isidentifier() for part in step.replace(":", ".", 1).split("."))
+        or ":" not in step
+    ):
+        raise UsageError(f"`{step}`: name the step as module:function, such as train:loss")
+    names = [x.strip().lower() for text in paths or () for x in text.split(",") if x.strip()]
+    options = {"time": seconds, "paths": names, "on": on, "ignore": ignore or [], "seed": seed}
+    for earlier in require_ours(out):
+        earlier.unlink()  # Or it would pass for the verdict of a run that reached none.
+    is_ok = supervise(AuditRequest(step, str(out), data, seconds + grace, options))
+    raise typer.Exit(0 if is_ok else 1)

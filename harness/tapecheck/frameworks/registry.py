@@ -1,12 +1,17 @@
 """The frameworks, found by looking: each folder here lists its own in `FRAMEWORKS`."""
 
 import pkgutil
+import sys
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tapecheck.script import Mode
-from tapecheck.subject.framework import Framework
+from tapecheck.subject.framework import Framework, LiveCode
+
+if TYPE_CHECKING:
+    from tapecheck.live.seam import Live
 
 OWN = "module:attribute"
 """The name of the framework of every subject that is named in this form."""
@@ -44,3 +49,9 @@ def framework_of(library: str) -> Framework | None:
 def frameworks() -> dict[str, Framework]:
     """By name, in the order of their ranks."""
     return {one.profile.name: one for one in _all() if one is framework_of(one.profile.name)}
+
+
+def lives() -> list["Live"]:
+    """The live code of each framework that this process has imported, in the order of ranks."""
+    parts = (one.part(LiveCode) for one in frameworks().values())
+    return [import_module(x.module).LIVE for x in parts if x and sys.modules.get(x.package)]

@@ -88,7 +88,7 @@ class Process:
 
     def kill(self) -> None:
         if self._child.poll() is None:
-            _kill_family(self._child.pid)
+            kill_family(self._child.pid)
         self._child.wait()
         self.is_gone = True
         shutil.rmtree(self._scratch, ignore_errors=True)
@@ -97,7 +97,7 @@ class Process:
                 file.close()
 
 
-def _kill_family(pid: int) -> None:
+def kill_family(pid: int) -> None:
     with suppress(psutil.Error):
         parent = psutil.Process(pid)
         for process in (parent, *parent.children(recursive=True)):

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from collections import defaultdict
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -54,7 +55,7 @@ def test_only_a_frameworks_own_folder_asks_which_it_is():
     asking = {
         str(path.relative_to(HARNESS)): names
         for path, tree in modules(tapecheck)
-        if path.relative_to(HARNESS).parts[0] not in ("frameworks", "user")
+        if path.relative_to(HARNESS).parts[0] != "frameworks"
         and (names := names_compared(tree))
     }
     assert asking == {}
@@ -66,7 +67,35 @@ def test_no_two_classes_have_one_name():
         for node in tree.body:
             if isinstance(node, ast.ClassDef):
                 homes[node.name].append(path.name)
-    assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}
+    twins = {name for name, paths in homes.items() if len(paths) > 1}
+    assert twins == {"GradientTape"}  # Both stand in for TensorFlow's, under its name.
+
+
+def test_no_modules_or_packages_import_one_another():
+    grimp = pytest.importorskip("grimp")
+    graph = grimp.build_graph("tapecheck", cache_dir=None)
+    for name in [name for name in graph.modules if "tests" in name.split(".")]:
+        graph.remove_module(name)
+    imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
+    for depth in range(2, 7):
+        edges = defaultdict(set)
+        for name, imported in imports.items():
+            ours, *theirs = (".".join(x.split(".")[:depth]) for x in (name, *imported))
+            edges[ours] |= {x for x in theirs if not f"{ours}.".startswith(f"{x}.")}
+        TopologicalSorter(edges).prepare()
+
+
+TOY_CHECKS = """
+import numpy as np, pytest, tapecheck
+
+x = np.array([0.5, -2.0])
+assert tapecheck.check_gradient(lambda x: np.sin(x) * np.exp(x), x).status == "pass"
+with pytest.raises(tapecheck.WrongGradient):
+    tapecheck.check_gradient(lambda x: x + np.abs(x), x)
+report = tapecheck.audit(lambda p: np.sum(np.sin(p["a"]) + np.abs(p["b"])), {"a": x, "b": x})
+assert [weight.status for weight in report.weights] == ["right", "wrong"], report
+assert tapecheck.audit(lambda x: np.sum(np.exp(x)), x).ok
+"""
 
 
 @pytest.mark.skipif(not (ROOT / "docs").is_dir(), reason="needs a checkout")
@@ -89,3 +118,6 @@ def test_one_new_folder_adds_a_framework(tmp_path):
         worst = results["findings"][0]
         assert (worst["op"], worst["severity"]) == ("abs", "high")
         assert "AssertionError" in run(f"{command[0]}/{worst['script']}").stderr
+
+    done = run("-c", TOY_CHECKS)
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -1,23 +1,14 @@
 """What `compare` returns."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
-from tapecheck.user.display import Displayed, Section, listed
+from tapecheck.core.display import Displayed, Section, listed
 
 Agreement = Literal["same", "rounding", "convention", "different"]
+ORDINALS = ("first", "second")
 BEST_FIRST: tuple[Agreement, ...] = ("same", "rounding", "convention", "different")
-
-Side = Literal["tf", "jax", "both", "neither"]
-
-_RIGHT = {
-    "tf": "TensorFlow",
-    "jax": "JAX",
-    "both": "each, for its own function",
-    "neither": "neither",
-    None: "cannot be decided",
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,11 +19,12 @@ class Difference:
     name: str = ""
     why: str = ""
     rule: str | None = None
-    right: Side | None = None
-    """For `different`: whose gradient is the derivative of its own function, if that is known."""
+    right: str | None = None
+    """For `different`, whose gradient is the derivative of its own function, if that is known: the
+    name of a side, `both` or `neither`."""
     entry: str = ""
-    tf: str = ""
-    jax: str = ""
+    found: tuple[str, str] = ("", "")
+    """What each side gives there."""
     true: str = ""
 
     @property
@@ -49,6 +41,10 @@ class Comparison(Displayed):
     """How the functions' own values differ, if by more than rounding."""
     left_out: Sequence[str] = ()
     """Numbers that were taken for settings, and weights with no counterpart in the port."""
+    sides: Mapping[str, str] = field(
+        default_factory=lambda: dict(zip(ORDINALS, ORDINALS, strict=True))
+    )
+    """The title of each, by its name."""
 
     @property
     def kind(self) -> Agreement:
@@ -71,19 +67,19 @@ class Comparison(Displayed):
 
     def _headline(self) -> str:
         extent = f", with {len(self.left_out)} not compared" if self.left_out else ""
-        return f"TensorFlow against JAX: {self.kind}{extent}."
+        return f"{' against '.join(self.sides.values())}: {self.kind}{extent}."
 
     def _sections(self) -> Sequence[Section]:
         sections = [Section("values: different", [("why", self.values)])] if self.values else []
+        right = {**self.sides, "both": "each, for its own function", "": "cannot be decided"}
         for d in self:
             details = [
                 ("why", d.why),
                 ("rule", d.rule),
                 ("at", d.entry),
-                ("TensorFlow", d.tf),
-                ("JAX", d.jax),
+                *zip(self.sides.values(), d.found, strict=True),
                 ("true", d.true),
-                ("right", _RIGHT[d.right] if d.kind == "different" else None),
+                ("right", right.get(d.right or "", d.right) if d.kind == "different" else None),
             ]
             shown = [(label, text) for label, text in details if text]
             sections.append(Section(f"{d.name}: {d.kind}", shown))

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tapecheck.core.arrays import Array, entries
+from tapecheck.core.display import Displayed, Section, listed
 from tapecheck.core.showing import show
 from tapecheck.core.verdict import Kind, Verdict
 from tapecheck.core.wording import counted
-from tapecheck.user.display import Displayed, Section, listed
 
 GUESS = "Perhaps "
 """Begins a hint that is no more than that."""

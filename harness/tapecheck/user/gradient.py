@@ -12,7 +12,16 @@ import numpy as np
 from hypothesis.errors import Flaky, NoSuchExample
 
 from tapecheck.core.errors import UsageError
-from tapecheck.user.clock import TimeBudget
+from tapecheck.frameworks.registry import lives
+from tapecheck.live.clock import TimeBudget
+from tapecheck.live.guard import Guard, guarded
+from tapecheck.live.nests import is_covered, named_arguments, title_of
+from tapecheck.live.seam import Function, could_be_input, refusing
+from tapecheck.numeric.outcomes import RANDOM
+from tapecheck.numeric.tolerances import is_double, is_half
+from tapecheck.steps.point import is_repeatable
+from tapecheck.user.detect import function_of, require_inputs
+from tapecheck.user.examiner import OVERWRITTEN, Examiner
 from tapecheck.user.findings import (
     ENTRIES_ALONE,
     Check,
@@ -22,22 +31,8 @@ from tapecheck.user.findings import (
     UndecidedWarning,
     WrongGradient,
 )
-from tapecheck.user.functions.base import (
-    Function,
-    Refusal,
-    could_be_input,
-    describe,
-    eps_of,
-    require_inputs,
-)
-from tapecheck.user.functions.detect import function_of
-from tapecheck.user.functions.precision import full_precision
 from tapecheck.user.located import by_ops, located
-from tapecheck.user.nests import is_covered, named_arguments, title_of
-from tapecheck.user.numeric.examiner import OVERWRITTEN, Examiner
-from tapecheck.user.numeric.judge import RANDOM, is_half
-from tapecheck.user.numeric.nearby import knobs_for, turned
-from tapecheck.user.numeric.point import is_repeatable
+from tapecheck.user.nearby import knobs_for, turned
 
 # Past this many inputs, shrinking settles for the simplest failure so far.
 _SHRINKING_BUDGET = 60
@@ -57,7 +52,7 @@ def check_gradient(
     seed: int = 0,
     time: float = 300,
 ) -> GradientReport:
-    """Check the gradient of a TensorFlow or JAX function against differences of its own values.
+    """Check the gradient of a function against differences of its own values.
 
     Args:
         fn: Returns a nest of tensors. Trainable variables that it captures are checked too.
@@ -78,39 +73,44 @@ def check_gradient(
     __tracebackhide__ = True
     _validate(fn, order, examples, spread, seed)
     title = title_of(fn)
-    with TimeBudget(time) as budget, np.errstate(all="ignore"), full_precision():
-        function = function_of(fn, args)
-        try:
-            require_inputs(function, title)
-            chosen = _chosen(function, ignore)
-            start = budget.spent
-            truth = _truth(function, fn, straight_through)
-            examiner = Examiner(title, function, truth, order, chosen, budget)
-            is_large = len(chosen) > _MANY or (budget.spent - start) * len(chosen) * 3 > time / 2
-            found = _search(examiner, examples, spread, seed, is_large=is_large)
-            if isinstance(found, Mismatch) and truth is function:
-                found = located(found, function, budget)
-        finally:
-            function.restore()
-    if isinstance(found, Mismatch):
-        raise WrongGradient(found)
-    leaves = [function.leaves[i] for i in chosen]
-    is_sampled = (
-        examiner.settled or sum(x.value.size for x in leaves if x.value.size > 1) > ENTRIES_ALONE
-    )
-    report = GradientReport(
-        function=title,
-        order=order,
-        names=[leaf.name for leaf in leaves],
-        checks=found,
-        notes=_notes(examiner, named_arguments(fn, args)),
-        sampled={leaf.name for leaf in leaves if is_sampled and leaf.value.size > 1},
-    )
-    if len(report.undecided) == len(chosen):
+
+    def check(guard: Guard) -> GradientReport | Mismatch:
+        function = function_of(guard)
+        require_inputs(function, title)
+        chosen = _chosen(function, ignore)
+        start = budget.spent
+        truth = _truth(function, straight_through)
+        examiner = Examiner(title, function, truth, order, chosen, budget)
+        is_large = len(chosen) > _MANY or (budget.spent - start) * len(chosen) * 3 > time / 2
+        found = _search(examiner, examples, spread, seed, is_large=is_large)
+        if isinstance(found, Mismatch):
+            return located(found, function, budget) if truth is function else found
+        return _report(examiner, found)
+
+    with TimeBudget(time) as budget:
+        report = guarded(lives(), [fn, *args], check)
+    if isinstance(report, Mismatch):
+        raise WrongGradient(report)
+    if len(report.undecided) == len(report.names):
         raise Undecided(report)
     if report.undecided:
         warnings.warn(str(report), UndecidedWarning, stacklevel=2)
     return report
+
+
+def _report(examiner: Examiner, checks: Sequence[Check]) -> GradientReport:
+    leaves = [examiner.function.leaves[i] for i in examiner.chosen]
+    is_sampled = (
+        examiner.settled or sum(x.value.size for x in leaves if x.value.size > 1) > ENTRIES_ALONE
+    )
+    return GradientReport(
+        function=examiner.title,
+        order=examiner.order,
+        names=[leaf.name for leaf in leaves],
+        checks=checks,
+        notes=_notes(examiner),
+        sampled={leaf.name for leaf in leaves if is_sampled and leaf.value.size > 1},
+    )
 
 
 def _validate(fn: object, order: int, examples: int, spread: float, seed: int) -> None:
@@ -140,37 +140,28 @@ def _chosen(function: Function, ignore: str | Collection[str]) -> list[int]:
     return chosen
 
 
-def _truth(
-    function: Function, fn: Callable[..., Any], straight_through: bool | Callable[..., Any]
-) -> Function:
+def _truth(function: Function, straight_through: bool | Callable[..., Any]) -> Function:
     """The function whose derivative the gradient should be."""
-    values = [leaf.value for leaf in function.leaves]
-    shapes = [form.shape for form in function.forms]
-    if not is_repeatable(function, values, times=2):
-        raise Undecided(f"Cannot decide the gradient of {title_of(fn)}, because {RANDOM}.")
+    if not is_repeatable(function, function.values, times=2):
+        title = title_of(function.fn)
+        raise Undecided(f"Cannot decide the gradient of {title}, because {RANDOM.reason}.")
     if straight_through is False:
         return function
     stand_in = (lambda first, *_: first) if straight_through is True else straight_through
     if not callable(stand_in):
         raise UsageError(f"straight_through must be True or a function, not {stand_in!r}.")
     truth = function.standing_in(stand_in)
-    if (others := _output_shapes(truth, stand_in)) != shapes:
+    with refusing(stand_in):
+        others = [y.shape for y in truth.run(function.values, []) if y is not None]
+    if others != (shapes := [form.shape for form in function.forms]):
         raise UsageError(f"straight_through gives shapes {others}, but the function {shapes}.")
     return truth
-
-
-def _output_shapes(function: Function, fn: Callable[..., Any]) -> list[tuple[int, ...]]:
-    try:
-        outputs = function.run([leaf.value for leaf in function.leaves], [])
-    except Exception as error:
-        raise Refusal(fn, describe(error)) from error
-    return [y.shape for y in outputs if y is not None]
 
 
 def _search(
     examiner: Examiner, examples: int, spread: float, seed: int, *, is_large: bool
 ) -> list[Check] | Mismatch:
-    given = [leaf.value for leaf in examiner.function.leaves]
+    given = examiner.function.values
     found = _at_the_input_given(examiner, seed, is_large=is_large)
     # Hypothesis refuses to nest, and a test that it drives is varying the inputs already.
     is_varied = examples and spread and not hypothesis.currently_in_test_context()
@@ -216,13 +207,14 @@ def _at_the_input_given(examiner: Examiner, seed: int, *, is_large: bool) -> lis
     examiner.settled = passes.keys()
     if examiner.order == 1 and len(passes) == len(chosen):
         return [*passes.values()]
-    found = examiner.examine([leaf.value for leaf in function.leaves], seed, given=True)
+    found = examiner.examine(function.values, seed, given=True)
     return found if isinstance(found, Mismatch) else [*passes.values(), *found]
 
 
-def _notes(examiner: Examiner, arguments: Sequence[tuple[str, Any]]) -> list[str]:
+def _notes(examiner: Examiner) -> list[str]:
     leaves = examiner.function.leaves
-    if all(yardstick.eps == eps_of() for yardstick in examiner.yardsticks):
+    arguments = named_arguments(examiner.function.fn, examiner.function.args)
+    if all(is_double(oracle.eps) for oracle in examiner.oracles):
         notes = ["Differences were taken in float64."]
     else:
         notes = [

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tapecheck.core.verdict import Kind, Verdict
-from tapecheck.user.auditing.assembly import bits, fails, weights_of
-from tapecheck.user.auditing.incidents import Incident
-from tapecheck.user.auditing.inspection import Inspection
-from tapecheck.user.clock import TimeBudget
+from tapecheck.live.clock import TimeBudget
+from tapecheck.live.seam import Function
+from tapecheck.steps.incidents import Incident, bits
+from tapecheck.steps.inspection import Inspection
+from tapecheck.user.auditing.assembly import fails, weights_of
 from tapecheck.user.findings import GUESS, Check, Mismatch
-from tapecheck.user.functions.base import Function
 
 _FAULTS: dict[str, Kind] = {
     "wrong": "wrong",
@@ -89,5 +89,5 @@ def _placed(mismatch: Mismatch, culprit: Incident) -> Mismatch:
         line=origin.line,
         why=why + _MEANT * (culprit.kind == "deliberate"),
         hint=mismatch.hint if keeps_hint else why,
-        script=culprit.script,
+        script=culprit.script.text() if culprit.script else None,
     )

@@ -1,32 +1,30 @@
-"""Which of a port's arrays stands for which weight of the TensorFlow function."""
+"""Which of a port's arrays stands for which weight of the original."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
 from tapecheck.core.arrays import Array
-from tapecheck.user.functions.base import Function, Parameter, widen
-from tapecheck.user.functions.closure import captured_arrays, opened
-from tapecheck.user.functions.in_jax import JaxFunction
-from tapecheck.user.nests import named_leaves
-from tapecheck.user.numeric.point import draw_like, evaluate
-from tapecheck.user.numeric.slopes import length
+from tapecheck.live.holders import within_reach
+from tapecheck.live.nests import named_leaves
+from tapecheck.live.python_state import PythonState
+from tapecheck.live.seam import Function, Parameter
+from tapecheck.numeric.floats import draw_like, is_inexact, length, widen
+from tapecheck.steps.point import evaluate
 
 
-def port_with_weights(
-    mine: Function, jax_fn: Callable[..., Any], args: Sequence[Any]
-) -> tuple[JaxFunction, dict[int, int]]:
-    """The port as a function of its weights too, and its leaf for each of TensorFlow's weights.
+def port_with_weights(mine: Function, plain: Function) -> tuple[Function, dict[int, int]]:
+    """The port as a function of its weights too, and its leaf for each of the original's weights.
 
     A weight and an array pair if their values are equal, perhaps transposed, or else their names.
     """
-    plain = JaxFunction(jax_fn, args)
     weights = {i: leaf for i, leaf in enumerate(mine.leaves) if leaf.position is None}
-    given = {id(leaf) for _, leaf in named_leaves(tuple(args))}
-    arrays = {name: x for name, x in captured_arrays(jax_fn).items() if id(x) not in given}
+    given = {id(leaf) for _, leaf in named_leaves(plain.args)}
+    found = within_reach(plain.fn, lambda x: isinstance(x, np.ndarray) or plain.live.owns(x))
+    arrays = {name: x for name, x in found if id(x) not in given and _holds_floats(x)}
     options = [
         (i, name, is_turned)
         for i, leaf in weights.items()
@@ -36,19 +34,34 @@ def port_with_weights(
     if not options:
         return plain, {}
     try:
-        pairs = _best(options, _gaps(mine, jax_fn, args, arrays, options), weights)
-        inner = opened(jax_fn, [arrays[name] for name, _ in pairs.values()])
-        turns = [is_turned for _, is_turned in pairs.values()]
-        values = [
-            _turned(np.asarray(arrays[name]), is_turned) for name, is_turned in pairs.values()
-        ]
-        port = JaxFunction(
-            lambda *xs: inner(*xs[:-1], [*map(_turned, xs[-1], turns)]), [*args, values]
-        )
+        pairs = _best(options, _gaps(mine, plain, arrays, options), weights)
+        originals, turns = [arrays[x] for x, _ in pairs.values()], [x for _, x in pairs.values()]
+        port = _opened(plain, originals, turns)
     except Exception:
         return plain, {}  # It hands them to NumPy, say. They are then listed as not compared.
     first = sum(leaf.position is not None for leaf in plain.leaves)
     return port, {i: first + k for k, i in enumerate(pairs)}
+
+
+def _opened(port: Function, originals: Sequence[Any], turns: Sequence[bool]) -> Function:
+    """With one more argument, last: arrays that stand in for those that it closes over."""
+    state = PythonState(port.fn)
+
+    def call(*args: Any) -> Any:
+        try:
+            others = map(_turned, args[-1], turns)
+            state.substitute(dict(zip(map(id, originals), others, strict=True)))
+            with port.live.uncached():
+                return port.fn(*args[:-1])
+        finally:
+            state.restore()
+
+    values = [_turned(np.asarray(x), turn) for x, turn in zip(originals, turns, strict=True)]
+    return port.live.function(port.guard, call, [*port.args, values])
+
+
+def _holds_floats(array: Any) -> bool:
+    return isinstance(array.dtype, np.dtype) and is_inexact(array.dtype)
 
 
 def _fits(leaf: Parameter, name: str, array: Array) -> list[bool]:
@@ -65,17 +78,15 @@ def _fits(leaf: Parameter, name: str, array: Array) -> list[bool]:
 
 def _gaps(
     mine: Function,
-    jax_fn: Callable[..., Any],
-    args: Sequence[Any],
+    plain: Function,
     arrays: Mapping[str, Any],
     options: Sequence[tuple[int, str, bool]],
 ) -> dict[tuple[int, str, bool], float]:
     """How far apart the gradients of each option are. Fresh biases are all alike, but for that."""
     names = list(dict.fromkeys(name for _, name, _ in options))
-    originals = [arrays[name] for name in names]
-    port = JaxFunction(opened(jax_fn, originals), [*args, [np.asarray(x) for x in originals]])
+    port = _opened(plain, [arrays[name] for name in names], [False] * len(names))
     seeds = [[draw_like(y, np.random.default_rng(0)) for y in mine.forms]]
-    ours, theirs = (evaluate(f.run, [x.value for x in f.leaves], seeds) for f in (mine, port))
+    ours, theirs = (evaluate(f.run, f.values, seeds) for f in (mine, port))
     if ours is None or theirs is None:
         return dict.fromkeys(options, 0.0)
     first = sum(leaf.position is not None for leaf in port.leaves) - len(names)

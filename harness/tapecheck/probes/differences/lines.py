@@ -7,20 +7,16 @@ rounding, curvature, a kink or a jump, is left in the residual, and so widens th
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Self
 
 import numpy as np
 
 from tapecheck.core.arrays import Array
+from tapecheck.numeric.fit import DEGREE, polynomial_fit
+from tapecheck.numeric.tolerances import COVERAGE
 
-# Uneven, so that no period of the function or of its rounding fits them all.
-NINE = (-0.97, -0.68, -0.37, -0.13, 0.11, 0.41, 0.71, 1.0)
 # A parabola passes through any three values, so these say nothing of their own error.
 THREE = (-1.0, 1.0)
-_DEGREE = 4
-# In standard errors. It covers both sides' derivatives of a kink at the centre.
-_COVERAGE = 12
 
 
 @dataclass(frozen=True)
@@ -66,21 +62,13 @@ class Lines:
         points = self.point + moves.reshape(-1, len(self.point))
         centre, *rest = self.function(np.vstack([self.point, points]))
         changes = np.reshape(rest, (len(steps), len(offsets), len(centre))) - centre
-        solver, residual_maker = _fit(offsets)
+        solver, residual_maker = polynomial_fit(offsets)
         weights = solver[order] * math.factorial(order)
-        spare = max(1, len(offsets) - _DEGREE)
+        spare = max(1, len(offsets) - DEGREE)
         unexplained = np.linalg.norm(residual_maker[:, 1:] @ changes, axis=1) / math.sqrt(spare)
         # The points were rounded too, which moves each by this share of its step.
         blur = self.eps * np.max(np.abs(self.point) * (steps != 0), 1) / np.max(np.abs(steps), 1)
         rounding = (self.eps * np.abs(centre) + blur[:, None] * np.abs(changes).max(1)) / 4
-        spread = _COVERAGE * np.linalg.norm(weights)
+        spread = COVERAGE * np.linalg.norm(weights)
         errors = spread * np.maximum(unexplained, rounding)
         return Estimate((weights[1:] @ changes).T, errors.T, spread * rounding.T)
-
-
-@cache
-def _fit(offsets: tuple[float, ...]) -> tuple[Array, Array]:
-    """The linear maps from the values at 0 and `offsets` to coefficients, and to residuals."""
-    powers = np.vander([0.0, *offsets], min(_DEGREE, len(offsets)) + 1, increasing=True)
-    solver = np.linalg.pinv(powers)
-    return solver, np.eye(len(powers)) - powers @ solver

@@ -12,7 +12,8 @@ from typing import Self
 import numpy as np
 
 from tapecheck.core.arrays import Array
-from tapecheck.probes.differences.lines import NINE, THREE, Estimate, Lines, tightest
+from tapecheck.numeric.fit import AROUND
+from tapecheck.probes.differences.lines import THREE, Estimate, Lines, tightest
 
 # Steps for each order, as shares of a coordinate's size. The first usually suffices. None is so
 # short that a cast to float32 inside the op could look flat.
@@ -97,12 +98,12 @@ class Tables:
         mixed = derivative(steps + aside * self.v) - derivative(steps - aside * self.v)
         return mixed / np.asarray(4 * share * lengths * aside)
 
-    def _axes(self, order: int, share: float, offsets: tuple[float, ...] = NINE) -> Estimate:
+    def _axes(self, order: int, share: float, offsets: tuple[float, ...] = AROUND) -> Estimate:
         return self._along(order, np.eye(len(self.free)), self.sizes, share, offsets)
 
     def _oblique(self, order: int, share: float) -> Estimate:
         lengths = np.full(_OBLIQUE_DIRECTIONS, self.sizes.max())
-        return self._along(order, self._directions, lengths, share, NINE)
+        return self._along(order, self._directions, lengths, share, AROUND)
 
     @property
     def _is_double(self) -> bool:
@@ -127,7 +128,7 @@ class Tables:
         # A small input that is added to a large one is lost, and the op then looks flat in it.
         reach = np.full(len(self.free), np.max(np.abs(self.lines.point), initial=1))
         if (is_flat := axes.values == 0).any() and np.any(self.sizes < reach / 16):
-            far = self._along(order, np.eye(len(self.free)), reach, _LONG_STEP, NINE)
+            far = self._along(order, np.eye(len(self.free)), reach, _LONG_STEP, AROUND)
             gap = np.where(is_flat, np.abs(far.values) - far.errors, 0)
             axes = replace(axes, errors=np.where(gap > axes.errors, gap, axes.errors))
         return Table(axes, oblique, self._directions)

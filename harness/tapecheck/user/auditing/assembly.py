@@ -1,16 +1,17 @@
 """From the incidents of a sweep to a status for each weight, and findings that name the weights."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import reduce
 from operator import or_
+from pathlib import Path
 
 import numpy as np
 
-from tapecheck.user.auditing.incidents import Incident, IncidentKind
-from tapecheck.user.auditing.passage import Passage
+from tapecheck.live.seam import Parameter
+from tapecheck.steps.incidents import Incident, IncidentKind
+from tapecheck.steps.records import JudgedOp
+from tapecheck.steps.sweep import Sweep
 from tapecheck.user.auditing.report import AuditedLayer, AuditedWeight, AuditFinding, WeightStatus
-from tapecheck.user.auditing.sweep import Sweep
-from tapecheck.user.functions.base import Parameter
 
 # The first that applies to a weight is its status.
 _STATUSES: dict[IncidentKind, WeightStatus] = {
@@ -25,10 +26,6 @@ _STATUSES: dict[IncidentKind, WeightStatus] = {
 }
 
 
-def bits(indices: Iterable[int]) -> int:
-    return reduce(or_, (1 << i for i in indices), 0)
-
-
 def fails(incident: Incident) -> bool:
     return incident.kind in _STATUSES and not incident.is_harmless
 
@@ -41,16 +38,16 @@ def weights_of(
         for kind in _STATUSES
     }
     resolutions = {1 << i: resolution for i, resolution in swept.resolutions.items()}
-    for passage in swept.passages:
-        coarsest = max((ruling.resolution for ruling in passage.rulings), default=0.0)
-        resolutions[passage.sources] = max(resolutions.get(passage.sources, 0.0), coarsest)
+    for judged in swept.judged_ops:
+        coarsest = max((ruling.resolution for ruling in judged.rulings), default=0.0)
+        resolutions[judged.sources] = max(resolutions.get(judged.sources, 0.0), coarsest)
     weights = []
     for i in chosen:
-        arrival = swept.arrivals.get(i)
-        size = None if arrival is None or arrival.gradient is None else arrival.size
+        incoming = swept.gradients.get(i)
+        size = None if incoming is None or incoming.gradient is None else incoming.size
         status = next((_STATUSES[kind] for kind in _STATUSES if touched[kind] >> i & 1), None)
         if status is None and not size:
-            is_stopped = arrival and arrival.cause and arrival.cause.kind == "deliberate"
+            is_stopped = incoming and incoming.cause and incoming.cause.kind == "deliberate"
             status = "stopped" if is_stopped else "unused" if size is None else "zero"
         resolution = max((x for sources, x in resolutions.items() if sources >> i & 1), default=0.0)
         weights.append(
@@ -93,27 +90,29 @@ def _finding(
         detail=first.detail,
         fix=first.fix,
         weights=[leaf.name for i, leaf in enumerate(leaves) if sources >> i & 1],
-        script=next((incident.script for incident in group if incident.script), None),
+        op_script=next((incident.script for incident in group if incident.script), None),
         defect=next((defects[incident] for incident in group if incident in defects), None),
     )
 
 
-def layers_of(passages: Sequence[Passage], incidents: Collection[Incident]) -> list[AuditedLayer]:
+def layers_of(
+    judged_ops: Sequence[JudgedOp], incidents: Collection[Incident]
+) -> list[AuditedLayer]:
     """In the order of the forward pass."""
-    groups: dict[str, list[Passage]] = {}
-    for passage in reversed(passages):
-        origin = passage.origin
-        line = f"{origin.file.rpartition('/')[2]}:{origin.line}"
-        groups.setdefault(origin.layer or line, []).append(passage)
+    groups: dict[str, list[JudgedOp]] = {}
+    for judged in reversed(judged_ops):
+        origin = judged.origin
+        line = f"{Path(origin.file).name}:{origin.line}"
+        groups.setdefault(origin.layer or line, []).append(judged)
     failing = {incident for incident in incidents if fails(incident) and incident.sources}
     layers = []
     for name, group in groups.items():
-        seen = [x for passage in group for x in passage.incidents if x in failing]
-        errors = [r.error for passage in group for r in passage.rulings] + [x.error for x in seen]
+        seen = [x for judged in group for x in judged.incidents if x in failing]
+        errors = [r.error for judged in group for r in judged.rulings] + [x.error for x in seen]
         layers.append(
             AuditedLayer(
                 name=name,
-                size=float(np.max([passage.size for passage in group])),
+                size=float(np.max([judged.size for judged in group])),
                 error=max(errors, default=0.0),
                 fails=bool(seen),
             )

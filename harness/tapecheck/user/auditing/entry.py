@@ -1,29 +1,25 @@
 """`audit`: are the gradients of this training step right?"""
 
-import random
-import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-
+from tapecheck.core.display import listed
 from tapecheck.core.errors import UsageError
+from tapecheck.frameworks.registry import lives
+from tapecheck.live.clock import TimeBudget
+from tapecheck.live.composite import CUSTOM
+from tapecheck.live.guard import Guard, guarded
+from tapecheck.live.nests import is_covered, title_of
+from tapecheck.live.seam import Function
+from tapecheck.live.step import Operation
+from tapecheck.steps.inspection import Inspection
 from tapecheck.user.auditing import assembly, unreached
 from tapecheck.user.auditing.exposure import TargetRelease, exposures_here, exposures_there
-from tapecheck.user.auditing.inspection import Inspection
 from tapecheck.user.auditing.known import wholes
 from tapecheck.user.auditing.paths import compare_path, require_paths
 from tapecheck.user.auditing.report import AuditReport
-from tapecheck.user.clock import TimeBudget
-from tapecheck.user.display import listed
-from tapecheck.user.functions.base import Function, require_inputs
-from tapecheck.user.functions.detect import function_of
-from tapecheck.user.functions.precision import full_precision
-from tapecheck.user.nests import is_covered, title_of
-from tapecheck.user.steps.composite import CUSTOM
-from tapecheck.user.steps.step import Operation
+from tapecheck.user.detect import function_of, require_inputs
 
 
 def audit(
@@ -37,7 +33,7 @@ def audit(
 ) -> AuditReport:
     """Judge the gradients of one real step, op by op, and say where any goes wrong.
 
-    No weight, seed or optimiser state is changed.
+    However it ends, training goes on as if it had not been called.
 
     Args:
         fn: Returns the loss. The trainable variables that it uses are its weights.
@@ -62,56 +58,56 @@ def audit(
     title = title_of(getattr(fn, "func", fn))
     if isinstance(fn, partial) and not args:
         args, fn = fn.args, partial(fn.func, **fn.keywords) if fn.keywords else fn.func
-    with TimeBudget(time) as budget, np.errstate(all="ignore"), ExitStack() as cleanup:
-        cleanup.enter_context(_streams_kept())
-        cleanup.enter_context(full_precision())
-        with _op_by_op():
-            function = function_of(fn, args)
-            cleanup.callback(function.restore)
-            require_inputs(function, title)
-            require_paths(paths, function)
-            here, there = _releases(function, paths, on)
-            chosen = _chosen(function, ignore)
-            inspection = Inspection(
-                function, chosen, budget, seed=seed, wholes=wholes(function.framework)
-            )
-            _require_used(ignore, inspection)
-            inspection.swept.is_excused = lambda op: any(_is_named(op, name) for name in ignore)
-            inspection.swept.is_on_trial = lambda op: bool(there and there.may_touch(op))
-            inspection.judge_each_op()
-            inspection.judge_the_rest_whole()
-            unused = unreached.explain(inspection, fn, args, ignore)
-        inspection.compare_as_written()
-        for name in paths:
-            compare_path(inspection, name)
-        swept, incidents = inspection.swept, inspection.incidents
-        defects, ids = exposures_here(here, swept.passages)
-        defects += exposures_there(there, here, swept.passages, budget) if there else []
+    with TimeBudget(time) as budget:
+        work = partial(_audit, title, budget, paths, on, ignore, seed)
+        return guarded(lives(), [fn, *args], work)
+
+
+def _audit(
+    title: str,
+    budget: TimeBudget,
+    paths: Sequence[str],
+    on: str | None,
+    ignore: Sequence[str],
+    seed: int,
+    guard: Guard,
+) -> AuditReport:
+    function = function_of(guard)
+    require_inputs(function, title)
+    require_paths(paths, function)
+    here = TargetRelease(function.live, function.live.version, {"eager", *paths})
+    there = None if on is None else TargetRelease.other(on, function.live, here.modes)
+    chosen = _chosen(function, ignore)
+    inspection = Inspection(function, chosen, budget, seed=seed, wholes=wholes(function.live))
+    unread = unreached.unread_weights(inspection)
+    _require_used(ignore, inspection, unread)
+    swept, incidents = inspection.swept, inspection.incidents
+    swept.is_excused = lambda op: any(_is_named(op, name) for name in ignore)
+    swept.is_on_trial = lambda op: bool(there and there.may_touch(op))
+    inspection.judge_each_op()
+    inspection.judge_the_rest_whole()
+    unused = unreached.explain(inspection, [x for x in unread if not is_covered(x, ignore)])
+    inspection.compare_as_written()
+    for name in paths:
+        compare_path(inspection, name)
+    defects, ids = exposures_here(here, swept.judged_ops)
+    defects += exposures_there(there, here, swept.judged_ops, budget) if there else []
     leaves = [*function.leaves, *unused]
     chosen += range(len(function.leaves), len(leaves))
-    remarks = [
-        release.remark(defects, is_whole=not swept.unjudged) for release in (here, there) if release
-    ]
+    releases = [release for release in (here, there) if release and not inspection.unrecorded]
+    remarks = [release.remark(defects, is_whole=not swept.unjudged) for release in releases]
     return AuditReport(
         function=title,
         framework=here.name,
-        ops=sum(not passage.is_span for passage in swept.passages),
+        ops=sum(not judged.is_span for judged in swept.judged_ops),
         seconds=budget.spent,
         weights=assembly.weights_of(swept, leaves, chosen, incidents),
         findings=assembly.findings_of(incidents, leaves, ids),
-        layers=assembly.layers_of(swept.passages, incidents),
+        layers=assembly.layers_of(swept.judged_ops, incidents),
         defects=defects,
         paths=inspection.paths,
         notes=[*inspection.notes, *filter(None, remarks)],
     )
-
-
-def _releases(
-    function: Function, paths: Sequence[str], on: str | None
-) -> tuple[TargetRelease, TargetRelease | None]:
-    library = sys.modules["tensorflow" if function.framework == "tf" else "jax"]
-    here = TargetRelease(function.framework, library.__version__, {"eager", *paths})
-    return here, None if on is None else TargetRelease.other(on, here.framework, here.modes)
 
 
 def _names(option: str, given: str | Collection[str]) -> list[str]:
@@ -134,10 +130,9 @@ def _is_named(op: Operation, name: str) -> bool:
     return op.name == CUSTOM + name or is_covered(op.origin.layer or "", [name])
 
 
-def _require_used(ignore: Sequence[str], inspection: Inspection) -> None:
+def _require_used(ignore: Sequence[str], inspection: Inspection, unread: Sequence[str]) -> None:
     """A misspelt name must not pass for a declaration."""
-    weights = [leaf.name for leaf in inspection.function.leaves]
-    weights += [leaf.name for leaf in unreached.unused_weights(inspection)]
+    weights = [leaf.name for leaf in inspection.function.leaves] + [*unread]
     for name in ignore:
         is_weight = any(is_covered(weight, [name]) for weight in weights)
         if not (is_weight or any(_is_named(op, name) for op in inspection.step.operations)):
@@ -145,26 +140,3 @@ def _require_used(ignore: Sequence[str], inspection: Inspection) -> None:
                 f"ignore names {name!r}, which is no weight, layer or custom gradient of this "
                 f"step. The weights are {listed(weights)}."
             )
-
-
-@contextmanager
-def _streams_kept() -> Iterator[None]:
-    """Keras seeds its layers from Python's generator, and users draw noise from NumPy's."""
-    python, numpy = random.getstate(), np.random.get_state()
-    try:
-        yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)
-
-
-@contextmanager
-def _op_by_op() -> Iterator[None]:
-    """A `tf.function` that ran or was traced in here would move its random ops' counters."""
-    if sys.modules.get("tensorflow") is None:
-        yield
-        return
-    from tapecheck.user.callbacks import borrowed_seed, opened_functions
-
-    with borrowed_seed(), opened_functions():
-        yield

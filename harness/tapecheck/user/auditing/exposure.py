@@ -7,54 +7,55 @@ from packaging.version import Version
 from tapecheck.core.defects import checked_releases
 from tapecheck.core.errors import UsageError
 from tapecheck.core.reach import gravity
-from tapecheck.user.auditing.incidents import Incident
+from tapecheck.frameworks import parse_subject
+from tapecheck.live.clock import TimeBudget
+from tapecheck.live.seam import Live
+from tapecheck.live.step import Operation
+from tapecheck.steps.incidents import Incident
+from tapecheck.steps.records import JudgedOp
+from tapecheck.steps.trials import outcomes_of
+from tapecheck.subject import environments
 from tapecheck.user.auditing.known import Contact, causes_of, contacts
-from tapecheck.user.auditing.passage import Passage
 from tapecheck.user.auditing.report import Exposure
-from tapecheck.user.auditing.trials import outcomes_of
-from tapecheck.user.clock import TimeBudget
-from tapecheck.user.functions.base import FrameworkName
-from tapecheck.user.steps.step import Operation
 
 
 class TargetRelease:
     """One release of the framework, and the modes in which the step runs on it."""
 
-    def __init__(self, framework: FrameworkName, number: str, modes: Collection[str]) -> None:
-        self.framework, self.number, self.modes = framework, number, modes
-        self.name = f"{framework}=={number}"
+    def __init__(self, live: Live, number: str, modes: Collection[str]) -> None:
+        self.live, self.number, self.modes = live, number, modes
+        self.name = f"{live.name}=={number}"
         self.python: str | None = None
 
     @classmethod
-    def other(cls, text: str, framework: FrameworkName, modes: Collection[str]) -> "TargetRelease":
+    def other(cls, text: str, live: Live, modes: Collection[str]) -> "TargetRelease":
         """It is installed now, if it is not in the cache."""
-        from tapecheck.frameworks.naming import parse_subject
-        from tapecheck.subject.environments import interpreter
-
         subject = parse_subject(text) if isinstance(text, str) and "," not in text else None
-        if not subject or subject.library != framework or not subject.release:
-            example = f"{framework}=={checked_releases(framework)[-1]}"
+        if not subject or subject.library != live.name or not subject.release:
+            example = f"{live.name}=={live.version}"
             raise UsageError(
                 f"on names {text!r}: give a release of this step's framework, as {example}."
             )
-        release = cls(framework, subject.release, modes)
-        release.python = interpreter(subject)
+        release = cls(live, subject.release, modes)
+        release.python = environments.interpreter(subject)
         return release
 
     def may_touch(self, op: Operation) -> bool:
-        causes = causes_of(self.framework, op.name, op.origin.within)
+        causes = causes_of(self.live, op.name, op.origin.within)
         return any(cause.is_live(self.number, self.modes) for cause in causes)
 
-    def contacts(self, passages: Sequence[Passage]) -> list[Contact]:
-        found = contacts(self.framework, passages)
+    def contacts(self, judged_ops: Sequence[JudgedOp]) -> list[Contact]:
+        found = contacts(self.live, judged_ops)
         return [contact for contact in found if contact.cause.is_live(self.number, self.modes)]
 
     def remark(self, exposures: Sequence[Exposure], *, is_whole: bool) -> str:
-        words = []
+        words, checked = [], checked_releases(self.live.name)
+        if not checked:
+            return f"The catalogue has no data on {self.live.name}."
         if all(exposure.release != self.name for exposure in exposures):
             extent = "this step" if is_whole else "the ops that were judged"
             words.append(f"No known defect of {self.name} touches {extent}.")
-        minors = [Version(one).release[:2] for one in checked_releases(self.framework)]
+        minors = [Version(one).release[:2] for one in checked]
         if Version(self.number).release[:2] not in minors:
             words.append(
                 f"The catalogue has no data on {self.name}: the nearest release stands in."
@@ -63,33 +64,32 @@ class TargetRelease:
 
 
 def exposures_here(
-    release: TargetRelease, passages: Sequence[Passage]
+    release: TargetRelease, judged_ops: Sequence[JudgedOp]
 ) -> tuple[list[Exposure], Mapping[Incident, str]]:
     """Also the id of the defect behind each incident that has one."""
-    found = release.contacts(passages)
+    found = release.contacts(judged_ops)
     ids = {incident: contact.cause.defect.id for contact in found for incident in contact.incidents}
     return _exposures(release, [(contact, contact.fires) for contact in found]), ids
 
 
 def exposures_there(
-    release: TargetRelease, here: TargetRelease, passages: Sequence[Passage], budget: TimeBudget
+    release: TargetRelease, here: TargetRelease, judged_ops: Sequence[JudgedOp], budget: TimeBudget
 ) -> list[Exposure]:
     """Each op that a defect of that release may touch is run there, at this batch's values."""
-    found = release.contacts(passages)
-    scripts = list(dict.fromkeys(script for contact in found for script in contact.passage.trials))
+    found = release.contacts(judged_ops)
+    scripts = list(dict.fromkeys(script for contact in found for script in contact.judged.trials))
     budget.say(f"running {len(scripts)} ops on {release.name}")
     outcomes = outcomes_of(scripts, str(release.python), budget) if scripts else {}
 
     def fires(contact: Contact) -> bool | None:
-        cause, passage = contact.cause, contact.passage
-        seen = {outcomes.get(script) for script in passage.trials}
-        expected = (
-            {"raises", "crash"} if cause.parts[1].startswith(("raises", "crash")) else {"wrong"}
-        )
+        cause, judged = contact.cause, contact.judged
+        seen = {outcomes.get(script) for script in judged.trials}
+        ends = cause.parts.error or cause.parts.symptom == "crash"
+        expected = {"raises", "crash"} if ends else {"wrong"}
         if seen & expected:
             return True
         # A function of several ops is written otherwise in each release, and we have only ours.
-        if seen and seen <= {"right", "wrong"} and (cause.is_bare(passage) or contact.incidents):
+        if seen and seen <= {"right", "wrong"} and (cause.is_bare(judged) or contact.incidents):
             return False
         return contact.fires if cause.is_live(here.number, here.modes) else None
 
@@ -102,12 +102,12 @@ def _exposures(
     worst: dict[str, tuple[Contact, bool | None]] = {}
     for contact, fires in sorted(found, key=lambda pair: [True, None, False].index(pair[1])):
         cause = contact.cause
-        is_reachable = cause.is_within_training(contact.passage.dtypes)
-        if fires or (is_reachable and (cause.needs_values or fires is None)):
+        is_reachable = cause.is_within_training(contact.judged.dtypes)
+        if fires or (is_reachable and (cause.parts.needs_values or fires is None)):
             worst.setdefault(cause.defect.id, (contact, fires))
     exposures = []
     for contact, fires in sorted(worst.values(), key=lambda x: gravity(x[0].cause.defect.severity)):
-        defect, origin = contact.cause.defect, contact.passage.origin
+        defect, origin = contact.cause.defect, contact.judged.origin
         exposures.append(
             Exposure(
                 id=defect.id,
@@ -117,7 +117,7 @@ def _exposures(
                 severity=defect.severity or "not ranked",
                 workaround=defect.workaround,
                 mended_in=defect.mended_in(),
-                op=contact.passage.op,
+                op=contact.judged.op,
                 layer=origin.layer,
                 file=origin.file,
                 line=origin.line,

@@ -4,10 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
+from typing import Any
 
 from jinja2 import Environment, StrictUndefined
-
-from tapecheck.user.auditing.report import AuditedLayer, AuditReport
 
 MARK = "<!doctype html><!-- tapecheck audit"
 
@@ -21,13 +20,11 @@ class LayerPlot:
 
     title: str
     ticks: Sequence[tuple[float, str]]
-    points: Sequence[tuple[float, float, float, AuditedLayer]]
+    points: Sequence[tuple[float, float, float, Any]]
     """Across, down, and the number itself."""
 
     @classmethod
-    def of(
-        cls, title: str, layers: Sequence[AuditedLayer], numbers: Sequence[float]
-    ) -> "LayerPlot":
+    def of(cls, title: str, layers: Sequence[Any], numbers: Sequence[float]) -> "LayerPlot":
         powers = [math.log10(x) for x in numbers if 0 < x < math.inf] or [0.0]
         low, high = math.floor(min(powers)), math.floor(max(powers)) + 1
 
@@ -43,7 +40,7 @@ class LayerPlot:
         return cls(title, [(down(power), f"1e{power}") for power in ticks], points)
 
 
-def render(report: AuditReport, scripts: Mapping[int, str]) -> str:
+def render(report: Any, scripts: Mapping[int, str]) -> str:
     """`scripts` names the file of each finding that has one, by its position."""
     layers = report.layers
     plots = [

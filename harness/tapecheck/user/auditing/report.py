@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from tapecheck.core.display import Displayed, Section, listed
 from tapecheck.core.wording import counted, printable
-from tapecheck.user.auditing.incidents import IncidentKind
-from tapecheck.user.display import Displayed, Section, listed
+from tapecheck.steps.agreement import FastPath
+from tapecheck.steps.incidents import IncidentKind
+from tapecheck.steps.script import OpScript
+from tapecheck.user.auditing.files import save
 
 WeightStatus: TypeAlias = Literal[
     "wrong", "nonfinite", "none", "underflow", "undecided", "zero", "stopped", "unused", "right"
@@ -60,8 +63,13 @@ class AuditFinding:
     fix: str
     weights: Sequence[str]
     """Those whose gradient it touches."""
-    script: str | None = field(default=None, repr=False)
     defect: str | None = None
+    op_script: OpScript | None = field(default=None, repr=False)
+
+    @property
+    def script(self) -> str | None:
+        """It runs this op alone, on the values that it had."""
+        return self.op_script.text() if self.op_script else None
 
     @property
     def layer(self) -> str | None:
@@ -123,37 +131,6 @@ class AuditedLayer:
     error: float
     """The largest relative gap between such a gradient and differences."""
     fails: bool
-
-
-@dataclass(frozen=True, kw_only=True)
-class PathGap:
-    """One weight's gradient on a fast path, against the one that was judged."""
-
-    weight: str
-    error: float
-    underflow: float
-    """The share of its entries that are zero only in the narrower floats."""
-    fails: bool
-
-
-@dataclass(frozen=True, kw_only=True)
-class FastPath:
-    name: str
-    status: Literal["agrees", "disagrees", "measured", "undecided"]
-    """Other precisions are `measured`: they are not meant to agree."""
-    reason: str = ""
-    gaps: Sequence[PathGap] = ()
-
-    @property
-    def summary(self) -> str:
-        if not self.gaps:
-            return f"not compared: {self.reason}"
-        worst = max(self.gaps, key=lambda gap: gap.error)
-        text = f"{self.status}: the largest error is {worst.error:.1e}, in {worst.weight}"
-        worst = max(self.gaps, key=lambda gap: gap.underflow)
-        if worst.underflow >= 0.005:
-            text += f"; up to {worst.underflow:.0%} underflows, in {worst.weight}"
-        return text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -227,11 +204,12 @@ class AuditReport(Displayed):
             raise KeyError(f"{name} was not audited; these were: {listed(list(by_name))}")
         return by_name[name]
 
-    def save(self, folder: str | Path) -> Path:
-        """Write the page, the scripts and `audit.json`, and give the page's path."""
-        from tapecheck.user.auditing.files import save
+    def save(self, folder: str | Path, *, data: bool = False) -> Path:
+        """Write the page, the scripts and `audit.json`, and give the page's path.
 
-        return save(self, Path(folder))
+        They hold no path of this machine, and none of the step's values unless `data` is true.
+        """
+        return save(self, Path(folder), data=data)
 
     @property
     def verdict(self) -> str:

@@ -1,18 +1,14 @@
-"""Known defects, fast paths, the files and the command."""
+"""Known defects and fast paths."""
 
-import json
 import sys
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
 import tapecheck
 from tapecheck import UsageError
-from tapecheck.cli import app
 from tapecheck.core.defects import catalogue
 from tapecheck.subject import environments
-from tapecheck.user.auditing.known import _functions
 
 tf = pytest.importorskip("tensorflow")
 keras = pytest.importorskip("keras")
@@ -88,8 +84,9 @@ def test_only_defects_of_this_steps_ops_and_operands_are_listed():
 
 
 def test_a_defect_is_put_at_its_own_function_not_at_one_that_its_row_also_calls():
+    live = pytest.importorskip("tapecheck.frameworks.jax.live").LIVE
     for op in ("eigh", "svd", "qr"):
-        assert _functions("jax", f"linalg.{op}") == {op}
+        assert live.names_of(f"linalg.{op}") == {op}
 
 
 OLD_CUMPROD = """#!{python}
@@ -150,34 +147,3 @@ def test_a_path_that_disagrees_fails():
         (path,) = report.paths
         assert (report.ok, path.status) == (False, "disagrees")
         assert path.gaps[0].error == pytest.approx(0.01, rel=1e-3)
-
-
-STEPS = """
-import tensorflow as tf
-w = tf.Variable([1.0, 2.0], name="w")
-scaled = tf.custom_gradient(lambda x: (x * 1, lambda g: 2 * g))
-def sound(): return tf.reduce_sum(w * w)
-def faulty(): return tf.reduce_sum(scaled(w * w))  # <script>alert(1)</script>
-"""
-
-
-def test_the_command(monkeypatch, tmp_path):
-    (tmp_path / "audited_steps.py").write_text(STEPS)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    out = tmp_path / "out"
-
-    def run(step):
-        return CliRunner().invoke(app, ["audit", step, "--out", "out"])
-
-    assert run("audited_steps:faulty").exit_code == 1
-    data, page = json.loads((out / "audit.json").read_text()), (out / "audit.html").read_text()
-    assert (data["format"], data["ok"], data["findings"][0]["script"]) == (1, False, "audit-1.py")
-    assert ("<script>" in page, "&lt;script&gt;" in page, page.count("<svg")) == (False, True, 2)
-    assert run("audited_steps:sound").exit_code == 0
-    assert sorted(path.name for path in out.iterdir()) == ["audit.html", "audit.json"]
-    for step, words in [("audited_steps", "module:function"), ("audited_steps:gone", "has no")]:
-        assert words in str(run(step).exception)
-    (out / "audit.html").write_text("mine")
-    assert "was not written by tapecheck" in str(run("audited_steps:sound").exception)
-    assert (out / "audit.html").read_text() == "mine"

@@ -171,6 +171,21 @@ WRONG = {
     "around NumPy": ("wrong", in_numpy(1.01)),
     "in a traced function": ("wrong", tf.function(models.scaling(1.01), autograph=False)),
     "in one entry": ("wrong", models.scaling(np.float32([[1, 1, 1], [1, 1.01, 1]]))),
+    "beside a far larger entry": (
+        "wrong",
+        models.scaling(np.float32([1, 0])),
+        np.float32([1e4, 1]),
+    ),
+    "beside a far larger slope": (
+        "wrong",
+        with_gradient(tf.math.log, lambda g, x: g / x * np.float32([1, 1.5])),
+        np.float32([1e-6, 1]),
+    ),
+    "in one entry of many": (
+        "wrong",
+        models.scaling(np.float32(1 + 0.05 * (np.arange(10**5) == 777))),
+        np.linspace(-1, 1, 10**5, dtype="float32"),
+    ),
     "behind a dead unit": ("wrong", lambda w: w + tf.nn.relu(models.scaling(2.0)(w) - 9)),
     "beside kinks": ("wrong", with_gradient(tf.abs, lambda g, x: 1.01 * g * tf.sign(x)), TIES),
     "at a kink": ("wrong", with_gradient(tf.abs, lambda g, x: g * tf.where(x == 0, 3.0, 1)), TIES),

@@ -106,7 +106,7 @@ def test_what_cannot_be_compared():
     with pytest.raises(Undecided, match="random"):
         tapecheck.compare(lambda x: x * tf.random.normal([3]), jnp.sin, X)
     with pytest.raises(UsageError, match="does not run"):
-        tapecheck.compare(jnp.sin, tf.sin, X)
+        tapecheck.compare(tf.sin, jnp.matmul, X)
     with pytest.raises(UsageError, match="No argument"):
         tapecheck.compare(tf.square, jnp.square, np.array([1]))
 

@@ -5,7 +5,7 @@ import pytest
 
 import tapecheck
 from tapecheck import Undecided, UndecidedWarning, WrongGradient
-from tapecheck.user import clock
+from tapecheck.live import clock
 
 tf = pytest.importorskip("tensorflow")
 keras = pytest.importorskip("keras")
@@ -25,11 +25,12 @@ def caught(fn, *args):
 def test_many_weights_cost_a_few_runs_and_progress_is_shown(monkeypatch, capsys):
     monkeypatch.setattr(clock, "_QUIET", 0)
     stack = [keras.layers.Dense(3, "relu", bias_initializer="ones") for _ in range(20)]
-    loss, runs = models.loss_of(keras.Sequential([keras.Input([3]), *stack])), []
-    report = tapecheck.check_gradient(lambda: [runs.append(1), loss()], examples=0)
+    loss = models.loss_of(keras.Sequential([keras.Input([3]), *stack]))
+    report = tapecheck.check_gradient(lambda: [print("run"), loss()], examples=0)
     assert (report.status, len(report.names)) == ("pass", 40)
-    assert len(runs) < 10
-    assert "tapecheck: recording the step" in capsys.readouterr().err
+    printed = capsys.readouterr()
+    assert 0 < printed.out.count("run") < 10
+    assert "tapecheck: recording the step" in printed.err
 
 
 def test_when_time_runs_out_it_says_so():

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import tapecheck
+from tapecheck.live.nests import named_arguments, replace_leaves
 from tapecheck.user.differences import Comparison, Difference
-from tapecheck.user.nests import named_arguments, replace_leaves
 from tapecheck_cases import all_cases
 
 
@@ -31,7 +31,9 @@ def test_a_missing_framework_is_named():
 
 
 def test_every_rule_cited_has_a_case():
-    sources = " ".join(path.read_text() for path in Path(__file__).parents[1].rglob("*.py"))
+    patterns = ("user/**/*.py", "steps/*.py", "**/live/**/*.py")
+    harness = Path(tapecheck.__file__).parent
+    sources = " ".join(path.read_text() for pattern in patterns for path in harness.glob(pattern))
     cited = set(re.findall(r"\b[A-Z]{3,}-\d\d\b", sources))
     assert "NONE-06" in cited
     assert cited <= {case.rule for case in all_cases()}

@@ -1,0 +1,49 @@
+"""Recognising TensorFlow's variables and tensors."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tapecheck.core.arrays import Array
+from tapecheck.live.holders import is_model, walk
+
+
+def unwrapped(leaf: Any) -> Any:
+    """The `tf.Variable` inside a Keras 3 weight; anything else as it is."""
+    if any(cls.__module__.startswith("keras.") for cls in type(leaf).__mro__):
+        # `value` would be a cast copy under mixed precision.
+        inner = getattr(leaf, "_value", None)
+        if isinstance(inner, tf.Variable):
+            return inner
+    return leaf
+
+
+def is_differentiable(leaf: Any) -> bool:
+    if not isinstance(leaf, tf.Tensor | tf.Variable):
+        return False
+    return bool(leaf.dtype.is_floating or leaf.dtype.is_complex)
+
+
+def array_of(value: Any) -> Array:
+    """Dense, and without a copy where that can be: not for a bfloat16 scalar."""
+    tensor = tf.convert_to_tensor(value)
+    return np.asarray(tensor if tensor.shape.rank else tensor.numpy())
+
+
+def name_of(variable: Any) -> str:
+    return str(variable.name).removesuffix(":0")
+
+
+def variables_within_reach(name: str, thing: Any) -> Iterator[tuple[str, Any]]:
+    """Each with the name that the code has for it. A model's weights keep their own names."""
+
+    def is_sought(thing: Any) -> bool:
+        return is_model(thing) or isinstance(unwrapped(thing), tf.Variable)
+
+    for path, found, _ in walk(name, thing, stop=is_sought):
+        if is_model(found):
+            yield from ((name_of(v), v) for v in map(unwrapped, found.trainable_variables))
+        elif is_sought(found):
+            yield path, unwrapped(found)

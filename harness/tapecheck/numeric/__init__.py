@@ -1,0 +1,1 @@
+"""Judging a gradient by differences of a function's own values, in floats and with NumPy alone."""

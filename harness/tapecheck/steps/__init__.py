@@ -1,0 +1,1 @@
+"""How a recorded step is judged: op by op, as a whole, and against its other paths."""

@@ -1,0 +1,110 @@
+"""Whether another way to take the same gradients gives the same ones."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from tapecheck.core.arrays import Array
+from tapecheck.live.seam import Function, quoted
+from tapecheck.numeric.floats import Results, Values, dense, jittered, length, widen
+from tapecheck.numeric.tolerances import FUSION, SCATTER, SUSPICIOUS, band, is_half
+from tapecheck.steps.records import Incoming
+
+
+@dataclass(frozen=True, kw_only=True)
+class PathGap:
+    """One weight's gradient on a fast path, against the one that was judged."""
+
+    weight: str
+    error: float
+    underflow: float
+    """The share of its entries that are zero only in the narrower floats."""
+    fails: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class FastPath:
+    name: str
+    status: Literal["agrees", "disagrees", "measured", "undecided"]
+    """Other precisions are `measured`: they are not meant to agree."""
+    reason: str = ""
+    gaps: Sequence[PathGap] = ()
+
+    @property
+    def summary(self) -> str:
+        if not self.gaps:
+            return f"not compared: {self.reason}"
+        worst = max(self.gaps, key=lambda gap: gap.error)
+        text = f"{self.status}: the largest error is {worst.error:.1e}, in {worst.weight}"
+        worst = max(self.gaps, key=lambda gap: gap.underflow)
+        if worst.underflow >= 0.005:
+            text += f"; up to {worst.underflow:.0%} underflows, in {worst.weight}"
+        return text
+
+
+class Baseline:
+    """The gradients that were judged op by op, by the index of their leaf."""
+
+    def __init__(self, function: Function, gradients: Mapping[int, Incoming]) -> None:
+        self._function, self._arrivals = function, gradients
+        self._values = function.values
+
+    def against(
+        self, name: str, make: Callable[[], Callable[[Values], Results]], *, narrower: int = 0
+    ) -> FastPath:
+        """`narrower` is 1 if that path runs in narrower floats, and -1 if in wider ones."""
+        try:
+            run = make()
+            others = dense(run(self._values), self._values)
+            gaps = {i: self._gap(i, others[i], narrower) for i in self._arrivals}
+            if not narrower:
+                gaps = self._judged(gaps, run, others)
+        except Exception as error:
+            return FastPath(name=name, status="undecided", reason=quoted(error))
+        if any(gap.fails for gap in gaps.values()):
+            return FastPath(name=name, status="disagrees", gaps=[*gaps.values()])
+        return FastPath(
+            name=name, status="measured" if narrower else "agrees", gaps=[*gaps.values()]
+        )
+
+    def _gap(self, i: int, other: Array, narrower: int) -> PathGap:
+        (ours,) = dense([self._arrivals[i].gradient], [self._values[i]])
+        wide, narrow = (other, ours) if narrower < 0 else (ours, other)
+        is_lost = narrow[wide != 0] == 0
+        counts = narrower and is_lost.size and not self._is_noise(i, wide)
+        share = float(is_lost.mean()) if counts else 0.0
+        error = self._error(i, wide, narrow)
+        name = self._function.leaves[i].name
+        return PathGap(
+            weight=name, error=error, underflow=share, fails=share == 1 or error == np.inf
+        )
+
+    def _judged(
+        self, gaps: dict[int, PathGap], run: Callable[[Values], Results], centre: Values
+    ) -> dict[int, PathGap]:
+        """A gap counts if it is well beyond what a few roundings of the weights would make."""
+        rng, eps = np.random.default_rng(0), self._function.eps
+        close, reach = (band(eps), eps) if is_half(eps) else (FUSION * band(eps), SUSPICIOUS * eps)
+        suspects = [i for i, gap in gaps.items() if gap.error > close]
+        for _ in range(4):
+            if suspects:
+                near = [jittered(x, reach, rng) for x in self._values]
+                moved = dense(run(near), self._values)
+                noise = {i: self._error(i, centre[i], moved[i]) for i in suspects}
+                suspects = [i for i in suspects if gaps[i].error >= SCATTER * noise[i]]
+        return {i: replace(gap, fails=i in suspects) for i, gap in gaps.items()}
+
+    def _is_noise(self, i: int, gradient: Array) -> bool:
+        """Zero but for rounding, as for a bias that a normalisation takes out again."""
+        return length(gradient) < band(self._function.eps) * self._arrivals[i].terms
+
+    def _error(self, i: int, true: Array, other: Array) -> float:
+        true, other = widen(true), widen(other)
+        is_finite = np.isfinite(true)
+        if true.shape != other.shape or (is_finite != np.isfinite(other)).any():
+            return np.inf
+        true, other = np.where(is_finite, true, 0), np.where(is_finite, other, 0)
+        size = self._arrivals[i].terms if self._is_noise(i, true) else length(true) or length(other)
+        return length(true - other) / size if size else 0.0

@@ -1,0 +1,74 @@
+"""One op of a recorded step, put before the float judge."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tapecheck.core.arrays import Array
+from tapecheck.live.composite import Composite, require_same_values
+from tapecheck.live.seam import quoted
+from tapecheck.live.step import Floats, Operation, Slot, in_floats
+from tapecheck.numeric.directions import Directions, rulings_on
+from tapecheck.numeric.floats import Results, eps_of, sizes
+from tapecheck.numeric.kinks import outside_the_sides
+from tapecheck.numeric.outcomes import AT_KINK, Doubt, Gap, Pass, Ruling
+from tapecheck.numeric.site import Along, Moves, Site
+from tapecheck.numeric.tolerances import band
+
+
+class OpSite(Site):
+    def __init__(self, op: Operation, cotangents: Results, floats: Floats = "float64") -> None:
+        self.op, self.cotangents, self.floats = op, cotangents, floats
+        self.inputs = {slot: slot.array for slot in op.inputs if slot.dtype is not None}
+        self.eps, self.widest = op.eps, eps_of(np.dtype(floats))
+        self.is_users = isinstance(op, Composite) and op.is_users
+        self._is_faithful = False
+
+    def values(self, moved: Moves) -> Sequence[Any]:
+        if self.floats == "float32":
+            moved = {
+                x: np.asarray(y, in_floats(x.array, "float32").dtype) for x, y in moved.items()
+            }
+        return self.op.run(moved, self.floats)
+
+    def gradient(
+        self, key: Any, cotangents: Results, moved: Moves | None = None, *, wide: bool = False
+    ) -> Array | None:
+        return self.op.pull(cotangents, [key], moved, self.floats if wide else None).get(key)
+
+    def require_faithful(self) -> None:
+        if not self._is_faithful:
+            require_same_values(self.op, self.centre)
+            self._is_faithful = True
+
+    def ruling(self, slot: Slot, gradient: Array | None, directions: Directions) -> Ruling:
+        """An op that cannot be judged in float64, as for want of a kernel, is tried in float32."""
+        try:
+            ruling = self._ruling(Along.of(self, slot, gradient), directions)
+        except Exception as error:
+            ruling = Doubt(f"it cannot be run again by itself: {quoted(error)}")
+        if isinstance(ruling, Doubt) and self.floats == "float64":
+            other = OpSite(self.op, self.cotangents, "float32").ruling(slot, gradient, directions)
+            return ruling if isinstance(other, Doubt) else other
+        return ruling
+
+    def _ruling(self, along: Along, directions: Directions) -> Ruling:
+        rulings: list[Ruling] = []
+        for ruling in rulings_on(along, directions):
+            if isinstance(ruling, Gap):
+                return ruling
+            rulings.append(ruling)
+        passes = [ruling for ruling in rulings if isinstance(ruling, Pass)]
+        at_kink = AT_KINK in rulings or any(ruling.at_kink for ruling in passes)
+        if at_kink:
+            alike = np.asarray(sizes(along.value) * np.isfinite(along.claim), along.claim.dtype)
+            if outside := outside_the_sides(along, alike):
+                return outside
+        if passes:
+            return replace(passes[0], at_kink=at_kink)
+        # Several ops of the user's may hide a fault behind a kink that spoils every output.
+        is_blind = self.is_users and len(self.op.parts) > 1
+        doubts = (ruling for ruling in rulings if is_blind or ruling != AT_KINK)
+        return next(doubts, Pass(band(self.eps), at_kink=at_kink))

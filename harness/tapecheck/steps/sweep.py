@@ -1,0 +1,369 @@
+"""The backward pass of a recorded step, taken again one op at a time, with each op judged.
+
+Each op gets the cotangents that it really had, so no chain of kinks lies between a fault and its
+check. The sums between the ops are held to those of the framework's own backward pass.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
+
+import ml_dtypes
+import numpy as np
+
+from tapecheck.core.arrays import Array
+from tapecheck.live.clock import TimeBudget
+from tapecheck.live.composite import Composite
+from tapecheck.live.places import NOWHERE, Origin
+from tapecheck.live.seam import Live, quoted
+from tapecheck.live.step import Operation, RecordedStep, Slot, ancestry
+from tapecheck.numeric.directions import Directions
+from tapecheck.numeric.fit import Slope
+from tapecheck.numeric.floats import Results, draw_like, length, widen
+from tapecheck.numeric.outcomes import Doubt, Gap, Pass
+from tapecheck.numeric.site import Along
+from tapecheck.numeric.tolerances import NOTABLE_UNDERFLOW, coarsest
+from tapecheck.steps import incidents
+from tapecheck.steps.incidents import Incident
+from tapecheck.steps.op_site import OpSite
+from tapecheck.steps.records import Incoming, JudgedOp, is_same_sum, traits_of
+from tapecheck.steps.script import OpScript, script_of
+from tapecheck.steps.trials import trial_of
+
+_SHAPE_OPS = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"})
+
+_MOST_SCRIPTS = 12
+
+
+@dataclass
+class Sweep:
+    live: Live
+    step: RecordedStep
+    chosen: Collection[int]
+    budget: TimeBudget
+    seed: int = 0
+    is_excused: Callable[[Operation], bool] = lambda _: False
+    """Whether the user has declared this op's gradient to be as they mean it."""
+    is_on_trial: Callable[[Operation], bool] = lambda _: False
+    """Whether this op is to be run on another release too."""
+    incidents: list[Incident] = field(default_factory=list)
+    judged_ops: list[JudgedOp] = field(default_factory=list)
+    gradients: dict[int, Incoming] = field(default_factory=dict)
+    """At each chosen source that a path leads to, by its index."""
+    resolutions: dict[int, float] = field(default_factory=dict)
+    """Of the sources that were judged through the whole function."""
+    unjudged: int = 0
+    """A bit for each source behind an op that there was no time for."""
+
+    def run(self) -> None:
+        step = self.step
+        sources = {step.sources[i]: 1 << i for i in self.chosen}
+        self._feeds = ancestry(step.operations, sources, by_gradient=True)
+        self._reaches = ancestry(step.operations, sources, by_gradient=False)
+        self._makers = {slot: op for op in step.operations for slot in op.outputs}
+        self._directions = Directions(self.seed)
+        self._scripted: set[tuple[str, str, int]] = set()
+        self._derived = {op.origin.derives for op in step.operations}
+        self._trials: list[str] = []
+        self._pending: dict[Slot, Incoming] = {}
+        for target, cotangent in zip(step.targets, step.cotangents, strict=True):
+            self._add(target, Incoming.of(np.asarray(cotangent, target.dtype)))
+        for done, op in enumerate(reversed(step.operations)):
+            self.budget.say(f"judged {done:,} of {len(step.operations):,} ops")
+            if span := step.spans.pop(op, None):
+                self._judge_span(span)
+            received = [self._settled(slot, op.origin, op.name) for slot in op.outputs]
+            if any(received) and op.name not in _SHAPE_OPS:
+                self._through(op, [incoming or Incoming() for incoming in received])
+            op.release()
+        for i in self.chosen:
+            if incoming := self._settled(step.sources[i], NOWHERE, "the weight itself"):
+                self.gradients[i] = incoming
+
+    def settle(self, i: int, gradient: Array | None, resolution: float) -> None:
+        """Take a source's gradient from the whole function, by whose differences it was judged."""
+        self.gradients[i] = Incoming.of(gradient)
+        self.resolutions[i] = resolution
+
+    def _add(self, slot: Slot, new: Incoming) -> None:
+        old = self._pending.setdefault(slot, new)
+        if old is new:
+            return
+        causes = [incoming.cause for incoming in (old, new) if incoming.cause]
+        if old.gradient is not None and new.gradient is not None:
+            total = Incoming.of(np.asarray(old.gradient + new.gradient))
+        else:
+            total = old if new.gradient is None else new
+        cause = min(causes, key=lambda cause: cause.precedence, default=None)
+        self._pending[slot] = replace(total, terms=old.terms + new.terms, cause=cause)
+
+    def _settled(self, slot: Slot, origin: Origin, name: str) -> Incoming | None:
+        """What came back to a value in all. Where the framework's own sum is known, that one."""
+        ours = self._pending.pop(slot, None)
+        if slot not in self.step.observed or slot not in self._feeds:
+            return ours
+        gradient = self.step.observed.pop(slot)()
+        if gradient is None and (ours is None or ours.gradient is None):
+            return ours
+        ours, theirs = ours or Incoming(), Incoming.of(gradient)
+        is_explained = any(
+            x.kind in ("wrong", "raises", "undecided") and not self._feeds[slot] & ~x.sources
+            for x in self.incidents
+        )
+        if not (is_same_sum(ours, theirs) or is_explained or self.unjudged):
+            detail = (
+                "What the framework handed back to its result is not the sum that its users gave."
+            )
+            doubt = Incident(kind="undecided", op=name, origin=origin, detail=detail)
+            self._note(doubt, slot)
+        return replace(theirs, terms=max(ours.terms, theirs.terms), cause=ours.cause)
+
+    def _through(self, op: Operation, received: Sequence[Incoming]) -> None:
+        inputs = [slot for slot in dict.fromkeys(op.inputs) if slot in self._reaches]
+        causes = [a.cause for a in received if a.cause and not a.is_healthy]
+        inherited = min(causes, key=lambda cause: cause.precedence, default=None)
+        cotangents = [incoming.gradient for incoming in received]
+        if op.role == "stop" and not inherited:
+            stop = incidents.at(op, "deliberate", "No gradient passes here.")
+            # The library's own, as in a variance or a softmax, are how it computes.
+            if op.origin.within[:1] in ((), ("stop_gradient",)):
+                stop.sources = self._reaches.get(op.outputs[0], 0)
+                self.incidents.append(stop)
+            results = {slot: Incoming(cause=stop) for slot in inputs}
+        elif op.role == "stop" or all(g is None for g in cotangents):
+            if not (inherited or any(slot.carries for slot in op.outputs)):
+                inherited = incidents.leaves_the_floats(op) if _has_floats(inputs) else None
+            results = {slot: Incoming(cause=inherited) for slot in inputs}
+        else:
+            wanted = [slot for slot in inputs if slot in self._feeds and slot.dtype is not None]
+            results = {slot: Incoming(cause=inherited) for slot in inputs}
+            results |= self._pulled(op, received, wanted, inherited) if wanted else {}
+        for slot, incoming in results.items():
+            self._add(slot, incoming)
+
+    def _pulled(
+        self,
+        op: Operation,
+        received: Sequence[Incoming],
+        wanted: Sequence[Slot],
+        inherited: Incident | None,
+    ) -> dict[Slot, Incoming]:
+        if self.budget.is_over:
+            for slot in wanted:
+                self.unjudged |= self._feeds[slot]
+            return {}
+        cotangents = [incoming.gradient for incoming in received]
+        first = len(self.incidents)
+        try:
+            if op.role in ("opaque", "draw"):
+                raise _Opaque
+            gradients = op.pull(cotangents, wanted)
+        except Exception as error:
+            failure = self._failure(op, error)
+            self._note(failure, *wanted)
+            self._note_op(op, wanted, 0.0, [], first)
+            return {slot: Incoming(cause=failure) for slot in wanted}
+        results = {slot: Incoming.of(gradients.get(slot)) for slot in wanted}
+        for slot, gradient in gradients.items():
+            if (gradient.shape, gradient.dtype) != (slot.array.shape, slot.dtype):
+                form = f"{gradient.dtype}{list(gradient.shape)}"
+                fault = self._note(incidents.misshapen(op, slot, form), slot)
+                results[slot] = Incoming(cause=fault)
+        sound = [slot for slot in wanted if not results[slot].cause]
+        rulings, lost = self._judged(op, received, sound, gradients)
+        for slot in sound:
+            result = results[slot]
+            result.terms = max(result.size, rulings[slot].terms if slot in rulings else 0.0)
+            if len(wanted) == 1:  # As through a reshape, the noise of what arrived is passed on.
+                result.terms = max(result.terms, *(result.size * a.dilution for a in received))
+            if not result.is_healthy:
+                faults = (x for x in self.incidents[first:] if x.kind == "wrong")
+                born = lost.get(slot) or next(faults, None)
+                result.cause = self._cause(op, slot, result, received, inherited, born)
+        new = [r.cause for r in results.values() if r.cause and r.cause is not inherited]
+        size = max((result.size for result in results.values()), default=0.0)
+        self._note_op(op, wanted, size, list(rulings.values()), first, new)
+        return results
+
+    def _failure(self, op: Operation, error: Exception) -> Incident:
+        if self.step.failure is not None and type(error) is type(self.step.failure):
+            return incidents.at(op, "raises", f"Its backward pass raises {quoted(error)}")
+        why = "" if isinstance(error, _Opaque) else f": {quoted(error)}"
+        return incidents.at(op, "undecided", f"It cannot be run again by itself{why}.")
+
+    def _judged(
+        self,
+        op: Operation,
+        received: Sequence[Incoming],
+        wanted: Sequence[Slot],
+        gradients: Mapping[Slot, Array],
+    ) -> tuple[dict[Slot, Pass], dict[Slot, Incident]]:
+        """The inputs whose gradient is sound, and those whose gradient underflows."""
+        if op.role == "estimator" or self.is_excused(op):
+            detail = "Its gradient is not meant to be its derivative, and was not judged."
+            self._note(incidents.at(op, "deliberate", detail), *wanted)
+            return {}, {}
+        cotangents, scale = self._telling(op, received)
+        real, lost = gradients, {}
+        if scale != 1:
+            try:
+                gradients = op.pull(cotangents, wanted)
+            except Exception as error:
+                self._note(self._failure(op, error), *wanted)
+                return {}, {}
+        site, sound = OpSite(op, cotangents), {}
+        for slot in (slot for slot in wanted if slot.array.size):
+            if scale and scale != 1 and slot in real:
+                share = _share_lost(widen(real[slot]) * scale, widen(gradients[slot]))
+                if share > NOTABLE_UNDERFLOW:
+                    lost[slot] = self._note(incidents.underflow(op, slot, share), slot)
+            match ruling := site.ruling(slot, gradients.get(slot), self._directions):
+                case Pass():
+                    sound[slot] = replace(ruling, terms=ruling.terms / scale if scale else 0.0)
+                    if ruling.error > coarsest(site.eps):
+                        detail = f"Rounding costs its gradient {ruling.error:.0%} at these values."
+                        fix = "Compute this op in a wider dtype."
+                        self._note(incidents.at(op, "rounding", detail, fix), slot)
+                case Gap():
+                    fault = self._note(incidents.wrong(op, slot, ruling), slot)
+                    fault.script = self._script(op, slot, ruling)
+                case Doubt(reason):
+                    detail = f"{reason[0].upper()}{reason[1:]}."
+                    self._note(incidents.at(op, "undecided", detail), slot)
+            if not isinstance(op, Composite) and self.is_on_trial(op):
+                along = Along.of(site, slot, gradients.get(slot))
+                self._trials += trial_of(self.live, site, along, ruling)
+        return sound, lost
+
+    def _telling(self, op: Operation, received: Sequence[Incoming]) -> tuple[Results, float]:
+        """Cotangents under which a fault would show, and their ratio to the real ones, or 0."""
+        cotangents = [incoming.gradient for incoming in received]
+        sizes = [incoming.size for incoming in received]
+        if not 0 < sum(sizes) < np.inf:
+            rng = self._directions.rng
+            return [g if g is None else draw_like(g, rng).astype(g.dtype) for g in cotangents], 0.0
+        dtypes = (slot.dtype for slot in (*op.inputs, *op.outputs) if slot.dtype is not None)
+        tiny = max(float(ml_dtypes.finfo(dtype).tiny) for dtype in dtypes)
+        typical = sum(sizes) / np.sqrt(sum(g.size for g in cotangents if g is not None))
+        if typical > np.sqrt(tiny):
+            return cotangents, 1.0
+        largest = max(float(np.abs(widen(g)).max(initial=0)) for g in cotangents if g is not None)
+        scale = max(2.0 ** -np.ceil(np.log2(largest)), 1.0)
+        return [g if g is None else (widen(g) * scale).astype(g.dtype) for g in cotangents], scale
+
+    def _cause(
+        self,
+        op: Operation,
+        slot: Slot,
+        result: Incoming,
+        received: Sequence[Incoming],
+        inherited: Incident | None,
+        born: Incident | None,
+    ) -> Incident | None:
+        """Why this gradient is None, zero or not finite. It is reported if it reaches a weight."""
+        if np.isfinite(result.size):
+            if not any(incoming.size for incoming in received):
+                return inherited
+            return born or incidents.vanished(op, slot, is_none=result.gradient is None)
+        if inherited and inherited.kind == "nonfinite":
+            return inherited
+        if maker := self._spoiler(op):
+            return incidents.not_finite_forward(maker)
+        assert result.gradient is not None
+        gradient = widen(result.gradient)
+        index = tuple(np.argwhere(~np.isfinite(gradient))[0].tolist()) if gradient.ndim else ()
+        seeds = [a.gradient for a in received if a.gradient is not None]
+        unweighed = all(g.shape == gradient.shape and g[index] == 0 for g in seeds)
+        at = widen(slot.array)[index]
+        entry = f" where that is “{at:.6g}”" if at and np.isfinite(at) else f" where that is {at:g}"
+        value = float(np.abs(gradient[index]))
+        fault = incidents.not_finite(op, slot, value, entry, unweighed=unweighed)
+        direction = np.asarray(~np.isfinite(gradient), gradient.dtype)
+        cotangents = [incoming.gradient for incoming in received]
+        gap = Gap("rule", np.inf, Slope(2.0**-20, np.zeros(1), 0.0), direction, cotangents)
+        fault.script = self._script(op, slot, gap)
+        return fault
+
+    def _spoiler(self, op: Operation) -> Operation | None:
+        """The op at which a value that is not finite was born, if one enters this op."""
+
+        def spoiled(op: Operation) -> Operation | None:
+            floats = (x for x in op.inputs if x.dtype is not None and x in self._makers)
+            return next((self._makers[x] for x in floats if not np.isfinite(x.array).all()), None)
+
+        found = None
+        while maker := spoiled(found or op):
+            found = maker
+        return found
+
+    def _judge_span(self, span: Operation) -> None:
+        """Each op of a function may take a fair slope at its kink, and their sum be wrong."""
+        received = [self._pending.get(slot, Incoming()) for slot in span.outputs]
+        wanted = [slot for slot in span.inputs if slot in self._feeds and slot.dtype is not None]
+        if not wanted or all(a.gradient is None for a in received) or self.budget.is_over:
+            return
+        first = len(self.incidents)
+        try:
+            gradients = span.pull([incoming.gradient for incoming in received], wanted)
+        except Exception:
+            return  # The op at fault is about to raise by itself.
+        self._judged(span, received, wanted, gradients)
+        # Its ops are each judged too, so a doubt about the whole leaves nothing unchecked.
+        self.incidents[first:] = [x for x in self.incidents[first:] if x.kind == "wrong"]
+        self._note_op(span, wanted, 0.0, [], first, is_span=True)
+
+    def _script(self, op: Operation, slot: Slot, gap: Gap) -> OpScript | None:
+        place = op.name, op.origin.file, op.origin.line
+        if place in self._scripted or len(self._scripted) >= _MOST_SCRIPTS:
+            return None
+        self._scripted.add(place)
+        return script_of(self.live, op, slot, gap)
+
+    def _note(self, incident: Incident, *slots: Slot) -> Incident:
+        for slot in slots:
+            incident.sources |= self._feeds[slot]
+        self.incidents.append(incident)
+        return incident
+
+    def _note_op(
+        self,
+        op: Operation,
+        wanted: Sequence[Slot],
+        size: float,
+        rulings: Sequence[Pass],
+        first: int,
+        causes: Sequence[Incident] = (),
+        *,
+        is_span: bool = False,
+    ) -> None:
+        seen = [*self.incidents[first:], *causes]
+        judged = JudgedOp(
+            op=op.name,
+            origin=op.origin,
+            dtypes=frozenset(str(slot.dtype) for slot in wanted),
+            positions=[] if isinstance(op, Composite) else [*map(op.inputs.index, wanted)],
+            is_twice=bool(op.origin.derives) or op.name in self._derived,
+            is_span=is_span,
+            sources=reduce(or_, (self._feeds[slot] for slot in wanted)),
+            size=size,
+            rulings=rulings,
+            incidents=seen,
+            traits={x.how for x in seen} | traits_of(op) if seen else (),
+            trials=self._trials,
+        )
+        self.judged_ops.append(judged)
+        self._trials = []
+
+
+class _Opaque(Exception):
+    pass
+
+
+def _has_floats(slots: Sequence[Slot]) -> bool:
+    return any(slot.dtype is not None for slot in slots)
+
+
+def _share_lost(real: Array, scaled: Array) -> float:
+    size = length(scaled)
+    return min(length(real - scaled) / size, 1.0) if 0 < size < np.inf else 0.0

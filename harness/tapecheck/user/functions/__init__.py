@@ -1,1 +1,0 @@
-"""A TensorFlow or JAX function, seen as a map between NumPy arrays."""

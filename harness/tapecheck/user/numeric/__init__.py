@@ -1,1 +1,0 @@
-"""Judging a gradient by differences of the function's own forward pass."""
