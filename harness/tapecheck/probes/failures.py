@@ -1,16 +1,18 @@
-"""A ruling against a probe, as a failure: its cause, its words and its reproducer."""
+"""A probe once it is judged, and if it fails: its cause, its words and its reproducer."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from textwrap import shorten
-from typing import assert_never
+from typing import Any, Literal, Self, assert_never
 
 import numpy as np
 
 from tapecheck.core.arrays import Array, entries, literal, numpy_dtype, widened
 from tapecheck.core.causes import Cause, raising
+from tapecheck.core.process_failure import process_failure
 from tapecheck.core.showing import show, show_outcome
-from tapecheck.core.verdict import Failure, Kind, Reproducer
+from tapecheck.core.verdict import MILD_KINDS, Failure, Kind, Reproducer, Verdict
 from tapecheck.ops.row import spell
 from tapecheck.probes.data import Probe
 from tapecheck.probes.differences.rule import BASIS as DIFFERENCES
@@ -26,7 +28,7 @@ from tapecheck.probes.referee.result import (
     WrongValue,
 )
 from tapecheck.probes.traits import call_traits, dtype_trait, input_class, input_rarity
-from tapecheck.script import Raised, Script, Value
+from tapecheck.script import Crashed, Misplaced, Raised, Script, TimedOut, Value
 
 _LIMITS = (
     "Limits of one-sided difference quotients of the op's forward definition, in ball arithmetic "
@@ -45,7 +47,55 @@ _DEFINITION = (
     "The input is ordinary: a few roundings of it barely move the value."
 )
 _MOST_SHOWN = 16
-_KINDS: dict[str, Kind] = {"nonfinite": "nonfinite", "accuracy": "accuracy"}
+_KINDS: dict[str, Kind] = {
+    "nonfinite": "nonfinite",
+    "accuracy": "accuracy",
+    "convention": "convention",
+}
+
+
+@dataclass(frozen=True)
+class Judged:
+    """What came of the result of one way. A second-order probe has two such results."""
+
+    probe: Probe
+    way: DiffMethod
+    status: Literal["pass", "fail", "inconclusive", "unsupported"]
+    reason: str = ""
+    failure: Failure | None = None
+    symptom: str = ""
+    """Of a failure: finer than its kind, as in `value`, `shape` or `raises-ValueError`."""
+    is_slight: bool = False
+    """Whether a wrong result is still within 1% of the true one."""
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict(
+            status=self.status,
+            reason=self.reason,
+            failure=self.failure,
+            op=self.probe.op,
+            dtype=self.probe.dtype,
+            order=self.way.order,
+            ops_run=int(self.way.order == 1),  # The op runs once, however many orders are judged.
+        )
+
+    @property
+    def cause(self) -> str:
+        return self.failure.cause if self.failure else ""
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether it makes sense to judge the next order."""
+        return self.status == "pass" or self.symptom == "accuracy"
+
+    @property
+    def is_grave(self) -> bool:
+        return self.failure is not None and self.failure.kind not in MILD_KINDS
+
+    def amended(self, **changes: Any) -> Self:
+        """With these fields of its failure changed, if it has one."""
+        return replace(self, failure=self.failure and replace(self.failure, **changes))
 
 
 def cause_of(probe: Probe, way: DiffMethod, symptom: str) -> Cause:
@@ -56,9 +106,6 @@ def cause_of(probe: Probe, way: DiffMethod, symptom: str) -> Cause:
     """
     if symptom in ("accuracy", "convention"):
         return Cause(probe.op, symptom)
-    if symptom == "widened":
-        # It comes of a library's rules of promotion, which all of its ops share.
-        return Cause("derivative", symptom)
     if way.name == "jacobian" and symptom.startswith("raises") and has_empty_output(probe):
         # Vectorising over no rows breaks in a different place for each op, and is no op's fault.
         return Cause(way.name, "raises", what="empty-output")
@@ -106,6 +153,10 @@ def _numbers(array: Array) -> str:
     return show(array) if array.size > _MOST_SHOWN or not array.size else entries(array)
 
 
+def _form(array: Array) -> str:
+    return f"{array.dtype.name}{list(array.shape)}"
+
+
 def _words(raised: Raised) -> str:
     return " ".join(raised.headline.split())[:200].rstrip(".")
 
@@ -135,135 +186,115 @@ class FailureBuilder:
     script: Script
     ran: DiffMethod | None
 
-    def failure(
+    def _fails(
         self,
-        kind: Kind,
         symptom: str,
         what: str,
         expected: str,
         observed: str,
-        *,
-        assertion: str = "",
+        assertions: Sequence[str] = (),
         basis: str = "",
-    ) -> Failure:
+    ) -> Judged:
         probe = self.probe
         weighted = " with the script's weights" if probe.seed or probe.exponent else ""
-        return Failure(
-            kind=kind,
+        failure = Failure(
+            kind="raises" if symptom.startswith("raises") else _KINDS.get(symptom, "wrong"),
             cause=str(cause_of(probe, self.way, symptom)),
             summary=f"{_place(probe)}: the {self.way.phrase}{weighted} {what}.",
             expected=expected,
             observed=observed,
             basis=basis or (_LIMITS if probe.row.exact else DIFFERENCES),
-            reproducer=self.reproducer(assertion),
+            reproducer=self._reproducer(assertions),
             op=probe.op,
             dtype=probe.dtype,
             order=self.way.order,
             oddness=input_rarity(probe),
         )
+        return Judged(probe, self.way, "fail", failure=failure, symptom=symptom)
 
-    def reproducer(self, assertion: str = "") -> Reproducer:
+    def _reproducer(self, assertions: Sequence[str] = ()) -> Reproducer:
         inputs = inputs_for(self.probe, self.ran.name if self.ran else None)
-        return Reproducer(self.script.source, inputs, assertion)
+        return Reproducer(self.script.source, inputs, "\n".join(assertions))
 
-    def raises(self, raised: Raised, truth: list[Array] | None) -> Failure:
-        return self.failure(
-            "raises",
-            raising(raised.types[0]),
-            f"raises {raised.types[0]} after a good forward pass: {_words(raised)}",
-            "a gradient" if truth is None else ", ".join(map(_numbers, truth)),
-            show_outcome(raised),
-        )
+    def no_answer(self, outcome: Crashed | TimedOut | Misplaced) -> Judged:
+        probe, way = self.probe, self.way
+        if isinstance(outcome, Misplaced):
+            return Judged(probe, way, "unsupported", outcome.why)
+        failure = process_failure(outcome, self._reproducer(), probe.op)
+        cause = str(cause_of(probe, way, failure.kind))
+        failure = replace(failure, cause=cause, op=probe.op, dtype=probe.dtype, order=way.order)
+        return Judged(probe, way, "fail", failure=failure, symptom=failure.kind)
 
-    def raises_in_the_call(self, raised: Raised) -> Failure:
-        return self._of_value(
-            "raises",
-            f"the op itself raises {raised.types[0]}: {_words(raised)}",
-            "a value",
-            show_outcome(raised),
-            symptom=raising(raised.types[0]),
-            basis="The op has a value there, and this exception is no way of declining the call.",
-        )
+    def raises(self, raised: Raised, truth: list[Array] | None) -> Judged:
+        what = f"raises {raised.types[0]} after a good forward pass: {_words(raised)}"
+        expected = "a gradient" if truth is None else ", ".join(map(_numbers, truth))
+        return self._fails(raising(raised.types[0]), what, expected, show_outcome(raised))
 
-    def about_value(self, ruling: Malformed | WrongValue, outputs: list[Value]) -> Failure:
+    def raises_in_the_call(self, raised: Raised) -> Judged:
+        symptom = raising(raised.types[0])
+        what = f"the op itself raises {raised.types[0]}: {_words(raised)}"
+        basis = "The op has a value there, and this exception is no way of declining the call."
+        judged = self._fails(symptom, what, "a value", show_outcome(raised), basis=basis)
+        return self._of_the_op(judged, what, symptom)
+
+    def about_value(self, ruling: Malformed | WrongValue, outputs: list[Value]) -> Judged:
         if isinstance(ruling, Malformed):
             return self._malformed(ruling, outputs)
         true, allowed, found = ruling.expected, ruling.allowed, outputs[ruling.part]
         place = f"output {ruling.part} " if len(outputs) > 1 else ""
         lines = [f"found = np.asarray(result[0][{ruling.part}])"]
         is_wrong = ~(np.abs(widened(found) - true) <= allowed) & ~np.isnan(true)
-        kind: Kind = "wrong" if np.isfinite(found[is_wrong]).all() else "nonfinite"
+        kind = "wrong" if np.isfinite(found[is_wrong]).all() else "nonfinite"
         if true.size > _MOST_SHOWN:
             at = tuple(np.argwhere(is_wrong)[0].tolist())
             true, allowed, found = (np.asarray(array[at]) for array in (true, allowed, found))
             place, lines = f"{place}at {list(at)} ".lstrip(), [f"{lines[0]}{list(at)}"]
         expected, observed = _expected(true), _numbers(found)
-        return self._of_value(
-            kind,
-            f"the value is wrong: {place or 'it '}is {observed}, expected {expected}",
-            expected,
-            observed,
-            assertion="\n".join(lines + _closeness(true, allowed)),
-        )
+        what = f"{place or 'it '}is {observed}"
+        lines += _closeness(true, allowed)
+        return self._wrong_value(kind, what, expected, observed, lines, _DEFINITION)
 
-    def spoiled_value(self, outputs: list[Value]) -> Failure:
+    def spoiled_value(self, outputs: list[Value]) -> Judged:
         """For an op without a definition."""
         lines = [
             f"assert len(result[0]) == {self.probe.row.outputs}, result",
             "found = [np.asarray(y) for y in result[0]]",
             'assert all(y.dtype.kind not in "OSU" and np.isfinite(y).all() for y in found), found',
         ]
-        return self._of_value(
-            "nonfinite" if all(isinstance(y, np.ndarray) for y in outputs) else "wrong",
-            f"the value is wrong: it is {show(outputs)}, expected finite tensors",
-            "finite tensors",
-            show(outputs),
-            assertion="\n".join(lines),
-            basis="The op has no definition here, but gives tensors, finite at its plainest input.",
-        )
+        kind = "nonfinite" if all(isinstance(y, np.ndarray) for y in outputs) else "wrong"
+        basis = "The op has no definition here, but gives tensors, finite at its plainest input."
+        shown = show(outputs)
+        return self._wrong_value(kind, f"it is {shown}", "finite tensors", shown, lines, basis)
 
-    def _malformed(self, ruling: Malformed, outputs: list[Value]) -> Failure:
+    def _malformed(self, ruling: Malformed, outputs: list[Value]) -> Judged:
         expected = ", ".join(f"a tensor of shape {shape}" for shape in ruling.shapes)
-        observed = ", ".join(
-            f"{y.dtype.name}{list(y.shape)}" if isinstance(y, np.ndarray) else show(y)
-            for y in outputs
-        )
+        forms = (_form(y) if isinstance(y, np.ndarray) else show(y) for y in outputs)
+        observed = ", ".join(forms) or "nothing"
         lines = [
             'assert all(hasattr(y, "numpy") or hasattr(y, "__array__") for y in result[0]), result',
             "found = [np.asarray(y) for y in result[0]]",
             'assert not any(y.dtype.kind in "OSU" for y in found), found',
             f"assert [y.shape for y in found] == {ruling.shapes}, found",
         ]
-        return self._of_value(
-            "wrong",
-            f"the value is wrong: it is {observed or 'nothing'}, expected {expected}",
-            expected,
-            observed or "nothing",
-            assertion="\n".join(lines),
-            basis="The op's forward definition gives arrays of these shapes.",
-        )
+        basis = "The op's forward definition gives arrays of these shapes."
+        return self._wrong_value("wrong", f"it is {observed}", expected, observed, lines, basis)
 
-    def _of_value(
-        self,
-        kind: Kind,
-        what: str,
-        expected: str,
-        observed: str,
-        *,
-        symptom: str = "",
-        assertion: str = "",
-        basis: str = _DEFINITION,
-    ) -> Failure:
-        return replace(
-            self.failure(kind, symptom, what, expected, observed, assertion=assertion, basis=basis),
-            cause=str(cause_of_value(self.probe, symptom)),
-            summary=f"{_place(self.probe)}: {what}.",
-            order=0,
-        )
+    def _wrong_value(
+        self, kind: str, what: str, expected: str, observed: str, lines: list[str], basis: str
+    ) -> Judged:
+        """It is counted at the first order, which it keeps from being judged."""
+        what = f"the value is wrong: {what}, expected {expected}"
+        judged = self._of_the_op(self._fails(kind, what, expected, observed, lines, basis), what)
+        return replace(judged, way=self.way.first_order, symptom="value")
+
+    def _of_the_op(self, judged: Judged, what: str, symptom: str = "") -> Judged:
+        """The fault is in the forward pass, so its cause and its words name no derivative."""
+        cause = str(cause_of_value(self.probe, symptom))
+        return judged.amended(cause=cause, summary=f"{_place(self.probe)}: {what}.", order=0)
 
     def about(
         self, ruling: Differs | OutsideSlopes | Unbalanced | Convention, found: list[Array | None]
-    ) -> Failure:
+    ) -> Judged:
         match ruling:
             case Differs():
                 return self._differs(ruling, found[ruling.part])
@@ -281,37 +312,33 @@ class FailureBuilder:
             return f"for {self.probe.sources[part]} "
         return f"(part {part}) " if part else ""
 
-    def _differs(self, ruling: Differs, found: Array | None) -> Failure:
+    def _differs(self, ruling: Differs, found: Array | None) -> Judged:
         lines = [f"found = result[{self.way.order}][{ruling.part}]"]
-        symptom: str = ruling.symptom
-        if ruling.symptom in ("shape", "dtype"):
+        symptom, basis = ruling.symptom, ""
+        if symptom in ("shape", "dtype"):
             assert found is not None
-            expected = f"{ruling.dtype}{list(ruling.expected.shape)}"
-            observed = f"{found.dtype.name}{list(found.shape)}"
-            form = (ruling.dtype, ruling.expected.shape)
+            expected, observed = f"{ruling.dtype}{list(ruling.expected.shape)}", _form(found)
             lines += [
                 "form = (np.asarray(found).dtype.name, np.asarray(found).shape)",
-                f"assert form == {form}, form",
+                f"assert form == {(ruling.dtype, ruling.expected.shape)}, form",
             ]
-            if symptom == "dtype" and found.itemsize > numpy_dtype(ruling.dtype).itemsize:
-                symptom = "widened"
             basis = "A derivative has the shape and dtype of the tensor that it belongs to."
         else:
             expected = _expected(ruling.expected)
-            observed = "None" if found is None else _numbers(found)
+            observed = _all([found])
             lines += _closeness(ruling.expected, ruling.allowed)
-            basis = ""
-        return self.failure(
-            _KINDS.get(ruling.symptom, "wrong"),
-            symptom,
-            f"{self._of_part(ruling.part)}is {observed}, expected {expected}",
-            expected,
-            observed,
-            assertion="\n".join(lines),
-            basis=basis,
-        )
+        what = f"{self._of_part(ruling.part)}is {observed}, expected {expected}"
+        judged = self._fails(symptom, what, expected, observed, lines, basis)
+        if symptom == "wrong":
+            error = np.nanmax(np.abs(found - ruling.expected))
+            return replace(judged, is_slight=bool(error < np.nanmax(np.abs(ruling.expected)) / 100))
+        size = numpy_dtype(ruling.dtype).itemsize
+        if symptom == "dtype" and found is not None and found.itemsize > size:
+            # It comes of a library's rules of promotion, which all of its ops share.
+            return judged.amended(cause=str(Cause("derivative", "widened")))
+        return judged
 
-    def _outside(self, ruling: OutsideSlopes, found: list[Array | None]) -> Failure:
+    def _outside(self, ruling: OutsideSlopes, found: list[Array | None]) -> Judged:
         direction = ", ".join(map(_numbers, ruling.direction))
         expected = f"from {ruling.low:.4g} to {ruling.high:.4g} along {direction}"
         lines = [
@@ -320,17 +347,11 @@ class FailureBuilder:
             "slope = sum(np.vdot(d, np.asarray(g).astype(complex)).real for g, d in pairs)",
             f"assert {ruling.low!r} <= slope <= {ruling.high!r}, slope",
         ]
-        return self.failure(
-            "wrong",
-            "wrong",
-            f"is {_all(found)}, which is no subgradient: it should be {expected}",
-            expected,
-            _all(found),
-            assertion="\n".join(lines),
-            basis=f"When equal inputs move together, these are the two sides' slopes. {_LIMITS}",
-        )
+        what = f"is {_all(found)}, which is no subgradient: it should be {expected}"
+        basis = f"When equal inputs move together, these are the two sides' slopes. {_LIMITS}"
+        return self._fails("wrong", what, expected, _all(found), lines, basis)
 
-    def _unbalanced(self, ruling: Unbalanced) -> Failure:
+    def _unbalanced(self, ruling: Unbalanced) -> Judged:
         lines = [
             f"direction = {literal(arrays_of(self.probe).directions[ruling.part])}",
             f"found = result[1][{ruling.part}]",
@@ -338,17 +359,11 @@ class FailureBuilder:
             f"assert abs(slope - {ruling.expected!r}) <= {ruling.allowed!r}, slope",
         ]
         expected, observed = f"{ruling.expected:.10g}", f"{ruling.found:.10g}"
-        return self.failure(
-            "wrong",
-            "wrong",
-            f"{self._of_part(ruling.part)}is {observed} along one direction, expected {expected}",
-            expected,
-            observed,
-            assertion="\n".join(lines),
-            basis=_ONE_QUOTIENT if self.probe.row.curved else _EXACT_CHANGE,
-        )
+        what = f"{self._of_part(ruling.part)}is {observed} along one direction, expected {expected}"
+        basis = _ONE_QUOTIENT if self.probe.row.curved else _EXACT_CHANGE
+        return self._fails("wrong", what, expected, observed, lines, basis)
 
-    def _convention(self, why: str, found: list[Array | None]) -> Failure:
+    def _convention(self, why: str, found: list[Array | None]) -> Judged:
         choice = [np.zeros(()) if array is None else widened(array) for array in found]
         lines = [
             "# No answer is the right one. This fails for as long as the same one is given.",
@@ -358,14 +373,8 @@ class FailureBuilder:
             "same = [np.allclose(g, c, rtol=0.01, equal_nan=True) for g, c in zip(found, choice)]",
             'assert not all(same), f"the convention is {found}"',
         ]
-        return self.failure(
-            "convention",
-            "convention",
-            f"is {_all(found)} by convention: {why}",
-            "no single value",
-            _all(found),
-            assertion="\n".join(lines),
-        )
+        what = f"is {_all(found)} by convention: {why}"
+        return self._fails("convention", what, "no single value", _all(found), lines)
 
 
 def _all(found: list[Array | None]) -> str:

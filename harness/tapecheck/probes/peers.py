@@ -9,9 +9,8 @@ import numpy as np
 
 from tapecheck.core.arrays import widened
 from tapecheck.core.showing import show
-from tapecheck.core.verdict import Verdict
 from tapecheck.probes.data import Probe
-from tapecheck.probes.failures import FailureBuilder, cause_of_value
+from tapecheck.probes.failures import FailureBuilder, Judged, cause_of_value
 from tapecheck.probes.methods import METHODS
 from tapecheck.probes.printer import inputs_for, script_for
 from tapecheck.probes.referee.result import Convention, WrongValue
@@ -24,31 +23,29 @@ _BASIS = "The op has no definition here, but {} gives this for the same call. On
 _OUTVOTED = "The op has no definition here, but {} agree on this. So {} is the odd one out."
 
 
-def beside_peers(builder: FailureBuilder, verdict: Verdict, result: Value, host: Host) -> Verdict:
+def beside_peers(builder: FailureBuilder, judged: Judged, result: Value, host: Host) -> Judged:
     """The verdict on a first derivative, once the peers have had their say."""
-    probe, failure = builder.probe, verdict.failure
-    is_convention = failure is not None and failure.kind == "convention"
+    probe, failure = builder.probe, judged.failure
     is_compared = probe.row.exact is None and failure is None and not probe.row.random
     theirs: dict[str, Value] = {}
-    for peer in host.peers() if is_convention or is_compared else ():
+    for peer in host.peers() if judged.symptom == "convention" or is_compared else ():
         if isinstance(peer, str):
-            verdict = replace(verdict, reason=f"{verdict.reason} Not compared: {peer}".strip())
+            judged = replace(judged, reason=f"{judged.reason} Not compared: {peer}".strip())
         elif (given := _result_on(peer, probe)) is not None:
             theirs[peer.subject.name] = given
     if failure:
         shown = "".join(f" On {name} it is {show(given[1])}." for name, given in theirs.items())
-        return replace(verdict, failure=replace(failure, summary=failure.summary + shown))
+        return judged.amended(summary=failure.summary + shown)
     if not theirs or input_class(probe) in ("tiny", "huge", "ill-conditioned"):
-        return verdict  # There they may round apart, and nothing says by how much.
+        return judged  # There they may round apart, and nothing says by how much.
     # Values must agree where the op is smooth. Where they do, another slope is a convention.
-    if verdict.status == "pass":
-        return _on_values(builder, verdict, result[0], theirs, host.subject.name)
+    if judged.status == "pass":
+        return _on_values(builder, judged, result[0], theirs, host.subject.name)
     for name, given in theirs.items():
         if not _difference(result[0], given[0], probe) and _difference(result[1], given[1], probe):
             why = f"the op is not smooth there, and on {name} it is {show(given[1])}"
-            failure = builder.about(Convention(why), result[1])
-            return replace(verdict, status="fail", reason="", failure=failure)
-    return verdict
+            return builder.about(Convention(why), result[1])
+    return judged
 
 
 def _result_on(peer: Host, probe: Probe) -> Value:
@@ -60,8 +57,8 @@ def _result_on(peer: Host, probe: Probe) -> Value:
 
 
 def _on_values(
-    builder: FailureBuilder, verdict: Verdict, ours: Value, theirs: dict[str, Value], own: str
-) -> Verdict:
+    builder: FailureBuilder, judged: Judged, ours: Value, theirs: dict[str, Value], own: str
+) -> Judged:
     """A subject that is with the majority passes: the odd one's own run has the finding."""
     probe = builder.probe
     others = {
@@ -71,22 +68,21 @@ def _on_values(
         and np.shape(ours[wrong.part]) == wrong.expected.shape
     }
     if not others:
-        return verdict
+        return judged
     names, first = " and ".join(others), next(iter(others))
     if 2 * len(others) < 1 + len(theirs):
-        return replace(verdict, reason=f"{verdict.reason} The odd one out: {names}".strip())
+        return replace(judged, reason=f"{judged.reason} The odd one out: {names}".strip())
     is_outvoted = len(others) == len(theirs) > 1 and not any(
         _difference(given[0], theirs[first][0], probe) for given in theirs.values()
     )
-    failure = builder.about_value(others[first], ours)
+    wrong_value = builder.about_value(others[first], ours)
+    assert wrong_value.failure is not None
     named = names if is_outvoted else first
-    failure = replace(
-        failure,
+    return wrong_value.amended(
         cause=str(replace(cause_of_value(probe), way="peer-value")),
-        summary=failure.summary.replace("is wrong", f"differs from that on {named}"),
+        summary=wrong_value.failure.summary.replace("is wrong", f"differs from that on {named}"),
         basis=(_OUTVOTED if is_outvoted else _BASIS).format(named, own),
     )
-    return replace(verdict, status="fail", reason="", failure=failure)
 
 
 def _difference(found: Value, expected: Value, probe: Probe) -> WrongValue | None:

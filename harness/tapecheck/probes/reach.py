@@ -14,10 +14,11 @@ from tapecheck.core.reach import (
     reach_of,
 )
 from tapecheck.probes.data import Probe
+from tapecheck.probes.failures import Judged
 from tapecheck.probes.inputs import has_empty_output
 from tapecheck.probes.methods import METHODS, MethodName
 from tapecheck.probes.traits import call_traits
-from tapecheck.probes.trial import BAD_NUMBERS, Judged, examine, worst
+from tapecheck.probes.trial import BAD_NUMBERS, examine, worst
 from tapecheck.probes.values import are_finite, freeze, holding
 from tapecheck.subject.supervisor import Host
 
@@ -35,10 +36,10 @@ _WAYS: tuple[MethodName, ...] = ("gradient", "second", "forward", "jacobian")
 def reach_of_probe(probe: Probe, host: Host) -> Reach | None:
     """None if the probe does not fail again."""
     judged = worst(probe, host)
-    if judged.verdict.failure is None:
+    if judged.failure is None:
         return None
     probe = probe.but(way=judged.way.name)
-    own = _sighting(probe, judged)
+    own = _sighting(judged)
     trained = tuple(name for name in probe.sources if name not in _SELDOM_TRAINED)
     if judged.symptom == "timeout":  # Each replay would take the whole time limit.
         return reach_of([own], is_trained=bool(trained))
@@ -91,13 +92,11 @@ class _Replayer:
 
     def _failing(self, probes: list[Probe]) -> list[Sighting | None]:
         last = [results[-1] for results in examine(probes, self._host)]
-        return [
-            _sighting(probe, judged) if self._is_alike(probe, judged) else None
-            for probe, judged in zip(probes, last, strict=True)
-        ]
+        return [_sighting(judged) if self._is_alike(judged) else None for judged in last]
 
-    def _is_alike(self, probe: Probe, judged: Judged) -> bool:
-        return judged.way.name == probe.way and _family(judged.symptom) == _family(self._symptom)
+    def _is_alike(self, judged: Judged) -> bool:
+        is_own_way = judged.way.name == judged.probe.way
+        return is_own_way and _family(judged.symptom) == _family(self._symptom)
 
 
 def _family(symptom: str) -> str:
@@ -105,11 +104,12 @@ def _family(symptom: str) -> str:
     return "wrong" if symptom in BAD_NUMBERS else symptom.partition("-")[0]
 
 
-def _sighting(probe: Probe, judged: Judged) -> Sighting:
+def _sighting(judged: Judged) -> Sighting:
+    probe = judged.probe
     is_empty = "empty" in call_traits(probe.row, probe.form) or has_empty_output(probe)
     is_ordinary = not is_empty and all(are_ordinary(x.values) for x in probe.operands)
     is_mild = judged.symptom in ("none", "dtype") or _family(judged.symptom) == "raises"
-    return Sighting(probe.way, probe.dtype, is_ordinary, is_grave=not is_mild)
+    return Sighting(judged.way.name, probe.dtype, is_ordinary, is_grave=not is_mild)
 
 
 def _moves(probe: Probe) -> Iterator[list[Array]]:

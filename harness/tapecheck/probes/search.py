@@ -11,8 +11,8 @@ from tapecheck.probes.data import Probe
 from tapecheck.probes.methods import METHODS
 from tapecheck.probes.plan import Batch, draw_batch, survey
 from tapecheck.probes.printer import ProbePrinter, applies, expression
-from tapecheck.probes.shrinking import Shrinker, Witness
-from tapecheck.probes.trial import Judged, examine
+from tapecheck.probes.shrinking import Shrinker
+from tapecheck.probes.trial import examine
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host
 
@@ -102,24 +102,17 @@ def _try(probes: list[Probe], host: Host, shrinker: Shrinker, budget: SearchBudg
     pilot, *rest = probes
     results = examine([pilot], host)
     last = results[0][-1]
-    if last.verdict.status == "unsupported" or last.symptom.startswith("raises"):
+    if last.status == "unsupported" or last.symptom.startswith("raises"):
         has_first_order = len(results[0]) == 2
         rest = [probe.but(way=last.way.inner) for probe in rest] if has_first_order else []
     if rest:
         results += examine(rest, host)
 
-    causes: dict[str, str] = {}
-
-    def settled(probe: Probe, judged: Judged) -> Judged:
-        failure = judged.verdict.failure
-        if failure is None:
-            return judged
-        if failure.cause not in causes:
-            causes[failure.cause] = shrinker.settle(Witness(probe, judged))
-        failure = replace(failure, cause=causes[failure.cause])
-        return replace(judged, verdict=replace(judged.verdict, failure=failure))
-
-    for probe, verdicts in zip([pilot, *rest], results, strict=True):
+    causes: dict[str, str] = {}  # What each is called once it is shrunk.
+    for probe, orders in zip([pilot, *rest], results, strict=True):
         if budget.overdrawn:
             return
-        budget.record(probe, [settled(probe, judged).verdict for judged in verdicts])
+        for judged in orders:
+            if judged.failure and judged.cause not in causes:
+                causes[judged.cause] = shrinker.settle(judged)
+        budget.record(probe, [one.amended(cause=causes.get(one.cause)).verdict for one in orders])

@@ -6,18 +6,19 @@ from any probe of one defect, and it stops as soon as the cause is one that was 
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
 from tapecheck.core.arrays import Array, real_dtype
 from tapecheck.core.budget import Scope, SearchBudget
-from tapecheck.core.verdict import MILD_KINDS, Failure
 from tapecheck.ops.row import COMPLEX, Call
 from tapecheck.probes.data import Probe
 from tapecheck.probes.draws import is_drawable
+from tapecheck.probes.failures import Judged
 from tapecheck.probes.traits import call_traits, input_class, is_extreme
-from tapecheck.probes.trial import BAD_NUMBERS, Judged, with_curve, worst
+from tapecheck.probes.trial import BAD_NUMBERS, curve_of, worst
 from tapecheck.probes.values import (
     HUGE,
     TINY,
@@ -34,79 +35,60 @@ from tapecheck.subject.supervisor import Host
 _MOST_ENTRIES = 20
 
 
-@dataclass(frozen=True)
-class Witness:
-    probe: Probe
-    judged: Judged
-
-    @property
-    def failure(self) -> Failure:
-        assert self.judged.verdict.failure is not None
-        return self.judged.verdict.failure
-
-
 class Shrinker:
     def __init__(self, host: Host, scope: Scope, budget: SearchBudget) -> None:
         self._host, self._scope, self._budget = host, scope, budget
-        self._tried: dict[Probe, Judged] = {}
+        self._judged = cache(partial(worst, host=host))
 
-    def settle(self, witness: Witness) -> str:
+    def settle(self, witness: Judged) -> str:
         """Report the defects that a failing probe shows, if they are news. Gives one's cause."""
         witness = self._first(witness, [witness.probe.but(exponent=0)])
-        if witness.failure.kind in MILD_KINDS:
+        if not witness.is_grave:
             # Its cause is the op alone, so nothing is worth compiling, unless a failure of the
             # second order would take its place when the witness is replayed.
             if self._is_open(witness) and not self._again(witness, witness.probe):
-                witness = self._first(witness, [witness.probe.but(way=witness.judged.way.name)])
+                witness = self._first(witness, [witness.probe.but(way=witness.way.name)])
             return self._report(self._tidied(self._plainer(witness)))
         witness = self._after(self._plainer(witness), self._simpler_way)
-        if is_extreme(witness.probe) and witness.judged.symptom in BAD_NUMBERS:
+        if is_extreme(witness.probe) and witness.symptom in BAD_NUMBERS:
             # Nor does such a cause name a source or a dtype.
             witness = self._starker(self._after(witness, self._simpler_call))
             return self._report(self._tidied(witness))
         rest = (self._simpler_way, self._simpler_call, self._simpler_dtype, self._tidied)
         return min(self._report(self._after(one, *rest)) for one in self._by_source(witness))
 
-    def _after(self, witness: Witness, *steps: Callable[[Witness], Witness]) -> Witness:
+    def _after(self, witness: Judged, *steps: Callable[[Judged], Judged]) -> Judged:
         """A step that succeeds may free some operands, so they are made plainer again."""
         for step in steps:
             if (simpler := step(witness)) is not witness:
                 witness = self._plainer(simpler)
         return witness
 
-    def _report(self, witness: Witness) -> str:
-        failure = witness.failure
-        if self._budget.is_news(failure.cause):
-            failure = with_curve(failure, witness.probe, witness.judged.way, self._host)
-            self._budget.report(witness.probe, failure)
-        return failure.cause
+    def _report(self, witness: Judged) -> str:
+        if witness.failure and self._budget.is_news(witness.cause):
+            curve = curve_of(witness, self._host)
+            self._budget.report(witness.probe, replace(witness.failure, curve=curve))
+        return witness.cause
 
-    def _is_open(self, witness: Witness) -> bool:
-        return self._budget.is_news(witness.failure.cause) and self._budget.seconds_left > 0
+    def _is_open(self, witness: Judged) -> bool:
+        return self._budget.is_news(witness.cause) and self._budget.seconds_left > 0
 
-    def _judged(self, probe: Probe) -> Judged:
-        if probe not in self._tried:
-            self._tried[probe] = worst(probe, self._host)
-        return self._tried[probe]
-
-    def _again(self, witness: Witness, probe: Probe, *, loosely: bool = False) -> Witness | None:
+    def _again(self, witness: Judged, probe: Probe, *, loosely: bool = False) -> Judged | None:
         """The probe as a witness, if it fails as this one does."""
-        now, then = self._judged(probe), witness.judged
-        if {now.symptom, then.symptom} <= BAD_NUMBERS:
+        now = self._judged(probe)
+        if {now.symptom, witness.symptom} <= BAD_NUMBERS:
             # Where the first order is wrong at a plain point, nothing above it can be right.
-            if now.way.order < then.way.order and not input_class(probe):
-                return Witness(probe, now)
+            if now.way.order < witness.way.order and not input_class(probe):
+                return now
             is_alike = input_class(probe) in ("", input_class(witness.probe))
             loosely |= is_extreme(witness.probe) and is_alike
         else:
             # A rule that fails raises one type of exception when run, and another when traced.
-            loosely &= now.symptom.startswith("raises") and then.symptom.startswith("raises")
-        alike = loosely or now.symptom == then.symptom
-        return Witness(probe, now) if alike and now.way.order == then.way.order else None
+            loosely &= now.symptom.startswith("raises") and witness.symptom.startswith("raises")
+        alike = loosely or now.symptom == witness.symptom
+        return now if alike and now.way.order == witness.way.order else None
 
-    def _first(
-        self, witness: Witness, probes: Iterable[Probe], *, loosely: bool = False
-    ) -> Witness:
+    def _first(self, witness: Judged, probes: Iterable[Probe], *, loosely: bool = False) -> Judged:
         """The first probe before the witness's own that fails alike, or else the witness."""
         for probe in probes:
             if probe == witness.probe or not self._is_open(witness):
@@ -115,13 +97,13 @@ class Shrinker:
                 return simpler
         return witness
 
-    def _by_source(self, witness: Witness) -> list[Witness]:
+    def _by_source(self, witness: Judged) -> list[Judged]:
         """What fails for every source is one finding, whichever of them the probe was drawn with.
 
         But the first rows' causes name each source even then, and users' files hold those.
         """
         op = witness.probe.row
-        if witness.failure.order == 0:
+        if witness.failure and witness.failure.order == 0:
             return [witness]
         if op.moderate:
             witness = self._first(witness, [witness.probe.but(sources=op.names)])
@@ -129,19 +111,18 @@ class Shrinker:
         is_whole = op.moderate and len(narrowed) == len(witness.probe.sources)
         return [witness] if is_whole or not narrowed else narrowed
 
-    def _single_sources(self, witness: Witness) -> Iterator[Witness]:
+    def _single_sources(self, witness: Judged) -> Iterator[Judged]:
         """Each source that fails alone. One may have a known defect, and another a new one."""
         if len(witness.probe.sources) > 1 and self._is_open(witness):
             for name in witness.probe.sources:
                 if alone := self._again(witness, witness.probe.but(sources=(name,))):
                     yield self._plainer(alone)
 
-    def _simpler_way(self, witness: Witness) -> Witness:
-        way = witness.judged.way
-        names = (*way.simpler, way.name)
+    def _simpler_way(self, witness: Judged) -> Judged:
+        names = (*witness.way.simpler, witness.way.name)
         return self._first(witness, (witness.probe.but(way=name) for name in names), loosely=True)
 
-    def _simpler_call(self, witness: Witness) -> Witness:
+    def _simpler_call(self, witness: Judged) -> Judged:
         """Only to calls with no other oddity, lest one argument's defect pass for another's."""
         probe = witness.probe
         op, traits = probe.row, call_traits(probe.row, probe.form)
@@ -150,7 +131,7 @@ class Shrinker:
         calls.sort(key=lambda call: len(call_traits(op, call)))
         return self._first(witness, (moved for call in calls for moved in _in_call(probe, call)))
 
-    def _simpler_dtype(self, witness: Witness) -> Witness:
+    def _simpler_dtype(self, witness: Judged) -> Judged:
         probe = witness.probe
         if probe.is_large:
             return witness
@@ -163,22 +144,22 @@ class Shrinker:
             dtypes = [dtype for dtype in dtypes if dtype not in COMPLEX]
         return self._first(witness, (moved for d in dtypes for moved in _in_dtype(probe, d)))
 
-    def _starker(self, witness: Witness) -> Witness:
+    def _starker(self, witness: Judged) -> Judged:
         """An error in the eighth digit convinces nobody. Further out, cancellation takes all."""
-        if witness.judged.is_slight and self._is_open(witness):
+        if witness.is_slight and self._is_open(witness):
             for probe in _further_out(witness.probe):
                 other = self._again(witness, probe)
-                if other and not other.judged.is_slight:
+                if other and not other.is_slight:
                     return other
         return witness
 
-    def _tidied(self, witness: Witness) -> Witness:
+    def _tidied(self, witness: Judged) -> Judged:
         """Weights of 1 make the reported number the derivative itself."""
         if witness.probe.is_large:
             return witness
         return self._first(witness, [witness.probe.but(seed=0)])
 
-    def _plainer(self, witness: Witness) -> Witness:
+    def _plainer(self, witness: Judged) -> Judged:
         """Plain numbers for all operands, then for each, then for equal and single entries."""
         probe = witness.probe
         if probe.is_large:

@@ -2,29 +2,26 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
 import numpy as np
 
 from tapecheck.core.arrays import Array
-from tapecheck.core.causes import Cause, raising
-from tapecheck.core.process_failure import process_failure
-from tapecheck.core.verdict import MILD_KINDS, Curve, Failure, Verdict
+from tapecheck.core.causes import Cause
+from tapecheck.core.verdict import Curve, Verdict
 from tapecheck.ops.row import COMPLEX
 from tapecheck.probes.data import Probe
 from tapecheck.probes.differences.rule import DifferenceJudge
-from tapecheck.probes.differences.value import is_plainest, is_spoiled
-from tapecheck.probes.failures import FailureBuilder, cause_of
+from tapecheck.probes.failures import FailureBuilder, Judged
 from tapecheck.probes.limits import control_raises, limit_behind, takes_the_call
 from tapecheck.probes.methods import METHODS, DiffMethod
 from tapecheck.probes.peers import beside_peers
 from tapecheck.probes.printer import inputs_for, script_for
-from tapecheck.probes.referee.result import Agrees, Convention, Differs, Inconclusive, RefereeResult
+from tapecheck.probes.referee.result import Agrees, Inconclusive
 from tapecheck.probes.referee.rule import Referee
-from tapecheck.probes.referee.value import is_ordinary, judge_value
+from tapecheck.probes.referee.value import is_ordinary, is_spoiled, judge_value
 from tapecheck.probes.values import HUGE, TINY, freeze, holding
-from tapecheck.script import Crashed, Misplaced, Outcome, Raised, Returned, Script, TimedOut, Value
+from tapecheck.script import Outcome, Raised, Returned, Script, Value
 from tapecheck.subject.supervisor import Host
 
 _POINTS_EACH_SIDE = 12
@@ -32,52 +29,30 @@ _POINTS_EACH_SIDE = 12
 BAD_NUMBERS = frozenset({"wrong", "nonfinite", "none"})
 
 
-@dataclass(frozen=True)
-class Judged:
-    """The verdict on the result of one way. A second-order probe has two such results."""
-
-    verdict: Verdict
-    way: DiffMethod
-    symptom: str = ""
-    """Of a failure: finer than its kind, as in `value`, `shape` or `raises-ValueError`."""
-    is_slight: bool = False
-    """Whether a wrong result is still within 1% of the true one."""
-
-    @property
-    def is_sound(self) -> bool:
-        """Whether it makes sense to judge the next order."""
-        return self.verdict.status == "pass" or self.symptom == "accuracy"
-
-    @property
-    def is_grave(self) -> bool:
-        return self.verdict.failure is not None and self.verdict.failure.kind not in MILD_KINDS
-
-
 def try_probe(check: Probe, host: Host) -> Verdict:
     judged = worst(check, host)
-    if (failure := judged.verdict.failure) is None:
-        return judged.verdict
-    failure = replace(failure, cause=_plainest_cause(check, judged, host) or failure.cause)
-    return replace(judged.verdict, failure=with_curve(failure, check, judged.way, host))
+    judged = judged.amended(cause=_plainest_cause(judged, host) or judged.cause)
+    return judged.amended(curve=curve_of(judged, host)).verdict
 
 
-def _plainest_cause(probe: Probe, judged: Judged, host: Host) -> str | None:
+def _plainest_cause(judged: Judged, host: Host) -> str | None:
     """A stored probe is not shrunk. But what fails at any numbers is one finding, not one each."""
+    probe = judged.probe
     if not judged.is_grave or probe.is_large or judged.symptom in ("crash", "timeout"):
         return None
     for call in dict.fromkeys([probe.row.calls[0], probe.form]):
         if (usual := holding(probe, call=call)) == probe:
             break
         there = worst(usual, host)
-        if there.verdict.failure and (there.symptom, there.way) == (judged.symptom, judged.way):
-            return there.verdict.failure.cause
+        if (there.symptom, there.way) == (judged.symptom, judged.way):
+            return there.cause
     return None
 
 
 def worst(probe: Probe, host: Host) -> Judged:
     """A grave failure, else a mild one, else the verdict of the highest order."""
     [results] = examine([probe], host)
-    return max(reversed(results), key=lambda r: (r.is_grave, r.verdict.failure is not None))
+    return max(reversed(results), key=lambda r: (r.is_grave, r.failure is not None))
 
 
 def examine(probes: Sequence[Probe], host: Host) -> list[list[Judged]]:
@@ -85,7 +60,7 @@ def examine(probes: Sequence[Probe], host: Host) -> list[list[Judged]]:
     way = METHODS[probes[0].way]
     script = _script(probes[0], way, host)
     if isinstance(script, str):
-        return [[_without_failure(probe, way, "unsupported", script)] for probe in probes]
+        return [[Judged(probe, way, "unsupported", script)] for probe in probes]
     outcomes = host.run(script, [inputs_for(probe, way.name) for probe in probes])
     return [
         _judge(probe, way, script, outcome, host)
@@ -104,38 +79,15 @@ def _script(probe: Probe, way: DiffMethod | None, host: Host) -> Script | str:
     return f"lacks {', '.join(lacking)}" if lacking else script
 
 
-def _without_failure(
-    probe: Probe,
-    way: DiffMethod,
-    status: Literal["pass", "inconclusive", "unsupported"],
-    reason: str = "",
-) -> Judged:
-    # The op runs once, however many orders are judged.
-    runs = int(way.order == 1)
-    verdict = Verdict(
-        status=status, reason=reason, op=probe.op, dtype=probe.dtype, order=way.order, ops_run=runs
-    )
-    return Judged(verdict, way)
-
-
-def _failed(probe: Probe, way: DiffMethod, symptom: str, failure: Failure) -> Judged:
-    verdict = _without_failure(probe, way, "pass").verdict
-    return Judged(replace(verdict, status="fail", failure=failure), way, symptom)
-
-
 def _arrays(value: Value) -> list[Array | None]:
     return [None if item is None else np.asarray(item) for item in value]
 
 
 def _wrong_value(builder: FailureBuilder, outputs: list[Value]) -> Judged | None:
-    """It is counted at the first order, which it keeps from being judged."""
-    probe = builder.probe
-    if probe.row.exact is None:
-        failure = builder.spoiled_value(outputs) if is_spoiled(probe, outputs) else None
-    else:
-        ruling = judge_value(probe, outputs)
-        failure = builder.about_value(ruling, outputs) if ruling else None
-    return _failed(probe, builder.way.first_order, "value", failure) if failure else None
+    if builder.probe.row.exact is None:
+        return builder.spoiled_value(outputs) if is_spoiled(builder.probe, outputs) else None
+    ruling = judge_value(builder.probe, outputs)
+    return builder.about_value(ruling, outputs) if ruling else None
 
 
 def _referee(probe: Probe, outputs: list[Value], host: Host) -> Referee | DifferenceJudge:
@@ -149,7 +101,7 @@ def _judge(
     if isinstance(outcome, Raised):
         return _judge_raised(builder, outcome, host)
     if not isinstance(outcome, Returned):
-        return [_process_failure(builder, outcome)]
+        return [builder.no_answer(outcome)]
     if wrong := _wrong_value(builder, outcome.value[0]):
         return [wrong]
     referee = _referee(probe, outcome.value[0], host)
@@ -158,49 +110,23 @@ def _judge(
         found, of_step = _arrays(outcome.value[step.order]), replace(builder, way=step)
         match ruling := referee.judge(step, found):
             case Agrees():
-                results.append(_without_failure(probe, step, "pass"))
+                results.append(Judged(probe, step, "pass"))
             case Inconclusive(reason):
-                results.append(_without_failure(probe, step, "inconclusive", reason))
+                results.append(Judged(probe, step, "inconclusive", reason))
             case _:
-                mild = "convention" if isinstance(ruling, Convention) else "wrong"
-                symptom = ruling.symptom if isinstance(ruling, Differs) else mild
-                failed = _failed(probe, step, symptom, of_step.about(ruling, found))
-                results.append(replace(failed, is_slight=_is_slight(ruling, found)))
+                results.append(of_step.about(ruling, found))
         if step.order == 1 and host.subject.framework.peers:
-            results[-1] = _compared(of_step, results[-1], outcome.value, host)
+            results[-1] = beside_peers(of_step, results[-1], outcome.value, host)
         if not results[-1].is_sound:
             break
     return results
-
-
-def _compared(builder: FailureBuilder, judged: Judged, result: Value, host: Host) -> Judged:
-    verdict = beside_peers(builder, judged.verdict, result, host)
-    if judged.symptom or not verdict.failure:
-        return replace(judged, verdict=verdict)
-    return Judged(verdict, judged.way, "value" if verdict.failure.order == 0 else "convention")
-
-
-def _is_slight(ruling: RefereeResult, found: list[Array | None]) -> bool:
-    if not isinstance(ruling, Differs) or ruling.symptom != "wrong":
-        return False
-    error = np.abs(found[ruling.part] - ruling.expected)
-    return bool(np.nanmax(error) < np.nanmax(np.abs(ruling.expected)) / 100)
-
-
-def _process_failure(builder: FailureBuilder, outcome: Crashed | TimedOut | Misplaced) -> Judged:
-    probe, way = builder.probe, builder.way
-    if isinstance(outcome, Misplaced):
-        return _without_failure(probe, way, "unsupported", outcome.why)
-    failure = process_failure(outcome, builder.reproducer(), probe.op)
-    cause = str(cause_of(probe, way, failure.kind))
-    failure = replace(failure, cause=cause, op=probe.op, dtype=probe.dtype, order=way.order)
-    return _failed(probe, way, failure.kind, failure)
 
 
 def _judge_raised(builder: FailureBuilder, raised: Raised, host: Host) -> list[Judged]:
     """Find the step that raised: the forward pass, the first order or the second."""
     probe, way = builder.probe, builder.way
     below = examine([probe.but(way=way.inner)], host)[0] if way.inner else []
+    below = [replace(judged, probe=probe) for judged in below]
     # An internal error counts even where there is no second order to judge.
     if below and not below[-1].is_sound and (below[-1].is_grave or raised.kind != "device"):
         return below
@@ -211,7 +137,7 @@ def _judge_raised(builder: FailureBuilder, raised: Raised, host: Host) -> list[J
     if isinstance(forward, Raised):
         return [*below, _judge_rejected(of_forward, forward, host)]
     if not isinstance(forward, Returned):
-        return [*below, _process_failure(of_forward, forward)]
+        return [*below, of_forward.no_answer(forward)]
     if wrong := _wrong_value(of_forward, forward.value[0]):
         return [wrong]
     return [*below, _judge_derivative_raised(builder, raised, forward.value[0], host)]
@@ -223,37 +149,39 @@ def _judge_rejected(builder: FailureBuilder, raised: Raised, host: Host) -> Judg
     if raised.declines:
         reason = f"the forward pass raises {raised.types[0]}"
         if raised.kind == "refusal" or not takes_the_call(probe, host):
-            return _without_failure(probe, way, "unsupported", reason)
-        if not (is_ordinary if probe.row.exact else is_plainest)(probe):
-            return _without_failure(probe, way, "inconclusive", f"{reason} at an unusual input")
-    return _failed(probe, way, raising(raised.types[0]), builder.raises_in_the_call(raised))
+            return Judged(probe, way, "unsupported", reason)
+        if not is_ordinary(probe):
+            return Judged(probe, way, "inconclusive", f"{reason} at an unusual input")
+    return builder.raises_in_the_call(raised)
 
 
 def _judge_derivative_raised(
     builder: FailureBuilder, raised: Raised, outputs: list[Value], host: Host
 ) -> Judged:
-    probe, way, symptom = builder.probe, builder.way, raising(raised.types[0])
+    probe, way = builder.probe, builder.way
     if limit := limit_behind(raised, probe, outputs, host):
-        return _without_failure(probe, way, "unsupported", limit)
+        return Judged(probe, way, "unsupported", limit)
     for name in () if raised.kind == "device" else way.simpler[:1]:
         # This way is built on that one, and may hit the same limit without the words for it.
-        if (simpler := examine([probe.but(way=name)], host)[0][-1].verdict).status == "unsupported":
-            return _without_failure(probe, way, "unsupported", simpler.reason)
+        if (simpler := examine([probe.but(way=name)], host)[0][-1]).status == "unsupported":
+            return Judged(probe, way, "unsupported", simpler.reason)
     referee = _referee(probe, outputs, host)
     truth = referee.excuse_for_raising(way) or referee.truth(way)
     if isinstance(truth, Inconclusive) and raised.kind != "device":
-        return _without_failure(probe, way, "inconclusive", truth.reason)
-    failure = builder.raises(raised, None if isinstance(truth, Inconclusive) else truth)
+        return Judged(probe, way, "inconclusive", truth.reason)
+    judged = builder.raises(raised, None if isinstance(truth, Inconclusive) else truth)
     if not raised.declines and control_raises(raised, probe, host):
-        failure = replace(failure, cause=str(Cause(way.name, symptom, what="every-op")))
-    return _failed(probe, way, symptom, failure)
+        return judged.amended(cause=str(Cause(way.name, judged.symptom, what="every-op")))
+    return judged
 
 
-def with_curve(failure: Failure, probe: Probe, way: DiffMethod, host: Host) -> Failure:
-    """The failure with both derivatives around its point, if it is in a function of one number."""
+def curve_of(judged: Judged, host: Host) -> Curve | None:
+    """Both derivatives around a failure's point, if it is in a function of one number."""
+    probe, failure = judged.probe, judged.failure
     source = probe.operands[probe.positions[0]] if probe.operands else None
     if (
-        failure.kind not in ("wrong", "nonfinite", "accuracy")
+        failure is None
+        or failure.kind not in ("wrong", "nonfinite", "accuracy")
         or failure.order == 0
         or not probe.row.elementwise
         or probe.dtype in COMPLEX
@@ -261,7 +189,7 @@ def with_curve(failure: Failure, probe: Probe, way: DiffMethod, host: Host) -> F
         or source is None
         or any(operand.shape for operand in probe.operands)
     ):
-        return failure
+        return None
     at = float(source.values[0])
     reach = 1.0 if at == 0 or TINY <= abs(at) < HUGE else 0.75 * abs(at)
     operand = probe.row.operands[probe.positions[0]]
@@ -276,10 +204,10 @@ def with_curve(failure: Failure, probe: Probe, way: DiffMethod, host: Host) -> F
     assert isinstance(script, Script)
     outcomes = host.run(script, [inputs_for(near, probe.way) for near in neighbours])
     points = [
-        (float(near.operands[probe.positions[0]].values[0]), *_heights(near, way, outcome))
+        (float(near.operands[probe.positions[0]].values[0]), *_heights(near, judged.way, outcome))
         for near, outcome in zip(neighbours, outcomes, strict=True)
     ]
-    return replace(failure, curve=Curve(at, *zip(*points, strict=True))) if points else failure
+    return Curve(at, *zip(*points, strict=True)) if points else None
 
 
 def _heights(probe: Probe, way: DiffMethod, outcome: Outcome) -> tuple[float | None, float | None]:

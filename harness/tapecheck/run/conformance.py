@@ -11,7 +11,7 @@ from tapecheck.core.errors import UsageError
 from tapecheck.core.verdict import Failure
 from tapecheck.frameworks import parse_subject
 from tapecheck.probes.data import Probe
-from tapecheck.probes.shrinking import Shrinker, Witness
+from tapecheck.probes.shrinking import Shrinker
 from tapecheck.probes.trial import worst
 from tapecheck.run.corpus import try_witness
 from tapecheck.run.findings import finding_of
@@ -64,6 +64,6 @@ def _causes(example: TapeCheck | Probe, failure: Failure, host: Host) -> list[Fa
     """A probe's defect is known by what is left of it once it is shrunk."""
     if isinstance(example, Probe) and (judged := worst(example, host)).is_grave:
         budget = SearchBudget(seconds=math.inf, grace=0)
-        Shrinker(host, Scope(), budget).settle(Witness(example, judged))
+        Shrinker(host, Scope(), budget).settle(judged)
         return [found for _, found in budget.found]
     return [failure]

@@ -17,7 +17,7 @@ from tapecheck.probes.referee.disputes import disputed_outputs
 from tapecheck.probes.referee.large import large_values
 from tapecheck.probes.referee.neighbours import spread
 from tapecheck.probes.referee.result import Malformed, WrongValue
-from tapecheck.probes.values import coarsest_limits, is_matrix, limits, signed_shares
+from tapecheck.probes.values import coarsest_limits, holding, is_matrix, limits, signed_shares
 from tapecheck.script import Value
 
 _LEAST, _MOST = 1e-6, 1e4
@@ -46,8 +46,18 @@ def judge_value(probe: Probe, outputs: Sequence[Value]) -> Malformed | WrongValu
         return _first_wrong(probe, outputs, true, allowed)
 
 
+def is_spoiled(probe: Probe, outputs: Sequence[Value]) -> bool:
+    """Without a definition: whether the outputs are no tensors, or wrongly not finite."""
+    if len(outputs) != probe.row.outputs or not all(map(_is_tensor, outputs)):
+        return True
+    return not all(np.isfinite(y).all() for y in outputs) and is_ordinary(probe)
+
+
 def is_ordinary(probe: Probe) -> bool:
     """Whether every sound kernel has the value: far from any limit, edge, jump or pole."""
+    if probe.row.exact is None:
+        # Its row vouches for a finite value at the plainest operands, and at no others.
+        return probe == holding(probe)
     if probe.is_large:
         return True
     if not _has_ordinary_sizes(probe):

@@ -10,7 +10,7 @@ from tapecheck.probes.failures import cause_of
 from tapecheck.probes.methods import METHODS
 from tapecheck.probes.referee.tests.making import probe
 from tapecheck.probes.search import survey_visits, visit
-from tapecheck.probes.shrinking import Shrinker, Witness
+from tapecheck.probes.shrinking import Shrinker
 from tapecheck.probes.trial import try_probe, worst
 from tapecheck.subject.reproducer import reproduces
 from tapecheck.subject.supervisor import Host
@@ -31,7 +31,7 @@ def grave(budget):
 
 
 def settled(check, host):
-    witness = Witness(check, worst(check, host))
+    witness = worst(check, host)
     return Shrinker(host, Scope(), SearchBudget(seconds=600, grace=60)).settle(witness)
 
 
@@ -67,7 +67,7 @@ def test_a_rule_that_raises_has_one_cause_whatever_the_way_and_the_exception(way
 def test_a_slight_error_at_an_extreme_input_is_followed_until_it_is_plain_to_see(host_of):
     host, budget = host_of(PLANTED), SearchBudget(seconds=600, grace=60)
     check = probe("tanh", 1e-6)
-    Shrinker(host, Scope(), budget).settle(Witness(check, worst(check, host)))
+    Shrinker(host, Scope(), budget).settle(worst(check, host))
     ((_, failure),) = budget.found
     assert failure.cause == "tanh/order1/tiny"
     assert float(failure.observed) >= 1.01 * float(failure.expected)

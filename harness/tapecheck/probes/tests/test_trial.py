@@ -110,5 +110,5 @@ def test_the_script_of_a_bfloat16_scalar_fails_by_its_assertion(host_of):
     sound = Probe(op.name, op.calls[0].key, "bfloat16", "gradient", ("x",), operands)
     way, script = METHODS["gradient"], script_for(sound, "gradient", parse_subject("tf"))
     ruling = Differs("wrong", 0, np.array(5.0), np.array(0.1), "bfloat16")
-    failure = FailureBuilder(sound, way, script, way).about(ruling, [np.array(1.0)])
+    failure = FailureBuilder(sound, way, script, way).about(ruling, [np.array(1.0)]).failure
     assert reproduces(failure, host, fresh=False)
