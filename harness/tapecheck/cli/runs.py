@@ -6,17 +6,15 @@ import secrets
 import shlex
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from tapecheck.cli import options
 from tapecheck.cli.options import OUT, seconds_of, workers_of
 from tapecheck.core.errors import UsageError
-
-if TYPE_CHECKING:
-    from tapecheck.run.settings import Settings
 
 # Starting a worker and its subject takes as long as about this many checks.
 _CHECKS_WORTH_A_WORKER = 150
@@ -69,24 +67,30 @@ def check(
     from tapecheck.run.check import CheckRun
     from tapecheck.run.gate import obstacles
     from tapecheck.run.output import JOURNAL, prepare, write_all
-    from tapecheck.run.settings import Selection
+    from tapecheck.run.settings import Settings
     from tapecheck.run.totals import RunInfo
+    from tapecheck.subject.supervisor import Limits
 
     if update and not expect:
         raise UsageError("--update needs the file to write: add --expect FILE")
-    existing = None if update and expect and not expect.exists() else expect
-    settings = _settings(subject, ops, dtypes, fail_on, existing, no_known, timeout, memory)
-    settings.updates = update
-    selection = Selection(
-        paths=[str(path) for path in paths or []],
+    settings = Settings(
+        subjects=subject,
+        ops=ops,
+        dtypes=dtypes,
+        fail_on=fail_on,
+        expect=expect,
+        known=not no_known,
+        limits=Limits(seconds_of("--timeout", timeout), memory),
+        updates=update,
+        paths=paths,
         shipped=shipped or not paths,
-        families=family or [],
-        rules=rule or [],
-        standings=standing or [],
+        families=family,
+        rules=rule,
+        standings=standing,
         only=only,
     )
-    processes = workers_of(workers, settings.subjects)
-    run = CheckRun(settings, selection, RunInfo(_command()))
+    processes = workers_of(workers, subject or ())
+    run = CheckRun(settings, RunInfo(_command()))
     if workers == "auto":
         processes = min(processes, math.ceil(run.size / _CHECKS_WORTH_A_WORKER))
     prepare(out)
@@ -95,7 +99,7 @@ def check(
     if update and expect and not obstacles(results):
         changes = updating.update(expect, results, reason)
         remark(changes, f"Wrote {expect}." if changes else f"{expect} needed no change.")
-        results = run.held_to(expect)
+        results = run.regated()
     # A misspelt name makes a case unsupported, and its author must not take that for a pass.
     own = run.own
     skipped = [one for one in results.checks if one.status == "unsupported" and one.case in own]
@@ -141,44 +145,29 @@ def fuzz(
     os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache_folder() / "hypothesis"))
     from tapecheck.cli.summary import conclude
     from tapecheck.cli.terminal import FuzzDisplay
-    from tapecheck.run.fuzz.campaign import RunLimit
-    from tapecheck.run.fuzz.start import run_campaign
-    from tapecheck.run.suite import only_of
-    from tapecheck.run.totals import RunInfo
-
-    settings = _settings(subject, ops, dtypes, fail_on, expect, no_known, timeout, memory)
-    is_timed = duration is not None or examples is None
-    seconds = seconds_of("--time", duration or "1m") if is_timed else math.inf
-    limit = RunLimit(seconds, examples, only_of(only))
-    info = RunInfo(_command(), secrets.randbits(31) if seed is None else seed, began)
-    pool = scheduler or workers_of(workers, settings.subjects)
-    with FuzzDisplay(out) as display:
-        results = run_campaign(settings, limit, info, display, out, workers=pool)
-    raise typer.Exit(conclude(results, out))
-
-
-def _settings(
-    subjects: list[str] | None,
-    ops: list[str] | None,
-    dtypes: list[str] | None,
-    fail_on: list[str] | None,
-    expect: Path | None,
-    no_known: bool,
-    timeout: str,
-    memory: int,
-) -> "Settings":
+    from tapecheck.run.fuzz.campaign import run_campaign
     from tapecheck.run.settings import Settings
+    from tapecheck.run.totals import RunInfo
     from tapecheck.subject.supervisor import Limits
 
-    return Settings(
-        subjects=subjects or [],
-        ops=ops or [],
-        dtypes=dtypes or [],
-        fail_on=fail_on or [],
-        expect=str(expect) if expect else None,
+    settings = Settings(
+        subjects=subject,
+        ops=ops,
+        dtypes=dtypes,
+        fail_on=fail_on,
+        expect=expect,
         known=not no_known,
         limits=Limits(seconds_of("--timeout", timeout), memory),
+        only=only,
+        examples=examples,
     )
+    if duration is not None or examples is None:
+        settings.seconds = seconds_of("--time", duration or "1m")
+    info = RunInfo(_command(), secrets.randbits(31) if seed is None else seed, began)
+    pool = scheduler or workers_of(workers, subject or ())
+    with closing(FuzzDisplay(out)) as display:
+        results = run_campaign(settings, info, display, out, workers=pool)
+    raise typer.Exit(conclude(results, out))
 
 
 def _command() -> str:

@@ -90,10 +90,7 @@ class FuzzDisplay(Output):
         self._live = Live(console=self.console, transient=True, auto_refresh=False)
         self.is_interrupted = False
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._live.stop()
 
     def begin(self, line: str) -> None:

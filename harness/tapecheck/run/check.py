@@ -3,16 +3,13 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, as_completed
 from contextlib import closing
-from pathlib import Path
-
-from msgspec.structs import replace
 
 from tapecheck.core.results import Results
 from tapecheck.frameworks import parse_subject
 from tapecheck.probes.data import Probe
 from tapecheck.run.checking import CheckResult, CheckRunner, ResultCollector
 from tapecheck.run.processes import end_processes, process_pool
-from tapecheck.run.settings import RunConfig, Selection, Settings, checks_of
+from tapecheck.run.settings import RunConfig, Settings
 from tapecheck.run.suite import StoredCheck, shipped_by_id
 from tapecheck.run.totals import RunInfo
 from tapecheck.subject.environments import make_ready
@@ -22,11 +19,11 @@ _CHECKS_A_CHUNK = 10
 
 
 class CheckRun:
-    def __init__(self, settings: Settings, selection: Selection, info: RunInfo) -> None:
+    def __init__(self, settings: Settings, info: RunInfo) -> None:
         """Bad settings are refused here, before anything runs."""
-        self._settings, self._selection = settings, selection
+        self._settings = settings
         self._config = RunConfig(settings)
-        self._checks = checks_of(selection, self._config)
+        self._checks = self._config.stored_checks()
         self._collector = ResultCollector(self._checks, info)
         in_turn = sorted(enumerate(self._checks), key=lambda pair: _probed_op(pair[1]))
         self._places = {
@@ -48,15 +45,14 @@ class CheckRun:
                     collector.add(result)
                     on_progress(collector.done, total)
         except (KeyboardInterrupt, BrokenExecutor) as error:
-            why = (
-                "a worker died" if isinstance(error, BrokenExecutor) else "the run was interrupted"
-            )
+            has_died = isinstance(error, BrokenExecutor)
+            why = "a worker died" if has_died else "the run was interrupted"
             if missing := total - collector.done:
                 collector.problems.append(f"{missing} of {total} checks were not run: {why}")
         return collector.results(self._config)
 
     def _here(self) -> Generator[CheckResult | str]:
-        with closing(CheckRunner(self._config.limits)) as runner:
+        with closing(CheckRunner(self._settings.limits)) as runner:
             for subject, places in self._places.items():
                 yield from _each(runner, [self._checks[k] for k in places], subject)
 
@@ -68,7 +64,7 @@ class CheckRun:
         ]
         pool = process_pool(min(workers, max(1, len(chunks))))
         try:
-            futures = [pool.submit(_chunk, self._settings, self._selection, *one) for one in chunks]
+            futures = [pool.submit(_chunk, self._settings, *one) for one in chunks]
             for future in as_completed(futures):
                 yield from future.result()
         finally:
@@ -79,9 +75,9 @@ class CheckRun:
         """The ids of the checks that the user brought."""
         return {one.id for one in self._checks if shipped_by_id().get(one.id.lower()) is not one}
 
-    def held_to(self, path: Path) -> Results:
-        """The results of the run that was performed, under other expectations."""
-        return self._collector.results(RunConfig(replace(self._settings, expect=str(path))))
+    def regated(self) -> Results:
+        """Of the run that was performed, held to the expectations as they are now."""
+        return self._collector.results(RunConfig(self._settings))
 
 
 def _probed_op(check: StoredCheck) -> str:
@@ -105,10 +101,8 @@ _PREPARED: list[tuple[CheckRunner, list[StoredCheck]]] = []
 """A worker's own, made for its first chunk: a user's cases cannot travel between processes."""
 
 
-def _chunk(
-    settings: Settings, selection: Selection, places: list[int], subject: str
-) -> list[CheckResult | str]:
+def _chunk(settings: Settings, places: list[int], subject: str) -> list[CheckResult | str]:
     if not _PREPARED:
-        _PREPARED.append((CheckRunner(settings.limits), checks_of(selection, RunConfig(settings))))
+        _PREPARED.append((CheckRunner(settings.limits), RunConfig(settings).stored_checks()))
     [(runner, checks)] = _PREPARED
     return list(_each(runner, [checks[k] for k in places], subject))

@@ -1,34 +1,81 @@
-"""tapecheck's part in a pytest session: adding the items, and gathering what they send back."""
+"""tapecheck's part in a pytest session: an item for each check and subject, and their results."""
 
 import shlex
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import pytest
 
 from tapecheck.core.errors import UsageError
-from tapecheck.run.checking import CheckResult, ResultCollector
+from tapecheck.run.checking import CheckResult, CheckRunner, ResultCollector
 from tapecheck.run.gate import obstacles
-from tapecheck.run.items import CheckItem, Checks
 from tapecheck.run.output import prepare, write_all
-from tapecheck.run.settings import RunConfig, Selection, Settings, checks_of
+from tapecheck.run.settings import RunConfig, Settings
 from tapecheck.run.suite import StoredCheck
 from tapecheck.run.totals import RunInfo
+from tapecheck.subject.naming import Subject
 
 
-class Injector:
-    """Adds the checks to whatever pytest collects."""
+class Checks(pytest.Collector):
+    def __init__(self, *, plugin: "SessionPlugin", **node: Any) -> None:
+        super().__init__(**node)
+        self.plugin = plugin
 
-    def __init__(self, config: RunConfig, checks: list[StoredCheck]) -> None:
-        self._config, self._checks = config, checks
+    def collect(self) -> Iterator[pytest.Item]:
+        for subject in self.plugin.config.subjects:
+            for check in (check for check in self.plugin.checks if check.applies_to(subject)):
+                name = f"{check.id}[{subject.name}]"
+                yield CheckItem.from_parent(self, name=name, check=check, subject=subject)
+
+
+class CheckItem(pytest.Item):
+    def __init__(self, *, check: StoredCheck, subject: Subject, **node: Any) -> None:
+        super().__init__(**node)
+        self.check, self.subject = check, subject
+        self.result: CheckResult | None = None
+
+    def runtest(self) -> None:
+        assert isinstance(self.parent, Checks)
+        plugin = self.parent.plugin
+        self.result = plugin.runner.run(self.check, self.subject)
+        if self.result.not_run:
+            pytest.skip(self.result.not_run)  # The session fails for it, once.
+        record, finding, others = self.result.through_gate(self.check, plugin.config)
+        if record.problem:
+            script = f"\n\n{finding.source}" if finding else ""
+            pytest.fail(f"{self.name}: {record.problem}{script}", pytrace=False)
+        for other in others:
+            if other.status == "fail":
+                pytest.fail(f"{self.name}: {other.summary}\n\n{other.source}", pytrace=False)
+        if finding:
+            pytest.xfail(f"{record.status}: {finding.reason or finding.summary}")
+        if record.status != "pass":
+            pytest.skip(f"{record.status}: {record.reason}")
+
+    def reportinfo(self) -> tuple[str, int, str]:
+        return "tapecheck", 0, self.name
+
+
+class SessionPlugin:
+    """Adds the items, writes their results, and fails a session that could not have them."""
+
+    def __init__(self, settings: Settings, info: RunInfo, out: Path | None) -> None:
+        self.config, self._out = RunConfig(settings), out
+        self.checks = self.config.stored_checks()
+        if out:
+            prepare(out)
+        self.runner = CheckRunner(settings.limits)
+        self._collector = ResultCollector(self.checks, info)
+        self._obstacles: list[str] = []
+        self._remarks: list[str] = []
 
     @pytest.hookimpl(tryfirst=True)  # Before `-k` is applied.
     def pytest_collection_modifyitems(
         self, session: pytest.Session, items: list[pytest.Item]
     ) -> None:
-        names = {"name": "tapecheck", "nodeid": "tapecheck"}
-        checks = Checks.from_parent(session, **names, checks=self._checks, run_config=self._config)
+        checks = Checks.from_parent(session, name="tapecheck", nodeid="tapecheck", plugin=self)
         items.extend(session.genitems(checks))
 
     @pytest.hookimpl(wrapper=True)
@@ -41,15 +88,6 @@ class Injector:
             vars(report)["tapecheck"] = msgspec.json.encode(item.result).decode()
         return report
 
-
-class Closer:
-    """Gathers the items' results and writes them, and fails a session that could not have them."""
-
-    def __init__(self, collector: ResultCollector, config: RunConfig, out: Path | None) -> None:
-        self._collector, self._config, self._out = collector, config, out
-        self._obstacles: list[str] = []
-        self._remarks: list[str] = []
-
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if encoded := getattr(report, "tapecheck", None):
             self._collector.add(msgspec.json.decode(encoded, type=CheckResult))
@@ -58,9 +96,10 @@ class Closer:
             self._collector.add(f"{report.nodeid} could not be judged: {last_words}")
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if not self._collector.done:  # Only collected, or deselected on purpose.
+        # xdist's controller writes for its workers. And the checks may have been deselected.
+        if hasattr(session.config, "workerinput") or not self._collector.done:
             return
-        results = self._collector.results(self._config)
+        results = self._collector.results(self.config)
         self._obstacles, self._remarks = obstacles(results), results.remarks
         if self._out:
             try:
@@ -76,34 +115,24 @@ class Closer:
 
 
 def configure(config: pytest.Config) -> None:
-    out = Path(folder) if (folder := config.getoption("tapecheck_out")) else None
-    try:
-        settings, selection = _from_options(config)
-        run_config = RunConfig(settings)
-        checks = checks_of(selection, run_config)
-        if out:
-            prepare(out)
-    except UsageError as error:
-        raise pytest.UsageError(f"tapecheck: {error}") from None
-    config.pluginmanager.register(Injector(run_config, checks))
-    if not hasattr(config, "workerinput"):
-        info = RunInfo(shlex.join(["pytest", *config.invocation_params.args]))
-        config.pluginmanager.register(Closer(ResultCollector(checks, info), run_config, out))
-
-
-def _from_options(config: pytest.Config) -> tuple[Settings, Selection]:
     option = config.option
     settings = Settings(
         subjects=option.tapecheck_subject,
         ops=option.tapecheck_ops,
         dtypes=option.tapecheck_dtypes,
         fail_on=option.tapecheck_fail_on,
-        expect=option.tapecheck_expect,
+        expect=Path(option.tapecheck_expect) if option.tapecheck_expect else None,
         known=not option.tapecheck_no_known,
-    )
-    return settings, Selection(
-        paths=option.tapecheck_cases,
+        paths=list(map(Path, option.tapecheck_cases)),
         families=option.tapecheck_family,
         rules=option.tapecheck_rule,
         standings=option.tapecheck_standing,
     )
+    info = RunInfo(shlex.join(["pytest", *config.invocation_params.args]))
+    out = Path(option.tapecheck_out) if option.tapecheck_out else None
+    try:
+        plugin = SessionPlugin(settings, info, out)
+    except UsageError as error:
+        raise pytest.UsageError(f"tapecheck: {error}") from None
+    config.pluginmanager.register(plugin)
+    config.add_cleanup(plugin.runner.close)

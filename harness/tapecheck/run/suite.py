@@ -3,19 +3,15 @@
 import importlib.util
 import sys
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Literal, cast, get_args
 
 import tapecheck_cases
 from tapecheck.cases.trial import CaseReader, try_case
-from tapecheck.core.budget import Scope
 from tapecheck.core.defects import SHIPPED
 from tapecheck.core.errors import UsageError
-from tapecheck.core.records import unknown
-from tapecheck.core.results import Standing
 from tapecheck.core.verdict import Verdict
 from tapecheck.ops.table import matching, resolve
 from tapecheck.probes.data import Probe
@@ -27,7 +23,6 @@ from tapecheck.tapes.program.features import ops_of
 from tapecheck.tapes.runs import TapePrinter
 from tapecheck_cases import Case, CaseError
 
-Only = Literal["tapes", "probes"]
 DTYPES = ("float16", "bfloat16", "float32", "float64", "complex64", "complex128")
 
 
@@ -145,55 +140,3 @@ def _cases_of(path: Path) -> list[Case]:
 def ops_named(names: Iterable[str], subject: Subject) -> frozenset[str]:
     """A short name means the subject's own op, if it has one."""
     return frozenset(resolve(name, lambda op: applies(op, subject)).name for name in names)
-
-
-def scope_of(ops: Iterable[str], dtypes: Iterable[str]) -> Scope:
-    wanted = frozenset(dtype.lower() for dtype in dtypes)
-    for dtype in wanted.difference(DTYPES):
-        raise UsageError(f"unknown dtype `{dtype}`: use {', '.join(DTYPES)}")
-    return Scope(frozenset(ops), wanted)
-
-
-def only_of(text: str | None) -> Only | None:
-    if text is not None and text not in get_args(Only):
-        raise UsageError(f"--only {text}: use {' or '.join(get_args(Only))}")
-    return cast(Only | None, text)
-
-
-def select(
-    checks: Sequence[StoredCheck],
-    *,
-    scope: Scope,
-    families: Sequence[str],
-    rules: Sequence[str],
-    standings: Sequence[str],
-    only: Only | None = None,
-) -> list[StoredCheck]:
-    """The checks that match one of the names given, for each kind of name that is given."""
-    cases = [check.case for check in checks if check.case]
-    in_families = _named("family", families, {check.family for check in checks})
-    in_rules = _named("rule", rules, {case.rule for case in cases})
-    in_standings = _named("standing", standings, set(get_args(Standing)))
-
-    def is_wanted(check: StoredCheck) -> bool:
-        case = check.case
-        return (
-            (only is None or (only == "probes") == isinstance(check.content, Probe))
-            and (not families or check.family in in_families)
-            and (not rules or (case is not None and case.rule in in_rules))
-            and (not standings or (case is not None and case.standing in in_standings))
-            and (not scope.ops or not scope.ops.isdisjoint(check.ops))
-            and (not scope.dtypes or not scope.dtypes.isdisjoint(check.dtypes))
-        )
-
-    if not (chosen := list(filter(is_wanted, checks))):
-        raise UsageError("nothing was checked: no check matches the whole selection")
-    return chosen
-
-
-def _named(what: str, wanted: Sequence[str], names: set[str]) -> set[str]:
-    by_lower_case = {name.lower(): name for name in names}
-    for name in wanted:
-        if name.lower() not in by_lower_case:
-            raise UsageError(unknown(what, name.upper() if what == "rule" else name, names))
-    return {by_lower_case[name.lower()] for name in wanted}

@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import math
 import time
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
@@ -15,15 +14,17 @@ from tapecheck.core.privacy import scrub
 from tapecheck.core.results import Finding, Results
 from tapecheck.ops.table import OPS
 from tapecheck.probes.search import survey_visits
-from tapecheck.run.fuzz.journal import Journal
+from tapecheck.run.fuzz.cluster import DaskPool
+from tapecheck.run.fuzz.journal import Journal, journal_of
 from tapecheck.run.fuzz.plan import Assignment, Plan
 from tapecheck.run.fuzz.shard import Replay, Shard, ShardResult
 from tapecheck.run.fuzz.timetable import Timetable
-from tapecheck.run.fuzz.workers import Pool, Worker
+from tapecheck.run.fuzz.workers import LocalPool, Pool, Worker
 from tapecheck.run.output import write_all, write_results
-from tapecheck.run.settings import RunConfig
-from tapecheck.run.suite import Only
+from tapecheck.run.settings import RunConfig, Settings
+from tapecheck.run.suite import shipped_checks
 from tapecheck.run.totals import RunInfo, SubjectTotals, results_of
+from tapecheck.subject.environments import make_ready
 from tapecheck.tapes.program.features import FEATURES
 from tapecheck.tapes.runs import TapePrinter
 
@@ -34,15 +35,6 @@ _TWIN_WEIGHT = 1 / 3
 """The time that a compiled mode gets beside its eager subject, whose derivative rules it shares."""
 _MOST_SETBACKS = 25
 """Shards in a row that may be lost, or break before they do anything, until the run gives up."""
-
-
-@dataclass(frozen=True)
-class RunLimit:
-    """A run ends at whichever comes first. `examples` are programs for each subject."""
-
-    seconds: float = math.inf
-    examples: int | None = None
-    only: Only | None = None
 
 
 class Watcher(Protocol):
@@ -78,17 +70,11 @@ class _Flight:
 
 class Campaign:
     def __init__(
-        self,
-        config: RunConfig,
-        limit: RunLimit,
-        info: RunInfo,
-        journal: Journal,
-        watcher: Watcher,
-        out: Path,
+        self, config: RunConfig, info: RunInfo, journal: Journal, watcher: Watcher, out: Path
     ) -> None:
-        self._config, self._limit, self._info = config, limit, info
+        self._config, self._info = config, info
         self._journal, self._watcher, self._out = journal, watcher, out
-        self._timetable = Timetable(info, limit.seconds)
+        self._timetable = Timetable(info, config.settings.seconds)
         self._lanes = [self._lane(SubjectTotals(subject)) for subject in config.subjects]
         self._flights: dict[Future[ShardResult], _Flight] = {}
         self._problems: list[str] = []
@@ -96,7 +82,7 @@ class Campaign:
         self._last_report = self._last_worker = time.monotonic()
 
     def _lane(self, totals: SubjectTotals) -> _Lane:
-        subject, scope, only = totals.subject, self._config.scope, self._limit.only
+        subject, scope, only = totals.subject, self._config.scope, self._config.settings.only
         name = subject.name
         ops = () if only == "tapes" else scope.ops or OPS
         draws_tapes = only != "probes" and subject.framework.part(TapePrinter) is not None
@@ -111,7 +97,7 @@ class Campaign:
             draws_tapes=draws_tapes,
             compiles=subject.compiles or subject.mode != "eager",
             shares_ops=is_twin and subject.compiles == eager.compiles,  # Else other kernels.
-            examples=self._limit.examples,
+            examples=self._config.settings.examples,
             seed=self._seed(name, "ops"),
         )
         return _Lane(totals, plan, self._journal.findings(name), _TWIN_WEIGHT if is_twin else 1)
@@ -167,7 +153,7 @@ class Campaign:
                 lane.shards += 1
                 shard = Shard(
                     subject=subject.text,
-                    limits=self._config.limits,
+                    limits=self._config.settings.limits,
                     task=assignment.task,
                     scope=self._config.scope,
                     seed=self._seed(subject.name, lane.shards),
@@ -225,18 +211,17 @@ class Campaign:
 
     def _keep(self, lane: _Lane, result: ShardResult) -> None:
         """A finding is on disk before it is shown."""
-        totals = lane.totals
-        news = [finding for finding in result.findings if finding.cause not in totals.findings]
+        found, now = lane.totals.findings, round(self._info.seconds, 1)
+        news = [replace(one, found_after=now) for one in result.findings if one.cause not in found]
         if not news:
             return
         for finding in news:
-            timed = replace(finding, found_after=round(self._info.seconds, 1))
-            totals.findings[finding.cause] = timed
-            self._journal.add(totals.findings[finding.cause])
+            found[finding.cause] = finding
+            self._journal.add(finding)
         self._journal.save()
         write_results(self._results(), self._out)
         for finding in news:
-            self._watcher.found(totals.findings[finding.cause])
+            self._watcher.found(found[finding.cause])
 
     def _results(self) -> Results:
         results = results_of(
@@ -259,3 +244,30 @@ class Campaign:
         write_all(results, self._out)
         self._last_report = time.monotonic()
         return results
+
+
+def run_campaign(
+    settings: Settings, info: RunInfo, watcher: Watcher, out: Path, *, workers: int | str
+) -> Results:
+    """`workers` is a number of local processes, or the address of a Dask scheduler.
+
+    Everything that can be refused is refused before one starts.
+    """
+    config = RunConfig(settings)
+    if settings.expect:  # It may also name the user's own cases, of which we know nothing here.
+        checks = shipped_checks()
+        families = tuple({f"{check.family}/" for check in checks})
+        config.policy.own.require_cases([c.id for c in checks], lambda id: id.startswith(families))
+    if isinstance(workers, int):
+        before = time.monotonic()
+        make_ready(config.subjects)
+        # Installing a release is not fuzzing time.
+        info = dataclasses.replace(info, began=info.began + time.monotonic() - before)
+    with journal_of(out) as journal:
+        campaign = Campaign(config, info, journal, watcher, out)
+        pool = (
+            LocalPool(workers) if isinstance(workers, int) else DaskPool(workers, config.subjects)
+        )
+        resumed = f", run {journal.run} in {out}" if journal.run > 1 else ""
+        watcher.begin(f"Fuzzing with seed {info.seed}{resumed}.")
+        return campaign.run(pool)

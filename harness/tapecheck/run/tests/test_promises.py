@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tapecheck.run.fuzz import shard
-from tapecheck.run.fuzz.campaign import Campaign, RunLimit
+from tapecheck.run.fuzz.campaign import Campaign
 from tapecheck.run.fuzz.journal import Journal
 from tapecheck.run.fuzz.workers import Worker
 from tapecheck.run.gate import exit_status
@@ -209,9 +209,8 @@ def test_a_slip_of_ours_is_counted_and_the_run_goes_on(tmp_path, monkeypatch):
         visit(host, op, number, *rest)
 
     monkeypatch.setattr(shard.probes, "visit", slipping)
-    config = RunConfig(Settings(subjects=["reference"], ops=["sin"]))
-    limit = RunLimit(examples=150, only="probes")
-    campaign = Campaign(config, limit, RunInfo("", 1), Journal(tmp_path), Silent(), tmp_path)
+    config = RunConfig(Settings(subjects=["reference"], ops=["sin"], examples=150, only="probes"))
+    campaign = Campaign(config, RunInfo("", 1), Journal(tmp_path), Silent(), tmp_path)
     results = campaign.run(Here())
     assert results.work.programs >= 150
     assert exit_status(results) == 0
