@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import ml_dtypes
 import numpy as np
 
-from tapecheck.core.arrays import Array, literal
+from tapecheck.core.arrays import Array, literal, widened
 from tapecheck.core.showing import show
 from tapecheck.core.verdict import Kind
 from tapecheck.script import Sparse, Value
@@ -83,8 +83,7 @@ def _compare_arrays(expected: Array, observed: Value, place: str) -> Discrepancy
     if not tolerance(expected):
         same = np.array_equal(found, expected)
         return None if same else Discrepancy(place, "value", expected, observed)
-    wide = np.complex128 if expected.dtype.kind == "c" else np.float64
-    found, true = found.astype(wide), expected.astype(wide)
+    found, true = widened(found), widened(expected)
     wrong = ~np.isclose(found, true, rtol=tolerance(expected), atol=0, equal_nan=True)
     if not wrong.any():
         return None

@@ -63,20 +63,10 @@ class Defect(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         return next(iter(checked[checked.index(live[-1]) + 1 :]), None) if live else None
 
 
-class _Catalogue(msgspec.Struct):
-    format: int
-    defect: list[Defect]
-
-
-class _Releases(msgspec.Struct):
-    format: int
-    releases: dict[str, dict[str, list[Mode]]]
-
-
 @cache
 def catalogue() -> dict[str, Defect]:
     """By id."""
-    defects = msgspec.toml.decode(CATALOGUE.read_bytes(), type=_Catalogue).defect
+    defects = msgspec.convert(msgspec.toml.decode(CATALOGUE.read_bytes())["defect"], list[Defect])
     return {defect.id: defect for defect in defects}
 
 
@@ -100,7 +90,8 @@ def measurements() -> dict[tuple[str, str], Measurement]:
 @cache
 def release_table() -> dict[str, dict[str, list[Mode]]]:
     """By framework and release, the oldest first: the modes that the shipped data covers."""
-    return msgspec.toml.decode(RELEASES.read_bytes(), type=_Releases).releases
+    releases = msgspec.toml.decode(RELEASES.read_bytes())["releases"]
+    return msgspec.convert(releases, dict[str, dict[str, list[Mode]]])
 
 
 def checked_releases(framework: str, mode: Mode = "eager") -> list[str]:

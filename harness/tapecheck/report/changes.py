@@ -106,14 +106,7 @@ class Diff(msgspec.Struct, frozen=True):
 def diff(old: Results, new: Results) -> Diff:
     """Compare one subject with one whatever they are, and several by library and mode."""
     olds, news = columns_of([cleaned(old)]), columns_of([cleaned(new)])
-    pairs = [
-        (before, after)
-        for before, after in _pair([c for c in olds if c.ran], [c for c in news if c.ran])
-        if _comparable(before, after)
-    ]
-    # A subject that is left alone because the others did not run was not meant as a match.
-    if len(olds) > 1 or len(news) > 1:
-        pairs = [(a, b) for a, b in pairs if _kin(a.identity) == _kin(b.identity)]
+    pairs = [pair for pair in _pairs(olds, news) if _comparable(*pair)]
     if not pairs:
         raise UsageError(
             f"nothing to compare: the old results hold {_contents(olds)}; the new ones hold "
@@ -133,23 +126,16 @@ def diff(old: Results, new: Results) -> Diff:
     return Diff(comparisons, unpaired, is_fuzzed or any(each.compared for each in comparisons))
 
 
-def _kin(identity: Identity) -> tuple[str, str]:
-    return identity.library, identity.mode
-
-
-def _pair(olds: list[Column], news: list[Column]) -> Iterator[tuple[Column, Column]]:
+def _pairs(olds: list[Column], news: list[Column]) -> Iterator[tuple[Column, Column]]:
     """Give each new subject its closest kin: on its device, then of its release, then newest."""
-    for new in news:
-        kin = [old for old in olds if _kin(old.identity) == _kin(new.identity)]
-        if len(olds) == len(news) == 1:
-            kin = olds
+    # A subject that is left alone because the others did not run was not meant as a match.
+    are_alone = len(olds) == len(news) == 1
+    for new in (column for column in news if column.ran):
+        library, version, mode, device, _ = new.identity
         closeness = {
-            old: (
-                old.identity.device == new.identity.device,
-                old.identity.version == new.identity.version,
-                old.identity.release,
-            )
-            for old in kin
+            x: (x.identity.device == device, x.identity.version == version, x.identity.release)
+            for x in olds
+            if x.ran and (are_alone or (x.identity.library, x.identity.mode) == (library, mode))
         }
         if closeness:
             yield max(closeness, key=closeness.__getitem__), new
@@ -288,10 +274,8 @@ def _fuzzed_change(cause: str, old: Column, new: Column) -> Iterator[Change]:
     was, now = old.findings.get(cause), new.findings.get(cause)
     finding = now or was
     assert finding is not None
-    if was and now:
-        if was.witness is None or was.witness != now.witness or finding.case is not None:
-            return
-    elif finding.case is not None:
+    is_other_program = was and now and (was.witness is None or was.witness != now.witness)
+    if finding.case is not None or is_other_program:
         return
     before, after = _sighting(old, cause, was), _sighting(new, cause, now)
     if category := _categorise(before, after):

@@ -47,6 +47,10 @@ def payload(
     }
 
 
+def _fields(record: object, *names: str) -> Json:
+    return {name: getattr(record, name) for name in names}
+
+
 def _aliases(op: str) -> list[str]:
     """What JAX calls it, if that is another word."""
     row = OPS.get(op)
@@ -58,18 +62,9 @@ def _aliases(op: str) -> list[str]:
 def _subject(column: Column, badge: str, every_op: Sequence[str]) -> Json:
     record = column.record
     return {
-        "id": column.id,
-        "name": record.name,
-        "label": column.label,
-        "title": column.title,
+        **_fields(column, "id", "label", "title", "variant", "runs"),
         "library": column.identity.library,
-        "variant": column.variant,
-        "version": record.version,
-        "mode": record.mode,
-        "device": record.device,
-        "hardware": record.hardware,
-        "python": record.python,
-        "numpy": record.numpy,
+        **_fields(record, "name", "version", "mode", "device", "hardware", "python", "numpy"),
         "notRun": record.not_run,
         "judged": bool(judged_in(column.stored + column.fuzzed)),
         "fuzzed": dict(column.fuzzed),
@@ -77,7 +72,6 @@ def _subject(column: Column, badge: str, every_op: Sequence[str]) -> Json:
         "pairs": sorted(column.pairs),
         "ops": _ops_reached(column, every_op),
         "unconfirmed": sorted(column.unconfirmed - column.findings.keys()),
-        "runs": column.runs,
         "tracker": column.profile.tracker,
         "badge": badge,
     }
@@ -124,7 +118,7 @@ def _checks(columns: Sequence[Column]) -> Json:
                 unrun = [int(not other.takes(record.op)) for other in columns]
                 rows[name] = {"id": name, "outcomes": unrun}
             row = rows[name]
-            facts = {key: getattr(record, key) for key in ("rule", "op", "dtype", "order")}
+            facts = _fields(record, "rule", "op", "dtype", "order")
             row.update({key: fact for key, fact in facts.items() if fact})
             cause = finding.cause if finding else None
             outcome = (record.status, record.reason, record.observed, cause, record.problem)
@@ -158,23 +152,13 @@ def _finding(
     sightings = [
         {
             "subject": columns.index(column),
-            "status": finding.status,
-            "kind": finding.kind,
-            "op": finding.op,
-            "rule": finding.rule,
-            "dtype": finding.dtype,
-            "order": finding.order,
-            "summary": finding.summary,
-            "expected": finding.expected,
-            "observed": finding.observed,
-            "basis": finding.basis,
-            "reason": finding.reason,
-            "severity": finding.severity,
-            "reach": finding.reach,
+            **_fields(finding, "status", "kind", "op", "rule", "dtype", "order", "severity"),
+            **_fields(
+                finding, "summary", "expected", "observed", "basis", "reason", "reach", "source"
+            ),
             "defect": defect_key(finding),
             "advice": _advice(finding, column),
             "curve": finding.curve and curves.setdefault(_rounded(finding.curve), len(curves)),
-            "source": finding.source,
             "file": scripts.get((cause.name, column)),
             "issue": upstream.around_script(finding, column, affected, passing),
         }
