@@ -5,23 +5,20 @@ from flint import arb
 
 from tapecheck.core.arrays import Array
 from tapecheck.ops.arguments import ABSENT, Args, int32, int64, keywords, plain
-from tapecheck.ops.balls import Ball, Balls, each, squared_modulus
-from tapecheck.ops.row import ANY, Argument, Call, Op, Operand, X, call, elementwise, grid
+from tapecheck.ops.balls import Ball, Balls, each, sigmoid, squared_modulus
+from tapecheck.ops.row import ANY, Argument, Call, Op, Operand, X, call, elementwise, grid, linear
 
 # These make a standard normal variable keep its mean and variance through `selu`.
 _SELU_SCALE = 1.0507009873554805
 _SELU_ALPHA = 1.6732632423543772
 
 _LOGITS = Operand("logits")
+_VARIANCE, _EPSILON = Operand("variance", low=0), Operand("epsilon", low=0)
 _PROBABILITIES = Operand("labels", 0, 1)
 
 
 def _elu(x: Ball, alpha: float = 1.0) -> Ball:
     return x if x > 0 else alpha * x.expm1()
-
-
-def _sigmoid(x: Ball) -> Ball:
-    return 1 / (1 + (-x).exp())
 
 
 def _softplus(x: Ball) -> Ball:
@@ -31,12 +28,12 @@ def _softplus(x: Ball) -> Ball:
 def _gelu(x: Ball, approximate: bool = False) -> Ball:
     if approximate:
         # (1 + tanh(u)) / 2 is sigmoid(2u).
-        return x * _sigmoid(2 * (2 / arb.pi()).sqrt() * (x + 0.044715 * x * x * x))
+        return x * sigmoid(2 * (2 / arb.pi()).sqrt() * (x + 0.044715 * x * x * x))
     return x * (-x / arb(2).sqrt()).erfc() / 2
 
 
 def _silu(x: Balls, beta: Balls, given: str = "") -> Balls:
-    return x * each(_sigmoid)(beta * x if given else x)
+    return x * each(sigmoid)(beta * x if given else x)
 
 
 def _log_softmax(x: Balls, axis: int = -1) -> Balls:
@@ -74,23 +71,14 @@ def _moments(x: Balls, weights: Balls, axes: Argument, keepdims: bool = False) -
     return (mean, variance) if keepdims else (mean.squeeze(axes), variance.squeeze(axes))
 
 
-def _batch_normalization(
-    x: Balls,
-    mean: Balls,
-    variance: Balls,
-    offset: Balls,
-    scale: Balls,
-    epsilon: Balls,
-    given: str = "",
-) -> Balls:
+def _batch_normalization(*operands: Balls, given: str = "") -> Balls:
+    x, mean, variance, offset, scale, epsilon = operands
     standard = (x - mean) / np.sqrt(variance + epsilon)
     return standard * (scale if "scale" in given else 1) + (offset if "offset" in given else 0)
 
 
 def _tf_batch_normalization(args: Args) -> str:
-    offset, scale = (
-        name if name in args.get("given", "") else None for name in ("offset", "scale")
-    )
+    offset, scale = (x if x in args.get("given", "") else None for x in ("offset", "scale"))
     return f"tf.nn.batch_normalization(x, mean, variance, {offset}, {scale}, epsilon)"
 
 
@@ -183,7 +171,7 @@ ROWS = [
         large=call((40, 130)),
         curved=True,
     ),
-    Op(
+    linear(
         "nn.bias_add",
         [X, Operand("bias")],
         _bias_add,
@@ -192,7 +180,6 @@ ROWS = [
         + call((2, 2, 3), (2,), data_format="NCW")
         + call((1, 2, 1, 2, 2), (2,), data_format="NCDHW")
         + call((0, 2), (2,)),
-        dtypes=ANY,
         large=grid((3, 20, 21, 20), (20,), data_format=["NHWC", "NCHW"]),
     ),
     Op(
@@ -237,14 +224,7 @@ ROWS = [
     ),
     Op(
         "nn.batch_normalization",
-        [
-            X,
-            Operand("mean"),
-            Operand("variance", low=0),
-            Operand("offset"),
-            Operand("scale"),
-            Operand("epsilon", low=0),
-        ],
+        [X, Operand("mean"), _VARIANCE, Operand("offset"), Operand("scale"), _EPSILON],
         _batch_normalization,
         call((1,), (1,), (1,), ABSENT, ABSENT, ())
         + call((2, 2), (2,), (2,), (2,), (2,), (), given="offset, scale")

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from tapecheck.core.arrays import Array
-from tapecheck.ops.row import COMPLEX, Argument, Shape
+from tapecheck.ops.row import COMPLEX, Argument, Shape, Spelling
 
 Args: TypeAlias = Mapping[str, Argument]
 
@@ -36,3 +36,13 @@ def plain(argument: Argument) -> Argument:
 def keywords(args: Args, *left_out: str) -> str:
     """The arguments as keywords with plain values."""
     return ", ".join(f"{name}={plain(args[name])!r}" for name in args if name not in left_out)
+
+
+def with_keywords(function: str) -> Spelling:
+    """A call on `x` with plain keywords, of which an operand that is `given` is the first."""
+
+    def spelling(args: Args) -> str:
+        given = "{0}={0}, ".format(args["given"]) if "given" in args else ""
+        return f"{function}(x, {given}{keywords(args, 'given')})"
+
+    return spelling

@@ -26,6 +26,14 @@ def is_complex(z: Ball) -> bool:
     return isinstance(z, acb)
 
 
+def sigmoid(x: Ball) -> Ball:
+    return 1 / (1 + (-x).exp())
+
+
+def truncated(x: Ball) -> Ball:
+    return x.floor() if x > 0 else x.ceil()
+
+
 real = each(lambda z: z.real)
 imag = each(lambda z: z.imag)
 conj = each(lambda z: z.conjugate() if is_complex(z) else z)
@@ -34,3 +42,8 @@ squared_modulus = each(lambda z: z.real * z.real + z.imag * z.imag)
 
 def adjoint(matrices: Balls) -> Balls:
     return conj(np.swapaxes(matrices, -1, -2))
+
+
+def arranged(matrices: Balls, transposed: bool = False, adjoined: bool = False) -> Balls:
+    """A factor of a product, as the product's flags have it."""
+    return adjoint(matrices) if adjoined else matrices.swapaxes(-1, -2) if transposed else matrices

@@ -6,6 +6,7 @@ from tapecheck.ops.arguments import Args
 from tapecheck.ops.row import Call, Op, Operand, X, Y, bare, call, grid
 
 _START = Operand("start")
+_NORMAL = [Operand("mean"), Operand("stddev", low=0)]
 _SEED = [1, 2]
 _SEQUENCES = call((3,), ()) + call((2, 2), (2,))
 _STEP = "lambda total, item: tf.sin(total) * item + item"
@@ -44,6 +45,14 @@ def _traceable(name: str, calls: list[Call], text: str, jax: str | None = None) 
 
 
 _sampler = partial(bare, random=True)
+
+
+def _stateless(law: str, operands: list[Operand], calls: list[Call], *fixed: str) -> Op:
+    """Three draws from a law, whose first parameters may be `fixed`."""
+    parameters = ", ".join([*fixed, *(operand.name for operand in operands)])
+    spelling = f"tf.random.stateless_{law}([3], {_SEED}, {parameters}, {operands[0].name}.dtype)"
+    return _sampler(f"random.stateless_{law}", operands, calls, spelling)
+
 
 ROWS = [
     bare(
@@ -148,29 +157,9 @@ ROWS = [
         call((6,), rate=0.5),
         "tf.random.set_seed(1) or tf.recompute_grad(lambda a: tf.nn.dropout(a, rate))(x)",
     ),
-    _sampler(
-        "random.stateless_normal",
-        [Operand("mean"), Operand("stddev", low=0)],
-        call((), ()) + call((3,), (3,)),
-        f"tf.random.stateless_normal([3], {_SEED}, mean, stddev, mean.dtype)",
-    ),
-    _sampler(
-        "random.stateless_uniform",
-        [Operand("minval", high=0), Operand("maxval", low=0)],
-        call((), ()),
-        f"tf.random.stateless_uniform([3], {_SEED}, minval, maxval, minval.dtype)",
-    ),
-    _sampler(
-        "random.stateless_truncated_normal",
-        [Operand("mean"), Operand("stddev", low=0)],
-        call((), ()),
-        f"tf.random.stateless_truncated_normal([3], {_SEED}, mean, stddev, mean.dtype)",
-    ),
+    _stateless("normal", _NORMAL, call((), ()) + call((3,), (3,))),
+    _stateless("uniform", [Operand("minval", high=0), Operand("maxval", low=0)], call((), ())),
+    _stateless("truncated_normal", _NORMAL, call((), ())),
     # Only the rate: the gradient for the shape is that of another sampler with the same law.
-    _sampler(
-        "random.stateless_gamma",
-        [Operand("beta", low=0)],
-        call(()) + call((3,)),
-        f"tf.random.stateless_gamma([3], {_SEED}, 2.5, beta, beta.dtype)",
-    ),
+    _stateless("gamma", [Operand("beta", low=0)], call(()) + call((3,)), "2.5"),
 ]

@@ -1,6 +1,6 @@
 """Convolution and pooling."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,6 @@ from tapecheck.ops.balls import Balls
 from tapecheck.ops.exact import windows
 from tapecheck.ops.row import REAL, Argument, Call, Definition, Op, Operand, X, call, grid
 
-_FILTERS = Operand("filters")
 _SPATIAL_AXES = {1: "W", 2: "HW", 3: "DHW"}
 
 
@@ -41,57 +40,32 @@ class _Layout(NamedTuple):
         return tuple(given) if len(given) == self.rank else self.spatial(given)
 
     @property
-    def strides(self) -> windows.Sizes:
-        return self.sizes("stride" if "stride" in self.args else "strides")
-
-    @property
-    def padding(self) -> Any:
-        given = plain(self.args["padding"])
-        return given if isinstance(given, str) else self.spatial(given)
-
-    @property
-    def sliding(self) -> tuple[windows.Sizes, windows.Sizes, Any]:
-        return self.strides, self.sizes("dilations"), self.padding
-
-
-def _channels_last(function: Callable[..., Balls]) -> Definition:
-    """`function` takes the layout, then the operands with the channels of the first one last."""
-
-    def exact(x: Balls, *others: Balls, **args: Argument) -> Balls:
-        layout = _Layout(x.ndim - 2, args)
-        result = function(layout, np.moveaxis(x, layout.channel_axis, -1), *others)
-        return np.moveaxis(result, -1, layout.channel_axis)
-
-    return exact
-
-
-def _filtering(function: Callable[..., Balls]) -> Definition:
-    return _channels_last(lambda layout, x, filters: function(x, filters, *layout.sliding))
-
-
-def _pooling(function: Callable[..., Balls]) -> Definition:
-    return _channels_last(
-        lambda layout, x: function(x, layout.sizes("ksize"), layout.strides, layout.padding)
-    )
-
-
-@_channels_last
-def _transposed(layout: _Layout, x: Balls, filters: Balls) -> Balls:
-    return windows.convolve_transposed(x, filters, layout.sizes("output_shape"), *layout.sliding)
-
-
-def _jax_convolution(rank: int, filters: str = "filters") -> Callable[[Args], str]:
-    def spelling(args: Args) -> str:
-        layout = _Layout(rank, args)
-        strides, rates, padding = layout.sliding
-        axes = (layout.data_format, f"{_SPATIAL_AXES[rank]}IO", layout.data_format)
-        return (
-            f"jax.lax.conv_general_dilated(x, {filters}, {strides}, {padding!r}, "
-            f"rhs_dilation={rates}, dimension_numbers={axes}, "
-            f"feature_group_count=x.shape[{layout.channel_axis}] // {filters}.shape[-2])"
+    def sliding(self) -> windows.Sliding:
+        padding = plain(self.args["padding"])
+        return windows.Sliding(
+            self.sizes("stride" if "stride" in self.args else "strides"),
+            self.sizes("dilations"),
+            padding if isinstance(padding, str) else self.spatial(padding),
         )
 
-    return spelling
+
+def _channels_last(function: Definition, x: Balls, *filters: Balls, **args: Argument) -> Balls:
+    """`function` takes the operands, the size of any window or output, and how it slides."""
+    layout = _Layout(x.ndim - 2, args)
+    sizes = [layout.sizes(name) for name in ("ksize", "output_shape") if name in args]
+    result = function(np.moveaxis(x, layout.channel_axis, -1), *filters, *sizes, layout.sliding)
+    return np.moveaxis(result, -1, layout.channel_axis)
+
+
+def _jax_convolution(rank: int, args: Args, filters: str = "filters") -> str:
+    layout = _Layout(rank, args)
+    strides, rates, padding = layout.sliding
+    axes = (layout.data_format, f"{_SPATIAL_AXES[rank]}IO", layout.data_format)
+    return (
+        f"jax.lax.conv_general_dilated(x, {filters}, {strides}, {padding!r}, "
+        f"rhs_dilation={rates}, dimension_numbers={axes}, "
+        f"feature_group_count=x.shape[{layout.channel_axis}] // {filters}.shape[-2])"
+    )
 
 
 def _jax_transposed(args: Args) -> str | None:
@@ -107,17 +81,15 @@ def _jax_transposed(args: Args) -> str | None:
     )
 
 
-def _jax_max_pool(rank: int) -> Callable[[Args], str]:
-    def spelling(args: Args) -> str:
-        layout = _Layout(rank, args)
-        window, strides = (1, *layout.sizes("ksize"), 1), (1, *layout.strides, 1)
-        padding = plain(args["padding"])
-        return f"jax.lax.reduce_window(x, -np.inf, jax.lax.max, {window}, {strides}, {padding!r})"
-
-    return spelling
+def _jax_max_pool(rank: int, args: Args) -> str:
+    layout = _Layout(rank, args)
+    window, strides = (1, *layout.sizes("ksize"), 1), (1, *layout.sliding.strides, 1)
+    padding = plain(args["padding"])
+    return f"jax.lax.reduce_window(x, -np.inf, jax.lax.max, {window}, {strides}, {padding!r})"
 
 
 _PADDINGS = ["VALID", "SAME"]
+_ONES, _ONES_3D = [1] * 4, [1] * 5
 _EXPLICIT = [[0, 0], [1, 0], [0, 1], [0, 0]]
 _POOLS = {
     1: call((1, 3, 1), ksize=2, strides=1, padding="VALID")
@@ -147,36 +119,25 @@ _LARGE_POOLS = {
 }
 
 
-def _average_pool(rank: int) -> Op:
-    exact = _pooling(windows.average_pool)
-    return Op(
-        f"nn.avg_pool{rank}d",
-        [X],
-        exact,
-        _POOLS[rank],
-        dtypes=_POOL_DTYPES[rank],
-        large=_LARGE_POOLS[rank],
-    )
+def _pool(kind: str, rank: int, function: Definition, *more: Call, **rest: Any) -> Op:
+    rest |= {"dtypes": _POOL_DTYPES[rank], "large": _LARGE_POOLS[rank]}
+    exact = partial(_channels_last, function)
+    return Op(f"nn.{kind}_pool{rank}d", [X], exact, [*_POOLS[rank], *more], **rest)
 
 
 def _max_pool(rank: int, *more: Call) -> Op:
-    return Op(
-        f"nn.max_pool{rank}d",
-        [X],
-        _pooling(windows.max_pool),
-        [*_POOLS[rank], *more],
-        jax=_jax_max_pool(rank),
-        dtypes=_POOL_DTYPES[rank],
-        large=_LARGE_POOLS[rank],
-        selects=True,
-    )
+    jax = partial(_jax_max_pool, rank)
+    return _pool("max", rank, windows.max_pool, *more, jax=jax, selects=True)
+
+
+def _filter(name: str, function: Definition, calls: list[Call], **rest: Any) -> Op:
+    return Op(name, [X, Operand("filters")], partial(_channels_last, function), calls, **rest)
 
 
 ROWS = [
-    Op(
+    _filter(
         "nn.conv1d",
-        [X, _FILTERS],
-        _filtering(windows.convolve),
+        windows.convolve,
         grid((1, 4, 1), (2, 1, 1), stride=[1, 3], padding=_PADDINGS)
         + call((2, 3, 2), (2, 2, 2), stride=2, padding="SAME")
         + grid((1, 5, 1), (2, 1, 2), stride=[1], padding=_PADDINGS, dilations=[3])
@@ -184,13 +145,12 @@ ROWS = [
         + call((1, 2, 3), (2, 2, 1), stride=1, padding="SAME", data_format="NCW")
         + call((1, 3, 2), (2, 1, 2), stride=1, padding="VALID")
         + call((0, 3, 1), (2, 1, 1), stride=1, padding="VALID"),
-        jax=_jax_convolution(1),
+        jax=partial(_jax_convolution, 1),
         large=grid((3, 130, 17), (3, 17, 9), stride=[1, 2], padding=["SAME"]),
     ),
-    Op(
+    _filter(
         "nn.conv2d",
-        [X, _FILTERS],
-        _filtering(windows.convolve),
+        windows.convolve,
         grid((1, 2, 3, 1), (2, 2, 1, 1), strides=[1, [1, 2]], padding=_PADDINGS)
         + call((2, 2, 2, 2), (1, 2, 2, 2), strides=2, padding="SAME")
         + call((1, 3, 3, 1), (2, 2, 1, 1), strides=1, padding="SAME", dilations=[2, 1])
@@ -199,36 +159,31 @@ ROWS = [
         + call((1, 2, 2, 2), (2, 1, 2, 1), strides=1, padding="SAME", data_format="NCHW")
         + call((1, 2, 2, 2), (2, 1, 1, 2), strides=1, padding="VALID")
         + call((0, 2, 2, 1), (2, 2, 1, 1), strides=1, padding="VALID"),
-        jax=_jax_convolution(2),
+        jax=partial(_jax_convolution, 2),
         large=grid((2, 15, 16, 9), (3, 3, 9, 17), strides=[1, 2], padding=["SAME"])
         + call((2, 16, 16, 8), (1, 1, 8, 33), strides=1, padding="VALID"),
     ),
-    Op(
+    _filter(
         "nn.conv3d",
-        [X, _FILTERS],
-        _filtering(windows.convolve),
+        windows.convolve,
         grid(
-            (1, 2, 1, 3, 1),
-            (2, 1, 2, 1, 1),
-            strides=[[1, 1, 1, 1, 1], [1, 2, 1, 2, 1]],
-            padding=_PADDINGS,
+            (1, 2, 1, 3, 1), (2, 1, 2, 1, 1), strides=[_ONES_3D, [1, 2, 1, 2, 1]], padding=_PADDINGS
         )
         + call((2, 1, 2, 2, 2), (1, 2, 1, 2, 2), strides=[1, 1, 2, 1, 1], padding="SAME")
         + call(
             (1, 3, 2, 1, 1),
             (2, 2, 1, 1, 1),
-            strides=[1, 1, 1, 1, 1],
+            strides=_ONES_3D,
             padding="SAME",
             dilations=[1, 2, 1, 1, 1],
         )
-        + call((0, 2, 1, 2, 1), (2, 1, 2, 1, 1), strides=[1, 1, 1, 1, 1], padding="VALID"),
-        jax=_jax_convolution(3),
+        + call((0, 2, 1, 2, 1), (2, 1, 2, 1, 1), strides=_ONES_3D, padding="VALID"),
+        jax=partial(_jax_convolution, 3),
         large=call((2, 7, 8, 9, 5), (2, 3, 3, 5, 9), strides=[1, 1, 2, 1, 1], padding="SAME"),
     ),
-    Op(
+    _filter(
         "nn.conv2d_transpose",
-        [X, _FILTERS],
-        _transposed,
+        windows.convolve_transposed,
         call((1, 1, 2, 1), (2, 2, 1, 1), output_shape=[1, 2, 3, 1], strides=1, padding="VALID")
         + grid(
             (1, 2, 2, 1),
@@ -255,42 +210,36 @@ ROWS = [
             (2, 8, 9, 17), (3, 3, 9, 17), output_shape=[2, 16, 18, 9], strides=2, padding="SAME"
         ),
     ),
-    Op(
+    _filter(
         "nn.depthwise_conv2d",
-        [X, _FILTERS],
-        _filtering(windows.convolve_depthwise),
-        grid((1, 2, 3, 1), (2, 2, 1, 1), strides=[[1, 1, 1, 1], [1, 2, 2, 1]], padding=_PADDINGS)
-        + call((2, 1, 3, 2), (1, 2, 2, 2), strides=[1, 1, 1, 1], padding="SAME")
-        + call((1, 3, 3, 1), (2, 2, 1, 2), strides=[1, 1, 1, 1], padding="SAME", dilations=[2, 1])
-        + call((1, 2, 2, 2), (2, 2, 2, 1), strides=[1, 1, 1, 1], padding=_EXPLICIT)
-        + call((0, 2, 2, 1), (2, 2, 1, 1), strides=[1, 1, 1, 1], padding="VALID"),
-        jax=_jax_convolution(2, "filters.reshape(*filters.shape[:2], 1, -1)"),
-        large=grid(
-            (2, 15, 16, 19), (3, 3, 19, 2), strides=[[1, 1, 1, 1], [1, 2, 2, 1]], padding=["SAME"]
-        ),
+        windows.convolve_depthwise,
+        grid((1, 2, 3, 1), (2, 2, 1, 1), strides=[_ONES, [1, 2, 2, 1]], padding=_PADDINGS)
+        + call((2, 1, 3, 2), (1, 2, 2, 2), strides=_ONES, padding="SAME")
+        + call((1, 3, 3, 1), (2, 2, 1, 2), strides=_ONES, padding="SAME", dilations=[2, 1])
+        + call((1, 2, 2, 2), (2, 2, 2, 1), strides=_ONES, padding=_EXPLICIT)
+        + call((0, 2, 2, 1), (2, 2, 1, 1), strides=_ONES, padding="VALID"),
+        jax=partial(_jax_convolution, 2, filters="filters.reshape(*filters.shape[:2], 1, -1)"),
+        large=grid((2, 15, 16, 19), (3, 3, 19, 2), strides=[_ONES, [1, 2, 2, 1]], padding=["SAME"]),
     ),
-    Op(
+    _filter(
         "nn.dilation2d",
-        [X, _FILTERS],
-        _filtering(windows.dilate),
-        call((1, 1, 3, 1), (1, 2, 1), strides=[1, 1, 1, 1], padding="VALID", dilations=[1, 1, 1, 1])
+        windows.dilate,
+        call((1, 1, 3, 1), (1, 2, 1), strides=_ONES, padding="VALID", dilations=_ONES)
         + grid(
             (1, 3, 3, 1),
             (2, 2, 1),
-            strides=[[1, 1, 1, 1], [1, 2, 1, 1]],
+            strides=[_ONES, [1, 2, 1, 1]],
             padding=["SAME"],
-            dilations=[[1, 1, 1, 1], [1, 1, 2, 1]],
+            dilations=[_ONES, [1, 1, 2, 1]],
         )
-        + call(
-            (2, 1, 3, 2), (1, 2, 2), strides=[1, 1, 2, 1], padding="SAME", dilations=[1, 1, 1, 1]
-        ),
+        + call((2, 1, 3, 2), (1, 2, 2), strides=[1, 1, 2, 1], padding="SAME", dilations=_ONES),
         tf="tf.nn.dilation2d(x, filters, strides, padding, 'NHWC', dilations)",
         large=call(
-            (2, 15, 16, 9), (3, 3, 9), strides=[1, 1, 2, 1], padding="SAME", dilations=[1, 1, 1, 1]
+            (2, 15, 16, 9), (3, 3, 9), strides=[1, 1, 2, 1], padding="SAME", dilations=_ONES
         ),
         selects=True,
     ),
-    *map(_average_pool, _SPATIAL_AXES),
+    *(_pool("avg", rank, windows.average_pool) for rank in _SPATIAL_AXES),
     _max_pool(1),
     _max_pool(2, *call((1, 2, 3, 1), ksize=2, strides=1, padding=_EXPLICIT)),
     _max_pool(3),

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from flint import arb
 
-from tapecheck.ops.arguments import Args
-from tapecheck.ops.balls import NAN, Ball, Balls, adjoint, conj, is_complex, real
+from tapecheck.ops.arguments import Args, int32, int64, plain
+from tapecheck.ops.balls import NAN, Ball, Balls, arranged, conj, is_complex, real, sigmoid
 from tapecheck.ops.row import (
     ANY,
     NONNEGATIVE,
@@ -21,6 +21,7 @@ from tapecheck.ops.row import (
     call,
     elementwise,
     grid,
+    linear,
 )
 
 
@@ -30,17 +31,9 @@ def _power(x: Ball, y: Ball) -> Ball:
     return x**y
 
 
-def _sign(x: Ball) -> Ball:
-    return x if x.is_zero() else x / abs(x)
-
-
 def _matmul(a: Balls, b: Balls, **flags: bool) -> Balls:
-    def arranged(matrix: Balls, name: str) -> Balls:
-        if flags.get(f"adjoint_{name}"):
-            return adjoint(matrix)
-        return np.swapaxes(matrix, -1, -2) if flags.get(f"transpose_{name}") else matrix
-
-    return arranged(a, "a") @ arranged(b, "b")
+    left = arranged(a, flags.get("transpose_a", False), flags.get("adjoint_a", False))
+    return left @ arranged(b, flags.get("transpose_b", False), flags.get("adjoint_b", False))
 
 
 def _transpose(x: Balls, perm: list[int] | None = None, conjugate: bool = False) -> Balls:
@@ -55,21 +48,13 @@ def _gather(x: Balls, indices: Argument, axis: int = 0, batch_dims: int = 0) -> 
     return np.take(x, indices, axis)
 
 
-def _axes(axis: Argument) -> tuple[int, ...] | None:
-    return None if axis is None else tuple(np.ravel(axis).tolist())
-
-
 def _sum(x: Balls, axis: Argument = None, keepdims: Argument = False) -> Balls:
-    return np.sum(x, _axes(axis), keepdims=keepdims)
+    return np.sum(x, plain(axis), keepdims=keepdims)
 
 
 def _mean(x: Balls, axis: Argument = None, keepdims: bool = False) -> Balls:
     total = _sum(x, axis, keepdims)
     return total / (x.size // np.size(total)) if x.size else total
-
-
-def _max(x: Balls, axis: Argument = None, keepdims: Argument = False) -> Balls:
-    return np.max(x, _axes(axis), keepdims=keepdims)
 
 
 def _cumsum(x: Balls, axis: Argument = 0, exclusive: bool = False, reverse: bool = False) -> Balls:
@@ -98,20 +83,21 @@ def _jax_gather(args: Args) -> str | None:
 
 
 def _jax_cumsum(args: Args) -> str | None:
-    if args.get("exclusive") or isinstance(args.get("axis"), np.ndarray):
+    axis = args.get("axis", 0)
+    if args.get("exclusive") or isinstance(axis, np.ndarray):
         return None
-    return (
-        "jax.lax.cumsum(x, reverse=True)"
-        if args.get("reverse")
-        else f"jnp.cumsum(x, {args.get('axis', 0)})"
-    )
+    return "jax.lax.cumsum(x, reverse=True)" if args.get("reverse") else f"jnp.cumsum(x, {axis})"
+
+
+def _jax_transpose(args: Args) -> str | None:
+    return None if args.get("conjugate") else f"jnp.transpose(x{', perm' if args else ''})"
 
 
 _REDUCTIONS = (
     call((3,))
     + call((2, 3), axis=-1)
     + call((2, 3), axis=0, keepdims=True)
-    + call((2, 3), axis=np.array(1, "int64"))
+    + call((2, 3), axis=int64(1))
     + call((2, 1, 2), axis=(0, -1))
     + call((0, 2), axis=1)
     + call((2, 2), axis=())
@@ -155,11 +141,11 @@ ROWS = [
     elementwise("cos", [X], lambda x: x.cos(), "jnp.cos(x)", dtypes=ANY),
     elementwise("tanh", [X], lambda x: x.tanh(), "jnp.tanh(x)", dtypes=ANY),
     elementwise("abs", [X], abs, "jnp.abs(x)", dtypes=ANY),
-    elementwise("sign", [X], _sign, "jnp.sign(x)", dtypes=ANY),
+    elementwise("sign", [X], lambda x: x if x.is_zero() else x / abs(x), "jnp.sign(x)", dtypes=ANY),
     elementwise("floor", [X], lambda x: x.floor(), "jnp.floor(x)"),
     elementwise("maximum", [X, Y], max, "jnp.maximum(x, y)"),
     elementwise("minimum", [X, Y], min, "jnp.minimum(x, y)"),
-    Op(
+    linear(
         "where",
         [X, Y],
         lambda x, y, condition: np.where(condition, x, y),
@@ -169,15 +155,13 @@ ROWS = [
         + call((0,), (0,), condition=np.array(True)),
         tf="tf.where(condition, x, y)",
         jax="jnp.where(condition, x, y)",
-        dtypes=ANY,
     ),
-    Op(
+    linear(
         "cast",
         [X],
         lambda x, dtype: x if "complex" in dtype.text else real(x),
         grid((2,), dtype=[Code(f"tf.{name}") for name in ANY]),
         jax=lambda args: f"jax.lax.convert_element_type(x, jnp{args['dtype'].text[2:]})",
-        dtypes=ANY,
     ),
     elementwise("identity", [X], lambda x: x, "jnp.copy(x)", dtypes=ANY),
     elementwise(
@@ -187,7 +171,7 @@ ROWS = [
         "jax.lax.stop_gradient(x)",
         dtypes=ANY,
     ),
-    Op(
+    linear(
         "matmul",
         _MATRICES,
         _matmul,
@@ -198,89 +182,74 @@ ROWS = [
         + call((2, 1), (2, 2, 2), transpose_a=True, adjoint_b=True)
         + call((2, 0), (0, 2)),
         jax=lambda args: None if args else "jnp.matmul(a, b)",
-        dtypes=ANY,
         large=call((130, 257), (257, 70)) + call((3, 65, 40), (65, 33), transpose_a=True),
     ),
-    Op(
+    linear(
         "reshape",
         [X],
         lambda x, shape: np.reshape(x, shape),
-        grid((2, 2), shape=[(4,), (-1, 1), np.array([1, 4], "int64")]) + call((0, 2), shape=(0,)),
+        grid((2, 2), shape=[(4,), (-1, 1), int64([1, 4])]) + call((0, 2), shape=(0,)),
         jax="jnp.reshape(x, shape)",
-        dtypes=ANY,
     ),
-    Op(
+    linear(
         "transpose",
         [X],
         _transpose,
         call((2, 3))
-        + grid((2, 1, 3), perm=[[1, 2, 0], np.array([2, 0, 1], "int64")], conjugate=[False, True])
+        + grid((2, 1, 3), perm=[[1, 2, 0], int64([2, 0, 1])], conjugate=[False, True])
         + call((2, 1, 3), perm=[-1, 0, 1])
         + call((0, 2)),
-        jax=lambda args: (
-            None
-            if args.get("conjugate")
-            else "jnp.transpose(x, perm)"
-            if args
-            else "jnp.transpose(x)"
-        ),
-        dtypes=ANY,
+        jax=_jax_transpose,
     ),
-    Op(
+    linear(
         "concat",
         [X, Y],
         lambda x, y, axis: np.concatenate([x, y], int(axis)),
         call((1,), (2,), axis=0)
-        + grid((2, 1), (2, 2), axis=[-1, np.array(1, "int64")])
+        + grid((2, 1), (2, 2), axis=[-1, int64(1)])
         + call((0, 2), (1, 2), axis=0),
         tf="tf.concat([x, y], axis)",
         jax=_without_arrays("jnp.concatenate([x, y], axis)"),
-        dtypes=ANY,
     ),
-    Op(
+    linear(
         "stack",
         [X, Y],
         lambda x, y, axis: np.stack([x, y], axis),
         grid((2,), (2,), axis=[0, -1]) + call((), (), axis=0) + call((0,), (0,), axis=1),
         tf="tf.stack([x, y], axis)",
         jax="jnp.stack([x, y], axis)",
-        dtypes=ANY,
     ),
-    Op(
+    linear(
         "gather",
         [X],
         _gather,
-        call((3,), indices=np.array([2, 0, 2], "int32"))
-        + grid((2, 3), indices=[np.array([[1, 1], [0, 1]], "int64")], axis=[-1, 0, -2])
-        + grid((2, 3), indices=[np.array([[2, 2], [0, 1]], "int32")], axis=[1], batch_dims=[1])
-        + call((2, 3), indices=np.array(1, "int32"), axis=np.array(1, "int64"))
+        call((3,), indices=int32([2, 0, 2]))
+        + grid((2, 3), indices=[int64([[1, 1], [0, 1]])], axis=[-1, 0, -2])
+        + grid((2, 3), indices=[int32([[2, 2], [0, 1]])], axis=[1], batch_dims=[1])
+        + call((2, 3), indices=int32(1), axis=int64(1))
         + call((3,), indices=np.zeros(0, "int32"))
-        + grid(
-            (2, 2, 2), indices=[np.array([[1, 1], [1, 0]], "int64")], axis=[2, -1], batch_dims=[1]
-        )
+        + grid((2, 2, 2), indices=[int64([[1, 1], [1, 0]])], axis=[2, -1], batch_dims=[1])
         + grid((2, 2), indices=[np.array([1, 1, 0], "int16")], axis=[0, 1]),
         jax=_jax_gather,
-        dtypes=ANY,
         # As the commonest tokens of a batch are looked up.
-        large=call((3, 16), indices=np.resize(np.array([0, 1, 0], "int32"), 1600)),
+        large=call((3, 16), indices=np.resize(int32([0, 1, 0]), 1600)),
     ),
     _reduction("sum", _sum, dtypes=ANY),
     _reduction("mean", _mean, dtypes=ANY),
-    _reduction("max", _max, selects=True),
-    Op(
+    _reduction("max", lambda x, axis=None, **args: np.max(x, plain(axis), **args), selects=True),
+    linear(
         "cumsum",
         [X],
         _cumsum,
         grid((3,), exclusive=[False, True], reverse=[False, True])
-        + grid((2, 3), axis=[-1, np.array(0, "int64")])
+        + grid((2, 3), axis=[-1, int64(0)])
         + call((0,)),
         jax=_jax_cumsum,
-        dtypes=ANY,
         large=call((40, 300), axis=1),
     ),
     elementwise("math.log", [NONNEGATIVE], lambda x: x.log(), "jnp.log(x)", dtypes=ANY),
     elementwise("nn.relu", [X], lambda x: max(x, arb(0)), "jax.nn.relu(x)"),
-    elementwise("nn.sigmoid", [X], lambda x: 1 / (1 + (-x).exp()), "jax.nn.sigmoid(x)", dtypes=ANY),
+    elementwise("nn.sigmoid", [X], sigmoid, "jax.nn.sigmoid(x)", dtypes=ANY),
     elementwise("nn.softplus", [X], lambda x: x.exp().log1p(), "jax.nn.softplus(x)"),
     Op(
         "nn.softmax",

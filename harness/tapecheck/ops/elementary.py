@@ -1,17 +1,18 @@
 """Elementwise ops beyond the core, and those that take complex numbers apart."""
 
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from flint import acb, arb
 
 from tapecheck.ops.arguments import Args
-from tapecheck.ops.balls import NAN, Ball, Balls, is_complex, squared_modulus
+from tapecheck.ops.balls import NAN, Ball, Balls, conj, is_complex, squared_modulus
 from tapecheck.ops.row import (
     ANY,
     COMPLEX,
     NONNEGATIVE,
     Argument,
+    Definition,
     Op,
     Operand,
     X,
@@ -25,12 +26,22 @@ _UNIT = Operand("x", -1, 1)
 _HALVES = Operand("x", points=(1.5,))
 
 
-def _zero_if_x_is(function: Callable[[Ball, Ball], Ball]) -> Callable[[Ball, Ball], Ball]:
-    return lambda x, y: x if x.is_zero() else function(x, y)
+def _zero_if_x_is(name: str, y: Operand, otherwise: Definition, *, has_twin: bool = False) -> Op:
+    def exact(x: Ball, y: Ball) -> Ball:
+        return x if x.is_zero() else otherwise(x, y)
+
+    jax = f"jax.scipy.special.{name}(x, y)" if has_twin else None
+    return elementwise(f"math.{name}", [X, y], exact, jax, dtypes=ANY)
 
 
-def _floor_of_quotient(x: Ball, y: Ball) -> Ball:
-    return (x / y).floor()
+def _numpy(name: str, operands: list[Operand], exact: Definition, **rest: Any) -> Op:
+    """Both frameworks have it under NumPy's name."""
+    jax = f"jnp.{name}({', '.join(operand.name for operand in operands)})"
+    return elementwise(f"experimental.numpy.{name}", operands, exact, jax, **rest)
+
+
+def _part(name: str, exact: Definition) -> Op:
+    return elementwise(f"math.{name}", [X], exact, f"jnp.{name}(x)", dtypes=(*COMPLEX, "float64"))
 
 
 def _nearest(x: Ball) -> Ball:
@@ -41,18 +52,6 @@ def _nearest(x: Ball) -> Ball:
 
 def _angle(y: Ball, x: Ball) -> Ball:
     return NAN if x.is_zero() and y.is_zero() else arb.atan2(y, x)
-
-
-def _hypot(x: Ball, y: Ball) -> Ball:
-    return (x * x + y * y).sqrt()
-
-
-def _logaddexp(x: Ball, y: Ball) -> Ball:
-    return max(x, y) + (-abs(x - y)).exp().log1p()
-
-
-def _cbrt(x: Ball) -> Ball:
-    return x if x.is_zero() else x.sgn() * abs(x).root(3)
 
 
 def _squared_difference(x: Ball, y: Ball) -> Ball:
@@ -112,10 +111,8 @@ ROWS = [
     elementwise("math.cosh", [X], lambda x: x.cosh(), "jnp.cosh(x)", dtypes=ANY),
     elementwise("math.divide_no_nan", [X, Y], lambda x, y: y if y.is_zero() else x / y, dtypes=ANY),
     elementwise("math.expm1", [X], lambda x: x.expm1(), "jnp.expm1(x)", dtypes=ANY),
-    elementwise("math.floordiv", [X, Y], _floor_of_quotient, "jnp.floor_divide(x, y)"),
-    elementwise(
-        "math.floormod", [X, Y], lambda x, y: x - y * _floor_of_quotient(x, y), "jnp.mod(x, y)"
-    ),
+    elementwise("math.floordiv", [X, Y], lambda x, y: (x / y).floor(), "jnp.floor_divide(x, y)"),
+    elementwise("math.floormod", [X, Y], lambda x, y: x - y * (x / y).floor(), "jnp.mod(x, y)"),
     elementwise("math.log1p", [Operand("x", -1)], lambda x: x.log1p(), "jnp.log1p(x)", dtypes=ANY),
     elementwise("math.log_sigmoid", [X], lambda x: -(-x).exp().log1p(), "jax.nn.log_sigmoid(x)"),
     elementwise("math.multiply_no_nan", [X, Y], lambda x, y: x * y, dtypes=ANY),
@@ -138,21 +135,9 @@ ROWS = [
     elementwise("math.sinh", [X], lambda x: x.sinh(), "jnp.sinh(x)", dtypes=ANY),
     elementwise("math.squared_difference", [X, Y], _squared_difference, dtypes=ANY),
     elementwise("math.tan", [X], lambda x: x.tan(), "jnp.tan(x)", dtypes=ANY),
-    elementwise("math.xdivy", [X, Y], _zero_if_x_is(lambda x, y: x / y), dtypes=ANY),
-    elementwise(
-        "math.xlog1py",
-        [X, Operand("y", -1)],
-        _zero_if_x_is(lambda x, y: x * y.log1p()),
-        "jax.scipy.special.xlog1py(x, y)",
-        dtypes=ANY,
-    ),
-    elementwise(
-        "math.xlogy",
-        [X, Operand("y", 0)],
-        _zero_if_x_is(lambda x, y: x * y.log()),
-        "jax.scipy.special.xlogy(x, y)",
-        dtypes=ANY,
-    ),
+    _zero_if_x_is("xdivy", Y, lambda x, y: x / y),
+    _zero_if_x_is("xlog1py", Operand("y", -1), lambda x, y: x * y.log1p(), has_twin=True),
+    _zero_if_x_is("xlogy", Operand("y", 0), lambda x, y: x * y.log(), has_twin=True),
     elementwise(
         "clip_by_value",
         [X, Operand("low", high=1), Operand("high", low=0)],
@@ -186,42 +171,18 @@ ROWS = [
         call((2,), ()) + call((2, 2), (0,)),
         tf="tf.linalg.global_norm([x, y])",
     ),
-    elementwise("experimental.numpy.hypot", [X, Y], _hypot, "jnp.hypot(x, y)"),
-    elementwise("experimental.numpy.logaddexp", [X, Y], _logaddexp, "jnp.logaddexp(x, y)"),
-    elementwise("experimental.numpy.sinc", [X], lambda x: x.sinc_pi(), "jnp.sinc(x)", dtypes=ANY),
-    elementwise(
-        "experimental.numpy.log2",
-        [NONNEGATIVE],
-        lambda x: x.log() / arb.const_log2(),
-        "jnp.log2(x)",
-        dtypes=ANY,
-    ),
-    elementwise(
-        "experimental.numpy.log10",
-        [NONNEGATIVE],
-        lambda x: x.log() / arb.const_log10(),
-        "jnp.log10(x)",
-        dtypes=ANY,
-    ),
-    elementwise("experimental.numpy.cbrt", [X], _cbrt, "jnp.cbrt(x)"),
+    _numpy("hypot", [X, Y], lambda x, y: (x * x + y * y).sqrt()),
+    _numpy("logaddexp", [X, Y], lambda x, y: max(x, y) + (-abs(x - y)).exp().log1p()),
+    _numpy("sinc", [X], lambda x: x.sinc_pi(), dtypes=ANY),
+    _numpy("log2", [NONNEGATIVE], lambda x: x.log() / arb.const_log2(), dtypes=ANY),
+    _numpy("log10", [NONNEGATIVE], lambda x: x.log() / arb.const_log10(), dtypes=ANY),
+    _numpy("cbrt", [X], lambda x: x if x.is_zero() else x.sgn() * abs(x).root(3)),
 ]
 
 COMPLEX_ROWS = [
     elementwise("complex", [X, Y], acb, "jax.lax.complex(x, y)", dtypes=("float64", "float32")),
-    elementwise("math.real", [X], lambda z: z.real, "jnp.real(x)", dtypes=(*COMPLEX, "float64")),
-    elementwise("math.imag", [X], lambda z: z.imag, "jnp.imag(x)", dtypes=(*COMPLEX, "float64")),
-    elementwise(
-        "math.conj",
-        [X],
-        lambda z: z.conjugate() if is_complex(z) else z,
-        "jnp.conj(x)",
-        dtypes=(*COMPLEX, "float64"),
-    ),
-    elementwise(
-        "math.angle",
-        [X],
-        lambda z: _angle(z.imag, z.real),
-        "jnp.angle(x)",
-        dtypes=(*COMPLEX, "float64"),
-    ),
+    _part("real", lambda z: z.real),
+    _part("imag", lambda z: z.imag),
+    _part("conj", conj),
+    _part("angle", lambda z: _angle(z.imag, z.real)),
 ]

@@ -3,7 +3,6 @@
 A factor that is unique only up to a sign or phase is judged through a function that ignores it.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -18,9 +17,11 @@ _A = Operand("a", structure="matrix")
 _HERMITIAN = Operand("a", structure="hermitian")
 _DEFINITE = Operand("a", structure="positive_definite")
 _RHS = Operand("rhs")
+_SHIFTED = "a + shift * tf.eye(a.shape[-1], dtype=a.dtype)"
 
 _SQUARE = call((2, 2)) + call((3, 3)) + call((2, 2, 2)) + call((1, 1)) + call((4, 4)) + call((5, 5))
 _NO_MATRICES = call((0, 2, 2))
+_SQUARE_OR_NONE = _SQUARE + _NO_MATRICES
 _RECTANGULAR = call((2, 2)) + call((3, 2)) + call((2, 3)) + call((3, 3)) + call((2, 2, 1))
 _SYSTEMS = (
     call((2, 2), (2, 1))
@@ -37,13 +38,8 @@ def _solve(a: Balls, rhs: Balls, **args: bool) -> Balls:
     return matrices.solve(adjoint(a) if args.get("adjoint") else a, rhs)
 
 
-def _triangle(a: Balls, lower: bool) -> Balls:
-    below = np.tri(a.shape[-1], dtype=bool)
-    return np.where(below if lower else below.T, a, 0)
-
-
 def _triangular_solve(a: Balls, rhs: Balls, lower: bool = True, **args: bool) -> Balls:
-    return _solve(_triangle(a, lower), rhs, **args)
+    return _solve(np.tril(a) if lower else np.triu(a), rhs, **args)
 
 
 def _cholesky_solve(a: Balls, rhs: Balls) -> Balls:
@@ -88,26 +84,22 @@ def _with_positive_diagonal(factors: str, signs: str) -> str:
     return f"(lambda q, r: (lambda signs: {flipped})({signs}))(*{factors})"
 
 
-def _shifted(function: str, identity: str) -> Callable[[Args], str]:
-    return lambda args: f"{function}(a + shift * {identity})" if args else f"{function}(a)"
-
-
 def _linalg(name: str, *fields: Any, **rest: Any) -> Op:
     """No factorisation has a kernel in half precision."""
     return replace(Op(f"linalg.{name}", *fields, **rest), dtypes=FULL)
 
 
 ROWS = [
-    _linalg("det", [_A], matrices.det, _SQUARE + _NO_MATRICES, jax="jnp.linalg.det(a)"),
+    _linalg("det", [_A], matrices.det, _SQUARE_OR_NONE, jax="jnp.linalg.det(a)"),
     _linalg(
         "slogdet",
         [_A],
         matrices.slogdet,
-        _SQUARE + _NO_MATRICES,
+        _SQUARE_OR_NONE,
         tf="tuple(tf.linalg.slogdet(a))",
         jax="tuple(jnp.linalg.slogdet(a))",
     ),
-    _linalg("logdet", [_DEFINITE], matrices.logdet, _SQUARE + _NO_MATRICES),
+    _linalg("logdet", [_DEFINITE], matrices.logdet, _SQUARE_OR_NONE),
     _linalg(
         "inv",
         [_A],
@@ -133,11 +125,7 @@ ROWS = [
         ),
     ),
     _linalg(
-        "cholesky",
-        [_DEFINITE],
-        matrices.cholesky,
-        _SQUARE + _NO_MATRICES,
-        jax="jnp.linalg.cholesky(a)",
+        "cholesky", [_DEFINITE], matrices.cholesky, _SQUARE_OR_NONE, jax="jnp.linalg.cholesky(a)"
     ),
     _linalg(
         "cholesky_solve",
@@ -222,7 +210,7 @@ ROWS = [
         + call((2, 2, 2), shift=4)
         + call((1, 1))
         + call((5, 5), shift=4),
-        tf=_shifted("tf.linalg.sqrtm", "tf.eye(a.shape[-1], dtype=a.dtype)"),
+        tf=lambda args: f"tf.linalg.sqrtm({_SHIFTED if args else 'a'})",
         slowness=3,
     ),
 ]

@@ -1,9 +1,10 @@
 """Colour spaces, crops, warps and measures of images."""
 
 from tapecheck.ops.arguments import Args, int32
-from tapecheck.ops.row import SINGLE, Operand, X, bare, call, grid
+from tapecheck.ops.row import SINGLE, Call, Op, Operand, X, bare, call, grid
 
 _PIXELS = Operand("x", low=0, high=1)
+_TWO_IMAGES = [_PIXELS, Operand("y", low=0, high=1)]
 # A hue has a formula for each order of the three channels.
 _COLOURS = call((3,)) + call((1, 2, 3)) + call((12, 3)) + call((2, 4, 5, 3))
 _IMAGE = (1, 2, 3, 1)
@@ -48,23 +49,20 @@ def _crop_and_resize(args: Args) -> str:
     return f"tf.image.crop_and_resize(x, tf.cast({boxes}, tf.float32), **args)"
 
 
+def _single(name: str, operands: list[Operand], calls: list[Call]) -> Op:
+    """Much of `tf.image` computes in float32, whatever it is given."""
+    return bare(f"image.{name}", operands, calls, dtypes=SINGLE)
+
+
 ROWS = [
     *(
         bare(f"image.{name}", [_PIXELS], _COLOURS)
-        for name in (
-            "rgb_to_hsv",
-            "hsv_to_rgb",
-            "rgb_to_yuv",
-            "yuv_to_rgb",
-            "rgb_to_yiq",
-            "yiq_to_rgb",
-        )
+        for space in ("hsv", "yuv", "yiq")
+        for name in (f"rgb_to_{space}", f"{space}_to_rgb")
     ),
-    bare("image.adjust_contrast", [X], call((2, 2, 1), contrast_factor=1.5), dtypes=SINGLE),
-    bare("image.adjust_hue", [_PIXELS], call((1, 1, 3), delta=0.1), dtypes=SINGLE),
-    bare(
-        "image.adjust_saturation", [_PIXELS], call((1, 1, 3), saturation_factor=0.5), dtypes=SINGLE
-    ),
+    _single("adjust_contrast", [X], call((2, 2, 1), contrast_factor=1.5)),
+    _single("adjust_hue", [_PIXELS], call((1, 1, 3), delta=0.1)),
+    _single("adjust_saturation", [_PIXELS], call((1, 1, 3), saturation_factor=0.5)),
     bare("image.per_image_standardization", [X], call((2, 2, 1)) + call((2, 1, 3, 1))),
     bare(
         "raw_ops.ImageProjectiveTransformV3",
@@ -81,52 +79,32 @@ ROWS = [
         + call(_IMAGE, (1, 4), box_indices=int32([0]), crop_size=[2, 2], method="nearest"),
         _crop_and_resize,
     ),
-    bare(
-        "image.extract_glimpse",
+    _single(
+        "extract_glimpse",
         [X],
         call((1, 3, 3, 1), size=[2, 2], offsets=[[0.0, 0.0]], centered=False, noise="zero"),
-        dtypes=SINGLE,
     ),
     *(bare(f"image.{name}", [X], call(_IMAGE, **args)) for name, args in _LINEAR.items()),
-    bare(
-        "image.resize_with_pad", [X], call(_IMAGE, target_height=3, target_width=3), dtypes=SINGLE
-    ),
+    _single("resize_with_pad", [X], call(_IMAGE, target_height=3, target_width=3)),
     bare("image.image_gradients", [X], call(_IMAGE), outputs=2),
     bare("image.adjust_gamma", [_PIXELS], grid((2,), gamma=[2.0, 0.5], gain=[1.5])),
     *(
-        bare(
-            f"image.stateless_random_{name}",
-            [_PIXELS],
-            call((1, 2, 3), **args, seed=[1, 2]),
-            dtypes=SINGLE,
-        )
+        _single(f"stateless_random_{name}", [_PIXELS], call((1, 2, 3), **args, seed=[1, 2]))
         for name, args in _RANDOM.items()
     ),
-    bare(
-        "image.draw_bounding_boxes",
+    _single(
+        "draw_bounding_boxes",
         [X],
         call((1, 3, 3, 1), boxes=[[[0.0, 0.0, 1.0, 1.0]]], colors=[[1.0]]),
-        dtypes=SINGLE,
     ),
-    bare(
-        "image.psnr",
-        [_PIXELS, Operand("y", low=0, high=1)],
-        call((1, 2, 1), (1, 2, 1), max_val=1.0),
-        dtypes=SINGLE,
-    ),
-    bare(
-        "image.ssim_multiscale",
-        [_PIXELS, Operand("y", low=0, high=1)],
+    _single("psnr", _TWO_IMAGES, call((1, 2, 1), (1, 2, 1), max_val=1.0)),
+    _single(
+        "ssim_multiscale",
+        _TWO_IMAGES,
         # With the usual `k2`, so small a window leaves float32 too few digits to difference.
         call((2, 2, 1), (2, 2, 1), **_TWO_SCALES, filter_size=1, k2=0.5)
         + call((4, 4, 1), (4, 4, 1), **_TWO_SCALES, filter_size=2),
-        dtypes=SINGLE,
     ),
     bare("image.total_variation", [X], call((2, 2, 1)) + call((2, 1, 2, 1))),
-    bare(
-        "image.ssim",
-        [_PIXELS, Operand("y", low=0, high=1)],
-        call((2, 2, 1), (2, 2, 1), max_val=1.0, filter_size=2),
-        dtypes=SINGLE,
-    ),
+    _single("ssim", _TWO_IMAGES, call((2, 2, 1), (2, 2, 1), max_val=1.0, filter_size=2)),
 ]

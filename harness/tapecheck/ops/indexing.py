@@ -1,15 +1,15 @@
 """Ops that read or write entries by their indices."""
 
 import operator
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tapecheck.core.arrays import Array
-from tapecheck.ops.arguments import ABSENT, Args, int32, int64, plain
-from tapecheck.ops.balls import Ball, Balls, squared_modulus
-from tapecheck.ops.row import ANY, REAL, Argument, Definition, Op, Operand, X, Y, call, grid
+from tapecheck.ops.arguments import ABSENT, int32, int64, plain
+from tapecheck.ops.balls import Balls, squared_modulus
+from tapecheck.ops.row import ANY, Argument, Definition, Op, Operand, X, Y, call, grid, linear
 
 _UPDATES = Operand("updates")
 _JAX_INDEX = "tuple(np.moveaxis(indices, -1, 0))"
@@ -26,17 +26,14 @@ def _gather_nd(x: Balls, indices: Array, batch_dims: int = 0) -> Balls:
     return np.array([_gather_nd(row, at, batch_dims - 1) for row, at in pairs], object)
 
 
-def _scatter(combine: Callable[[Ball, Ball], Ball]) -> Definition:
-    def scatter(x: Balls, updates: Balls, indices: Array) -> Balls:
-        result = x.copy()
-        np.frompyfunc(combine, 2, 1).at(result, _index(indices), updates)
-        return result
-
-    return scatter
+def _scatter(combine: Definition, x: Balls, updates: Balls, indices: Array) -> Balls:
+    result = x.copy()
+    np.frompyfunc(combine, 2, 1).at(result, _index(indices), updates)
+    return result
 
 
 def _scatter_nd(updates: Balls, indices: Array, shape: Argument) -> Balls:
-    return _scatter(operator.add)(np.zeros(shape, object), updates, indices)
+    return _scatter(operator.add, np.zeros(shape, object), updates, indices)
 
 
 def _repeats_an_index(x: Array, updates: Array, indices: Array) -> bool:
@@ -44,11 +41,11 @@ def _repeats_an_index(x: Array, updates: Array, indices: Array) -> bool:
     return len(np.unique(rows, axis=0)) < len(rows)
 
 
-def _scatter_row(name: str, combine: Callable[[Ball, Ball], Ball], method: str, **rest: Any) -> Op:
+def _scatter_row(name: str, combine: Definition, method: str, **rest: Any) -> Op:
     return Op(
         f"tensor_scatter_nd_{name}",
         [X, _UPDATES],
-        _scatter(combine),
+        partial(_scatter, combine),
         grid((3,), (2,), indices=[int32([[2], [0]]), int32([[1], [1]])])
         + call((2, 2), (2,), indices=int64([[0, 1], [1, 0]]))
         + call((3, 2), (2, 2), indices=int32([[2], [1]]))
@@ -102,12 +99,8 @@ def _lookup(x: Balls, max_norm: Balls, ids: Array, given: str = "") -> Balls:
     return rows * max_norm / np.maximum(lengths, max_norm)
 
 
-def _jax_mask(args: Args) -> str:
-    return f"x[{':, ' * args.get('axis', 0)}mask]"
-
-
 ROWS = [
-    Op(
+    linear(
         "boolean_mask",
         [X],
         lambda x, mask, axis=0: x[(*[slice(None)] * axis, mask)],
@@ -115,10 +108,9 @@ ROWS = [
         + call((2, 3), mask=np.array([False, True, True]), axis=1)
         + call((2, 2, 2), mask=np.array([[True, False], [True, True]]))
         + call((2, 0), mask=np.array([True, False])),
-        jax=_jax_mask,
-        dtypes=ANY,
+        jax=lambda args: f"x[{':, ' * args.get('axis', 0)}mask]",
     ),
-    Op(
+    linear(
         "dynamic_partition",
         [X],
         lambda x, partitions, num_partitions: tuple(
@@ -129,9 +121,8 @@ ROWS = [
         + call((2, 2), partitions=int32([[1, 0], [0, 0]]), num_partitions=2)
         + call((2,), partitions=int32(1), num_partitions=2)
         + call((0, 2), partitions=int32([]), num_partitions=2),
-        dtypes=ANY,
     ),
-    Op(
+    linear(
         "dynamic_stitch",
         [X, Y],
         _stitch,
@@ -141,9 +132,8 @@ ROWS = [
         + call((2, 1, 2), (2,), indices=[int32([[2], [0]]), int32(1)])
         + call((0, 2), (2, 2), indices=[int32([]), int32([1, 0])]),
         tf="tf.dynamic_stitch(indices, [x, y])",
-        dtypes=ANY,
     ),
-    Op(
+    linear(
         "gather_nd",
         [X],
         _gather_nd,
@@ -153,9 +143,8 @@ ROWS = [
         + call((2, 2, 2), indices=int64([[1], [0]]), batch_dims=1)
         + call((2, 2), indices=np.zeros((0, 2), "int32")),
         jax=lambda args: None if "batch_dims" in args else f"x[{_JAX_INDEX}]",
-        dtypes=ANY,
     ),
-    Op(
+    linear(
         "scatter_nd",
         [_UPDATES],
         _scatter_nd,
@@ -164,14 +153,13 @@ ROWS = [
         + call((2, 1, 2), indices=int32([[[2]], [[0]]]), shape=[3, 2])
         + call((0,), indices=np.zeros((0, 1), "int32"), shape=[2]),
         tf="tf.scatter_nd(indices, updates, shape)",
-        dtypes=ANY,
     ),
     _scatter_row("add", operator.add, "add", dtypes=ANY),
     _scatter_row("sub", operator.sub, "subtract", dtypes=ANY),
-    _scatter_row("max", max, "max", dtypes=REAL),
-    _scatter_row("min", min, "min", dtypes=REAL),
+    _scatter_row("max", max, "max"),
+    _scatter_row("min", min, "min"),
     _scatter_row("update", lambda _, new: new, "set", dtypes=ANY, disputed=_repeats_an_index),
-    Op(
+    linear(
         "slice",
         [X],
         _slice,
@@ -184,9 +172,8 @@ ROWS = [
             if -1 in args["size"]
             else f"jax.lax.dynamic_slice(x, {plain(args['begin'])}, {plain(args['size'])})"
         ),
-        dtypes=ANY,
     ),
-    Op(
+    linear(
         "strided_slice",
         [X],
         lambda x, **args: x[_subscript(**args)],
@@ -205,7 +192,6 @@ ROWS = [
         )
         + call((3,), begin=[2], end=[1], strides=[1]),
         jax=lambda args: f"x[{_subscript(**args)}]",
-        dtypes=ANY,
     ),
     Op(
         "nn.embedding_lookup",

@@ -1,7 +1,9 @@
 """JAX's own transformations, control flow, windows, gathers and scatters."""
 
+from typing import Any
+
 from tapecheck.ops.arguments import int32
-from tapecheck.ops.row import Op, Operand, X, Y, call, grid, jax_only
+from tapecheck.ops.row import Call, Op, Operand, Spelling, X, Y, call, grid, jax_only
 
 _UPDATES = Operand("updates")
 _REPEATED, _DISTINCT = int32([2, 0, 2]), int32([2, 0, 1])
@@ -44,6 +46,11 @@ _WRAPPERS = {
 }
 
 
+def _row(path: str, calls: list[Call], spelling: Spelling | None = None, **rest: Any) -> Op:
+    """Its operands are `x` and, if the calls have a second shape, `y`."""
+    return jax_only(path, [X, Y][: len(calls[0].shapes)], calls, spelling, **rest)
+
+
 def _scatter(name: str, method: str, *indices: object) -> Op:
     calls = grid((3,), (3,), indices=indices) + call((3,), (2,), indices=int32([1, 7]))
     return jax_only(f"lax.{name}", [X, _UPDATES], calls, f"x.at[indices].{method}(updates)")
@@ -51,33 +58,29 @@ def _scatter(name: str, method: str, *indices: object) -> Op:
 
 def _window(name: str, start: str) -> Op:
     spelling = f"jax.lax.reduce_window(x, {start}, jax.lax.{name}, **args)"
-    return jax_only(f"lax.reduce_window.{name}", [X], _WINDOWS, spelling)
+    return _row(f"lax.reduce_window.{name}", _WINDOWS, spelling)
 
 
 ROWS = [
-    jax_only(
+    _row(
         "lax.cond",
-        [X, Y],
         grid((2,), (2,), chosen=[True, False]),
         "jax.lax.cond(chosen, lambda: x * y, lambda: jnp.sin(x))",
     ),
-    jax_only(
+    _row(
         "custom_vjp",
-        [X, Y],
         call((2,), (2,)),
         _CUSTOM_VJP.format("") + "(x, y)",
         ruled_out=("forward", "forward_over_forward"),
     ),
     # The option makes a primitive of the forward rule, which only a second derivative meets.
-    jax_only(
+    _row(
         "custom_vjp.optimize_remat",
-        [X, Y],
         call((), ()),
         f"jax.grad({_CUSTOM_VJP.format(', optimize_remat=True')})(x, y)",
     ),
-    jax_only(
+    _row(
         "custom_batching.sequential_vmap",
-        [X],
         call((2,)),
         "jax.custom_batching.sequential_vmap(jnp.sin)(x)",
         ruled_out=_REVERSE,
@@ -92,52 +95,39 @@ ROWS = [
     _window("add", "0.0"),
     _window("max", "-np.inf"),
     _window("min", "np.inf"),
-    jax_only(
+    _row(
         "lax.reduce_window.general",
-        [X],
         call((4,), window_dimensions=(2,), window_strides=(1,), padding="VALID"),
         "jax.lax.reduce_window(x, 1.0, lambda a, b: a * b, **args)",
     ),
     # The two derivatives of a pooling are primitives that have derivatives of their own.
-    jax_only(
-        "lax.select_and_scatter_add", [X, Y], call((4,), (3,)), f"jax.vjp({_POOL}, x)[1](y)[0]"
-    ),
-    jax_only(
-        "lax.select_and_gather_add", [X, Y], call((4,), (4,)), f"jax.jvp({_POOL}, [x], [y])[1]"
-    ),
-    jax_only(
+    _row("lax.select_and_scatter_add", call((4,), (3,)), f"jax.vjp({_POOL}, x)[1](y)[0]"),
+    _row("lax.select_and_gather_add", call((4,), (4,)), f"jax.jvp({_POOL}, [x], [y])[1]"),
+    _row(
         "lax.conv_general_dilated",
-        [X, Y],
         call((1, 1, 3), (1, 1, 2), **_PADDED, lhs_dilation=(2,))
         + call((1, 1, 3), (1, 1, 2), **_PADDED, rhs_dilation=(2,))
         + call((1, 2, 2), (2, 1, 2), **_PADDED, feature_group_count=2)
         + call((2, 1, 2), (2, 1, 2), **_PADDED, batch_group_count=2),
     ),
-    jax_only(
+    _row(
         "lax.conv_transpose",
-        [X, Y],
         grid(
             (1, 2, 1), (3, 1, 1), strides=[(2,)], padding=["SAME"], transpose_kernel=[False, True]
         ),
     ),
-    jax_only("lax.ragged_dot", [X, Y], call((3, 2), (2, 2, 1), group_sizes=int32([1, 2]))),
-    jax_only("lax.reduce", [X], call((3,)), "jax.lax.reduce(x, 1.0, lambda a, b: a * b, [0])"),
-    jax_only(
+    _row("lax.ragged_dot", call((3, 2), (2, 2, 1), group_sizes=int32([1, 2]))),
+    _row("lax.reduce", call((3,)), "jax.lax.reduce(x, 1.0, lambda a, b: a * b, [0])"),
+    _row(
         "lax.associative_scan",
-        [X],
         grid((4,), reverse=[False, True]),
         "jax.lax.associative_scan(jnp.multiply, x, **args)",
     ),
-    jax_only("lax.sort_key_val", [X, Y], call((3,), (3,)), outputs=2),
-    jax_only(
-        "lax.select_n",
-        [X, Y],
-        call((3,), (3,)),
-        "jax.lax.select_n(np.int32([2, 0, 1]), x, y, x * y)",
-    ),
-    jax_only("lax.integer_pow", [X], grid((2,), y=[3, -2, 1, 0])),
-    jax_only("lax.cummin", [X], grid((4,), reverse=[False, True])),
-    *(jax_only(name, [X], call((2,)), text) for name, text in _WRAPPERS.items()),
+    _row("lax.sort_key_val", call((3,), (3,)), outputs=2),
+    _row("lax.select_n", call((3,), (3,)), "jax.lax.select_n(np.int32([2, 0, 1]), x, y, x * y)"),
+    _row("lax.integer_pow", grid((2,), y=[3, -2, 1, 0])),
+    _row("lax.cummin", grid((4,), reverse=[False, True])),
+    *(_row(name, call((2,)), text) for name, text in _WRAPPERS.items()),
     jax_only(
         "lax.custom_root",
         [Operand("x", low=0)],
@@ -145,16 +135,14 @@ ROWS = [
         "jax.lax.custom_root(lambda z: z * z - x, x, lambda f, z: jnp.sqrt(z), "
         "lambda g, y: y / g(jnp.ones_like(y)))",
     ),
-    jax_only(
+    _row(
         "new_ref",
-        [X, Y],
         call((3,), ()),
         "(lambda r: [jax.ref.addupdate(r, 0, y * r[1]), jax.ref.swap(r, 2, y), jax.freeze(r)][2])"
         "(jax.new_ref(x))",
     ),
-    jax_only(
+    _row(
         "lax.gather",
-        [X],
         call((3,), indices=_REPEATED)
         + grid((3,), indices=[int32([1, 7, -1])], mode=["clip"])
         + grid((3, 2), indices=[int32([1, 7])], mode=["fill"], fill_value=[0.5]),
@@ -171,7 +159,7 @@ ROWS = [
         call((3,), (3,), indices=_DISTINCT),
         "x.at[indices].multiply(updates, unique_indices=True)",
     ),
-    jax_only("lax.dynamic_slice", [X], grid((4,), start_indices=[(1,), (3,)], slice_sizes=[(2,)])),
+    _row("lax.dynamic_slice", grid((4,), start_indices=[(1,), (3,)], slice_sizes=[(2,)])),
     jax_only(
         "lax.dynamic_update_slice", [X, _UPDATES], grid((4,), (2,), start_indices=[(1,), (3,)])
     ),
@@ -180,12 +168,12 @@ ROWS = [
         [X, Operand("value")],
         grid((3,), (), padding_config=[[(1, 2, 0)], [(0, 1, 2)], [(-1, 1, 1)]]),
     ),
-    jax_only("lax.cummax", [X], grid((4,), reverse=[False, True]) + call((2, 2), axis=1)),
+    _row("lax.cummax", grid((4,), reverse=[False, True]) + call((2, 2), axis=1)),
     jax_only(
         "lax.clamp",
         [Operand("low"), X, Operand("high")],
         call((), (3,), ()) + call((2,), (2,), (2,)),
     ),
-    jax_only("lax.rem", [X, Y], call((2,), (2,))),
-    jax_only("lax.exp2", [X], call((2,))),
+    _row("lax.rem", call((2,), (2,))),
+    _row("lax.exp2", call((2,))),
 ]

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from tapecheck.ops.row import SINGLE, Operand, X, Y, call, grid, jax_only
+from tapecheck.ops.row import SINGLE, Op, Operand, X, Y, call, grid, jax_only
 
 _ENTRIES = call((2,))
 _MASK = np.array([True, False, True])
 _SCALE = Operand("scale", low=0)
-_ROTATION = "jax.scipy.spatial.transform.Rotation"
 _KEY = "jax.random.key(1)"
 _POSITIVE, _SHARE = Operand("x", low=0), Operand("x", low=0, high=1)
 _A, _B = Operand("a", low=0), Operand("b", low=0)
@@ -43,6 +42,12 @@ _DENSITIES = {
     "t.logpdf": [X, _A],
     "truncnorm.logpdf": [_SHARE, Operand("a", high=-0.25), Operand("b", low=1)],
 }
+
+
+def _rotation(name: str, operand: str, size: int, chain: str) -> Op:
+    path = "scipy.spatial.transform.Rotation"
+    return jax_only(f"{path}.{name}", [Operand(operand)], call((size,)), f"jax.{path}.{chain}")
+
 
 ROWS = [
     *(jax_only(f"nn.{name}", [X], call((4,))) for name in _ACTIVATIONS),
@@ -87,12 +92,7 @@ ROWS = [
         call((3,), (3,)),
         "jnp.interp(x, jnp.array([-2, 1.1, 3], x.dtype), y)",
     ),
-    jax_only(
-        "scipy.spatial.transform.Rotation.magnitude",
-        [Operand("quat")],
-        call((4,)),
-        f"{_ROTATION}.from_quat(quat).magnitude()",
-    ),
+    _rotation("magnitude", "quat", 4, "from_quat(quat).magnitude()"),
     jax_only(
         "nn.logsumexp",
         [X, Operand("b", low=0)],
@@ -124,16 +124,6 @@ ROWS = [
         grid((4,), (2,), mode=["nearest", "constant", "wrap"]),
         "jax.scipy.ndimage.map_coordinates(x, [at], 1, **args)",
     ),
-    jax_only(
-        "scipy.spatial.transform.Rotation.from_rotvec",
-        [Operand("rotvec")],
-        call((3,)),
-        f"{_ROTATION}.from_rotvec(rotvec).as_matrix()",
-    ),
-    jax_only(
-        "scipy.spatial.transform.Rotation.as_rotvec",
-        [Operand("angles")],
-        call((3,)),
-        f"{_ROTATION}.from_euler('xyz', angles).as_rotvec()",
-    ),
+    _rotation("from_rotvec", "rotvec", 3, "from_rotvec(rotvec).as_matrix()"),
+    _rotation("as_rotvec", "angles", 3, "from_euler('xyz', angles).as_rotvec()"),
 ]

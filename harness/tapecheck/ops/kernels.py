@@ -6,11 +6,9 @@ Old graphs hold the forward ones. The backward ones are differentiated in every 
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from tapecheck.ops.arguments import Args, int32
-from tapecheck.ops.balls import Ball
-from tapecheck.ops.row import SINGLE, Call, Op, Operand, bare, call, grid
+from tapecheck.ops.balls import each, truncated
+from tapecheck.ops.row import SINGLE, Call, Op, Operand, Shape, bare, call, grid
 
 _WINDOW = {"ksize": [1, 2, 2, 1], "strides": [1, 1, 1, 1], "padding": "VALID"}
 _WINDOW_3D = {"ksize": [1, 1, 2, 2, 1], "strides": [1, 1, 1, 1, 1], "padding": "VALID"}
@@ -20,40 +18,29 @@ _PAIR = call((2,), (2,))
 _BROADCAST = _PAIR + call((2, 1), (1, 2))
 _PRODUCTS = grid((2, 2, 2), (2, 2, 2), adj_x=[False, True], adj_y=[False, True])
 _BLOCKS = {"block_size": 2}
-_LIST = "tf.raw_ops.TensorListFromTensor(tensor={}, element_shape=np.int32([]))"
-_STACKED = (
-    "tf.raw_ops.TensorListStack(input_handle={}, element_shape=np.int32([]), element_dtype=x.dtype)"
-)
+_SCALARS = "element_shape=np.int32([])"
+_LIST = f"input_handle=tf.raw_ops.TensorListFromTensor(tensor=x, {_SCALARS})"
+_ELEMENTS = f"{_SCALARS}, element_dtype=x.dtype"
+_STACKED = f"tf.raw_ops.TensorListStack(input_handle={{}}, {_ELEMENTS})"
 
 
-def _raw(name: str, operands: str, calls: list[Call], text: str = "", **rest: Any) -> Op:
-    """`operands` are the kernel's names for them. In `text`, `{0}` is the call as far as those."""
+def _raw(
+    name: str, operands: str, calls: list[Call], inputs: str = "", around: str = "{}", **rest: Any
+) -> Op:
+    """`operands` have the kernel's names for them, unless its `inputs` are made of them.
+
+    The call stands for `{}` in `around`.
+    """
     names = operands.split()
-    start = f"tf.raw_ops.{name}({', '.join(f'{one}={one}' for one in names)}"
-    spelling = (text or "{0}, **args)").format(start)
+    inputs = inputs or ", ".join(f"{one}={one}" for one in names)
+    spelling = around.format(f"tf.raw_ops.{name}({inputs}, **args)")
     return bare(f"raw_ops.{name}", list(map(Operand, names)), calls, spelling, **rest)
-
-
-def _over(name: str, operands: str, calls: list[Call], inputs: str, **rest: Any) -> Op:
-    """A kernel whose `inputs` are made of the operands, since they must fit one another."""
-    spelling = f"tf.raw_ops.{name}({inputs}, **args)"
-    return bare(f"raw_ops.{name}", list(map(Operand, operands.split())), calls, spelling, **rest)
-
-
-def _whole_part(x: Ball, y: Ball) -> Ball:
-    quotient = x / y
-    return quotient.floor() if quotient > 0 else quotient.ceil()
-
-
-def _on_list(name: str, operands: str, calls: list[Call], text: str) -> Op:
-    spelling = text.format(f"tf.raw_ops.{name}", _LIST.format("x"))
-    return bare(f"raw_ops.{name}", list(map(Operand, operands.split())), calls, spelling)
 
 
 def _max_pool_backward(name: str, pool: str, calls: list[Call]) -> Op:
     forward = f"tf.raw_ops.{pool}(input=x, **args)"
     inputs = f"orig_input=x, orig_output={forward}, grad=grad"
-    return _over(name, "x grad", calls, inputs, dtypes=SINGLE)
+    return _raw(name, "x grad", calls, inputs, dtypes=SINGLE)
 
 
 def _batch_norm_backward(version: str) -> Op:
@@ -81,21 +68,36 @@ def _batch_norm_backward(version: str) -> Op:
 
 def _block_lstm(name: str) -> Op:
     weights = "w=tf.reshape(w, [2, 4]), wci=peep[:1], wcf=peep[1:2], wco=peep[2:], b=w[:4] / 2"
-    inputs = f"seq_len_max=2, x=x, cs_prev=start, h_prev=start / 2, {weights}"
-    return bare(
-        f"raw_ops.{name}",
-        list(map(Operand, ["x", "start", "w", "peep"])),
-        grid((2, 1, 1), (1, 1), (8,), (3,), use_peephole=[False, True]),
-        f"tf.raw_ops.{name}({inputs}, cell_clip=-1, **args).h",
-        dtypes=SINGLE,
-    )
+    inputs = f"seq_len_max=2, x=x, cs_prev=start, h_prev=start / 2, {weights}, cell_clip=-1"
+    calls = grid((2, 1, 1), (1, 1), (8,), (3,), use_peephole=[False, True])
+    return _raw(name, "x start w peep", calls, inputs, "{}.h", dtypes=SINGLE)
+
+
+def _batch_norm(name: str) -> Op:
+    calls = call((3, 1, 1, 2), (2,), (2,), mean=[], variance=[])
+    return _raw(name, "x scale offset", calls, around="{}[0]", dtypes=SINGLE)
+
+
+def _list_scatter(version: str, calls: list[Call]) -> Op:
+    return _raw(f"TensorListScatter{version}", "x", calls, f"tensor=x, {_SCALARS}", _STACKED)
+
+
+def _convolution_backward(name: str, image: Shape, filters: Shape, output: Shape) -> list[Op]:
+    """In `name`, `{}` is the operand whose gradient it gives."""
+    valid = {"strides": [1] * len(image), "padding": "VALID"}
+    to_input = call(filters, output, input_sizes=int32(image), **valid)
+    to_filter = call(image, output, filter_sizes=int32(filters), **valid)
+    return [
+        _raw(name.format("Input"), "filter out_backprop", to_input),
+        _raw(name.format("Filter"), "input out_backprop", to_filter),
+    ]
 
 
 FORWARD_ROWS = [
     _raw("Add", "x y", _BROADCAST),
     _raw("Div", "x y", _BROADCAST),
     # Differences would take a staircase of many fine steps for a slope.
-    replace(_raw("TruncateDiv", "x y", _PAIR), exact=np.frompyfunc(_whole_part, 2, 1)),
+    replace(_raw("TruncateDiv", "x y", _PAIR), exact=each(lambda x, y: truncated(x / y), 2)),
     _raw("Inv", "x", call((2,))),
     _raw("Select", "x y", call((2,), (2,), condition=[True, False])),
     bare(
@@ -105,7 +107,7 @@ FORWARD_ROWS = [
         "tf.raw_ops.ClipByValue(t=x, clip_value_min=low, clip_value_max=high)",
     ),
     _raw("BatchMatMul", "x y", _PRODUCTS),
-    _raw("BatchMatMulV3", "x y", _PRODUCTS, "{0}, Tout=x.dtype, **args)"),
+    _raw("BatchMatMulV3", "x y", _PRODUCTS, "x=x, y=y, Tout=x.dtype"),
     _raw(
         "SparseMatMul",
         "a b",
@@ -126,18 +128,8 @@ FORWARD_ROWS = [
         "input",
         grid(_VOLUME, ksizes=[[1, 1, 2, 2, 1]], strides=[[1] * 5], padding=["VALID", "SAME"]),
     ),
-    *(
-        _raw(
-            name,
-            "x scale offset",
-            call((3, 1, 1, 2), (2,), (2,), mean=[], variance=[]),
-            "{0}, **args)[0]",
-            dtypes=SINGLE,
-        )
-        for name in ("FusedBatchNorm", "FusedBatchNormV2")
-    ),
-    _block_lstm("BlockLSTM"),
-    _block_lstm("BlockLSTMV2"),
+    *map(_batch_norm, ["FusedBatchNorm", "FusedBatchNormV2"]),
+    *map(_block_lstm, ["BlockLSTM", "BlockLSTMV2"]),
     _raw(
         "ImageProjectiveTransformV2",
         "images",
@@ -148,9 +140,9 @@ FORWARD_ROWS = [
             interpolation="BILINEAR",
         ),
     ),
-    _over("Concat", "x y", grid((2, 1), (2, 1), concat_dim=[1, 0]), "values=[x, y]"),
-    _over("ParallelDynamicStitch", "x y", call((2,), (1,), indices=[[2, 0], [1]]), "data=[x, y]"),
-    _over("IdentityN", "x y", _PAIR, "input=[x, y]", outputs=2),
+    _raw("Concat", "x y", grid((2, 1), (2, 1), concat_dim=[1, 0]), "values=[x, y]"),
+    _raw("ParallelDynamicStitch", "x y", call((2,), (1,), indices=[[2, 0], [1]]), "data=[x, y]"),
+    _raw("IdentityN", "x y", _PAIR, "input=[x, y]", outputs=2),
     _raw("Gather", "params", call((3, 2), indices=[2, 0, 2])),
     _raw("Reverse", "tensor", call((2, 2), dims=[False, True])),
     _raw("SpaceToBatch", "input", call((1, 2, 1, 1), paddings=[[0, 0], [1, 0]], **_BLOCKS)),
@@ -173,41 +165,12 @@ FORWARD_ROWS = [
     _raw("EnsureShape", "input", call((2,), shape=[2])),
     _raw("PlaceholderWithDefault", "input", call((2,), shape=[2])),
     _raw("Print", "input", call((2,), data=[0], first_n=0)),
-    _on_list(
-        "TensorListPushBack",
-        "x y",
-        call((2,), ()),
-        _STACKED.format("{0}(input_handle={1}, tensor=y)"),
-    ),
-    _on_list(
-        "TensorListPopBack",
-        "x",
-        call((3,)),
-        "{0}(input_handle={1}, element_shape=np.int32([]), element_dtype=x.dtype)[1]",
-    ),
-    _on_list(
-        "TensorListResize",
-        "x",
-        grid((3,), size=[2, 4]),
-        _STACKED.format("{0}(input_handle={1}, size=size)"),
-    ),
-    _on_list(
-        "TensorListScatter",
-        "x",
-        call((3,), indices=[2, 0, 1]),
-        _STACKED.format("{0}(tensor=x, element_shape=np.int32([]), **args)"),
-    ),
-    _on_list(
-        "TensorListScatterV2",
-        "x",
-        call((2,), indices=[2, 0], num_elements=3),
-        _STACKED.format("{0}(tensor=x, element_shape=np.int32([]), **args)"),
-    ),
+    _raw("TensorListPushBack", "x y", call((2,), ()), f"{_LIST}, tensor=y", _STACKED),
+    _raw("TensorListPopBack", "x", call((3,)), f"{_LIST}, {_ELEMENTS}", "{}[1]"),
+    _raw("TensorListResize", "x", grid((3,), size=[2, 4]), _LIST, _STACKED),
+    _list_scatter("", call((3,), indices=[2, 0, 1])),
+    _list_scatter("V2", call((2,), indices=[2, 0], num_elements=3)),
 ]
-
-_FILTERS, _FILTERS_3D = (2, 2, 1, 1), (1, 2, 2, 1, 1)
-_VALID = {"strides": [1, 1, 1, 1], "padding": "VALID"}
-_VALID_3D = {"strides": [1, 1, 1, 1, 1], "padding": "VALID"}
 
 BACKWARD_ROWS = [
     *(
@@ -218,39 +181,14 @@ BACKWARD_ROWS = [
         _raw(f"{name}Grad", "gradients features", call((3,), (3,)))
         for name in ("Relu", "Relu6", "LeakyRelu", "Softplus", "Softsign")
     ),
-    *(
-        _over(f"{name}Grad", "x grad", call((3,), (3,)), f"gradients=grad, outputs={outputs}")
-        for name, outputs in (("Elu", "tf.nn.elu(x)"), ("Selu", "tf.nn.selu(x)"))
-    ),
+    _raw("EluGrad", "x grad", call((3,), (3,)), "gradients=grad, outputs=tf.nn.elu(x)"),
+    _raw("SeluGrad", "x grad", call((3,), (3,)), "gradients=grad, outputs=tf.nn.selu(x)"),
     _raw("BiasAddGrad", "out_backprop", grid((1, 2, 1, 3), data_format=["NHWC", "NCHW"])),
     _raw("MirrorPadGrad", "input", grid((5,), paddings=[[[1, 1]]], mode=["REFLECT", "SYMMETRIC"])),
     _raw("StridedSliceGrad", "dy", call((2,), shape=[4], begin=[0], end=[4], strides=[2])),
-    *(
-        row
-        for name in ("Conv2D", "DepthwiseConv2dNative")
-        for row in (
-            _raw(
-                f"{name}BackpropInput",
-                "filter out_backprop",
-                call(_FILTERS, _POOLED, input_sizes=int32(_IMAGE), **_VALID),
-            ),
-            _raw(
-                f"{name}BackpropFilter",
-                "input out_backprop",
-                call(_IMAGE, _POOLED, filter_sizes=int32(_FILTERS), **_VALID),
-            ),
-        )
-    ),
-    _raw(
-        "Conv3DBackpropInputV2",
-        "filter out_backprop",
-        call(_FILTERS_3D, _POOLED_3D, input_sizes=int32(_VOLUME), **_VALID_3D),
-    ),
-    _raw(
-        "Conv3DBackpropFilterV2",
-        "input out_backprop",
-        call(_VOLUME, _POOLED_3D, filter_sizes=int32(_FILTERS_3D), **_VALID_3D),
-    ),
+    *_convolution_backward("Conv2DBackprop{}", _IMAGE, (2, 2, 1, 1), _POOLED),
+    *_convolution_backward("DepthwiseConv2dNativeBackprop{}", _IMAGE, (2, 2, 1, 1), _POOLED),
+    *_convolution_backward("Conv3DBackprop{}V2", _VOLUME, (1, 2, 2, 1, 1), _POOLED_3D),
     _raw("AvgPoolGrad", "grad", call(_POOLED, orig_input_shape=int32(_IMAGE), **_WINDOW)),
     _raw(
         "AvgPool3DGrad",

@@ -1,13 +1,14 @@
 """Products of tensors, and the parts of a matrix."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
-from tapecheck.ops.arguments import ABSENT, FULL, Args, int64, keywords
-from tapecheck.ops.balls import NAN, Balls, adjoint, conj
+from tapecheck.ops.arguments import ABSENT, FULL, Args, int64, with_keywords
+from tapecheck.ops.balls import NAN, Balls, adjoint, arranged, conj
 from tapecheck.ops.exact.matrices import solve
-from tapecheck.ops.row import ANY, Argument, Op, Operand, Spelling, X, Y, call, grid
+from tapecheck.ops.row import Argument, Op, Operand, X, Y, call, grid, linear
 
 _A = Operand("a", structure="matrix")
 _B = Operand("b")
@@ -24,13 +25,7 @@ def _einsum_operands(args: Args) -> str:
 
 
 def _matvec(a: Balls, b: Balls, transpose_a: bool = False, adjoint_a: bool = False) -> Balls:
-    matrix = adjoint(a) if adjoint_a else np.swapaxes(a, -1, -2) if transpose_a else a
-    return (matrix @ b[..., None])[..., 0]
-
-
-def _cross(x: Balls, y: Balls) -> Balls:
-    after, before = [1, 2, 0], [2, 0, 1]
-    return x[..., after] * y[..., before] - x[..., before] * y[..., after]
+    return (arranged(a, transpose_a, adjoint_a) @ b[..., None])[..., 0]
 
 
 def _band_part(x: Balls, num_lower: Argument, num_upper: Argument) -> Balls:
@@ -104,14 +99,6 @@ def _diag_part(
     return result
 
 
-def _tf_padded(function: str) -> Spelling:
-    def spelling(args: Args) -> str:
-        padding = "padding_value=padding_value, " if "given" in args else ""
-        return f"{function}(x, {padding}{keywords(args, 'given')})"
-
-    return spelling
-
-
 def _tridiagonal(diagonals: Balls, diagonals_format: str) -> Balls:
     if diagonals_format == "matrix":
         return _band_part(diagonals, 1, 1)
@@ -149,15 +136,12 @@ def _tridiagonal_solve(
     rhs = conj(rhs) if conjugate_rhs else rhs
     if rhs.ndim < matrix.ndim:
         return solve(matrix, rhs[..., None])[..., 0]
-    return solve(matrix, np.swapaxes(rhs, -1, -2) if transpose_rhs else rhs)
+    return solve(matrix, arranged(rhs, transpose_rhs))
 
 
-def _tf_tridiagonal(function: str) -> Spelling:
-    def spelling(args: Args) -> str:
-        apart = args.get("diagonals_format") == "sequence"
-        return f"{function}({'tf.unstack(diagonals)' if apart else 'diagonals'}, rhs, **args)"
-
-    return spelling
+def _tf_tridiagonal(function: str, args: Args) -> str:
+    apart = args.get("diagonals_format") == "sequence"
+    return f"{function}({'tf.unstack(diagonals)' if apart else 'diagonals'}, rhs, **args)"
 
 
 # JAX requires zeros in the two corners that lie outside the matrix.
@@ -167,7 +151,7 @@ _JAX_TRIDIAGONAL_SOLVE = (
 )
 
 ROWS = [
-    Op(
+    linear(
         "einsum",
         [X, Y, Operand("z")],
         _einsum,
@@ -183,10 +167,9 @@ ROWS = [
         + call((1, 2, 2), (2,), ABSENT, equation="...ij,k->...ik"),
         tf=lambda args: f"tf.einsum(equation, {_einsum_operands(args)})",
         jax=lambda args: f"jnp.einsum(equation, {_einsum_operands(args)})",
-        dtypes=ANY,
         large=call((3, 65, 40), (3, 33, 40), ABSENT, equation="bij,bkj->kbi"),
     ),
-    Op(
+    linear(
         "tensordot",
         [X, Y],
         np.tensordot,
@@ -195,10 +178,9 @@ ROWS = [
         + call((), (2,), axes=0)
         + call((2, 0), (0, 2), axes=1),
         jax="jnp.tensordot(x, y, axes)",
-        dtypes=ANY,
         large=call((9, 65, 12), (12, 70, 9), axes=[[0, 2], [2, 0]]),
     ),
-    Op(
+    linear(
         "linalg.matvec",
         [_A, _B],
         _matvec,
@@ -209,40 +191,31 @@ ROWS = [
         + call((2, 2), (3, 2))
         + call((2, 0), (0,)),
         jax=lambda args: None if args else "jnp.matvec(a, b)",
-        dtypes=ANY,
         large=call((130, 257), (257,)) + call((3, 257, 70), (257,), transpose_a=True),
     ),
     Op(
         "linalg.cross",
         [X, Y],
-        _cross,
+        np.cross,
         call((3,), (3,)) + call((2, 3), (2, 3)) + call((0, 3), (0, 3)),
         jax="jnp.cross(x, y)",
     ),
-    Op(
-        "linalg.adjoint",
-        [X],
-        adjoint,
-        call((2, 3)) + call((2, 1, 2)) + call((0, 2)),
-        dtypes=ANY,
-    ),
-    Op(
+    linear("linalg.adjoint", [X], adjoint, call((2, 3)) + call((2, 1, 2)) + call((0, 2))),
+    linear(
         "linalg.matrix_transpose",
         [X],
-        lambda x, conjugate=False: adjoint(x) if conjugate else np.swapaxes(x, -1, -2),
+        lambda x, conjugate=False: arranged(x, transposed=True, adjoined=conjugate),
         call((2, 3)) + grid((2, 1, 2), conjugate=[True, False]) + call((0, 2)),
         jax=lambda args: None if args.get("conjugate") else "jnp.matrix_transpose(x)",
-        dtypes=ANY,
     ),
-    Op(
+    linear(
         "linalg.trace",
         [X],
         lambda x: np.trace(x, axis1=-2, axis2=-1),
         call((2, 2)) + call((2, 3)) + call((2, 2, 2)) + call((3, 1)) + call((0, 0)),
         jax="jnp.linalg.trace(x)",
-        dtypes=ANY,
     ),
-    Op(
+    linear(
         "linalg.band_part",
         [X],
         _band_part,
@@ -251,9 +224,8 @@ ROWS = [
         + call((2, 2, 3), num_lower=int64(0), num_upper=int64(1))
         + call((0, 2), num_lower=0, num_upper=0),
         jax=_jax_band_part,
-        dtypes=ANY,
     ),
-    Op(
+    linear(
         "linalg.diag",
         [X, _PADDING],
         _diag,
@@ -264,11 +236,10 @@ ROWS = [
         + grid((3, 2), ABSENT, k=[(-1, 1)], align=["RIGHT_LEFT", "LEFT_RIGHT"])
         + call((2, 2, 2), ABSENT, k=(1, 2), align="LEFT_LEFT")
         + call((0,), ABSENT),
-        tf=_tf_padded("tf.linalg.diag"),
+        tf=with_keywords("tf.linalg.diag"),
         jax=lambda args: "jnp.diag(x, **args)" if set(args) <= {"k"} else None,
-        dtypes=ANY,
     ),
-    Op(
+    linear(
         "linalg.diag_part",
         [X, _PADDING],
         _diag_part,
@@ -278,13 +249,12 @@ ROWS = [
         + grid((3, 3), ABSENT, k=[(-1, 1)], align=["RIGHT_LEFT", "LEFT_RIGHT"])
         + call((2, 3, 2), ABSENT, k=(-2, -1), align="RIGHT_RIGHT")
         + call((0, 2, 2), ABSENT),
-        tf=_tf_padded("tf.linalg.diag_part"),
+        tf=with_keywords("tf.linalg.diag_part"),
         jax=lambda args: (
             f"jnp.linalg.diagonal(x, offset={args.get('k', 0)})" if set(args) <= {"k"} else None
         ),
-        dtypes=ANY,
     ),
-    Op(
+    linear(
         "linalg.set_diag",
         [X, Operand("diagonal")],
         _set_diag,
@@ -295,7 +265,6 @@ ROWS = [
         + call((3, 2), (2,))
         + call((0, 2, 2), (0, 2), k=0),
         jax=lambda args: None if args else "jnp.fill_diagonal(x, diagonal, inplace=False)",
-        dtypes=ANY,
     ),
     Op(
         "linalg.tridiagonal_matmul",
@@ -305,7 +274,7 @@ ROWS = [
         + grid((3, 3), (3, 2), diagonals_format=["compact", "matrix", "sequence"])
         + call((2, 3, 2), (2, 2, 1))
         + call((3, 1), (1, 2)),
-        tf=_tf_tridiagonal("tf.linalg.tridiagonal_matmul"),
+        tf=partial(_tf_tridiagonal, "tf.linalg.tridiagonal_matmul"),
         dtypes=FULL,
         large=call((3, 130), (130, 70)),
     ),
@@ -322,7 +291,7 @@ ROWS = [
         + call((2, 3, 2), (2, 2, 1))
         + call((3, 5), (5, 1))
         + call((3, 1), (1, 1)),
-        tf=_tf_tridiagonal("tf.linalg.tridiagonal_solve"),
+        tf=partial(_tf_tridiagonal, "tf.linalg.tridiagonal_solve"),
         jax=lambda args: None if args else _JAX_TRIDIAGONAL_SOLVE,
         dtypes=FULL,
     ),

@@ -1,7 +1,7 @@
 """The layers and losses of `tf.nn` that have no definition here."""
 
 from tapecheck.ops.arguments import int32
-from tapecheck.ops.row import SINGLE, Operand, X, bare, call, grid
+from tapecheck.ops.row import SINGLE, Call, Op, Operand, X, bare, call, grid
 
 _FILTERS = Operand("filters")
 _IMAGE = (1, 3, 3, 1)
@@ -18,6 +18,11 @@ _CTC_CALLS = call((3, 1, 3), labels=int32([[1, 2]]), blank_index=0) + call(
     (4, 1, 3), labels=int32([[1, 1]]), blank_index=2
 )
 
+
+def _filter(name: str, calls: list[Call], tf: str | None = None) -> Op:
+    return bare(f"nn.{name}", [X, _FILTERS], calls, tf)
+
+
 ROWS = [
     bare(
         "compat.v1.nn.fused_batch_norm",
@@ -30,31 +35,21 @@ ROWS = [
     ),
     bare("nn.ctc_loss", [X], _CTC_CALLS, _DENSE_LABELS, dtypes=SINGLE),
     bare("nn.ctc_loss.sparse_labels", [X], _CTC_CALLS, _SPARSE_LABELS),
-    bare("nn.atrous_conv2d", [X, _FILTERS], grid(_IMAGE, _KERNEL, rate=[2], padding=_PADDINGS)),
-    bare(
-        "nn.atrous_conv2d_transpose",
-        [X, _FILTERS],
+    _filter("atrous_conv2d", grid(_IMAGE, _KERNEL, rate=[2], padding=_PADDINGS)),
+    _filter(
+        "atrous_conv2d_transpose",
         call((1, 1, 2, 1), _KERNEL, output_shape=[1, 3, 4, 1], rate=2, padding="VALID"),
     ),
-    bare(
-        "nn.conv1d_transpose",
-        [X, _FILTERS],
-        call((1, 2, 1), (3, 1, 1), output_shape=[1, 4, 1], strides=2),
-    ),
+    _filter("conv1d_transpose", call((1, 2, 1), (3, 1, 1), output_shape=[1, 4, 1], strides=2)),
     # The second call has two groups of channels.
-    bare(
-        "nn.convolution",
-        [X, _FILTERS],
-        call((1, 2, 3, 2), (2, 2, 2, 2)) + call((1, 1, 3, 2), (1, 2, 1, 2)),
-    ),
+    _filter("convolution", call((1, 2, 3, 2), (2, 2, 2, 2)) + call((1, 1, 3, 2), (1, 2, 1, 2))),
     bare(
         "nn.separable_conv2d",
         [X, _FILTERS, Operand("pointwise")],
         grid((1, 2, 2, 1), (1, 2, 1, 2), (1, 1, 2, 1), strides=[[1] * 4], padding=_PADDINGS),
     ),
-    bare(
-        "nn.erosion2d",
-        [X, _FILTERS],
+    _filter(
+        "erosion2d",
         call((1, 2, 3, 1), (2, 2, 1), strides=[1] * 4, padding="SAME", data_format="NHWC"),
         "tf.nn.erosion2d(x, filters, dilations=[1] * 4, **args)",
     ),
@@ -104,9 +99,8 @@ ROWS = [
         grid((4,), decreasing=[True, False]) + call((2, 3), axis=0),
         "tf.nn.isotonic_regression(x, **args)[0]",
     ),
-    bare(
-        "nn.conv3d_transpose",
-        [X, _FILTERS],
+    _filter(
+        "conv3d_transpose",
         call((1, 1, 2, 2, 1), (1, 2, 2, 1, 1), output_shape=[1, 1, 4, 4, 1], strides=[1, 2, 2]),
     ),
     bare(

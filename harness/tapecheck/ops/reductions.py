@@ -1,12 +1,12 @@
 """Reductions, scans, norms and orderings."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from flint import arb
 
-from tapecheck.ops.arguments import Args, int32, int64, keywords, plain
+from tapecheck.ops.arguments import Args, int32, int64, plain, with_keywords
 from tapecheck.ops.balls import Ball, Balls, each, squared_modulus
 from tapecheck.ops.exact.spectral import spectral_norm
 from tapecheck.ops.row import ANY, Argument, Code, Definition, Op, Operand, X, call, grid
@@ -15,34 +15,32 @@ _INFINITY = Code("np.inf")
 _root = each(lambda x: arb(x).sqrt())
 
 
-def _reduction(of_entries: Callable[[Balls], Ball]) -> Definition:
+def _reduce(
+    of_entries: Definition, x: Balls, axis: Argument = None, keepdims: bool = False
+) -> Balls:
     """A reduction along any axes, from its value on a vector."""
-
-    def reduce(x: Balls, axis: Argument = None, keepdims: bool = False) -> Balls:
-        axes = range(x.ndim) if axis is None else [k % x.ndim for k in np.ravel(axis).tolist()]
-        kept = [k for k in range(x.ndim) if k not in axes]
-        moved = x.transpose(*kept, *axes) if x.ndim else x
-        result = np.empty(moved.shape[: len(kept)], object)
-        for at in np.ndindex(result.shape):
-            result[at] = of_entries(moved[(*at, ...)].ravel())
-        return np.expand_dims(result, tuple(axes)) if keepdims else result
-
-    return reduce
+    axes = range(x.ndim) if axis is None else [k % x.ndim for k in np.ravel(axis).tolist()]
+    kept = [k for k in range(x.ndim) if k not in axes]
+    moved = x.transpose(*kept, *axes) if x.ndim else x
+    result = np.empty(moved.shape[: len(kept)], object)
+    for at in np.ndindex(result.shape):
+        result[at] = of_entries(moved[(*at, ...)].ravel())
+    return np.expand_dims(result, tuple(axes)) if keepdims else result
 
 
-def _scan(of_entries: Callable[[Balls], Ball]) -> Definition:
+def _scan(
+    of_entries: Definition,
+    x: Balls,
+    axis: Argument = 0,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Balls:
     """The reduction of each prefix, or of each suffix."""
-
-    def scan(x: Balls, axis: Argument = 0, exclusive: bool = False, reverse: bool = False) -> Balls:
-        result = np.empty_like(x)
-        lines, results = (
-            np.moveaxis(a, int(axis), -1)[..., :: -1 if reverse else 1] for a in (x, result)
-        )
-        for *line, k in np.ndindex(lines.shape):
-            results[(*line, k)] = of_entries(lines[(*line, slice(k if exclusive else k + 1))])
-        return result
-
-    return scan
+    result, step = np.empty_like(x), -1 if reverse else 1
+    lines, results = (np.moveaxis(a, int(axis), -1)[..., ::step] for a in (x, result))
+    for *line, k in np.ndindex(lines.shape):
+        results[(*line, k)] = of_entries(lines[(*line, slice(k if exclusive else k + 1))])
+    return result
 
 
 def _logsumexp(x: Balls) -> Ball:
@@ -73,7 +71,7 @@ def _norm(
     x: Balls, ord: Argument = "euclidean", axis: Argument = None, keepdims: bool = False
 ) -> Balls:
     if not isinstance(axis, tuple) or ord in ("euclidean", "fro"):
-        return _reduction(lambda entries: _vector_norm(entries, ord))(x, axis, keepdims)
+        return _reduce(lambda entries: _vector_norm(entries, ord), x, axis, keepdims)
     matrices = np.moveaxis(x, axis, (-2, -1))
     if ord == 2:
         norms = spectral_norm(matrices)
@@ -101,19 +99,12 @@ def _sort(x: Balls, axis: int = -1, direction: str = "ASCENDING") -> Balls:
     return np.sort(x, axis) if direction == "ASCENDING" else np.flip(np.sort(x, axis), axis)
 
 
-def _jax_reduction(function: str) -> Callable[[Args], str]:
-    return lambda args: f"{function}(x, {keywords(args)})"
-
-
-def _jax_scan(function: str) -> Callable[[Args], str | None]:
-    def spelling(args: Args) -> str | None:
-        if args.get("exclusive"):
-            return None
-        # `jax.lax` takes no negative axis.
-        axis = f"{plain(args.get('axis', 0))} % x.ndim"
-        return f"{function}(x, {axis}, reverse={args.get('reverse', False)})"
-
-    return spelling
+def _jax_scan(function: str, args: Args) -> str | None:
+    if args.get("exclusive"):
+        return None
+    # `jax.lax` takes no negative axis.
+    axis = f"{plain(args.get('axis', 0))} % x.ndim"
+    return f"{function}(x, {axis}, reverse={args.get('reverse', False)})"
 
 
 _AXES = (
@@ -141,28 +132,27 @@ _SCANS = (
 )
 
 
-def _smooth(name: str, of_entries: Callable[[Balls], Ball], jax: str, **rest: Any) -> Op:
-    """The row of a reduction that is smooth, but not linear."""
-    usual: dict[str, Any] = {"calls": _AXES, "large": _LARGE_AXES, "jax": _jax_reduction(jax)}
-    return Op(f"math.reduce_{name}", [X], _reduction(of_entries), curved=True, **usual | rest)
+def _reduction(name: str, of_entries: Definition, jax: str, **rest: Any) -> Op:
+    """None of these is linear: one that does not select is curved."""
+    usual: dict[str, Any] = {"calls": _AXES, "large": _LARGE_AXES, "jax": with_keywords(jax)}
+    exact = partial(_reduce, of_entries)
+    return Op(f"math.reduce_{name}", [X], exact, curved=not rest.get("selects"), **usual | rest)
 
 
-def _cumulative(name: str, of_entries: Callable[[Balls], Ball], jax: str, **rest: Any) -> Op:
-    exact, spelling = _scan(of_entries), _jax_scan(jax)
+def _cumulative(name: str, of_entries: Definition, jax: str, **rest: Any) -> Op:
+    exact, spelling = partial(_scan, of_entries), partial(_jax_scan, jax)
     return Op(name, [X], exact, _SCANS, jax=spelling, large=_MANY_LINES, curved=True, **rest)
 
 
 ROWS = [
-    Op(
-        "math.reduce_min",
-        [X],
-        _reduction(lambda x: x.min() if x.size else arb.pos_inf()),
-        _AXES,
-        jax=_jax_reduction("jnp.min"),
+    _reduction(
+        "min",
+        lambda x: x.min() if x.size else arb.pos_inf(),
+        "jnp.min",
         large=grid((96, 257), axis=[None, 0, 1]),
         selects=True,
     ),
-    _smooth(
+    _reduction(
         "prod",
         np.prod,
         "jnp.prod",
@@ -170,11 +160,11 @@ ROWS = [
         large=_MANY_LINES,
         dtypes=ANY,
     ),
-    _smooth("logsumexp", _logsumexp, "jax.nn.logsumexp"),
-    _smooth("std", lambda x: _root(_variance(x)), "jnp.std", dtypes=ANY),
-    _smooth("variance", _variance, "jnp.var", dtypes=ANY),
+    _reduction("logsumexp", _logsumexp, "jax.nn.logsumexp"),
+    _reduction("std", lambda x: _root(_variance(x)), "jnp.std", dtypes=ANY),
+    _reduction("variance", _variance, "jnp.var", dtypes=ANY),
     # TensorFlow gives the norms of complex tensors a complex dtype.
-    _smooth(
+    _reduction(
         "euclidean_norm",
         _length,
         "jnp.linalg.vector_norm",

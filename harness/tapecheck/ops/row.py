@@ -182,6 +182,13 @@ def elementwise(
     return Op(name, operands, over_arrays, jax=jax, elementwise=True, **rest)
 
 
+def linear(
+    name: str, operands: Sequence[Operand], exact: Definition, calls: Sequence[Call], **rest: Any
+) -> Op:
+    """The row of an op that moves, adds or multiplies entries, as it can in every dtype."""
+    return Op(name, operands, exact, calls, dtypes=ANY, **rest)
+
+
 def bare(
     name: str,
     operands: Sequence[Operand],

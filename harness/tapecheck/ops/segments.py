@@ -1,6 +1,6 @@
 """Reductions over the rows that share a segment id."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,27 +12,25 @@ from tapecheck.ops.balls import Balls
 from tapecheck.ops.row import ANY, Argument, Definition, Op, X, call
 
 
-def _by_segment(of_rows: Callable[[Balls], Balls], of_none: Any) -> Definition:
+def _by_segment(
+    of_rows: Definition, of_none: Any, x: Balls, segment_ids: Array, num_segments: Argument = None
+) -> Balls:
     """A negative id belongs to no segment."""
-
-    def reduce(x: Balls, segment_ids: Array, num_segments: Argument = None) -> Balls:
-        count = segment_ids.max(initial=-1) + 1 if num_segments is None else num_segments
-        result = np.empty((int(count), *x.shape[segment_ids.ndim :]), x.dtype)
-        for k in range(len(result)):
-            rows = x[segment_ids == k]
-            result[k] = of_rows(rows) if len(rows) else of_none
-        return result
-
-    return reduce
+    count = segment_ids.max(initial=-1) + 1 if num_segments is None else num_segments
+    result = np.empty((int(count), *x.shape[segment_ids.ndim :]), x.dtype)
+    for k in range(len(result)):
+        rows = x[segment_ids == k]
+        result[k] = of_rows(rows) if len(rows) else of_none
+    return result
 
 
-_sum = _by_segment(lambda rows: rows.sum(0), 0)
-_mean = _by_segment(lambda rows: rows.sum(0) / len(rows), 0)
-_sqrt_n = _by_segment(lambda rows: rows.sum(0) / arb(len(rows)).sqrt(), 0)
-_product = _by_segment(lambda rows: rows.prod(0), 1)
+_sum = partial(_by_segment, lambda rows: rows.sum(0), 0)
+_mean = partial(_by_segment, lambda rows: rows.sum(0) / len(rows), 0)
+_sqrt_n = partial(_by_segment, lambda rows: rows.sum(0) / arb(len(rows)).sqrt(), 0)
+_product = partial(_by_segment, lambda rows: rows.prod(0), 1)
 # An empty segment gets a constant, which the frameworks choose differently.
-_max = _by_segment(lambda rows: rows.max(0), arb.neg_inf())
-_min = _by_segment(lambda rows: rows.min(0), arb.pos_inf())
+_max = partial(_by_segment, lambda rows: rows.max(0), arb.neg_inf())
+_min = partial(_by_segment, lambda rows: rows.min(0), arb.pos_inf())
 
 _SORTED = (
     call((3,), segment_ids=int32([0, 0, 1]))

@@ -1,13 +1,14 @@
 """Ops that rearrange, repeat or pad their operands."""
 
 from math import prod
+from typing import Any
 
 import numpy as np
 from flint import arb
 
-from tapecheck.ops.arguments import ABSENT, Args, int32, int64, keywords, plain
+from tapecheck.ops.arguments import ABSENT, Args, int32, int64, keywords, plain, with_keywords
 from tapecheck.ops.balls import Balls
-from tapecheck.ops.row import ANY, Argument, Op, Operand, X, Y, call, grid
+from tapecheck.ops.row import Argument, Call, Op, Operand, X, Y, call, grid, linear
 
 
 def _space_to_batch(x: Balls, block_shape: Argument, paddings: Argument) -> Balls:
@@ -94,6 +95,15 @@ def _jax_split(args: Args) -> str | None:
     return None if -1 in sizes else f"jax.lax.split(x, {sizes}, {axis} % x.ndim)"
 
 
+def _as_numpy(name: str, twin: str, calls: list[Call], **rest: Any) -> Op:
+    """NumPy and JAX have it as `twin`, with the same keywords."""
+
+    def exact(x: Balls, **args: Argument) -> Balls:
+        return getattr(np, twin)(x, **{key: plain(value) for key, value in args.items()})
+
+    return linear(name, [X], exact, calls, jax=with_keywords(f"jnp.{twin}"), **rest)
+
+
 ROWS = [
     Op(
         "batch_to_space",
@@ -113,7 +123,7 @@ ROWS = [
         + call((2, 4), block_shape=int64([3]), paddings=int64([[0, 2]]))
         + call((0, 2, 1), block_shape=[2], paddings=[[0, 0]]),
     ),
-    Op(
+    linear(
         "nn.depth_to_space",
         [X],
         _depth_to_space,
@@ -121,9 +131,8 @@ ROWS = [
         + call((2, 1, 1, 8), block_size=2)
         + call((1, 1, 1, 9), block_size=3)
         + call((0, 1, 1, 4), block_size=2),
-        dtypes=ANY,
     ),
-    Op(
+    linear(
         "nn.space_to_depth",
         [X],
         _space_to_depth,
@@ -131,44 +140,33 @@ ROWS = [
         + call((2, 2, 2, 2), block_size=2)
         + call((1, 3, 3, 1), block_size=3)
         + call((0, 2, 2, 1), block_size=2),
-        dtypes=ANY,
     ),
-    Op(
+    _as_numpy(
         "broadcast_to",
-        [X],
-        lambda x, shape: np.broadcast_to(x, plain(shape)),
+        "broadcast_to",
         grid((2,), shape=[[2, 2], int64([3, 2]), [2], [0, 2]])
         + call((2, 1), shape=[2, 2, 3])
         + call((), shape=[3])
         + call((1,), shape=[0]),
-        jax=lambda args: f"jnp.broadcast_to(x, {keywords(args)})",
-        dtypes=ANY,
         large=call((1, 257), shape=[96, 257]) + call((96, 1), shape=[96, 257]),
     ),
-    Op(
+    _as_numpy(
         "expand_dims",
-        [X],
-        lambda x, axis: np.expand_dims(x, plain(axis)),
+        "expand_dims",
         grid((2, 2), axis=[0, -1, int64(1)]) + call((), axis=0) + call((0,), axis=1),
-        jax=lambda args: f"jnp.expand_dims(x, {keywords(args)})",
-        dtypes=ANY,
     ),
-    Op(
+    _as_numpy(
         "squeeze",
-        [X],
-        lambda x, axis=None: np.squeeze(x, plain(axis)),
+        "squeeze",
         call((1, 2, 1)) + grid((1, 2, 1), axis=[[0], [-1]]) + call((1, 1)) + call((0, 1)),
-        jax=lambda args: f"jnp.squeeze(x, {keywords(args)})",
-        dtypes=ANY,
     ),
-    Op(
+    linear(
         "fill",
         [Operand("value")],
         lambda value, dims: np.broadcast_to(value, plain(dims)),
         grid((), dims=[[2], int64([2, 3]), int32([]), [0, 2]]),
         tf="tf.fill(dims, value)",
         jax=lambda args: f"jnp.full({plain(args['dims'])}, value)",
-        dtypes=ANY,
     ),
     Op(
         "linspace",
@@ -180,15 +178,14 @@ ROWS = [
         + call((0,), (0,), num=2),
         jax=lambda args: f"jnp.linspace(start, stop, {keywords(args)})",
     ),
-    Op(
+    linear(
         "meshgrid",
         [X, Y],
         lambda x, y, **args: tuple(np.meshgrid(x, y, **args)),
         grid((2,), (3,), indexing=["xy", "ij"]) + call((1,), (2,)) + call((0,), (2,)),
         jax="jnp.meshgrid(x, y, **args)",
-        dtypes=ANY,
     ),
-    Op(
+    linear(
         "pad",
         [X, Operand("value")],
         _pad,
@@ -205,9 +202,8 @@ ROWS = [
         + call((0, 2), ABSENT, paddings=[[1, 0], [0, 1]]),
         tf=_tf_pad,
         jax=_jax_pad,
-        dtypes=ANY,
     ),
-    Op(
+    linear(
         "repeat",
         [X],
         lambda x, repeats, axis=None: np.repeat(x, repeats, axis),
@@ -217,38 +213,30 @@ ROWS = [
         + call((), repeats=2)
         + call((0, 2), repeats=2, axis=1),
         jax=lambda args: f"jnp.repeat(x, np.array(repeats), {args.get('axis')})",
-        dtypes=ANY,
     ),
-    Op(
+    _as_numpy(
         "reverse",
-        [X],
-        lambda x, axis: np.flip(x, plain(axis)),
+        "flip",
         call((3,), axis=[0])
         + grid((2, 3), axis=[[-1], [0, 1], int64([0]), int32([])])
         + call((0, 2), axis=[1]),
-        jax=lambda args: f"jnp.flip(x, {keywords(args)})",
-        dtypes=ANY,
     ),
-    Op(
+    linear(
         "reverse_sequence",
         [X],
         _reverse_sequence,
         grid((2, 3), seq_lengths=[int32([3, 2]), int64([0, 3])], seq_axis=[1], batch_axis=[0])
         + call((3, 2), seq_lengths=int32([2, 3]), seq_axis=0, batch_axis=1)
         + call((2, 2, 2), seq_lengths=int32([1, 2]), seq_axis=2, batch_axis=1),
-        dtypes=ANY,
     ),
-    Op(
+    _as_numpy(
         "roll",
-        [X],
-        lambda x, shift, axis: np.roll(x, plain(shift), plain(axis)),
+        "roll",
         grid((3,), shift=[1, -4, int64(2)], axis=[0])
         + grid((2, 3), shift=[[1, 1]], axis=[[0, -1], int64([1, 1])])
         + call((0, 2), shift=1, axis=1),
-        jax=lambda args: f"jnp.roll(x, {keywords(args)})",
-        dtypes=ANY,
     ),
-    Op(
+    linear(
         "split",
         [X],
         _split,
@@ -256,9 +244,8 @@ ROWS = [
         + grid((2, 3), num_or_size_splits=[3, [2, 1]], axis=[-1])
         + call((0, 2), num_or_size_splits=2, axis=1),
         jax=_jax_split,
-        dtypes=ANY,
     ),
-    Op(
+    linear(
         "tile",
         [X],
         lambda x, multiples: np.tile(x, plain(multiples)),
@@ -267,15 +254,13 @@ ROWS = [
         + call((2, 1, 2), multiples=[1, 3, 1])
         + call((0, 2), multiples=[2, 2]),
         jax=lambda args: f"jnp.tile(x, {plain(args['multiples'])})",
-        dtypes=ANY,
         large=call((24, 33), multiples=[5, 7]),
     ),
-    Op(
+    linear(
         "unstack",
         [X],
         lambda x, axis=0: tuple(np.moveaxis(x, axis, 0)),
         call((2,)) + grid((2, 3), axis=[0, -1]) + call((2, 1)) + call((2, 0)),
         jax="jnp.unstack(x, **args)",
-        dtypes=ANY,
     ),
 ]

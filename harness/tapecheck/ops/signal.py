@@ -1,32 +1,51 @@
 """Transforms of signals and images."""
 
+from functools import partial
+
 import numpy as np
 
-from tapecheck.ops.arguments import ABSENT, FULL_REAL, Args, int32, keywords, plain
+from tapecheck.ops.arguments import ABSENT, FULL_REAL, Args, int32, plain, with_keywords
 from tapecheck.ops.balls import Balls
 from tapecheck.ops.exact import fourier, resampling, windows
-from tapecheck.ops.row import ANY, COMPLEX, Argument, Op, Operand, Spelling, X, call, grid
+from tapecheck.ops.row import (
+    COMPLEX,
+    Argument,
+    Call,
+    Definition,
+    Op,
+    Operand,
+    Spelling,
+    X,
+    call,
+    grid,
+    linear,
+)
 
 _JAX_METHODS = ("bilinear", "nearest", "bicubic", "lanczos3", "lanczos5")
 # How bright red, green and blue look.
 _LUMA = np.array([[0.2989], [0.5870], [0.1140]], object)
 
 
-def _rfft(x: Balls, fft_length: Argument = None) -> Balls:
-    return fourier.real_dft(x, x.shape[-1] if fft_length is None else int(fft_length[-1]))
-
-
-def _irfft(x: Balls, fft_length: Argument = None) -> Balls:
-    length = 2 * (x.shape[-1] - 1) if fft_length is None else int(fft_length[0])
-    return fourier.inverse_real_dft(x, length)
-
-
 def _rfft2d(x: Balls, fft_length: Argument = None) -> Balls:
-    return fourier.columns_dft(_rfft(x, fft_length), None if fft_length is None else fft_length[0])
+    rows = fourier.real_dft(x, fft_length)
+    return fourier.columns_dft(rows, None if fft_length is None else fft_length[0])
 
 
-def _jax_with_length(function: str) -> Spelling:
-    return lambda args: f"{function}(x, {args['fft_length'][0] if args else None})"
+def _fft2d(x: Balls, inverse: bool = False) -> Balls:
+    return fourier.columns_dft(fourier.dft(x, inverse=inverse), inverse=inverse)
+
+
+def _fourier(name: str, exact: Definition, calls: list[Call], jax: Spelling) -> Op:
+    dtypes = FULL_REAL if name.startswith("rfft") else COMPLEX
+    return Op(f"signal.{name}", [X], exact, calls, jax=jax, dtypes=dtypes)
+
+
+def _real_fourier(name: str, exact: Definition, lengths: list[int], others: list[Call]) -> Op:
+    def jax(args: Args) -> str:
+        return f"jnp.fft.{name}(x, {args['fft_length'][0] if args else None})"
+
+    calls = call((3,)) + grid((3,), fft_length=[[length] for length in lengths]) + others
+    return _fourier(name, exact, calls, jax)
 
 
 def _frame(
@@ -43,15 +62,6 @@ def _frame(
     padding = np.full_like(np.take(x, [0], axis), pad_value if given else 0)
     cells = np.minimum(starts[:, None] + np.arange(frame_length), length)
     return np.take(np.concatenate([x, padding], axis), cells, axis)
-
-
-def _tf_frame(args: Args) -> str:
-    padding = "pad_value=pad_value, " if "given" in args else ""
-    return f"tf.signal.frame(x, {padding}{keywords(args, 'given')})"
-
-
-def _dct(x: Balls, type: int = 2, n: int | None = None, norm: str | None = None) -> Balls:
-    return fourier.dct(x, type, n or x.shape[-1], norm == "ortho")
 
 
 def _resize(
@@ -75,12 +85,9 @@ def _jax_resize(args: Args) -> str | None:
     return f"jax.image.resize(x, (*x.shape[:-3], *size, x.shape[-1]), {method!r}, {antialias})"
 
 
-def _patches(
-    x: Balls, sizes: Argument, strides: Argument, rates: Argument, padding: Argument
-) -> Balls:
-    return windows.flat_patches(
-        x, plain(sizes[1:3]), plain(strides[1:3]), plain(rates[1:3]), padding
-    )
+def _patches(x: Balls, padding: Argument, **per_axis: list[int]) -> Balls:
+    window, strides, rates = (plain(per_axis[name][1:3]) for name in ("sizes", "strides", "rates"))
+    return windows.flat_patches(x, window, windows.Sliding(strides, rates, padding))
 
 
 # JAX lists a patch channel by channel, and TensorFlow pixel by pixel.
@@ -92,59 +99,23 @@ _JAX_PATCHES = (
 
 _LINES = call((3,)) + call((4,)) + call((2, 2)) + call((1,)) + call((5,)) + call((0, 2))
 _PLANES = call((2, 2)) + call((2, 3)) + call((2, 3, 1)) + call((0, 2, 2))
-_ONES = [1, 1, 1, 1]
+_ONES, _WIDE, _TALL, _SQUARE = [1, 1, 1, 1], [1, 1, 2, 1], [1, 2, 1, 1], [1, 2, 2, 1]
+_PADS = ["VALID", "SAME"]
 
 ROWS = [
-    Op("signal.fft", [X], fourier.dft, _LINES, jax="jnp.fft.fft(x)", dtypes=COMPLEX),
-    Op(
-        "signal.ifft",
-        [X],
-        lambda x: fourier.dft(x, inverse=True),
-        _LINES,
-        jax="jnp.fft.ifft(x)",
-        dtypes=COMPLEX,
-    ),
-    Op(
-        "signal.fft2d",
-        [X],
-        lambda x: fourier.columns_dft(fourier.dft(x)),
-        _PLANES,
-        jax="jnp.fft.fft2(x)",
-        dtypes=COMPLEX,
-    ),
-    Op(
-        "signal.ifft2d",
-        [X],
-        lambda x: fourier.columns_dft(fourier.dft(x, inverse=True), inverse=True),
-        _PLANES,
-        jax="jnp.fft.ifft2(x)",
-        dtypes=COMPLEX,
-    ),
-    Op(
-        "signal.rfft",
-        [X],
-        _rfft,
-        call((3,)) + grid((3,), fft_length=[[2], [4], [5]]) + _LINES[1:],
-        jax=_jax_with_length("jnp.fft.rfft"),
-        dtypes=FULL_REAL,
-    ),
-    Op(
-        "signal.irfft",
-        [X],
-        _irfft,
-        call((3,)) + grid((3,), fft_length=[[5], [2], [3], [6], [7]]) + call((2, 2)) + call((0, 2)),
-        jax=_jax_with_length("jnp.fft.irfft"),
-        dtypes=COMPLEX,
-    ),
-    Op(
-        "signal.rfft2d",
-        [X],
+    _fourier("fft", fourier.dft, _LINES, "jnp.fft.fft(x)"),
+    _fourier("ifft", partial(fourier.dft, inverse=True), _LINES, "jnp.fft.ifft(x)"),
+    _fourier("fft2d", _fft2d, _PLANES, "jnp.fft.fft2(x)"),
+    _fourier("ifft2d", partial(_fft2d, inverse=True), _PLANES, "jnp.fft.ifft2(x)"),
+    _real_fourier("rfft", fourier.real_dft, [2, 4, 5], _LINES[1:]),
+    _real_fourier("irfft", fourier.inverse_real_dft, [5, 2, 3, 6, 7], call((2, 2)) + call((0, 2))),
+    _fourier(
+        "rfft2d",
         _rfft2d,
         _PLANES + grid((2, 3), fft_length=[[2, 2], [1, 3], [3, 4]]) + call((3, 4)),
-        jax=lambda args: "jnp.fft.rfft2(x, fft_length)" if args else "jnp.fft.rfft2(x)",
-        dtypes=FULL_REAL,
+        lambda args: "jnp.fft.rfft2(x, fft_length)" if args else "jnp.fft.rfft2(x)",
     ),
-    Op(
+    linear(
         "signal.frame",
         [X, Operand("pad_value")],
         _frame,
@@ -152,13 +123,12 @@ ROWS = [
         + call((4,), (), frame_length=3, frame_step=2, pad_end=True, given="pad_value")
         + grid((4, 2), ABSENT, frame_length=[2], frame_step=[2], axis=[0, -1, -2])
         + call((2,), ABSENT, frame_length=3, frame_step=1),
-        tf=_tf_frame,
-        dtypes=ANY,
+        tf=with_keywords("tf.signal.frame"),
     ),
     Op(
         "signal.dct",
         [X],
-        _dct,
+        fourier.dct,
         grid((3,), type=[2, 1, 3, 4])
         + grid((2, 2), type=[2, 3, 4], norm=["ortho"])
         + grid((3,), type=[2, 3], n=[2, 4])
@@ -181,44 +151,29 @@ ROWS = [
         + call((1, 2, 2), size=[4, 4], preserve_aspect_ratio=True),
         jax=_jax_resize,
     ),
-    Op(
+    linear(
         "image.extract_patches",
         [X],
         _patches,
-        grid(
-            (1, 2, 3, 1),
-            sizes=[[1, 2, 2, 1]],
-            strides=[_ONES, [1, 1, 2, 1]],
-            rates=[_ONES],
-            padding=["VALID", "SAME"],
-        )
-        + grid(
-            (1, 3, 3, 1),
-            sizes=[[1, 2, 2, 1]],
-            strides=[_ONES],
-            rates=[[1, 2, 1, 1]],
-            padding=["VALID", "SAME"],
-        )
-        + call((2, 1, 3, 2), sizes=[1, 1, 2, 1], strides=_ONES, rates=_ONES, padding="VALID"),
+        grid((1, 2, 3, 1), sizes=[_SQUARE], strides=[_ONES, _WIDE], rates=[_ONES], padding=_PADS)
+        + grid((1, 3, 3, 1), sizes=[_SQUARE], strides=[_ONES], rates=[_TALL], padding=_PADS)
+        + call((2, 1, 3, 2), sizes=_WIDE, strides=_ONES, rates=_ONES, padding="VALID"),
         jax=_JAX_PATCHES,
-        dtypes=ANY,
         large=call((2, 15, 16, 9), sizes=[1, 3, 3, 1], strides=_ONES, rates=_ONES, padding="SAME"),
     ),
-    Op(
+    linear(
         "image.rot90",
         [X],
         lambda x, k: np.rot90(x, int(k), (-3, -2)),
         grid((2, 3, 1), k=[1, 2, -1, 4, int32(3)]) + call((2, 1, 2, 2), k=1),
         jax=lambda args: f"jnp.rot90(x, {args['k']}, (-3, -2))",
-        dtypes=ANY,
     ),
-    Op(
+    linear(
         "image.flip_left_right",
         [X],
         lambda x: np.flip(x, -2),
         call((2, 3, 1)) + call((2, 1, 2, 2)),
         jax="jnp.flip(x, -2)",
-        dtypes=ANY,
     ),
     # TensorFlow computes this in float32 and converts back, so a float64 result is no more exact.
     Op(

@@ -3,7 +3,7 @@
 from itertools import product
 
 from tapecheck.ops.arguments import int32, int64
-from tapecheck.ops.row import SINGLE, Call, Op, Operand, X, Y, bare, call, grid
+from tapecheck.ops.row import SINGLE, Call, Op, Operand, Shape, X, Y, bare, call, grid
 
 # Three values in a 2 by 2 matrix. `_OTHER` shares one place with `_MATRIX`.
 _MATRIX = "tf.SparseTensor([[0, 0], [0, 1], [1, 1]], x, [2, 2])"
@@ -28,11 +28,6 @@ _SEGMENTS = (
     + call((4, 2), indices=int32([3, 0]), segment_ids=int32([0, 1]))
     + call((4,), indices=int32([3, 0]), segment_ids=int32([0, 2]), num_segments=4)
 )
-# Each factor is plain, transposed or adjoint, and the rules have a branch for each pair.
-_FLAGS = [
-    {name: True for name in pair if name}
-    for pair in product(["", "transpose_a", "adjoint_a"], ["", "transpose_b", "adjoint_b"])
-]
 _BROADCAST = call((3,), (2, 2)) + call((3,), (2,)) + call((3,), (2, 1)) + call((3,), ())
 
 
@@ -40,8 +35,14 @@ def _of_matrix(name: str, calls: list[Call], after: str = ".values") -> Op:
     return bare(f"sparse.{name}", [X], calls, f"tf.sparse.{name}({_MATRIX}, **args){after}")
 
 
-def _of_two(name: str, spelling: str) -> Op:
-    return bare(f"sparse.{name}", [X, Y], call((3,), (2,)), spelling)
+def _of_two(name: str, given: str = f"{_MATRIX}, {_OTHER}") -> Op:
+    return bare(f"sparse.{name}", [X, Y], call((3,), (2,)), f"tf.sparse.{name}({given}).values")
+
+
+def _products(right: Shape, **args: bool) -> list[Call]:
+    """Each factor is plain, transposed or adjoint, and the rules have a branch for each pair."""
+    pairs = product(["", "transpose_a", "adjoint_a"], ["", "transpose_b", "adjoint_b"])
+    return [Call(((3,), right), {flag: True for flag in pair if flag} | args) for pair in pairs]
 
 
 def _dense(matrix: str) -> str:
@@ -83,10 +84,9 @@ ROWS = [
         call((3,), ()),
         f"tf.sparse.fill_empty_rows({_WITH_EMPTY_ROW}, default_value)[0].values",
     ),
-    _of_two("add", f"tf.sparse.add({_MATRIX}, {_OTHER}).values"),
-    _of_two("concat", f"tf.sparse.concat(1, [{_MATRIX}, {_OTHER}]).values"),
-    _of_two("minimum", f"tf.sparse.minimum({_MATRIX}, {_OTHER}).values"),
-    _of_two("maximum", f"tf.sparse.maximum({_MATRIX}, {_OTHER}).values"),
+    _of_two("add"),
+    _of_two("concat", f"1, [{_MATRIX}, {_OTHER}]"),
+    *map(_of_two, ["minimum", "maximum"]),
     bare("sparse.add.dense", [X, Y], call((3,), (2, 2)), f"tf.sparse.add({_MATRIX}, y)"),
     bare("SparseTensor.__mul__", [X, Y], _BROADCAST, f"({_MATRIX} * y).values"),
     bare("SparseTensor.__truediv__", [X, Y], _BROADCAST, f"({_MATRIX} / y).values"),
@@ -150,16 +150,12 @@ ROWS = [
     ),
     _compressed(
         "SparseMatrixSparseMatMul",
-        [Call(((3,), (2,)), flags) for flags in _FLAGS],
+        _products((2,)),
         _dense(f"{{}}(a={_CSR}, b={_OTHER_CSR}, type=x.dtype, **args)"),
     ),
     _compressed(
         "SparseMatrixMatMul",
-        [
-            Call(((3,), (2, 2)), flags | output)
-            for output in ({}, {"transpose_output": True})
-            for flags in _FLAGS
-        ],
+        _products((2, 2)) + _products((2, 2), transpose_output=True),
         f"{{}}(a={_CSR}, b=y, **args)",
     ),
     _compressed("SparseMatrixTranspose", call((3,)), _dense(f"{{}}(input={_CSR}, type=x.dtype)")),

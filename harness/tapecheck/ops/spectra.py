@@ -1,79 +1,49 @@
 """The transforms of `tf.signal`, and the functions of `tf.linalg`, that have no definition here."""
 
-from tapecheck.ops.row import Call, Op, Operand, X, bare, call, grid
+from tapecheck.ops.row import Call, Op, Operand, Spelling, X, bare, call, grid
 
 _A = Operand("a", structure="matrix")
 _RHS = Operand("rhs")
 _BETA = Operand("beta", low=0, high=20)
 _PARTS = [Operand("real"), Operand("imag")]
+_JAX_JOINED = "jax.lax.complex(real, imag)"
 _SQUARE = call((2, 2)) + call((3, 3))
 
 
-def _parts(complex_result: str) -> str:
-    return f"(lambda z: (tf.math.real(z), tf.math.imag(z)))({complex_result})"
+def _to_real(name: str, calls: list[Call], jax: Spelling | None = None) -> Op:
+    tf = f"tf.signal.{name}(tf.complex(real, imag), **args)"
+    return bare(f"signal.{name}", _PARTS, calls, tf, jax)
 
 
-def _jax_parts(complex_result: str) -> str:
-    return f"(lambda z: (z.real, z.imag))({complex_result})"
-
-
-def _on_parts(name: str, calls: list[Call]) -> Op:
-    """A transform of complex numbers along every axis."""
-    twin = "ifftn" if name.startswith("i") else "fftn"
-    return bare(
-        f"signal.{name}",
-        _PARTS,
-        calls,
-        _parts(f"tf.signal.{name}(tf.complex(real, imag))"),
-        _jax_parts(f"jnp.fft.{twin}(jax.lax.complex(real, imag))") if "3d" in name else None,
-        outputs=2,
-    )
+def _to_complex(name: str, calls: list[Call], jax: str | None = None) -> Op:
+    """It returns the two parts, and calls with two shapes take them."""
+    is_real = len(calls[0].shapes) == 1
+    operands, given = ([X], "x") if is_real else (_PARTS, "tf.complex(real, imag)")
+    tf = f"(lambda z: (tf.math.real(z), tf.math.imag(z)))(tf.signal.{name}({given}, **args))"
+    jax = jax and f"(lambda z: (z.real, z.imag))({jax})"
+    return bare(f"signal.{name}", operands, calls, tf, jax, outputs=2)
 
 
 SIGNAL_ROWS = [
-    bare(
-        "signal.stft",
-        [X],
+    _to_complex(
+        "stft",
         call((6,), frame_length=4, frame_step=2)
         + call((5,), frame_length=3, frame_step=2, pad_end=True)
         + call((5,), frame_length=3, frame_step=1, fft_length=3),
-        _parts("tf.signal.stft(x, **args)"),
-        outputs=2,
     ),
-    *(_on_parts(name, call((1, 2, 3), (1, 2, 3))) for name in ("fft3d", "ifft3d")),
-    *(_on_parts(name, call((2, 3), (2, 3))) for name in ("fftnd", "ifftnd")),
-    bare(
-        "signal.irfft2d",
-        _PARTS,
+    _to_complex("fft3d", call((1, 2, 3), (1, 2, 3)), f"jnp.fft.fftn({_JAX_JOINED})"),
+    _to_complex("ifft3d", call((1, 2, 3), (1, 2, 3)), f"jnp.fft.ifftn({_JAX_JOINED})"),
+    *(_to_complex(name, call((2, 3), (2, 3))) for name in ("fftnd", "ifftnd")),
+    _to_real(
+        "irfft2d",
         call((2, 2), (2, 2)) + call((2, 2), (2, 2), fft_length=[2, 3]),
-        "tf.signal.irfft2d(tf.complex(real, imag), **args)",
-        lambda args: f"jnp.fft.irfft2(jax.lax.complex(real, imag), {args.get('fft_length')})",
+        lambda args: f"jnp.fft.irfft2({_JAX_JOINED}, {args.get('fft_length')})",
     ),
-    bare(
-        "signal.irfft3d",
-        _PARTS,
-        call((1, 2, 2), (1, 2, 2)),
-        "tf.signal.irfft3d(tf.complex(real, imag))",
-        "jnp.fft.irfftn(jax.lax.complex(real, imag))",
-    ),
-    bare(
-        "signal.rfft3d",
-        [X],
-        call((2, 2, 2)) + call((1, 2, 3)),
-        _parts("tf.signal.rfft3d(x)"),
-        _jax_parts("jnp.fft.rfftn(x)"),
-        outputs=2,
-    ),
-    bare("signal.rfftnd", [X], call((2, 4)), _parts("tf.signal.rfftnd(x)"), outputs=2),
-    bare(
-        "signal.irfftnd", _PARTS, call((2, 3), (2, 3)), "tf.signal.irfftnd(tf.complex(real, imag))"
-    ),
-    bare(
-        "signal.inverse_stft",
-        _PARTS,
-        call((2, 3), (2, 3), frame_length=4, frame_step=2),
-        "tf.signal.inverse_stft(tf.complex(real, imag), **args)",
-    ),
+    _to_real("irfft3d", call((1, 2, 2), (1, 2, 2)), f"jnp.fft.irfftn({_JAX_JOINED})"),
+    _to_complex("rfft3d", call((2, 2, 2)) + call((1, 2, 3)), "jnp.fft.rfftn(x)"),
+    _to_complex("rfftnd", call((2, 4))),
+    _to_real("irfftnd", call((2, 3), (2, 3))),
+    _to_real("inverse_stft", call((2, 3), (2, 3), frame_length=4, frame_step=2)),
     *(bare(f"signal.{name}", [X], call((3,))) for name in ("fftshift", "ifftshift")),
     bare("signal.idct", [X], grid((3,), type=[2, 3], norm=[None, "ortho"])),
     bare("signal.mdct", [X], grid((8,), frame_length=[4], pad_end=[False, True])),

@@ -1,9 +1,9 @@
 """Every op that can be probed."""
 
 import difflib
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 from tapecheck.core.errors import UsageError
 from tapecheck.ops import (
@@ -60,23 +60,16 @@ OPS: dict[str, Op] = {
 }
 
 
-def _by_ending() -> dict[str, list[Op]]:
-    index = defaultdict(list)
-    for op in OPS.values():
-        parts = op.name.split(".")
-        for start in range(len(parts)):
-            index[".".join(parts[start:])].append(op)
-    return index
-
-
-_BY_ENDING = _by_ending()
+@cache
+def _ending_in(ending: str) -> list[Op]:
+    return [op for op in OPS.values() if f".{op.name}".endswith(f".{ending}")]
 
 
 def matching(name: str, is_preferred: Callable[[Op], bool] = lambda _: False) -> list[Op]:
     """The op with this full name, or else those whose names end so."""
     name = name.strip().removeprefix("tf.")
     # TensorFlow exports most of `tf.math` at the top level too.
-    matches = _BY_ENDING.get(name.removeprefix("math."), [])
+    matches = _ending_in(name.removeprefix("math."))
     # `segment_sum` is the dense op that has a definition, whatever namesakes it has.
     for is_better in (is_preferred, lambda x: x.name == name, lambda x: not x.home, _is_defined):
         matches = list(filter(is_better, matches)) or matches

@@ -6,6 +6,7 @@ import numpy as np
 from flint import acb, arb, ctx, fmpq
 
 from tapecheck.ops.balls import Balls, real
+from tapecheck.ops.row import Argument
 
 
 def _fitted(x: Balls, length: int) -> Balls:
@@ -33,13 +34,15 @@ def columns_dft(x: Balls, length: int | None = None, inverse: bool = False) -> B
     return np.swapaxes(dft(np.swapaxes(x, -1, -2), length, inverse), -1, -2)
 
 
-def real_dft(x: Balls, length: int) -> Balls:
+def real_dft(x: Balls, fft_length: Argument = None) -> Balls:
     """The frequencies from 0 to the highest. The others are their conjugates."""
+    length = x.shape[-1] if fft_length is None else int(fft_length[-1])
     return dft(x, length)[..., : length // 2 + 1]
 
 
-def inverse_real_dft(spectrum: Balls, length: int) -> Balls:
+def inverse_real_dft(spectrum: Balls, fft_length: Argument = None) -> Balls:
     """A frequency counts twice, for its conjugate, unless it is its own conjugate."""
+    length = 2 * (spectrum.shape[-1] - 1) if fft_length is None else int(fft_length[0])
     counts = [1 if 2 * k in (0, length) else 2 for k in range(length // 2 + 1)]
     weighted = _fitted(spectrum, len(counts)) * np.array(counts, object)
     return real(dft(weighted, length, inverse=True))
@@ -65,5 +68,6 @@ def _cosines(kind: int, length: int, orthonormal: bool, precision: int) -> Balls
     )
 
 
-def dct(x: Balls, kind: int, length: int, orthonormal: bool) -> Balls:
-    return _fitted(x, length) @ _cosines(kind, length, orthonormal, ctx.prec)
+def dct(x: Balls, type: int = 2, n: int | None = None, norm: str | None = None) -> Balls:
+    length = n or x.shape[-1]
+    return _fitted(x, length) @ _cosines(type, length, norm == "ortho", ctx.prec)

@@ -35,11 +35,8 @@ _MOST_STEPS = 60
 def _guard_bits() -> Iterator[Any]:
     """Raises the precision, and yields the unit roundoff of the precision that was asked for."""
     asked = ctx.prec
-    ctx.prec = asked + asked // 2
-    try:
+    with ctx.workprec(asked + asked // 2):
         yield arb(2) ** -asked
-    finally:
-        ctx.prec = asked
 
 
 def _largest(entries: Any) -> Any:

@@ -35,6 +35,11 @@ def _as_numpy(
     return row(f"ops.{name}", operands, calls, exact, spelling)
 
 
+def _masked(name: str, given: str) -> Op:
+    calls, spelling = call((3,), (3,), mask=_MASK), f"keras.ops.{name}({given})"
+    return row(f"ops.{name}", [X, Y], calls, lambda x, y, mask: np.where(mask, x, y), spelling)
+
+
 def _variance(x: Balls, axis: Argument = None, keepdims: bool = False) -> Balls:
     deviations = x - np.mean(x, axis, keepdims=True)
     return (deviations * deviations).mean(axis, keepdims=keepdims)
@@ -109,20 +114,8 @@ ROWS = [
         lambda x, weights: np.sum(x * weights) / np.sum(weights),
         "keras.ops.average(x, 0, weights)",
     ),
-    row(
-        "ops.where",
-        [X, Y],
-        call((3,), (3,), mask=_MASK),
-        lambda x, y, mask: np.where(mask, x, y),
-        "keras.ops.where(mask, x, y)",
-    ),
-    row(
-        "ops.select",
-        [X, Y],
-        call((3,), (3,), mask=_MASK),
-        lambda x, y, mask: np.where(mask, x, y),
-        "keras.ops.select([mask, ~mask], [x, y])",
-    ),
+    _masked("where", "mask, x, y"),
+    _masked("select", "[mask, ~mask], [x, y]"),
     row(
         "ops.einsum",
         [X, Y],

@@ -7,21 +7,12 @@ import numpy as np
 from flint import arb
 
 from tapecheck.ops import activations, core, elementary, special
-from tapecheck.ops.balls import Ball, Balls
+from tapecheck.ops.balls import Ball, Balls, sigmoid, truncated
 from tapecheck.ops.keras.making import like, row
 from tapecheck.ops.row import Definition, Op, Operand, X, Y, call, elementwise, grid
 
-_SHARED = {
-    op.name.rpartition(".")[2]: op
-    for rows in (
-        core.ROWS,
-        elementary.ROWS,
-        elementary.COMPLEX_ROWS,
-        special.ROWS,
-        activations.ROWS,
-    )
-    for op in rows
-}
+_TWINS = core.ROWS + elementary.ROWS + elementary.COMPLEX_ROWS + special.ROWS + activations.ROWS
+_SHARED = {op.name.rpartition(".")[2]: op for op in _TWINS}
 _SAME_NAME = (
     "abs", "add", "subtract", "multiply", "divide", "divide_no_nan", "negative", "square", "sqrt",
     "rsqrt", "cbrt", "reciprocal", "exp", "expm1", "log", "log1p", "log2", "log10", "logaddexp",
@@ -52,14 +43,6 @@ def _clamp(x: Ball, low: float, high: float) -> Ball:
     return min(max(x, arb(low)), arb(high))
 
 
-def _sigmoid(x: Ball) -> Ball:
-    return 1 / (1 + (-x).exp())
-
-
-def _truncated(x: Ball) -> Ball:
-    return x.floor() if x > 0 else x.ceil()
-
-
 def _relu(
     x: Ball, negative_slope: float = 0.0, max_value: float = np.inf, threshold: float = 0.0
 ) -> Ball:
@@ -79,6 +62,10 @@ def _each(path: str, exact: Definition, *points: float, **choices: Any) -> Op:
     return _from(path, elementwise(path, [Operand("x", points=points)], exact, calls=calls))
 
 
+def _of_two(path: str, exact: Definition, disputed: Definition | None = None) -> Op:
+    return like(path, elementwise(path, [X, Y], exact, disputed=disputed))
+
+
 def _from(path: str, model: Op) -> Op:
     return row(path, model.operands, model.calls, model.exact, elementwise=model.elementwise)
 
@@ -86,8 +73,8 @@ def _from(path: str, model: Op) -> Op:
 def _activations(module: str) -> list[Op]:
     """`keras.ops` and `keras.activations` each have these."""
     unary: Mapping[str, tuple[Any, ...]] = {
-        "silu": (lambda x: x * _sigmoid(x),),
-        "swish": (lambda x: x * _sigmoid(x),),
+        "silu": (lambda x: x * sigmoid(x),),
+        "swish": (lambda x: x * sigmoid(x),),
         "hard_sigmoid": (lambda x: _clamp(x + 3, 0, 6) / 6, -3, 3),
         "hard_silu": (lambda x: x * _clamp(x + 3, 0, 6) / 6, -3, 3),
         "hard_swish": (lambda x: x * _clamp(x + 3, 0, 6) / 6, -3, 3),
@@ -115,7 +102,7 @@ def _activations(module: str) -> list[Op]:
             threshold=[0.5],
             default_value=[0.25],
         ),
-        row(f"{module}.glu", [X], call((2,)), lambda x: x[:1] * _sigmoid(x[1])),
+        row(f"{module}.glu", [X], call((2,)), lambda x: x[:1] * sigmoid(x[1])),
         row(f"{module}.sparsemax", [X], call((3,)), _sparsemax),
     ]
 
@@ -129,23 +116,15 @@ ROWS = [
     _each("ops.exp2", lambda x: 2**x),
     _each("ops.deg2rad", lambda x: x * arb.pi() / 180),
     _each("ops.rad2deg", lambda x: x * 180 / arb.pi()),
-    _each("ops.trunc", _truncated),
+    _each("ops.trunc", truncated),
     *(_each(f"ops.{name}", lambda x: x) for name in ("copy", "nan_to_num", "convert_to_tensor")),
     *(
         _each(f"ops.{name}", lambda x, dtype: x, dtype=["float32"])
         for name in ("cast", "saturate_cast")
     ),
-    like("ops.logaddexp2", elementwise("", [X, Y], lambda x, y: (2**x + 2**y).log_base(2))),
-    like(
-        "ops.copysign",
-        elementwise(
-            "",
-            [X, Y],
-            lambda x, y: -abs(x) if y < 0 else abs(x),
-            disputed=lambda x, y: not np.all(y),
-        ),
-    ),
-    like("ops.fmod", elementwise("", [X, Y], lambda x, y: x - y * _truncated(x / y))),
+    _of_two("ops.logaddexp2", lambda x, y: (2**x + 2**y).log_base(2)),
+    _of_two("ops.copysign", lambda x, y: -abs(x) if y < 0 else abs(x), lambda x, y: not np.all(y)),
+    _of_two("ops.fmod", lambda x, y: x - y * truncated(x / y)),
     _each("activations.relu", _relu, negative_slope=[0.0, 0.25], max_value=[6.0, 2.0]),
     _each("activations.mish", lambda x: x * x.exp().log1p().tanh()),
     _each("activations.linear", lambda x: x),

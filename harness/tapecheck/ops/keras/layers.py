@@ -71,32 +71,25 @@ def _recurrent(name: str, **args: object) -> Op:
 
 
 def _of_each_rank(rank: str, shape: Shape) -> list[Op]:
+    def pools(prefix: str, **args: object) -> list[Op]:
+        names = (f"{prefix}{kind}Pooling{rank}" for kind in ("Average", "Max"))
+        return [_layer(name, call(shape, **args)) for name in names]
+
     window = {"kernel_size": 2, "padding": "same"}
+    ones = [1] * (len(shape) - 2)
+    sequence = (1, 2, *ones[1:], 2, 1)
+    cropping = (0, 1) if rank == "1D" else ((0, 1),) * len(ones)
     return [
         _weighted(f"Conv{rank}", call(shape, filters=1, **window)),
         _weighted(f"Conv{rank}Transpose", call(shape, filters=1, strides=2, **window)),
-        _layer(
-            f"ConvLSTM{rank}",
-            call((1, 2, *[1] * (len(shape) - 3), 2, 1), filters=1, **window),
-            is_weighted=True,
-        ),
-        *(
-            _layer(f"{kind}Pooling{rank}", call(shape, pool_size=2, strides=1, padding="same"))
-            for kind in ("Average", "Max")
-        ),
-        *(_layer(f"Global{kind}Pooling{rank}", call(shape)) for kind in ("Average", "Max")),
-        *(
-            _layer(f"Adaptive{kind}Pooling{rank}", call(shape, output_size=2))
-            for kind in ("Average", "Max")
-        ),
-        _layer(f"Cropping{rank}", call(shape, cropping=_cropping(len(shape) - 2))),
+        _layer(f"ConvLSTM{rank}", call(sequence, filters=1, **window), is_weighted=True),
+        *pools("", pool_size=2, strides=1, padding="same"),
+        *pools("Global"),
+        *pools("Adaptive", output_size=2),
+        _layer(f"Cropping{rank}", call(shape, cropping=cropping)),
         *(_layer(f"{name}{rank}", call(shape)) for name in ("UpSampling", "ZeroPadding")),
-        _random(f"SpatialDropout{rank}", (*shape[:1], *[1] * (len(shape) - 2), 4), rate=0.5),
+        _random(f"SpatialDropout{rank}", (1, *ones, 4), rate=0.5),
     ]
-
-
-def _cropping(rank: int) -> object:
-    return (0, 1) if rank == 1 else ((0, 1),) * rank
 
 
 _HEADS = {"num_heads": 2, "key_dim": 1}

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tapecheck.ops.arguments import int32, keywords
+from tapecheck.ops.arguments import Args, int32, keywords
 from tapecheck.ops.balls import Balls, each
 from tapecheck.ops.keras.making import row
-from tapecheck.ops.row import Argument, Call, Op, Operand, Spelling, call, grid
+from tapecheck.ops.row import Argument, Call, Definition, Op, Operand, call, grid
 
 _LABELS, _LOGITS = Operand("labels"), Operand("logits")
 _SHARES = Operand("labels", low=0, high=1, hard=True)
@@ -39,30 +39,21 @@ def _three_ways(
     labels: list[Operand],
     calls: list[Call],
     activation: str,
-    of_chances: Callable[..., Balls],
-    of_logits: Callable[..., Balls],
+    of_chances: Definition,
+    of_logits: Definition,
 ) -> list[Op]:
     """A model that ends in the activation should train as one that gives the logits does."""
 
-    def spelled(given: str) -> Spelling:
-        return lambda args: f"keras.{path}(labels, {given}, {keywords(args, 'labels')})"
+    def way(suffix: str, operand: Operand, exact: Definition, given: str) -> Op:
+        def spelling(args: Args) -> str:
+            return f"keras.{path}(labels, {given}, {keywords(args, 'labels')})"
+
+        return row(path + suffix, [*labels, operand], calls, exact, spelling)
 
     return [
-        row(path, [*labels, _CHANCES], calls, of_chances, spelled("predicted")),
-        row(
-            f"{path}.from_logits",
-            [*labels, _LOGITS],
-            calls,
-            of_logits,
-            spelled("logits, from_logits=True"),
-        ),
-        row(
-            f"{path}.of_{activation}",
-            [*labels, _LOGITS],
-            calls,
-            of_logits,
-            spelled(f"keras.activations.{activation}(logits)"),
-        ),
+        way("", _CHANCES, of_chances, "predicted"),
+        way(".from_logits", _LOGITS, of_logits, "logits, from_logits=True"),
+        way(f".of_{activation}", _LOGITS, of_logits, f"keras.activations.{activation}(logits)"),
     ]
 
 
@@ -103,13 +94,13 @@ def _of_errors(name: str, penalty: Callable[[Balls], Balls]) -> Op:
     return row(f"losses.{name}", [_LABELS, _PREDICTED], _PAIR, exact)
 
 
+def _bare(operands: list[Operand], *names: str) -> list[Op]:
+    return [row(f"losses.{name}", operands, _PAIR) for name in names]
+
+
 def _given_labels(name: str, operand: Operand, calls: list[Call], labels: str) -> Op:
-    return row(
-        f"losses.{name}",
-        [operand],
-        calls,
-        spelling=f"keras.losses.{name}({labels}, {operand.name}, **args)",
-    )
+    spelling = f"keras.losses.{name}({labels}, {operand.name}, **args)"
+    return row(f"losses.{name}", [operand], calls, spelling=spelling)
 
 
 _POSITIVE = [Operand("labels", low=0), Operand("predicted", low=0)]
@@ -129,18 +120,9 @@ ROWS = [
     _of_errors("mean_absolute_error", abs),
     _of_errors("huber", lambda error: abs(error) - 0.5 if abs(error) > 1 else error * error / 2),
     _of_errors("log_cosh", lambda error: error.cosh().log()),
-    *(
-        row(f"losses.{name}", [_LABELS, _PREDICTED], _PAIR)
-        for name in ("cosine_similarity", "mean_absolute_percentage_error")
-    ),
-    *(
-        row(f"losses.{name}", _POSITIVE, _PAIR)
-        for name in ("mean_squared_logarithmic_error", "poisson")
-    ),
-    *(
-        row(f"losses.{name}", [_SHARES, _CHANCES], _PAIR)
-        for name in ("kl_divergence", "dice", "tversky")
-    ),
+    *_bare([_LABELS, _PREDICTED], "cosine_similarity", "mean_absolute_percentage_error"),
+    *_bare(_POSITIVE, "mean_squared_logarithmic_error", "poisson"),
+    *_bare([_SHARES, _CHANCES], "kl_divergence", "dice", "tversky"),
     *(
         _given_labels(name, _PREDICTED, call((3,)), "np.float32([0, 1, 0])")
         for name in ("hinge", "squared_hinge", "categorical_hinge")
