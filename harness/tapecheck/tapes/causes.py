@@ -131,12 +131,8 @@ def _by_result(failed: PrintedProgram, step: Step) -> Blame:
     match statement := step.statement:
         case s.Refused(misuse=name):
             subject = f"An illegal call ({name.replace('-', ' ')})"
-            return Blame(
-                within=(name,),
-                subject=subject,
-                rule=MISUSES[name].rule,
-                refused=failed.run.results.index(step),
-            )
+            index = failed.run.results.index(step)
+            return Blame(within=(name,), subject=subject, rule=MISUSES[name].rule, refused=index)
         case s.Watched():
             return Blame(
                 within=("watched_variables",),
@@ -144,8 +140,7 @@ def _by_result(failed: PrintedProgram, step: Step) -> Blame:
                 complaint="lists other variables, or lists them in another order",
             )
         case s.Show():
-            guilty = _guilty_op(failed, failed.run.steps, [()])
-            return guilty or _A_VALUE
+            return _guilty_op(failed, failed.run.steps, [()]) or _A_VALUE
         case _:
             assert isinstance(statement, s.Call)
     methods = _methods(step)
@@ -153,11 +148,9 @@ def _by_result(failed: PrintedProgram, step: Step) -> Blame:
     ways += [("gradient",) * order for order in range(2, methods.count("gradient") + 1)]
     if guilty := _guilty_op(failed, step.within(), ways):
         return guilty
-    flow = _graph_flow(failed, step.within())
-    placement = (
-        [] if failed.host.subject.mode == "eager" else [failed.printer.placement(failed.run)]
-    )
-    within = ("-of-".join(methods[:2]), *placement, *flow)
+    within: tuple[str, ...] = ("-of-".join(methods[:2]),)
+    if failed.host.subject.mode != "eager":
+        within += (failed.printer.placement(failed.run), *_graph_flow(failed, step.within()))
     return Blame(within=within, subject=f"The {' of a '.join(methods)}", order=step.order)
 
 

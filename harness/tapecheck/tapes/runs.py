@@ -43,18 +43,13 @@ class Attempt:
         """In what way it failed, if it did."""
         if self.is_declined:
             return None
-        match self.outcome, self.mismatch:
-            case Crashed(), _:
-                return "crash"
-            case TimedOut(), _:
-                return "timeout"
-            case _, None:
-                return None
-            case Raised(types), _:
-                return raising(types[0])
-            case _, mismatch:
-                assert mismatch is not None
-                return "nonfinite" if mismatch.kind == "nonfinite" else mismatch.what
+        if isinstance(self.outcome, Crashed | TimedOut):
+            return "crash" if isinstance(self.outcome, Crashed) else "timeout"
+        if (mismatch := self.mismatch) is None:
+            return None
+        if isinstance(self.outcome, Raised):
+            return raising(self.outcome.types[0])
+        return "nonfinite" if mismatch.kind == "nonfinite" else mismatch.what
 
     @property
     def gist(self) -> str:
@@ -129,18 +124,14 @@ class PrintedProgram:
         outcomes = self.host.run(self._script, inputs, timeout)
         answered = {k: x for k, x in enumerate(outcomes) if isinstance(x, Returned | Raised)}
         loose = {k for k, step in enumerate(self.run.results) if not step.exact}
-        rulings = (
-            judge_runs(
-                self._reference.source,
-                [inputs[k] for k in answered],
-                list(answered.values()),
-                derivatives=self.printer.derivatives,
-                has_tape=self.printer.has_tape,
-                mode=self.host.subject.mode,
-                none_is_zero=loose,
-            )
-            if answered
-            else []
+        rulings = judge_runs(
+            self._reference.source,
+            [inputs[k] for k in answered],
+            list(answered.values()),
+            derivatives=self.printer.derivatives,
+            has_tape=self.printer.has_tape,
+            mode=self.host.subject.mode,
+            none_is_zero=loose,
         )
         ruled = dict(zip(answered, rulings, strict=True))
         return [Attempt(outcome, ruled.get(k)) for k, outcome in enumerate(outcomes)]

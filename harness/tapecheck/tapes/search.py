@@ -57,15 +57,12 @@ def options_for(host: Host, scope: Scope) -> GeneratorOptions:
 
 def inputs_for(program: PrintedProgram, rng: np.random.Generator) -> list[Inputs]:
     """The program's own inputs, and as many near them as are worth their cost."""
-    run = program.run
-    return [run.inputs, *(jittered(run, rng) for _ in range(_input_count(program) - 1))]
-
-
-def _input_count(program: PrintedProgram) -> int:
-    run, subject = program.run, program.host.subject
-    if subject.mode == "eager" and is_one_gradient(run):
-        return _INPUTS_OF_ONE_GRADIENT
-    return _INPUTS_ONCE_COMPILED if program.printer.compiles_once(run, subject.mode) else 1
+    run, mode = program.run, program.host.subject.mode
+    if mode == "eager" and is_one_gradient(run):
+        count = _INPUTS_OF_ONE_GRADIENT
+    else:
+        count = _INPUTS_ONCE_COMPILED if program.printer.compiles_once(run, mode) else 1
+    return [run.inputs, *(jittered(run, rng) for _ in range(count - 1))]
 
 
 class _Search:

@@ -29,32 +29,29 @@ class JaxTapes(TapePrinter):
     derivatives = DERIVATIVES
 
     def scripts(self, run: ReferenceRun, mode: Mode, *, notes: bool) -> tuple[Script, Script]:
-        return _script(run, mode, notes=notes), eager(run, notes=notes)
+        """The program must have no `Watched` and no `Refused`."""
+        if rules := [rule for rule in accidents(run) if rule in _NO_COUNTERPART]:
+            raise Inexpressible(f"{rules[0]} has no counterpart in JAX")
+        printer = _Printer(run, mode)
+        body = [*printer.values(notes=notes), f"return [{', '.join(printer.results())}]"]
+        if run.calls and not printer.differentiates:
+            raise Inexpressible("no tape of this program tracks a source, so JAX has nothing to do")
+        names = [leaf.name for leaf in run.leaves]
+        definitions = (form.jax_definition for form in forms_of(run.steps))
+        parts = list(dict.fromkeys(filter(None, definitions)))
+        if mode == "jit" and run.placement == "inside":
+            parts.append(function("traced", names, body, "@jax.jit"))
+            body = [f"return traced({', '.join(names)})"]
+        else:
+            body = [f"{name} = jax.device_put({name})" for name in names] + body
+        source = "\n\n\n".join([*parts, function("program", ["jax", *names], body)]) + "\n"
+        needs = paths_called(source, ROOTS) | {f"dtype:{run.dtype(name)}" for name in names}
+        return Script(source, frozenset(needs)), eager(run, notes=notes)
 
     def compiles_once(self, run: ReferenceRun, mode: Mode) -> bool:
         if mode == "jit":
             return run.placement == "inside"
         return not any(isinstance(one, s.Branch | s.Loop) and one.graph for one in run.statements)
-
-
-def _script(run: ReferenceRun, mode: Mode, *, notes: bool) -> Script:
-    """The program must have no `Watched` and no `Refused`."""
-    if rules := [rule for rule in accidents(run) if rule in _NO_COUNTERPART]:
-        raise Inexpressible(f"{rules[0]} has no counterpart in JAX")
-    printer = _Printer(run, mode)
-    body = [*printer.values(notes=notes), f"return [{', '.join(printer.results())}]"]
-    if run.calls and not printer.differentiates:
-        raise Inexpressible("no tape of this program tracks a source, so JAX has nothing to do")
-    names = [leaf.name for leaf in run.leaves]
-    parts = list(dict.fromkeys(filter(None, (form.jax_definition for form in forms_of(run.steps)))))
-    if mode == "jit" and run.placement == "inside":
-        parts.append(function("traced", names, body, "@jax.jit"))
-        body = [f"return traced({', '.join(names)})"]
-    else:
-        body = [f"{name} = jax.device_put({name})" for name in names] + body
-    source = "\n\n\n".join([*parts, function("program", ["jax", *names], body)]) + "\n"
-    needs = paths_called(source, ROOTS)
-    return Script(source, frozenset(needs | {f"dtype:{run.dtype(name)}" for name in names}))
 
 
 @dataclass(frozen=True)
@@ -92,9 +89,8 @@ class _Printer:
                 sign = {"assign_add": "+", "assign_sub": "-"}.get(statement.method)
                 start = f"{stored[variable]} {sign} " if sign else ""
                 stored = {**stored, variable: f"{variable}_at{index}"}
-                lines.append(
-                    f"{stored[variable]} = {start}{self._operand(statement.value, step, top)}"
-                )
+                value = self._operand(statement.value, step, top)
+                lines.append(f"{stored[variable]} = {start}{value}")
             elif out in self.run.makers:
                 preparation, value = self._compute(step, top)
                 notes = notes and self._is_repeatable(step, out)
@@ -220,13 +216,12 @@ class _Printer:
             # A cotangent of ones asks for the real part, and JAX wants that said.
             pairs = zip(targets, values, strict=True)
             values = [text if self.run.is_real(x) else f"jnp.real({text})" for x, text in pairs]
-        match statement := call.statement:
+        match call.statement:
             case s.Gradient(seeds=None):
                 body.append(f"return {' + '.join(f'jnp.sum({value})' for value in values)}")
             case s.Jacobian(batch=batch):
                 body.append(f"return jnp.sum({values[0]}, 0)" if batch else f"return {values[0]}")
             case _:
-                assert isinstance(statement, s.Call)
                 body.append(f"return [{', '.join(values)}]")
         is_traced = self.is_jit and self.run.placement == "around"
         return function(name, nudges.values(), body, "@jax.jit" if is_traced else None)

@@ -1,7 +1,6 @@
 """Tape programs on TensorFlow: as they are, or traced by `tf.function`."""
 
 from collections.abc import Iterable
-from itertools import groupby
 
 from tapecheck.script import Mode, Script
 from tapecheck.subject.supervisor import About
@@ -27,51 +26,42 @@ class TensorFlowTapes(TapePrinter):
     has_tape = True
 
     def scripts(self, run: ReferenceRun, mode: Mode, *, notes: bool) -> tuple[Script, Script]:
-        if mode != "eager":
-            return _compiled(run, mode)
-        script = eager(run, notes=notes)
-        return script, script
+        if mode == "eager":
+            script = eager(run, notes=notes)
+            return script, script
+        if accident := accidents(run):
+            raise Inexpressible(f"{accident[0]} is a rule of eager mode")
+        if any(form.eager_only for form in forms_of(run.steps)):
+            raise Inexpressible("traced code cannot leave through NumPy")
+        if self.placement(run) == "around":
+            return _around(run, mode), eager(run, notes=False)
+        return _inside(run, _decorator(mode, run.statements)), _inside(run, None)
 
     def placement(self, run: ReferenceRun) -> str:
-        return _placement(run)
+        """The program's own placement if the rules settle its results there, or else the other."""
+        is_coarse = _allows_coarse_ops(run)
+        has_flow = any(isinstance(one, s.Branch | s.Loop) for one in run.statements)
+        possible = {
+            "inside": (is_coarse or not has_flow)
+            and not any(isinstance(one, s.NewVariable) for one in run.statements)
+            and not _asks_about_folded(run),
+            "around": is_coarse and not run.roles and bool(run.makers.keys() - run.calls.keys()),
+        }
+        for choice in (run.placement, *possible):
+            if possible[choice]:
+                return choice
+        raise Inexpressible("a graph hides the tensors that this program watches or asks about")
 
     def compiles_once(self, run: ReferenceRun, mode: Mode) -> bool:
         if mode == "eager":
             return False
-        if _placement(run) == "inside":
+        if self.placement(run) == "inside":
             return not run.roles
         calls = run.calls.values()
         return not (run.variables or any(isinstance(c, s.Jacobian) and c.pfor for c in calls))
 
     def traces_derivatives(self, about: About) -> bool:
         return about.engine == "tf"
-
-
-def _compiled(run: ReferenceRun, mode: Mode) -> tuple[Script, Script]:
-    """The script that traces the program, and an eager one that must give the same results."""
-    if accident := accidents(run):
-        raise Inexpressible(f"{accident[0]} is a rule of eager mode")
-    if any(form.eager_only for form in forms_of(run.steps)):
-        raise Inexpressible("traced code cannot leave through NumPy")
-    if _placement(run) == "around":
-        return _around(run, mode), eager(run, notes=False)
-    return _inside(run, _decorator(mode, run.statements)), _inside(run, None)
-
-
-def _placement(run: ReferenceRun) -> str:
-    """The program's own placement if the rules settle its results there, or else the other."""
-    is_coarse = _allows_coarse_ops(run)
-    has_flow = any(isinstance(one, s.Branch | s.Loop) for one in run.statements)
-    possible = {
-        "inside": (is_coarse or not has_flow)
-        and not any(isinstance(one, s.NewVariable) for one in run.statements)
-        and not _asks_about_folded(run),
-        "around": is_coarse and not run.roles and bool(run.makers.keys() - run.calls.keys()),
-    }
-    for choice in (run.placement, *possible):
-        if possible[choice]:
-            return choice
-    raise Inexpressible("a graph hides the tensors that this program watches or asks about")
 
 
 def _allows_coarse_ops(run: ReferenceRun) -> bool:
@@ -158,12 +148,10 @@ def _stretches(run: ReferenceRun, mode: Mode) -> list[list[Step]]:
             return False  # MODE-10
         return isinstance(statement, s.Computation) and statement.out not in run.aliases
 
-    stretches: list[list[Step]] = []
-    for traceable, steps in groupby(run.steps, is_traceable):
-        if traceable:
+    stretches: list[list[Step]] = [[]]
+    for step in run.steps:
+        if is_traceable(step):
+            stretches[-1].append(step)
+        if not is_traceable(step) or s.defined(step.statement) in named:
             stretches.append([])
-            for step in steps:
-                stretches[-1].append(step)
-                if s.defined(step.statement) in named:
-                    stretches.append([])
     return [stretch for stretch in stretches if stretch]

@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from tapecheck.frameworks.jax.probes import JaxProbes
 from tapecheck.ops.arguments import Args
 from tapecheck.ops.row import Op, Spelling
 from tapecheck.probes.printer import ProbePrinter
@@ -25,14 +26,7 @@ def gradient(f, sources, seeds):
 class VjpProbes(ProbePrinter):
     roots: ClassVar = {"lib": ""}
     convert = "lib.numpy.array"
-    bodies: ClassVar = {
-        None: "return ({call},)\n",
-        "gradient": "return gradient({f}, sources, {c})\n",
-        "second": """\
-first, second = gradient(lambda *at: gradient({f}, at, {c})[1], sources, {v})
-return {call}, first, second
-""",
-    }
+    bodies: ClassVar = {way: JaxProbes.bodies[way] for way in (None, "gradient", "second")}
     preconditions: ClassVar = {
         "hermitian": "({0} + lib.numpy.conj(lib.numpy.swapaxes({0}, -1, -2))) / 2",
         "distribution": "{0} / lib.numpy.sum({0}, -1, keepdims=True)",

@@ -27,7 +27,7 @@ class CallGenerator:
         recording = self.run.recording(tape)
         assert recording is not None
         is_reused = bool(self.run.live()) or self.swarm.chance(0.05)
-        is_tape = isinstance(self.run.tapes[tape], s.NewTape)
+        is_tape = self.run.is_tape(tape)
         call = self._reverse(recording, is_reused) if is_tape else self._forward(recording)
         if call is None:
             return
@@ -160,11 +160,7 @@ class CallGenerator:
         if not all(self.options.allows_shape(run.shape(target)) for target in targets):
             return call
         seeds = [self.stock.constant_like(target) for target in targets]
-        outer = [
-            recording.tape
-            for recording in run.live()
-            if isinstance(run.tapes[recording.tape], s.NewTape)
-        ]
+        outer = [recording.tape for recording in run.live() if run.is_tape(recording.tape)]
         if outer and outer[0] != call.tape and run.within_reach(outer[0]) and swarm.chance(0.5):
             run.add(s.Watch(outer[0], seeds[0]))
         is_flat = len(seeds) <= len(s.KEYS) and swarm.chance(0.3)
@@ -203,8 +199,6 @@ class CallGenerator:
             is_fair = primals <= set(run.fair_sources(recording, [*targets, target]))
             if is_fair and run.is_float(target) and not run.is_variable(target):
                 targets.append(target)
-        return (
-            s.Jvp(self.stock.name("g"), recording.tape, self.stock.nest(targets))
-            if targets
-            else None
-        )
+        if not targets:
+            return None
+        return s.Jvp(self.stock.name("g"), recording.tape, self.stock.nest(targets))

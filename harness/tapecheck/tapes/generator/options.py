@@ -8,8 +8,7 @@ from math import prod
 from tapecheck.core.arrays import real_dtype
 from tapecheck.script import Mode
 from tapecheck.tapes.program.forms import DTYPES, FORMS, Form, Shape
-
-Lacks = Callable[[Iterable[str]], list[str]]
+from tapecheck.tapes.program.spelling import LEAF_NEEDS
 
 # Each leaf of a program has one family's first shape, or else one that combines with it.
 _FAMILIES: tuple[tuple[Shape, ...], ...] = (
@@ -42,13 +41,9 @@ _SHARES = {
 }
 
 
-def _nothing(_: Iterable[str]) -> list[str]:
-    return []
-
-
 @dataclass(frozen=True)
 class GeneratorOptions:
-    lacks: Lacks = _nothing
+    lacks: Callable[[Iterable[str]], list[str]] = lambda _: []
     """Which of some needs, in TensorFlow's names, the subject does not meet."""
     has_tape: bool = True
     compiles_each_op: bool = False
@@ -148,12 +143,8 @@ class GeneratorOptions:
     @cached_property
     def leaf_kinds(self) -> dict[str, float]:
         """How often each kind of leaf is drawn."""
-        kinds = {"constant": 5.0} if self.has("constant") else {}
-        if self.has("Variable"):
-            kinds["variable"] = 5.0
-        if self.has("Variable(trainable)"):
-            kinds["frozen"] = 1.0
-        return kinds
+        shares = {"constant": 5.0, "variable": 5.0, "frozen": 1.0}
+        return {kind: share for kind, share in shares.items() if self.has(LEAF_NEEDS[kind])}
 
     @property
     def is_empty(self) -> bool:

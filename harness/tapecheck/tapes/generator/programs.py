@@ -47,36 +47,29 @@ class ProgramGenerator:
     def _choose_moves(self) -> dict[Move, float]:
         """The moves of this program beside ops, each with its weight against the ops' 10."""
         options, enabled = self.options, self.swarm.enabled
-        can_assign = options.has("Variable.assign") and not self._has_roles
-        can_create = options.has("Variable") and not (
-            options.is_traced and self.run.placement == "inside"
-        )
+        can_create = not (options.is_traced and self.run.placement == "inside")
         can_list = options.is_eager_tape and options.has("GradientTape.watched_variables")
+
+        def wants(feature: str, share: float, *needs: str) -> bool:
+            return enabled(feature, share) and options.has(*needs)
+
         # A tape must come back from each break with the options that it had.
         breaks = 2.5 if enabled("no auto watch", 0.2) else 1.0
         table: list[tuple[Move, float, bool]] = [
-            (lambda _: self.stock.branch(), 5, enabled("branch", 0) and options.has(*BRANCH_NEEDS)),
-            (lambda _: self.stock.loop(), 4, enabled("loop", 0)),
-            (lambda _: self.stock.cut(), 3, enabled("cut", 0.12)),
-            (
-                self._watch_more,
-                4,
-                enabled("late watch", 0.25) and options.has("GradientTape.watch"),
-            ),
-            (
-                self._pause,
-                4,
-                enabled("pause", 0.18 * breaks) and options.has("GradientTape.stop_recording"),
-            ),
-            (self._reset, 4, enabled("reset", 0.15 * breaks) and options.has("GradientTape.reset")),
-            (self._assign, 4, enabled("assign", 0.2) and can_assign),
-            (self._new_variable, 2, enabled("new variable", 0.07) and can_create),
-            (self._gap, 3, enabled("gap", 0.13 * breaks)),
-            (self._overlap, 4, enabled("overlap", 0.12)),
-            (self._second_tape, 2, enabled("second tape", 0.12)),
-            (self._ask_inside, 3, enabled("ask inside", 0.18)),
-            (self._list_variables, 1.5, enabled("list", 0.18) and can_list),
-            (self._misuse, 2, enabled("misuse", 0.2) and options.is_eager_tape),
+            (lambda _: self.stock.branch(), 5, wants("branch", 0, *BRANCH_NEEDS)),
+            (lambda _: self.stock.loop(), 4, wants("loop", 0)),
+            (lambda _: self.stock.cut(), 3, wants("cut", 0.12)),
+            (self._watch_more, 4, wants("late watch", 0.25, "GradientTape.watch")),
+            (self._pause, 4, wants("pause", 0.18 * breaks, "GradientTape.stop_recording")),
+            (self._reset, 4, wants("reset", 0.15 * breaks, "GradientTape.reset")),
+            (self._assign, 4, wants("assign", 0.2, "Variable.assign") and not self._has_roles),
+            (self._new_variable, 2, wants("new variable", 0.07, "Variable") and can_create),
+            (self._gap, 3, wants("gap", 0.13 * breaks)),
+            (self._overlap, 4, wants("overlap", 0.12)),
+            (self._second_tape, 2, wants("second tape", 0.12)),
+            (self._ask_inside, 3, wants("ask inside", 0.18)),
+            (self._list_variables, 1.5, wants("list", 0.18) and can_list),
+            (self._misuse, 2, wants("misuse", 0.2) and options.is_eager_tape),
         ]
         return {move: weight for move, weight, is_on in table if is_on}
 
@@ -135,7 +128,7 @@ class ProgramGenerator:
         run, swarm = self.run, self.swarm
         swarm.roll()
         tape = self._new_accumulator() or self._new_tape()
-        is_tape = isinstance(run.tapes[tape], s.NewTape)
+        is_tape = run.is_tape(tape)
         if is_tape and swarm.chance(0.1):
             self._sometimes(tape, self._misuse, self._list_variables)
         self._block(tape, order)
@@ -190,8 +183,7 @@ class ProgramGenerator:
             lengths = (1, 2, 3, 4) if self._is_short else (1, 2, 3, 4, 5, 6, 8)
             self._play(tape, swarm.choice(lengths))
         if run.blocks[tape] == "open":
-            is_tape = isinstance(run.tapes[tape], s.NewTape)
-            is_abrupt = is_tape and self.options.is_eager_tape and swarm.chance(0.03)
+            is_abrupt = run.is_tape(tape) and self.options.is_eager_tape and swarm.chance(0.03)
             run.add(s.Exit(tape, abrupt=is_abrupt))
 
     def _play(self, tape: str, count: int) -> None:
@@ -213,7 +205,7 @@ class ProgramGenerator:
 
     def _is_recording(self, tape: str) -> bool:
         run = self.run
-        is_tape = isinstance(run.tapes[tape], s.NewTape) and run.within_reach(tape)
+        is_tape = run.is_tape(tape) and run.within_reach(tape)
         return is_tape and run.blocks[tape] == "open" and run.state(tape) == "recording"
 
     def _sometimes(self, tape: str, *moves: Move) -> None:
@@ -223,7 +215,7 @@ class ProgramGenerator:
 
     def _ask_after(self, tape: str) -> None:
         run, swarm = self.run, self.swarm
-        if isinstance(run.tapes[tape], s.NewAccumulator):
+        if not run.is_tape(tape):
             for _ in range(swarm.choice((1, 1, 2))):
                 self._questioner.ask(tape)
             return
@@ -263,9 +255,7 @@ class ProgramGenerator:
         usual = 0.6 if self._watch_more in self._moves else 0.88
 
         def odds(name: str) -> float:
-            if run.tracks(recording, name) or (
-                made.watch_accessed_variables and run.variables.get(run.root(name))
-            ):
+            if run.follows(recording, name):
                 return 0.08
             if run.is_variable(name) and not made.watch_accessed_variables:
                 return 0.55  # What such a tape ignores is as telling as what it follows.
@@ -317,9 +307,7 @@ class ProgramGenerator:
     def _reset(self, tape: str) -> None:
         if self._is_recording(tape):
             recording = self.run.recording(tape)
-            forgotten = [
-                name for name in self.run.values if recording and self.run.tracks(recording, name)
-            ]
+            forgotten = [x for x in self.run.values if recording and self.run.tracks(recording, x)]
             self.run.add(s.Reset(tape))
             if self.swarm.chance(0.4):
                 self._watch_leaves(tape)
@@ -353,8 +341,7 @@ class ProgramGenerator:
             return
         read = [x for x in variables if any(x in step.reads for step in run.steps)]
         variable = swarm.choice(read or variables)
-        like = (run.dtype(variable), run.shape(variable))
-        values = [x for x in self.stock.operands() if (run.dtype(x), run.shape(x)) == like]
+        values = [x for x in self.stock.operands() if run.layout(x) == run.layout(variable)]
         values = [name for name in values if run.root(name) != variable]
         value = swarm.recent(values) if values else self.stock.constant_like(variable)
         assignment = s.Assign(variable, swarm.choice(("assign", "assign_add", "assign_sub")), value)
@@ -377,7 +364,7 @@ class ProgramGenerator:
             self._questioner.ask(tape)
 
     def _list_variables(self, tape: str) -> None:
-        if isinstance(self.run.tapes[tape], s.NewTape):
+        if self.run.is_tape(tape):
             self.run.add(s.Watched(self.stock.name("g"), tape))
 
     def _misuse(self, tape: str) -> None:

@@ -101,7 +101,7 @@ class ValueGenerator:
         return name
 
     def constant_like(self, name: str) -> str:
-        made = self.leaf("constant", self.run.dtype(name), self.run.shape(name))
+        made = self.leaf("constant", *self.run.layout(name))
         self.private.add(made)
         return made
 
@@ -137,14 +137,7 @@ class ValueGenerator:
         live = run.live()
         if not live or swarm.chance(0.1):
             return swarm.recent(pool) if swarm.chance(0.5) else swarm.choice(pool)
-        made = run.tapes[live[-1].tape]
-        is_automatic = isinstance(made, s.NewTape) and made.watch_accessed_variables
-        followed = [
-            name
-            for name in pool
-            if run.is_float(name)
-            and (run.tracks(live[-1], name) or (is_automatic and run.variables.get(run.root(name))))
-        ]
+        followed = [name for name in pool if run.is_float(name) and run.follows(live[-1], name)]
         computed = [name for name in followed if not run.is_leaf(name)]
         if computed and swarm.chance(0.6 if self._has_ties else 0.9):  # The ties are in the leaves.
             return swarm.recent(computed)
@@ -201,7 +194,7 @@ class ValueGenerator:
         """A new leaf, which the innermost tape that is recording watches."""
         run = self.run
         kind = "variable" if is_variable and "variable" in self.options.leaf_kinds else "constant"
-        name = self.leaf(kind, run.dtype(like), run.shape(like))
+        name = self.leaf(kind, *run.layout(like))
         if run.live() and self.options.has("GradientTape.watch"):
             run.add(s.Watch(run.live()[-1].tape, name))
         return name
@@ -282,13 +275,12 @@ class ValueGenerator:
         is_long = self.options.is_eager_tape and not self.options.is_shared and swarm.chance(0.2)
         trips = swarm.randint(4, 40) if is_long else swarm.randint(1, 3)
         ops = _TAME_OPS if is_long else (*_TAME_OPS, "multiply")
-        like = (run.dtype(start), run.shape(start))
         arity = 2 if graph and swarm.chance(0.6) else 1  # The least, and a second can be carried.
 
         def suits(form: Form) -> bool:
             return form.is_plain and form.op in ops and form.arity >= arity
 
-        if body := self.expression(suits, like, start):
+        if body := self.expression(suits, run.layout(start), start):
             loop = s.Loop(self.name("a"), body, trips, graph)
             run.add(replace(loop, carries_both=run.can_carry_both(loop) and swarm.chance(0.8)))
 

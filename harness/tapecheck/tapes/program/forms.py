@@ -133,7 +133,9 @@ DTYPES = {
 }
 
 
-def _unary(op: str, jax: str, *domains: Domain, kinds: str = "f") -> Form:
+def _unary(op: str, *domains: Domain, jax: str = "", kinds: str = "f") -> Form:
+    """By default JAX has it in `jax.nn` or `jnp`, as TensorFlow has it in `tf.nn` or not."""
+    jax = jax or (f"jax.{op}" if op.startswith("nn.") else f"jnp.{op.removeprefix('math.')}")
     return Form(op, f"tf.{op}({{0}})", f"{jax}({{0}})", domains, kinds)
 
 
@@ -231,27 +233,19 @@ _ROWS = [
     *_arithmetic("subtract", "-"),
     *_arithmetic("divide", "/", None, _nonzero),
     Form("negative", "-{0}", "-{0}"),
-    _unary("negative", "jnp.negative"),
-    _unary("square", "jnp.square"),
-    _unary("sin", "jnp.sin"),
-    _unary("cos", "jnp.cos"),
-    _unary("tanh", "jnp.tanh"),
-    _unary("exp", "jnp.exp", _small),
-    _unary("sqrt", "jnp.sqrt", _positive),
-    _unary("math.log", "jnp.log", _positive),
-    _unary("abs", "jnp.abs"),
+    *map(_unary, ["negative", "square", "sin", "cos", "tanh"]),
+    _unary("exp", _small),
+    _unary("sqrt", _positive),
+    _unary("math.log", _positive),
+    _unary("abs"),
     Form("abs", "abs({0})", "abs({0})"),
-    _unary("sign", "jnp.sign"),
-    _unary("floor", "jnp.floor"),
-    _unary("nn.relu", "jax.nn.relu"),
-    _unary("nn.sigmoid", "jax.nn.sigmoid"),
+    *map(_unary, ["sign", "floor", "nn.relu", "nn.sigmoid"]),
     Form("nn.sigmoid", "tf.sigmoid({0})", "jax.lax.logistic({0})"),
-    _unary("nn.softplus", "jax.nn.softplus"),
-    _unary("nn.softmax", "jax.nn.softmax"),
-    _unary("stop_gradient", "jax.lax.stop_gradient"),
-    _unary("zeros_like", "jnp.zeros_like"),
-    _unary("identity", "jnp.copy", kinds="fi"),
-    _unary("convert_to_tensor", "jnp.asarray"),
+    *map(_unary, ["nn.softplus", "nn.softmax"]),
+    _unary("stop_gradient", jax="jax.lax.stop_gradient"),
+    _unary("zeros_like"),
+    _unary("identity", jax="jnp.copy", kinds="fi"),
+    _unary("convert_to_tensor", jax="jnp.asarray"),
     Form(
         "identity",
         "{0}.read_value()",
@@ -297,7 +291,7 @@ _ROWS = [
     Form("matmul", "tf.matmul({0}, {1})", "jnp.matmul({0}, {1})"),
     Form("matmul", "tf.matmul({0}, {1}, transpose_a=True)", "{0}.mT @ {1}"),
     Form("matmul", "tf.matmul({0}, {1}, transpose_b=True)", "{0} @ {1}.mT"),
-    _unary("transpose", "jnp.transpose"),
+    _unary("transpose"),
     Form("transpose", "tf.transpose({0}, [1, 2, 0])", "jnp.transpose({0}, [1, 2, 0])"),
     *(
         Form("reshape", f"tf.reshape({{0}}, {shape})", f"jnp.reshape({{0}}, {shape})")
@@ -317,19 +311,26 @@ _ROWS = [
         for index in ("0", "-1", "1:", "::-1", ":, 1")
     ),
     *_CUSTOM,
-    *(_unary(f"math.{part}", f"jnp.{part}", kinds="c") for part in ("conj", "real", "imag")),
+    *(_unary(f"math.{part}", kinds="c") for part in ("conj", "real", "imag")),
     Form("complex", "tf.complex({0}, {1})", "jax.lax.complex(*jnp.broadcast_arrays({0}, {1}))"),
 ]
 
 FORMS: dict[str, Form] = {form.tf: form for form in _ROWS}
 
 
+NAMED = """\
+def named(fields):
+    from collections import namedtuple
+    return namedtuple("Named", fields)(**fields)\
+"""
+
+
 @cache
 def definitions() -> dict[str, Any]:
     """A namespace in which every form runs on the reference. Copy it before adding to it."""
     names: dict[str, Any] = {"tf": reftape, "np": np}
-    for form in _ROWS:
-        exec(form.tf_definition, names)
+    for definition in (NAMED, *(form.tf_definition for form in _ROWS)):
+        exec(definition, names)
     return names
 
 

@@ -4,7 +4,7 @@ Above first order, a tape's answer can depend on whether a backward rule reads i
 its output. It does not when the source is a leaf, and the tape saw every use of what moves with it.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -27,13 +27,7 @@ class TapeRecording:
 
     def behind(self, targets: Iterable[str]) -> tuple["Step", ...]:
         """The recorded steps that lead to the targets, in order."""
-        wanted = set(targets)
-        found = []
-        for name, step in reversed(self.steps.items()):
-            if name in wanted:
-                found.append(step)
-                wanted.update(step.reads)
-        return tuple(reversed(found))
+        return tuple(ancestry(self.steps, targets, self))
 
 
 @dataclass(eq=False)
@@ -65,8 +59,7 @@ class Step:
 
     def within(self) -> list["Step"]:
         """The steps that a call differentiates, directly or through other calls."""
-        found = {inner: None for step in self.behind for inner in (*step.within(), step)}
-        return list(found)
+        return list(dict.fromkeys(x for step in self.behind for x in (*step.within(), step)))
 
 
 def forms_of(steps: Iterable[Step]) -> list[Form]:
@@ -74,12 +67,12 @@ def forms_of(steps: Iterable[Step]) -> list[Form]:
 
 
 def ancestry(
-    makers: Mapping[str, Step], targets: Iterable[str], recording: TapeRecording
+    makers: dict[str, Step], targets: Iterable[str], recording: TapeRecording
 ) -> list[Step]:
     """Every step whose value reaches the targets, recorded or not, in order."""
     wanted = set(targets)
     found = []
-    for name, step in reversed(list(makers.items())):
+    for name, step in reversed(makers.items()):
         if name in wanted:
             found.append(step)
             is_opaque = isinstance(step.statement, s.Call) and recording not in step.live

@@ -42,18 +42,17 @@ def isolate(run: ReferenceRun, expression: s.Expression, methods: Sequence[str])
         tape, out = f"t{level}", f"g{level}"
         if level:
             statements.append(s.Pick(f"a{level}", f"g{level - 1}", 0))
-            target, like = f"a{level}", (run.dtype(names[0]), run.shape(names[0]))
+            target, like = f"a{level}", run.layout(names[0])
         opening: list[s.Statement] = [s.NewTape(tape), s.Enter(tape), s.Watch(tape, nest)]
         call: s.Call
         if method == "jvp":
-            tangents = [uneven(run.dtype(x), run.shape(x)) for x in names]
+            tangents = [uneven(*run.layout(x)) for x in names]
             opening = [s.NewAccumulator(tape, nest, s.refilled(nest, tangents)), s.Enter(tape)]
             call = s.Jvp(out, tape, target)
         elif method == "gradient":
             is_inner = 0 < level < len(methods) - 1
-            call = s.Gradient(
-                out, tape, target, nest, uneven(*like), "zero" if is_inner else "default"
-            )
+            unconnected: s.Unconnected = "zero" if is_inner else "default"
+            call = s.Gradient(out, tape, target, nest, uneven(*like), unconnected)
         else:
             call = s.Jacobian(out, tape, target, nest)
         statements = [*opening, *statements, s.Exit(tape), call]

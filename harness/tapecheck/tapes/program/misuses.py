@@ -1,6 +1,7 @@
 """The illegal calls that a program can make, and the exception that each must raise."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 # A tape is spent before its first block and after its one call, and idle outside its block.
@@ -21,7 +22,7 @@ class Misuse:
 
 
 _LIVE: tuple[TapeState, ...] = ("idle", "recording")
-_PAUSE = "{t}.stop_recording().__enter__()"
+_pause = partial(Misuse, "{t}.stop_recording().__enter__()", needs=("GradientTape.stop_recording",))
 
 MISUSES = {
     "gradient-when-spent": Misuse(
@@ -38,17 +39,8 @@ MISUSES = {
     "reset-when-idle": Misuse(
         "{t}.reset()", "ValueError", "PERSIST-09", ("idle",), ("GradientTape.reset",)
     ),
-    "pause-when-spent": Misuse(
-        _PAUSE, "RuntimeError", "PERSIST-11", ("spent",), ("GradientTape.stop_recording",)
-    ),
-    "pause-when-idle": Misuse(
-        _PAUSE,
-        "ValueError",
-        "PERSIST-11",
-        ("idle",),
-        ("GradientTape.stop_recording",),
-        accidental=True,
-    ),
+    "pause-when-spent": _pause("RuntimeError", "PERSIST-11", ("spent",)),
+    "pause-when-idle": _pause("ValueError", "PERSIST-11", ("idle",), accidental=True),
     "watch-a-number": Misuse("{t}.watch([{x}, 1.0])", "ValueError", "WATCH-06", ("recording",)),
     "watch-none": Misuse('{t}.watch({{"a": None}})', "ValueError", "WATCH-06", ("recording",)),
     "watch-an-array": Misuse("{t}.watch(np.ones(2))", "ValueError", "WATCH-06", ("recording",)),

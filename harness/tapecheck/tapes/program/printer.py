@@ -5,12 +5,12 @@ from textwrap import indent
 
 from tapecheck.script import Script
 from tapecheck.tapes.program import syntax as s
+from tapecheck.tapes.program.forms import NAMED
 from tapecheck.tapes.program.history import Step, forms_of
 from tapecheck.tapes.program.misuses import MISUSES
 from tapecheck.tapes.program.reference_run import ReferenceRun
 from tapecheck.tapes.program.spelling import (
     LEAF_NEEDS,
-    NAMED,
     constructor_text,
     leaf_text,
     statement_lines,
@@ -23,12 +23,8 @@ class Inexpressible(Exception):
 
 
 def eager(run: ReferenceRun, *, notes: bool) -> Script:
-    body = [
-        *map(leaf_text, run.leaves),
-        *in_blocks(run, step_lines(run, notes=notes)),
-        return_line(run),
-    ]
-    return assembled(run, body)
+    blocks = in_blocks(run, step_lines(run, notes=notes))
+    return assembled(run, [*map(leaf_text, run.leaves), *blocks, return_line(run)])
 
 
 def ending_in_misuse(run: ReferenceRun) -> tuple[str, str]:
@@ -48,13 +44,9 @@ def casts(run: ReferenceRun) -> list[tuple[str, ...]]:
 
 
 def step_lines(run: ReferenceRun, *, notes: bool = False) -> dict[Step, list[str]]:
+    noted = set(run.makers.values()) if notes else set()
     return {
-        step: statement_lines(
-            step.statement,
-            run.shape,
-            run.calls,
-            note=notes and s.defined(step.statement) in run.makers,
-        )
+        step: statement_lines(step.statement, run.shape, run.calls, note=step in noted)
         for step in run.steps
     }
 

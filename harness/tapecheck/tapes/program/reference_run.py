@@ -4,9 +4,10 @@ The generator draws each statement from what the rehearsal has so far. A stored 
 is rehearsed before it is printed, so both meet the same standard of validity.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import getitem
 from types import CodeType
 from typing import Any
 
@@ -20,7 +21,7 @@ from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.forms import DTYPES
 from tapecheck.tapes.program.history import Step, forms_of
 from tapecheck.tapes.program.misuses import MISUSES
-from tapecheck.tapes.program.spelling import NAMED, leaf_text, statement_lines
+from tapecheck.tapes.program.spelling import leaf_text, statement_lines
 from tapecheck.tapes.program.state import ProgramState
 from tapecheck.tapes.program.validation import BLOCK_CHANGES, InvalidProgram, admit, require
 
@@ -31,10 +32,6 @@ def _compiled(text: str) -> CodeType:
 
 
 class ReferenceRun(ProgramState):
-    def __init__(self) -> None:
-        super().__init__()
-        exec(_compiled(NAMED), self._names)
-
     def add_leaf(self, leaf: s.Leaf, value: Array) -> None:
         require(leaf.name not in self._names, f"{leaf.name} is defined twice")
         self.leaves.append(leaf)
@@ -78,7 +75,7 @@ class ReferenceRun(ProgramState):
                 self._take_in_call(step, statement)
             case s.Enter(tape) | s.Exit(tape) | s.Pause(tape) | s.Resume(tape):
                 _, self.blocks[tape] = BLOCK_CHANGES[type(statement)]
-                if isinstance(self.tapes[tape], s.NewAccumulator):
+                if not self.is_tape(tape):
                     self.outer_recordings.setdefault(tape, step.live)
             case s.NewTape(out) | s.NewAccumulator(out):
                 self.tapes[out], self.blocks[out] = statement, "closed"
@@ -98,22 +95,20 @@ class ReferenceRun(ProgramState):
     def _take_in_value(self, step: Step, out: str) -> None:
         self.values[out] = _array(self._names[out])
         self.in_domain &= bool(np.isfinite(self.values[out]).all())
+        if not self.derived.isdisjoint(step.reads):
+            self.derived.add(out)
         is_apply = isinstance(step.statement, s.Apply)
         if is_apply and step.reads and self._names[out] is self._names[step.reads[0]]:
             self.aliases[out] = step.reads[0]
-            if step.reads[0] in self.derived:
-                self.derived.add(out)
-            return
-        if not self.derived.isdisjoint(step.reads):
-            self.derived.add(out)
-        self._record(step, out)
+        else:
+            self._record(step, out)
 
     def _take_in_call(self, step: Step, call: s.Call) -> None:
         assert step.recording is not None
         step.recording.calls += 1
         if not isinstance(call, s.Jvp):
             step.live = tuple(recording for recording in step.live if recording in self.live())
-        items = [_item(self._names[call.out], path) for path in s.paths(s.mirrored(call))]
+        items = [reduce(getitem, path, self._names[call.out]) for path in s.paths(s.mirrored(call))]
         self.calls[call.out] = call
         self.answers[call.out] = [None if item is None else _array(item) for item in items]
         self.derived.add(call.out)
@@ -131,12 +126,6 @@ class ReferenceRun(ProgramState):
             if seen:
                 step.seen[recording] = seen
                 recording.steps[out] = step
-
-
-def _item(result: Any, path: Iterable[int | str]) -> Any:
-    for key in path:
-        result = result[key]
-    return result
 
 
 def _array(held: Any) -> Array:

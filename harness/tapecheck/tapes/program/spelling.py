@@ -7,12 +7,6 @@ from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.forms import FORMS, Shape
 from tapecheck.tapes.program.misuses import MISUSES
 
-NAMED = """\
-def named(fields):
-    from collections import namedtuple
-    return namedtuple("Named", fields)(**fields)\
-"""
-
 
 def nest_text(nest: s.Nest, text: Callable[[str], str] = str) -> str:
     if isinstance(nest, str):

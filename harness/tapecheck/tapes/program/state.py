@@ -75,6 +75,9 @@ class ProgramState:
     def dtype(self, name: str) -> str:
         return _dtype_name(self.values[name].dtype)
 
+    def layout(self, name: str) -> tuple[str, Shape]:
+        return self.dtype(name), self.shape(name)
+
     def is_float(self, name: str) -> bool:
         """Whether it is differentiable, as real and complex floats are."""
         return DTYPES[self.dtype(name)] in "fc"
@@ -94,20 +97,23 @@ class ProgramState:
     def is_taken(self, branch: s.Branch) -> bool:
         return bool(self.values[branch.condition].flat[0] > 0)
 
+    def is_tape(self, name: str) -> bool:
+        """As opposed to an accumulator."""
+        return isinstance(self.tapes[name], s.NewTape)
+
     def is_persistent(self, tape: str) -> bool:
         made = self.tapes[tape]
         return isinstance(made, s.NewTape) and made.persistent
 
     def state(self, tape: str) -> TapeState:
-        if isinstance(self.tapes[tape], s.NewAccumulator):
+        if not self.is_tape(tape):
             return "recording" if self.blocks[tape] == "open" else "idle"
         if self._names[tape].recording is None:
             return "spent"
         return "recording" if self._names[tape].is_on else "idle"
 
     def recording(self, tape: str) -> TapeRecording | None:
-        is_tape = isinstance(self.tapes[tape], s.NewTape)
-        life = self._names[tape].recording if is_tape else tape
+        life = self._names[tape].recording if self.is_tape(tape) else tape
         if life is not None and life not in self._pages:
             self._pages[life] = TapeRecording(tape)
         return self._pages.get(life)
@@ -117,10 +123,8 @@ class ProgramState:
         return len(self._names[tape].recording.ops)
 
     def live(self) -> tuple[TapeRecording, ...]:
-        recordings = (
-            self.recording(tape) for tape in self.tapes if self.state(tape) == "recording"
-        )
-        return tuple(recording for recording in recordings if recording)
+        tapes = (tape for tape in self.tapes if self.state(tape) == "recording")
+        return tuple(filter(None, map(self.recording, tapes)))
 
     def tracks(self, recording: TapeRecording, name: str) -> bool:
         name = self.root(name)
@@ -131,18 +135,21 @@ class ProgramState:
             return name in recording.steps
         return tensor_of(self._names[name]).id in self._names[recording.tape].recording.tracked
 
+    def follows(self, recording: TapeRecording, name: str) -> bool:
+        """Whether it tracks a value, or will as soon as that is read."""
+        made = self.tapes[recording.tape]
+        is_automatic = isinstance(made, s.NewTape) and made.watch_accessed_variables
+        return self.tracks(recording, name) or (is_automatic and self._is_a("trainable", name))
+
     def within_reach(self, tape: str) -> bool:
         """Tapes that are older than an open accumulator are left alone until it closes."""
         names = list(self.tapes)
         later = names[names.index(tape) + 1 :]
-        return not any(
-            self.blocks[name] == "open" and name in self.outer_recordings for name in later
-        )
+        return not any(self.blocks[x] == "open" and x in self.outer_recordings for x in later)
 
     def order(self, recording: TapeRecording, targets: Iterable[str]) -> int:
-        return 1 + max(
-            (step.order for step in recording.behind(map(self.root, targets))), default=0
-        )
+        behind = recording.behind(map(self.root, targets))
+        return 1 + max((step.order for step in behind), default=0)
 
     def fair_sources(self, recording: TapeRecording, targets: Sequence[str]) -> list[str]:
         """The sources for which the rules settle the derivative of these targets."""
@@ -171,7 +178,7 @@ class ProgramState:
 
     def misuses(self, tape: str) -> list[str]:
         """The illegal calls that can be made of a tape now."""
-        if not isinstance(self.tapes[tape], s.NewTape):
+        if not self.is_tape(tape):
             return []
         state, persistent = self.state(tape), self.is_persistent(tape)
         return [

@@ -53,7 +53,7 @@ def admit(state: ProgramState, step: Step) -> None:
             _admit_accumulator(state, s.members(primals), s.members(tangents))
         case s.Role(_, variables):
             require(state.variables.keys() >= set(variables), "a role is for variables")
-            kinds = {(state.dtype(v), state.shape(v), state.variables[v]) for v in variables}
+            kinds = {(state.layout(v), state.variables[v]) for v in variables}
             is_first = all(isinstance(other.statement, s.Role) for other in state.steps)
             require(len(kinds) == 1 and is_first, "roles come first, and take like variables")
         case s.Assign(variable, _, value):
@@ -94,7 +94,7 @@ def _admit_computation(state: ProgramState, statement: s.Computation) -> tuple[s
         ran = statement.then if state.is_taken(statement) else statement.otherwise
     if isinstance(statement, s.Loop):
         start = ran.operands[0]
-        is_kept = isinstance(start, str) and types == {(state.dtype(start), state.shape(start))}
+        is_kept = isinstance(start, str) and types == {state.layout(start)}
         require(is_kept and not state.is_variable(str(start)), "a loop carries one tensor")
         require(not statement.carries_both or state.can_carry_both(statement), "it cannot carry")
     state.in_domain &= state.is_in_domain(ran)
@@ -112,9 +112,7 @@ def _admit_accumulator(state: ProgramState, primals: list[str], tangents: list[s
 
 
 def _are_alike(state: ProgramState, these: Sequence[str], those: Sequence[str]) -> bool:
-    return [(state.dtype(x), state.shape(x)) for x in these] == [
-        (state.dtype(x), state.shape(x)) for x in those
-    ]
+    return list(map(state.layout, these)) == list(map(state.layout, those))
 
 
 def _admit_call(state: ProgramState, step: Step, call: s.Call) -> None:
