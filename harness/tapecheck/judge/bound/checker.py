@@ -35,13 +35,11 @@ class BoundChecker:
         outcomes: Sequence[Returned | Raised],
         *,
         is_eager_tape: bool,
-        is_compiled: bool,
         none_is_zero: bool | Collection[Any],
     ) -> None:
         self._interceptor = interceptor
         self._outcomes = outcomes
         self._is_eager_tape = is_eager_tape
-        self._is_compiled = is_compiled
         self._none_is_zero = none_is_zero if is_eager_tape else True
         self._notes: defaultdict[str, list[list[Value]]] = defaultdict(list)
         noted = [each.notes if isinstance(each, Returned) else () for each in outcomes]
@@ -64,10 +62,10 @@ class BoundChecker:
         arrays = reported[occurrence]
         if not isinstance(arrays[0], np.ndarray) or value.dtype not in FORMATS:
             return value
-        place = {"note": (name, occurrence)}
-        if self._fits(value, range(len(arrays)), arrays[0], place):
+        note = (name, occurrence)
+        if self._fits(value, range(len(arrays)), arrays[0], note=note):
             anchors = lanes_of(arrays)
-            self._check(self._interceptor.ball_of(value), value.dtype, anchors, place)
+            self._check(self._interceptor.ball_of(value), value.dtype, anchors, note=note)
             if isinstance(value, Bounded):
                 value.ball = exact(anchors, FORMATS[value.dtype])
         return value
@@ -75,15 +73,8 @@ class BoundChecker:
     def raised(self, error: Exception) -> None:
         name = type(error).__name__
         for lane, outcome in enumerate(self._outcomes):
-            if isinstance(outcome, Returned):
-                observed = show(outcome.value)
-            elif name not in outcome.types:
-                observed = f"raises {outcome.types[0]}"
-            else:
-                continue
-            mismatch = BoundMismatch(what="exception", expected=f"raises {name}", observed=observed)
-            kind: Kind = "wrong" if isinstance(outcome, Returned) else "raises"
-            self._fail(lane, replace(mismatch, kind=kind, raises=name))
+            if isinstance(outcome, Returned) or name not in outcome.types:
+                self._ends_otherwise(lane, f"raises {name}", name)
 
     def returned(self, result: Any) -> None:
         found: Found = {}
@@ -91,13 +82,7 @@ class BoundChecker:
             if isinstance(outcome, Returned):
                 found[lane] = outcome.value
             else:
-                observed = f"raises {outcome.types[0]}"
-                self._fail(
-                    lane,
-                    BoundMismatch(
-                        kind="raises", what="exception", expected="a result", observed=observed
-                    ),
-                )
+                self._ends_otherwise(lane, "a result")
         self._walk(result, found, ())
         for leaves in self._leaves.values():
             self._weigh(leaves)
@@ -123,15 +108,19 @@ class BoundChecker:
         if not is_in_doubt or (isinstance(outcome, Raised) and outcome.kind == "device"):
             self._mismatches.setdefault(lane, mismatch)
 
+    def _ends_otherwise(self, lane: int, expected: str, raises: str | None = None) -> None:
+        """One of the two raised, and the other did not raise the same."""
+        outcome = self._outcomes[lane]
+        kind: Kind = "raises" if isinstance(outcome, Raised) else "wrong"
+        found = f"raises {outcome.types[0]}" if isinstance(outcome, Raised) else show(outcome.value)
+        mismatch = BoundMismatch(kind=kind, what="exception", expected=expected, observed=found)
+        self._fail(lane, replace(mismatch, raises=raises))
+
     def _differs(
-        self, lane: int, what: Difference, expected: str, found: Value, condition: str, **place: Any
+        self, lane: int, what: Difference, expected: str, found: Value, condition: str, **rest: Any
     ) -> None:
-        self._fail(
-            lane,
-            BoundMismatch(
-                what=what, expected=expected, observed=show(found), condition=condition, **place
-            ),
-        )
+        mismatch = BoundMismatch(what=what, expected=expected, observed=show(found), **rest)
+        self._fail(lane, replace(mismatch, condition=condition))
 
     def _is_lenient(self, path: Path) -> bool:
         if isinstance(self._none_is_zero, bool):
@@ -178,9 +167,8 @@ class BoundChecker:
             wanted = f"a {kind.__name__} of {keys if is_mapping else len(keys)}"
             self._differs(lane, "structure", wanted, value, condition, path=path)
         for key in keys:
-            self._walk(
-                expected[key], {lane: nest[key] for lane, nest in alike.items()}, (*path, key)
-            )
+            items = {lane: nest[key] for lane, nest in alike.items()}
+            self._walk(expected[key], items, (*path, key))
 
     def _walk_none(self, found: Found, path: Path) -> None:
         for lane, value in found.items():
@@ -229,21 +217,17 @@ class BoundChecker:
                 wanted = "IndexedSlices" if is_sparse else "a dense tensor"
                 condition = f"{'' if is_sparse else 'not '}hasattr({{}}, 'indices')"
                 self._differs(lane, "sparsity", wanted, value, condition, path=path)
-            elif self._fits(tensor, [lane], value, {"path": path}):
+            elif self._fits(tensor, [lane], value, path=path):
                 arrays[lane] = _dense(value) if isinstance(value, Sparse) else value
         if arrays:
             # A lane that has already failed is given the reference's value, and so no second say.
             lanes = range(len(self._outcomes))
             numbers = lanes_of([arrays[n] if n in arrays else _lane(ball.value, n) for n in lanes])
-            self._check(ball, tensor.dtype, numbers, {"path": path}, found)
+            self._check(ball, tensor.dtype, numbers, found, path=path)
             self._leaves[path[:1]].append((ball, tensor.dtype, numbers))
 
     def _fits(
-        self,
-        expected: tf.Tensor,
-        lanes: Sequence[int],
-        value: Array | Sparse,
-        place: dict[str, Any],
+        self, expected: tf.Tensor, lanes: Sequence[int], value: Array | Sparse, **place: Any
     ) -> bool:
         dtype = value.values.dtype if isinstance(value, Sparse) else value.dtype
         what: Difference
@@ -260,12 +244,7 @@ class BoundChecker:
         return False
 
     def _check(
-        self,
-        ball: Ball,
-        dtype: DType,
-        numbers: Array,
-        place: dict[str, Any],
-        found: Found | None = None,
+        self, ball: Ball, dtype: DType, numbers: Array, found: Found | None = None, **place: Any
     ) -> None:
         """Fail each lane that has an entry outside a finite tolerance."""
         tolerance = RADII_ALLOWED * ball.radius
@@ -287,16 +266,12 @@ class BoundChecker:
             right, allowed = (_lane(part, lane)[at].item() for part in (ball.value, tolerance))
             entry = f"{type(right).__name__}({_as_array(value)}{list(at) or ''})"
             condition = f"abs({entry} - {right!r}) <= {allowed!r}"
-            mismatch = BoundMismatch(
-                kind="wrong" if is_finite else "nonfinite",
-                what="value",
-                expected=f"{_shown(ball, lane, dtype)}, within {allowed:.2g}"
-                + (f" at {list(at)}" if at else ""),
-                observed=show(value),
-                condition=f"{{}} is not None and {condition}" if value is None else condition,
-                **place,
-            )
-            self._fail(lane, mismatch)
+            if value is None:
+                condition = f"{{}} is not None and {condition}"
+            wanted = f"{_shown(ball, lane, dtype)}, within {allowed:.2g}"
+            wanted += f" at {list(at)}" if at else ""
+            kind = "wrong" if is_finite else "nonfinite"
+            self._differs(lane, "value", wanted, value, condition, kind=kind, **place)
 
     def _is_excused(self, lane: int, *, is_finite: bool) -> bool:
         """Whether a number outside its tolerance may come of a limit that the radius cannot see."""
@@ -304,7 +279,7 @@ class BoundChecker:
         if not is_finite:
             return bool(interceptor.strained()[lane] or interceptor.on_edge()[lane])
         # These subjects form powers and products that the dialect's formulas do not follow.
-        regroups = self._is_compiled or (interceptor.is_nested and not self._is_eager_tape)
+        regroups = interceptor.is_compiled or (interceptor.is_nested and not self._is_eager_tape)
         return regroups and bool(interceptor.strained()[lane])
 
     def _weigh(self, leaves: Sequence[tuple[Ball, DType, Array]]) -> None:

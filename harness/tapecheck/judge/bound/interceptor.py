@@ -102,7 +102,7 @@ def _constant(data: bytes, shape: tuple[int, ...], dtype: DType) -> Ball:
 
 class BoundInterceptor(Interceptor):
     def __init__(self, lanes: int, derivatives: Table, *, compiled: bool, stands_in: bool) -> None:
-        self.stands_in = stands_in
+        self.is_compiled, self.stands_in = compiled, stands_in
         self.parted = np.zeros(lanes, bool)
         self.in_doubt = np.zeros(lanes, bool)
         self.is_unbounded = False

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import lru_cache
+from itertools import compress
 from types import CodeType
 from typing import Any
 
@@ -49,7 +50,6 @@ def judge_runs(
             interceptor,
             [outcomes[run] for run in runs],
             is_eager_tape=has_tape and mode == "eager",
-            is_compiled=mode != "eager",
             none_is_zero=none_is_zero,
         )
         try:
@@ -59,9 +59,7 @@ def judge_runs(
             continue
         except RuleFailed as failure:
             raise RuntimeError(f"The error bound's rule for {failure} failed.") from failure
-        parted = [
-            run for run, has_parted in zip(runs, interceptor.parted, strict=True) if has_parted
-        ]
+        parted = list(compress(runs, interceptor.parted))
         rulings |= {run: checker.ruling(lane) for lane, run in enumerate(runs) if run not in parted}
         if parted:
             batches.append((parted, stands_in))
