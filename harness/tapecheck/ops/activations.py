@@ -3,7 +3,6 @@
 import numpy as np
 from flint import arb
 
-from tapecheck.core.arrays import Array
 from tapecheck.ops.arguments import ABSENT, Args, int32, int64, keywords, plain
 from tapecheck.ops.balls import Ball, Balls, each, sigmoid, squared_modulus
 from tapecheck.ops.row import ANY, Argument, Call, Op, Operand, X, call, elementwise, grid, linear
@@ -30,10 +29,6 @@ def _gelu(x: Ball, approximate: bool = False) -> Ball:
         # (1 + tanh(u)) / 2 is sigmoid(2u).
         return x * sigmoid(2 * (2 / arb.pi()).sqrt() * (x + 0.044715 * x * x * x))
     return x * (-x / arb(2).sqrt()).erfc() / 2
-
-
-def _silu(x: Balls, beta: Balls, given: str = "") -> Balls:
-    return x * each(sigmoid)(beta * x if given else x)
 
 
 def _log_softmax(x: Balls, axis: int = -1) -> Balls:
@@ -102,14 +97,6 @@ def _weighted_cross_entropy(label: Ball, logit: Ball, pos_weight: Ball | int = 1
     return pos_weight * label * _softplus(-logit) + (1 - label) * _softplus(logit)
 
 
-def _softmax_cross_entropy(labels: Balls, logits: Balls, axis: int = -1) -> Balls:
-    return -(labels * _log_softmax(np.moveaxis(logits, axis, -1))).sum(-1)
-
-
-def _sparse_cross_entropy(logits: Balls, labels: Array) -> Balls:
-    return -np.take_along_axis(_log_softmax(logits), labels[..., None], -1)[..., 0]
-
-
 def _same_shapes(count: int) -> list[Call]:
     """For the losses that do not broadcast."""
     return [Call((shape,) * count) for shape in [(), (3,), (2, 1), (0,)]]
@@ -130,7 +117,7 @@ ROWS = [
     Op(
         "nn.silu",
         [X, Operand("beta")],
-        _silu,
+        lambda x, beta, given="": x * each(sigmoid)(beta * x if given else x),
         call((), ABSENT)
         + call((), (), given="beta")
         + call((2,), (2,), given="beta")
@@ -173,13 +160,13 @@ ROWS = [
     ),
     linear(
         "nn.bias_add",
-        [X, Operand("bias")],
         _bias_add,
         call((2, 2), (2,))
         + grid((1, 2, 2, 2), (2,), data_format=["NHWC", "NCHW"])
         + call((2, 2, 3), (2,), data_format="NCW")
         + call((1, 2, 1, 2, 2), (2,), data_format="NCDHW")
         + call((0, 2), (2,)),
+        operands=[X, Operand("bias")],
         large=grid((3, 20, 21, 20), (20,), data_format=["NHWC", "NCHW"]),
     ),
     Op(
@@ -271,7 +258,7 @@ ROWS = [
     Op(
         "nn.softmax_cross_entropy_with_logits",
         [Operand("labels", 0, 1, structure="distribution"), _LOGITS],
-        _softmax_cross_entropy,
+        lambda labels, x, axis=-1: -(labels * _log_softmax(np.moveaxis(x, axis, -1))).sum(-1),
         call((2,), (2,))
         + call((2, 3), (2, 3))
         + call((2, 3), (3, 2), axis=0)
@@ -287,7 +274,7 @@ ROWS = [
     Op(
         "nn.sparse_softmax_cross_entropy_with_logits",
         [_LOGITS],
-        _sparse_cross_entropy,
+        lambda x, labels: -np.take_along_axis(_log_softmax(x), labels[..., None], -1)[..., 0],
         call((1, 3), labels=int32([1]))
         + call((2, 3), labels=int64([2, 0]))
         + call((3,), labels=int32(2))

@@ -1,9 +1,7 @@
 """Loops, branches, recomputation and seeded samplers, each around a small smooth function."""
 
-from functools import partial
-
 from tapecheck.ops.arguments import Args
-from tapecheck.ops.row import Call, Op, Operand, X, Y, bare, call, grid
+from tapecheck.ops.row import Call, Op, Operand, X, bare, bare_xy, call, grid, operands_of
 
 _START = Operand("start")
 _NORMAL = [Operand("mean"), Operand("stddev", low=0)]
@@ -33,38 +31,36 @@ _READING_SHAPES = {
 
 def _traceable(name: str, calls: list[Call], text: str, jax: str | None = None) -> Op:
     """Its first call is also made inside a `tf.function`, where it has other kernels."""
-    operands = [X, Y][: len(calls[0].shapes)]
-    names = ", ".join(operand.name for operand in operands)
+    names = ", ".join(operand.name for operand in operands_of(calls))
 
     def spelling(args: Args) -> str:
         traced = f"tf.function(lambda {names}: {text}, autograph=False)({names})"
         return traced if "traced" in args else text
 
     calls = calls + call(*calls[0].shapes, **calls[0].args, traced=True)
-    return bare(name, operands, calls, spelling, jax)
+    return bare_xy(name, calls, spelling, jax)
 
 
-_sampler = partial(bare, random=True)
+def _recomputed_dropout(name: str, tf: str, jax: str | None = None) -> Op:
+    return bare_xy(f"recompute_grad.{name}", call((6,), rate=0.5), tf, jax, random=True)
 
 
 def _stateless(law: str, operands: list[Operand], calls: list[Call], *fixed: str) -> Op:
     """Three draws from a law, whose first parameters may be `fixed`."""
     parameters = ", ".join([*fixed, *(operand.name for operand in operands)])
     spelling = f"tf.random.stateless_{law}([3], {_SEED}, {parameters}, {operands[0].name}.dtype)"
-    return _sampler(f"random.stateless_{law}", operands, calls, spelling)
+    return bare(f"random.stateless_{law}", operands, calls, spelling, random=True)
 
 
 ROWS = [
-    bare(
+    bare_xy(
         "map_fn",
-        [X, Y],
         _SEQUENCES,
         "tf.map_fn(lambda item: tf.sin(item) * y, x)",
         "jax.lax.map(lambda item: jnp.sin(item) * y, x)",
     ),
-    bare(
+    bare_xy(
         "vectorized_map",
-        [X, Y],
         _SEQUENCES,
         "tf.vectorized_map(lambda item: tf.sin(item) * y, x)",
         "jax.vmap(lambda item: jnp.sin(item) * y)(x)",
@@ -119,43 +115,35 @@ ROWS = [
     _traceable("TensorArray.scatter", call((3, 2)), f"{_ARRAY}.scatter([2, 0, 1], x).concat()"),
     _traceable("TensorArray.split", call((6,)), f"{_ARRAY}.split(x, [2, 2, 2]).stack()"),
     *(
-        bare(f"function.{name}", [X], call((2, 3)), f"{_ANY_SHAPE.format(text)}(x)")
+        bare_xy(f"function.{name}", call((2, 3)), f"{_ANY_SHAPE.format(text)}(x)")
         for name, text in _READING_SHAPES.items()
     ),
-    bare(
+    bare_xy(
         "experimental.Optional",
-        [X],
         call((2,)),
         "tf.experimental.Optional.from_value(x * x).get_value()",
     ),
-    bare(
+    bare_xy(
         "py_function",
-        [X, Y],
         call((2,), (2,)),
         "tf.ensure_shape(tf.py_function(lambda a, b: tf.sin(a) * b, [x, y], x.dtype), [2])",
         ruled_out=("second", "forward_over_reverse", "forward_over_forward"),
     ),
-    bare(
+    bare_xy(
         "recompute_grad",
-        [X, Y],
         call((2,), (2,)) + call((2, 2), ()),
         "tf.recompute_grad(lambda a, b: tf.sin(a) * b)(x, y)",
         "jax.checkpoint(lambda a, b: jnp.sin(a) * b)(x, y)",
     ),
-    _sampler(
-        "recompute_grad.stateless_dropout",
-        [X],
-        call((6,), rate=0.5),
+    _recomputed_dropout(
+        "stateless_dropout",
         f"tf.recompute_grad(lambda a: tf.nn.experimental.stateless_dropout(a, rate, {_SEED}))(x)",
         "jax.checkpoint(lambda a: a * jax.random.bernoulli(jax.random.key(1), rate, a.shape))(x)",
     ),
     # The seed makes the mask the same on every eager run. A traced function draws on, so there
     # this row has no values to difference.
-    _sampler(
-        "recompute_grad.dropout",
-        [X],
-        call((6,), rate=0.5),
-        "tf.random.set_seed(1) or tf.recompute_grad(lambda a: tf.nn.dropout(a, rate))(x)",
+    _recomputed_dropout(
+        "dropout", "tf.random.set_seed(1) or tf.recompute_grad(lambda a: tf.nn.dropout(a, rate))(x)"
     ),
     _stateless("normal", _NORMAL, call((), ()) + call((3,), (3,))),
     _stateless("uniform", [Operand("minval", high=0), Operand("maxval", low=0)], call((), ())),

@@ -8,7 +8,8 @@ import numpy as np
 from tapecheck.ops.arguments import Args, plain
 from tapecheck.ops.balls import Balls
 from tapecheck.ops.exact import windows
-from tapecheck.ops.row import REAL, Argument, Call, Definition, Op, Operand, X, call, grid
+from tapecheck.ops.exact.windows import ONES, PADDINGS, SQUARE, TALL, WIDE
+from tapecheck.ops.row import REAL, Argument, Call, Definition, Op, Operand, Shape, X, call, grid
 
 _SPATIAL_AXES = {1: "W", 2: "HW", 3: "DHW"}
 
@@ -88,24 +89,23 @@ def _jax_max_pool(rank: int, args: Args) -> str:
     return f"jax.lax.reduce_window(x, -np.inf, jax.lax.max, {window}, {strides}, {padding!r})"
 
 
-_PADDINGS = ["VALID", "SAME"]
-_ONES, _ONES_3D = [1] * 4, [1] * 5
+_ONES_3D = [1] * 5
 _EXPLICIT = [[0, 0], [1, 0], [0, 1], [0, 0]]
 _POOLS = {
     1: call((1, 3, 1), ksize=2, strides=1, padding="VALID")
-    + grid((1, 5, 1), ksize=[2, 3], strides=[2], padding=_PADDINGS)
+    + grid((1, 5, 1), ksize=[2, 3], strides=[2], padding=PADDINGS)
     + call((2, 4, 2), ksize=1, strides=3, padding="SAME")
     + call((1, 2, 1), ksize=4, strides=1, padding="SAME")
     + call((0, 3, 1), ksize=2, strides=1, padding="VALID"),
     2: call((1, 2, 2, 1), ksize=2, strides=1, padding="VALID")
     + grid((1, 3, 3, 1), ksize=[2], strides=[1, 2], padding=["SAME"])
-    + grid((1, 3, 4, 1), ksize=[[2, 3]], strides=[[1, 2]], padding=_PADDINGS)
+    + grid((1, 3, 4, 1), ksize=[[2, 3]], strides=[[1, 2]], padding=PADDINGS)
     + call((2, 1, 3, 2), ksize=[1, 1, 2, 1], strides=[1, 1, 3, 1], padding="VALID")
     + call((1, 2, 2, 1), ksize=3, strides=1, padding="SAME")
     + call((0, 2, 2, 1), ksize=2, strides=1, padding="VALID"),
     3: call((1, 2, 1, 2, 1), ksize=[2, 1, 2], strides=1, padding="VALID")
     + grid((1, 2, 2, 3, 1), ksize=[2], strides=[1, 2], padding=["SAME"])
-    + grid((1, 3, 2, 2, 1), ksize=[[2, 1, 2]], strides=[[1, 2, 1]], padding=_PADDINGS)
+    + grid((1, 3, 2, 2, 1), ksize=[[2, 1, 2]], strides=[[1, 2, 1]], padding=PADDINGS)
     + call((2, 3, 1, 1, 2), ksize=[3, 1, 1], strides=[2, 1, 1], padding="SAME")
     + call((0, 2, 2, 2, 1), ksize=2, strides=1, padding="VALID"),
 }
@@ -130,6 +130,13 @@ def _max_pool(rank: int, *more: Call) -> Op:
     return _pool("max", rank, windows.max_pool, *more, jax=jax, selects=True)
 
 
+def _spread(
+    x: Shape, filters: Shape, output: Shape, strides: Argument, padding: Argument, **more: int
+) -> list[Call]:
+    """A call of a transposed convolution, which is told the shape of its output."""
+    return call(x, filters, output_shape=list(output), strides=strides, padding=padding, **more)
+
+
 def _filter(name: str, function: Definition, calls: list[Call], **rest: Any) -> Op:
     return Op(name, [X, Operand("filters")], partial(_channels_last, function), calls, **rest)
 
@@ -138,9 +145,9 @@ ROWS = [
     _filter(
         "nn.conv1d",
         windows.convolve,
-        grid((1, 4, 1), (2, 1, 1), stride=[1, 3], padding=_PADDINGS)
+        grid((1, 4, 1), (2, 1, 1), stride=[1, 3], padding=PADDINGS)
         + call((2, 3, 2), (2, 2, 2), stride=2, padding="SAME")
-        + grid((1, 5, 1), (2, 1, 2), stride=[1], padding=_PADDINGS, dilations=[3])
+        + grid((1, 5, 1), (2, 1, 2), stride=[1], padding=PADDINGS, dilations=[3])
         + call((1, 2, 1), (4, 1, 1), stride=1, padding="SAME")
         + call((1, 2, 3), (2, 2, 1), stride=1, padding="SAME", data_format="NCW")
         + call((1, 3, 2), (2, 1, 2), stride=1, padding="VALID")
@@ -151,7 +158,7 @@ ROWS = [
     _filter(
         "nn.conv2d",
         windows.convolve,
-        grid((1, 2, 3, 1), (2, 2, 1, 1), strides=[1, [1, 2]], padding=_PADDINGS)
+        grid((1, 2, 3, 1), (2, 2, 1, 1), strides=[1, [1, 2]], padding=PADDINGS)
         + call((2, 2, 2, 2), (1, 2, 2, 2), strides=2, padding="SAME")
         + call((1, 3, 3, 1), (2, 2, 1, 1), strides=1, padding="SAME", dilations=[2, 1])
         + call((1, 2, 3, 1), (2, 2, 1, 2), strides=[2, 1], padding=_EXPLICIT)
@@ -167,7 +174,7 @@ ROWS = [
         "nn.conv3d",
         windows.convolve,
         grid(
-            (1, 2, 1, 3, 1), (2, 1, 2, 1, 1), strides=[_ONES_3D, [1, 2, 1, 2, 1]], padding=_PADDINGS
+            (1, 2, 1, 3, 1), (2, 1, 2, 1, 1), strides=[_ONES_3D, [1, 2, 1, 2, 1]], padding=PADDINGS
         )
         + call((2, 1, 2, 2, 2), (1, 2, 1, 2, 2), strides=[1, 1, 2, 1, 1], padding="SAME")
         + call(
@@ -184,59 +191,37 @@ ROWS = [
     _filter(
         "nn.conv2d_transpose",
         windows.convolve_transposed,
-        call((1, 1, 2, 1), (2, 2, 1, 1), output_shape=[1, 2, 3, 1], strides=1, padding="VALID")
-        + grid(
-            (1, 2, 2, 1),
-            (2, 3, 1, 1),
-            output_shape=[[1, 4, 4, 1], [1, 3, 3, 1]],
-            strides=[2],
-            padding=["SAME"],
-        )
-        + call(
-            (2, 1, 2, 2), (1, 2, 3, 2), output_shape=[2, 1, 4, 3], strides=[1, 2], padding="VALID"
-        )
-        + call((1, 2, 2, 1), (2, 2, 1, 1), output_shape=[1, 2, 2, 1], strides=1, padding=_EXPLICIT)
-        + call(
-            (1, 1, 2, 1),
-            (2, 2, 1, 1),
-            output_shape=[1, 3, 4, 1],
-            strides=1,
-            padding="VALID",
-            dilations=2,
-        )
-        + call((0, 1, 2, 1), (2, 2, 1, 1), output_shape=[0, 2, 3, 1], strides=1, padding="VALID"),
+        _spread((1, 1, 2, 1), (2, 2, 1, 1), (1, 2, 3, 1), 1, "VALID")
+        + _spread((1, 2, 2, 1), (2, 3, 1, 1), (1, 4, 4, 1), 2, "SAME")
+        + _spread((1, 2, 2, 1), (2, 3, 1, 1), (1, 3, 3, 1), 2, "SAME")
+        + _spread((2, 1, 2, 2), (1, 2, 3, 2), (2, 1, 4, 3), [1, 2], "VALID")
+        + _spread((1, 2, 2, 1), (2, 2, 1, 1), (1, 2, 2, 1), 1, _EXPLICIT)
+        + _spread((1, 1, 2, 1), (2, 2, 1, 1), (1, 3, 4, 1), 1, "VALID", dilations=2)
+        + _spread((0, 1, 2, 1), (2, 2, 1, 1), (0, 2, 3, 1), 1, "VALID"),
         jax=_jax_transposed,
-        large=call(
-            (2, 8, 9, 17), (3, 3, 9, 17), output_shape=[2, 16, 18, 9], strides=2, padding="SAME"
-        ),
+        large=_spread((2, 8, 9, 17), (3, 3, 9, 17), (2, 16, 18, 9), 2, "SAME"),
     ),
     _filter(
         "nn.depthwise_conv2d",
         windows.convolve_depthwise,
-        grid((1, 2, 3, 1), (2, 2, 1, 1), strides=[_ONES, [1, 2, 2, 1]], padding=_PADDINGS)
-        + call((2, 1, 3, 2), (1, 2, 2, 2), strides=_ONES, padding="SAME")
-        + call((1, 3, 3, 1), (2, 2, 1, 2), strides=_ONES, padding="SAME", dilations=[2, 1])
-        + call((1, 2, 2, 2), (2, 2, 2, 1), strides=_ONES, padding=_EXPLICIT)
-        + call((0, 2, 2, 1), (2, 2, 1, 1), strides=_ONES, padding="VALID"),
+        grid((1, 2, 3, 1), (2, 2, 1, 1), strides=[ONES, SQUARE], padding=PADDINGS)
+        + call((2, 1, 3, 2), (1, 2, 2, 2), strides=ONES, padding="SAME")
+        + call((1, 3, 3, 1), (2, 2, 1, 2), strides=ONES, padding="SAME", dilations=[2, 1])
+        + call((1, 2, 2, 2), (2, 2, 2, 1), strides=ONES, padding=_EXPLICIT)
+        + call((0, 2, 2, 1), (2, 2, 1, 1), strides=ONES, padding="VALID"),
         jax=partial(_jax_convolution, 2, filters="filters.reshape(*filters.shape[:2], 1, -1)"),
-        large=grid((2, 15, 16, 19), (3, 3, 19, 2), strides=[_ONES, [1, 2, 2, 1]], padding=["SAME"]),
+        large=grid((2, 15, 16, 19), (3, 3, 19, 2), strides=[ONES, SQUARE], padding=["SAME"]),
     ),
     _filter(
         "nn.dilation2d",
         windows.dilate,
-        call((1, 1, 3, 1), (1, 2, 1), strides=_ONES, padding="VALID", dilations=_ONES)
+        call((1, 1, 3, 1), (1, 2, 1), strides=ONES, padding="VALID", dilations=ONES)
         + grid(
-            (1, 3, 3, 1),
-            (2, 2, 1),
-            strides=[_ONES, [1, 2, 1, 1]],
-            padding=["SAME"],
-            dilations=[_ONES, [1, 1, 2, 1]],
+            (1, 3, 3, 1), (2, 2, 1), strides=[ONES, TALL], padding=["SAME"], dilations=[ONES, WIDE]
         )
-        + call((2, 1, 3, 2), (1, 2, 2), strides=[1, 1, 2, 1], padding="SAME", dilations=_ONES),
+        + call((2, 1, 3, 2), (1, 2, 2), strides=WIDE, padding="SAME", dilations=ONES),
         tf="tf.nn.dilation2d(x, filters, strides, padding, 'NHWC', dilations)",
-        large=call(
-            (2, 15, 16, 9), (3, 3, 9), strides=[1, 1, 2, 1], padding="SAME", dilations=_ONES
-        ),
+        large=call((2, 15, 16, 9), (3, 3, 9), strides=WIDE, padding="SAME", dilations=ONES),
         selects=True,
     ),
     *(_pool("avg", rank, windows.average_pool) for rank in _SPATIAL_AXES),

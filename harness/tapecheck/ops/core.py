@@ -147,7 +147,6 @@ ROWS = [
     elementwise("minimum", [X, Y], min, "jnp.minimum(x, y)"),
     linear(
         "where",
-        [X, Y],
         lambda x, y, condition: np.where(condition, x, y),
         call((2,), (2,), condition=np.array([True, False]))
         + call((), (2,), condition=np.array([[True], [False]]))
@@ -158,7 +157,6 @@ ROWS = [
     ),
     linear(
         "cast",
-        [X],
         lambda x, dtype: x if "complex" in dtype.text else real(x),
         grid((2,), dtype=[Code(f"tf.{name}") for name in ANY]),
         jax=lambda args: f"jax.lax.convert_element_type(x, jnp{args['dtype'].text[2:]})",
@@ -173,7 +171,6 @@ ROWS = [
     ),
     linear(
         "matmul",
-        _MATRICES,
         _matmul,
         call((2, 2), (2, 2))
         + grid((2, 2), (2, 2), adjoint_a=[False, True], adjoint_b=[True, False])
@@ -181,19 +178,18 @@ ROWS = [
         + grid((2, 2), (2, 2), transpose_a=[True, False], transpose_b=[True, False])
         + call((2, 1), (2, 2, 2), transpose_a=True, adjoint_b=True)
         + call((2, 0), (0, 2)),
+        operands=_MATRICES,
         jax=lambda args: None if args else "jnp.matmul(a, b)",
         large=call((130, 257), (257, 70)) + call((3, 65, 40), (65, 33), transpose_a=True),
     ),
     linear(
         "reshape",
-        [X],
         lambda x, shape: np.reshape(x, shape),
         grid((2, 2), shape=[(4,), (-1, 1), int64([1, 4])]) + call((0, 2), shape=(0,)),
         jax="jnp.reshape(x, shape)",
     ),
     linear(
         "transpose",
-        [X],
         _transpose,
         call((2, 3))
         + grid((2, 1, 3), perm=[[1, 2, 0], int64([2, 0, 1])], conjugate=[False, True])
@@ -203,7 +199,6 @@ ROWS = [
     ),
     linear(
         "concat",
-        [X, Y],
         lambda x, y, axis: np.concatenate([x, y], int(axis)),
         call((1,), (2,), axis=0)
         + grid((2, 1), (2, 2), axis=[-1, int64(1)])
@@ -213,7 +208,6 @@ ROWS = [
     ),
     linear(
         "stack",
-        [X, Y],
         lambda x, y, axis: np.stack([x, y], axis),
         grid((2,), (2,), axis=[0, -1]) + call((), (), axis=0) + call((0,), (0,), axis=1),
         tf="tf.stack([x, y], axis)",
@@ -221,7 +215,6 @@ ROWS = [
     ),
     linear(
         "gather",
-        [X],
         _gather,
         call((3,), indices=int32([2, 0, 2]))
         + grid((2, 3), indices=[int64([[1, 1], [0, 1]])], axis=[-1, 0, -2])
@@ -239,7 +232,6 @@ ROWS = [
     _reduction("max", lambda x, axis=None, **args: np.max(x, plain(axis), **args), selects=True),
     linear(
         "cumsum",
-        [X],
         _cumsum,
         grid((3,), exclusive=[False, True], reverse=[False, True])
         + grid((2, 3), axis=[-1, int64(0)])

@@ -87,10 +87,6 @@ def _tf_clip_by_global_norm(args: Args) -> str:
     return f"tf.nest.flatten({both})" if args else f"{both}[0]"
 
 
-def _clip(x: Ball, low: Ball, high: Ball) -> Ball:
-    return NAN if low > high else min(max(x, low), high)
-
-
 ROWS = [
     Op(
         "math.add_n",
@@ -141,7 +137,7 @@ ROWS = [
     elementwise(
         "clip_by_value",
         [X, Operand("low", high=1), Operand("high", low=0)],
-        _clip,
+        lambda x, low, high: NAN if low > high else min(max(x, low), high),
         "jnp.clip(x, low, high)",
         # Frameworks extend it differently to crossed bounds, so equal ones are a kink to them.
         disputed=lambda x, low, high: bool(np.any(low == high)),

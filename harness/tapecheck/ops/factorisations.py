@@ -3,7 +3,6 @@
 A factor that is unique only up to a sign or phase is judged through a function that ignores it.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,11 @@ import numpy as np
 from tapecheck.ops.arguments import ABSENT, FULL, Args
 from tapecheck.ops.balls import Balls, adjoint
 from tapecheck.ops.exact import matrices, spectral
-from tapecheck.ops.row import Op, Operand, call, grid
+from tapecheck.ops.row import Call, Definition, Op, Operand, call, grid, operands_of
 
 _A = Operand("a", structure="matrix")
 _HERMITIAN = Operand("a", structure="hermitian")
 _DEFINITE = Operand("a", structure="positive_definite")
-_RHS = Operand("rhs")
 _SHIFTED = "a + shift * tf.eye(a.shape[-1], dtype=a.dtype)"
 
 _SQUARE = call((2, 2)) + call((3, 3)) + call((2, 2, 2)) + call((1, 1)) + call((4, 4)) + call((5, 5))
@@ -40,14 +38,6 @@ def _solve(a: Balls, rhs: Balls, **args: bool) -> Balls:
 
 def _triangular_solve(a: Balls, rhs: Balls, lower: bool = True, **args: bool) -> Balls:
     return _solve(np.tril(a) if lower else np.triu(a), rhs, **args)
-
-
-def _cholesky_solve(a: Balls, rhs: Balls) -> Balls:
-    return _triangular_solve(a, _triangular_solve(a, rhs), adjoint=True)
-
-
-def _lstsq(a: Balls, rhs: Balls, l2_regularizer: Balls, given: str = "") -> Balls:
-    return matrices.least_squares(a, rhs, l2_regularizer if given else 0)
 
 
 def _pinv(a: Balls, rcond: float | None = None) -> Balls:
@@ -84,39 +74,36 @@ def _with_positive_diagonal(factors: str, signs: str) -> str:
     return f"(lambda q, r: (lambda signs: {flipped})({signs}))(*{factors})"
 
 
-def _linalg(name: str, *fields: Any, **rest: Any) -> Op:
+def _linalg(name: str, exact: Definition, calls: list[Call], a: Operand = _A, **rest: Any) -> Op:
     """No factorisation has a kernel in half precision."""
-    return replace(Op(f"linalg.{name}", *fields, **rest), dtypes=FULL)
+    operands = operands_of(calls, [a, Operand("rhs"), Operand("l2_regularizer", low=0, real=True)])
+    return Op(f"linalg.{name}", operands, exact, calls, dtypes=FULL, **rest)
 
 
 ROWS = [
-    _linalg("det", [_A], matrices.det, _SQUARE_OR_NONE, jax="jnp.linalg.det(a)"),
+    _linalg("det", matrices.det, _SQUARE_OR_NONE, jax="jnp.linalg.det(a)"),
     _linalg(
         "slogdet",
-        [_A],
         matrices.slogdet,
         _SQUARE_OR_NONE,
         tf="tuple(tf.linalg.slogdet(a))",
         jax="tuple(jnp.linalg.slogdet(a))",
     ),
-    _linalg("logdet", [_DEFINITE], matrices.logdet, _SQUARE_OR_NONE),
+    _linalg("logdet", matrices.logdet, _SQUARE_OR_NONE, _DEFINITE),
     _linalg(
         "inv",
-        [_A],
         lambda a, **args: _solve(a, np.identity(a.shape[-1], object), **args),
         _SQUARE + call((2, 2), adjoint=True) + _NO_MATRICES,
         jax=lambda args: None if args else "jnp.linalg.inv(a)",
     ),
     _linalg(
         "solve",
-        [_A, _RHS],
         _solve,
         _SYSTEMS + call((2, 2), (2, 2), adjoint=True),
         jax=lambda args: None if args else "jnp.linalg.solve(a, rhs)",
     ),
     _linalg(
         "triangular_solve",
-        [_A, _RHS],
         _triangular_solve,
         grid((2, 2), (2, 1), lower=[True, False], adjoint=[False, True]) + _SYSTEMS[1:],
         jax=lambda args: (
@@ -125,19 +112,17 @@ ROWS = [
         ),
     ),
     _linalg(
-        "cholesky", [_DEFINITE], matrices.cholesky, _SQUARE_OR_NONE, jax="jnp.linalg.cholesky(a)"
+        "cholesky", matrices.cholesky, _SQUARE_OR_NONE, _DEFINITE, jax="jnp.linalg.cholesky(a)"
     ),
     _linalg(
         "cholesky_solve",
-        [_A, _RHS],
-        _cholesky_solve,
+        lambda a, rhs: _triangular_solve(a, _triangular_solve(a, rhs), adjoint=True),
         _SYSTEMS,
         jax="jax.scipy.linalg.cho_solve((a, True), rhs)",
     ),
     _linalg(
         "lstsq",
-        [_A, _RHS, Operand("l2_regularizer", low=0, real=True)],
-        _lstsq,
+        lambda a, rhs, ridge, given="": matrices.least_squares(a, rhs, ridge if given else 0),
         call((2, 2), (2, 1), ABSENT)
         + call((3, 2), (3, 1), ABSENT)
         + call((2, 3), (2, 2), ABSENT)
@@ -150,14 +135,12 @@ ROWS = [
     ),
     _linalg(
         "pinv",
-        [_A],
         _pinv,
         _RECTANGULAR + call((2, 2), rcond=0.25) + call((3, 2), rcond=2.0**-10) + call((4, 5)),
         jax=lambda args: "jnp.linalg.pinv(a, rtol=rcond)" if args else "jnp.linalg.pinv(a)",
     ),
     _linalg(
         "qr",
-        [_A],
         lambda a, full_matrices=False: matrices.qr(a),
         _RECTANGULAR + call((2, 3), full_matrices=True) + call((5, 4)),
         tf=_with_positive_diagonal(
@@ -168,18 +151,18 @@ ROWS = [
     ),
     _linalg(
         "eigvalsh",
-        [_HERMITIAN],
         spectral.eigenvalues,
         _SQUARE,
+        _HERMITIAN,
         tf="tf.math.real(tf.linalg.eigvalsh(a))",
         jax="jnp.linalg.eigvalsh(a)",
         slowness=2,
     ),
     _linalg(
         "eigh",
-        [_HERMITIAN],
         spectral.ranked_eigenvectors,
         _SQUARE,
+        _HERMITIAN,
         tf="(lambda w, v: (tf.math.real(w), "
         "tf.matmul(v * (np.arange(v.shape[-1]) + 1.0), v, adjoint_b=True)))(*tf.linalg.eigh(a))",
         jax="(lambda w, v: (w, (v * jnp.arange(1, v.shape[-1] + 1, dtype=v.dtype)) @ v.mT.conj()))"
@@ -188,7 +171,6 @@ ROWS = [
     ),
     _linalg(
         "svd",
-        [_A],
         _svd,
         _RECTANGULAR
         + grid((2, 3), compute_uv=[False])
@@ -198,11 +180,10 @@ ROWS = [
         jax=_jax_svd,
         slowness=2,
     ),
-    _linalg("expm", [_A], matrices.expm, _SQUARE, jax="jax.scipy.linalg.expm(a)", slowness=2),
+    _linalg("expm", matrices.expm, _SQUARE, jax="jax.scipy.linalg.expm(a)", slowness=2),
     # Few random matrices of size 3 or more have a principal root, so those are shifted.
     _linalg(
         "sqrtm",
-        [_A],
         lambda a, shift=0: spectral.sqrtm(a + shift * np.identity(a.shape[-1], object)),
         call((2, 2))
         + call((3, 3))

@@ -1,7 +1,7 @@
 """Colour spaces, crops, warps and measures of images."""
 
 from tapecheck.ops.arguments import Args, int32
-from tapecheck.ops.row import SINGLE, Call, Op, Operand, X, bare, call, grid
+from tapecheck.ops.row import SINGLE, Call, Op, Operand, X, bare, bare_xy, call, grid
 
 _PIXELS = Operand("x", low=0, high=1)
 _TWO_IMAGES = [_PIXELS, Operand("y", low=0, high=1)]
@@ -63,10 +63,9 @@ ROWS = [
     _single("adjust_contrast", [X], call((2, 2, 1), contrast_factor=1.5)),
     _single("adjust_hue", [_PIXELS], call((1, 1, 3), delta=0.1)),
     _single("adjust_saturation", [_PIXELS], call((1, 1, 3), saturation_factor=0.5)),
-    bare("image.per_image_standardization", [X], call((2, 2, 1)) + call((2, 1, 3, 1))),
-    bare(
+    bare_xy("image.per_image_standardization", call((2, 2, 1)) + call((2, 1, 3, 1))),
+    bare_xy(
         "raw_ops.ImageProjectiveTransformV3",
-        [X],
         _WARPS,
         "tf.raw_ops.ImageProjectiveTransformV3(images=x, output_shape=[2, 3], fill_value=0.0, "
         "**args)",
@@ -84,9 +83,9 @@ ROWS = [
         [X],
         call((1, 3, 3, 1), size=[2, 2], offsets=[[0.0, 0.0]], centered=False, noise="zero"),
     ),
-    *(bare(f"image.{name}", [X], call(_IMAGE, **args)) for name, args in _LINEAR.items()),
+    *(bare_xy(f"image.{name}", call(_IMAGE, **args)) for name, args in _LINEAR.items()),
     _single("resize_with_pad", [X], call(_IMAGE, target_height=3, target_width=3)),
-    bare("image.image_gradients", [X], call(_IMAGE), outputs=2),
+    bare_xy("image.image_gradients", call(_IMAGE), outputs=2),
     bare("image.adjust_gamma", [_PIXELS], grid((2,), gamma=[2.0, 0.5], gain=[1.5])),
     *(
         _single(f"stateless_random_{name}", [_PIXELS], call((1, 2, 3), **args, seed=[1, 2]))
@@ -105,6 +104,6 @@ ROWS = [
         call((2, 2, 1), (2, 2, 1), **_TWO_SCALES, filter_size=1, k2=0.5)
         + call((4, 4, 1), (4, 4, 1), **_TWO_SCALES, filter_size=2),
     ),
-    bare("image.total_variation", [X], call((2, 2, 1)) + call((2, 1, 2, 1))),
+    bare_xy("image.total_variation", call((2, 2, 1)) + call((2, 1, 2, 1))),
     _single("ssim", _TWO_IMAGES, call((2, 2, 1), (2, 2, 1), max_val=1.0, filter_size=2)),
 ]

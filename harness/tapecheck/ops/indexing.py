@@ -9,7 +9,7 @@ import numpy as np
 from tapecheck.core.arrays import Array
 from tapecheck.ops.arguments import ABSENT, int32, int64, plain
 from tapecheck.ops.balls import Balls, squared_modulus
-from tapecheck.ops.row import ANY, Argument, Definition, Op, Operand, X, Y, call, grid, linear
+from tapecheck.ops.row import ANY, Argument, Definition, Op, Operand, X, call, grid, linear
 
 _UPDATES = Operand("updates")
 _JAX_INDEX = "tuple(np.moveaxis(indices, -1, 0))"
@@ -30,10 +30,6 @@ def _scatter(combine: Definition, x: Balls, updates: Balls, indices: Array) -> B
     result = x.copy()
     np.frompyfunc(combine, 2, 1).at(result, _index(indices), updates)
     return result
-
-
-def _scatter_nd(updates: Balls, indices: Array, shape: Argument) -> Balls:
-    return _scatter(operator.add, np.zeros(shape, object), updates, indices)
 
 
 def _repeats_an_index(x: Array, updates: Array, indices: Array) -> bool:
@@ -102,7 +98,6 @@ def _lookup(x: Balls, max_norm: Balls, ids: Array, given: str = "") -> Balls:
 ROWS = [
     linear(
         "boolean_mask",
-        [X],
         lambda x, mask, axis=0: x[(*[slice(None)] * axis, mask)],
         grid((3,), mask=[np.array([True, False, True]), np.zeros(3, bool)])
         + call((2, 3), mask=np.array([False, True, True]), axis=1)
@@ -112,7 +107,6 @@ ROWS = [
     ),
     linear(
         "dynamic_partition",
-        [X],
         lambda x, partitions, num_partitions: tuple(
             x[partitions == k] for k in range(num_partitions)
         ),
@@ -124,7 +118,6 @@ ROWS = [
     ),
     linear(
         "dynamic_stitch",
-        [X, Y],
         _stitch,
         call((2,), (1,), indices=[int32([2, 0]), int32([1])])
         + call((2,), (1,), indices=[int32([1, 0]), int32([1])])
@@ -135,7 +128,6 @@ ROWS = [
     ),
     linear(
         "gather_nd",
-        [X],
         _gather_nd,
         call((2, 2), indices=int32([[0, 1], [1, 0], [0, 1]]))
         + grid((3, 2), indices=[int64([[2], [0], [2]]), int32([[[1]], [[1]]]), int32([2, 1])])
@@ -146,12 +138,12 @@ ROWS = [
     ),
     linear(
         "scatter_nd",
-        [_UPDATES],
-        _scatter_nd,
+        lambda x, indices, shape: _scatter(operator.add, np.zeros(shape, object), x, indices),
         grid((2,), indices=[int32([[2], [0]]), int32([[1], [1]])], shape=[[3]])
         + call((3,), indices=int64([[0, 1], [1, 0], [0, 1]]), shape=int64([2, 2]))
         + call((2, 1, 2), indices=int32([[[2]], [[0]]]), shape=[3, 2])
         + call((0,), indices=np.zeros((0, 1), "int32"), shape=[2]),
+        operands=[_UPDATES],
         tf="tf.scatter_nd(indices, updates, shape)",
     ),
     _scatter_row("add", operator.add, "add", dtypes=ANY),
@@ -161,7 +153,6 @@ ROWS = [
     _scatter_row("update", lambda _, new: new, "set", dtypes=ANY, disputed=_repeats_an_index),
     linear(
         "slice",
-        [X],
         _slice,
         grid((3,), begin=[[1]], size=[[1], [-1], [0]])
         + call((2, 3), begin=[1, 0], size=[-1, 2])
@@ -175,7 +166,6 @@ ROWS = [
     ),
     linear(
         "strided_slice",
-        [X],
         lambda x, **args: x[_subscript(**args)],
         call((4,), begin=[0], end=[3], strides=[2])
         + call((4,), begin=[-1], end=[-9], strides=[-2])

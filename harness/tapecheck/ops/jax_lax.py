@@ -3,7 +3,7 @@
 from typing import Any
 
 from tapecheck.ops.arguments import int32
-from tapecheck.ops.row import Call, Op, Operand, Spelling, X, Y, call, grid, jax_only
+from tapecheck.ops.row import Call, Op, Operand, Spelling, X, call, grid, jax_only, operands_of
 
 _UPDATES = Operand("updates")
 _REPEATED, _DISTINCT = int32([2, 0, 2]), int32([2, 0, 1])
@@ -48,7 +48,7 @@ _WRAPPERS = {
 
 def _row(path: str, calls: list[Call], spelling: Spelling | None = None, **rest: Any) -> Op:
     """Its operands are `x` and, if the calls have a second shape, `y`."""
-    return jax_only(path, [X, Y][: len(calls[0].shapes)], calls, spelling, **rest)
+    return jax_only(path, operands_of(calls), calls, spelling, **rest)
 
 
 def _scatter(name: str, method: str, *indices: object) -> Op:

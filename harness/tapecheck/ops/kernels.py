@@ -93,7 +93,7 @@ def _convolution_backward(name: str, image: Shape, filters: Shape, output: Shape
     ]
 
 
-FORWARD_ROWS = [
+ROWS = [
     _raw("Add", "x y", _BROADCAST),
     _raw("Div", "x y", _BROADCAST),
     # Differences would take a staircase of many fine steps for a slope.
@@ -170,9 +170,7 @@ FORWARD_ROWS = [
     _raw("TensorListResize", "x", grid((3,), size=[2, 4]), _LIST, _STACKED),
     _list_scatter("", call((3,), indices=[2, 0, 1])),
     _list_scatter("V2", call((2,), indices=[2, 0], num_elements=3)),
-]
-
-BACKWARD_ROWS = [
+    # The backward kernels.
     *(
         _raw(f"{name}Grad", "y dy", _PAIR)
         for name in ("Inv", "Reciprocal", "Sqrt", "Rsqrt", "Tanh", "Sigmoid")

@@ -16,10 +16,6 @@ _PADDING = Operand("padding_value")
 _TRIDIAGONAL = (Operand("diagonals"), Operand("rhs"))
 
 
-def _einsum(x: Balls, y: Balls, z: Balls, equation: str) -> Balls:
-    return np.einsum(equation, *(x, y, z)[: equation.count(",") + 1])
-
-
 def _einsum_operands(args: Args) -> str:
     return ", ".join("xyz"[: args["equation"].count(",") + 1])
 
@@ -99,16 +95,12 @@ def _diag_part(
     return result
 
 
-def _tridiagonal(diagonals: Balls, diagonals_format: str) -> Balls:
+def _tridiagonal(diagonals: Balls, diagonals_format: str = "compact") -> Balls:
     if diagonals_format == "matrix":
         return _band_part(diagonals, 1, 1)
     size = diagonals.shape[-1]
     zeros = np.zeros((*diagonals.shape[:-2], size, size), diagonals.dtype)
     return _set_diag(zeros, diagonals, (-1, 1), "LEFT_RIGHT")
-
-
-def _tridiagonal_matmul(diagonals: Balls, rhs: Balls, diagonals_format: str = "compact") -> Balls:
-    return _tridiagonal(diagonals, diagonals_format) @ rhs
 
 
 def _needs_pivoting(matrix: Balls) -> bool:
@@ -153,8 +145,7 @@ _JAX_TRIDIAGONAL_SOLVE = (
 ROWS = [
     linear(
         "einsum",
-        [X, Y, Operand("z")],
-        _einsum,
+        lambda *operands, equation: np.einsum(equation, *operands[: equation.count(",") + 1]),
         call((2, 2), (2, 2), ABSENT, equation="ij,jk->ik")
         + grid((2, 2), ABSENT, ABSENT, equation=["ii->i", "ii", "ij->j", "ji"])
         + call((2, 2, 2), (2,), ABSENT, equation="iji,j->i")
@@ -165,13 +156,13 @@ ROWS = [
         + call((), (2,), ABSENT, equation=",i->i")
         + call((2, 0), (0, 2), ABSENT, equation="ij,jk->ik")
         + call((1, 2, 2), (2,), ABSENT, equation="...ij,k->...ik"),
+        operands=[X, Y, Operand("z")],
         tf=lambda args: f"tf.einsum(equation, {_einsum_operands(args)})",
         jax=lambda args: f"jnp.einsum(equation, {_einsum_operands(args)})",
         large=call((3, 65, 40), (3, 33, 40), ABSENT, equation="bij,bkj->kbi"),
     ),
     linear(
         "tensordot",
-        [X, Y],
         np.tensordot,
         grid((2, 2), (2, 2), axes=[1, 2, 0, [[0], [1]], [[-1, 0], [0, -1]]])
         + call((2, 1, 3), (3, 2), axes=[[0], [-1]])
@@ -182,7 +173,6 @@ ROWS = [
     ),
     linear(
         "linalg.matvec",
-        [_A, _B],
         _matvec,
         call((2, 2), (2,))
         + call((2, 3), (2,), adjoint_a=True)
@@ -190,6 +180,7 @@ ROWS = [
         + call((2, 1, 2), (2,))
         + call((2, 2), (3, 2))
         + call((2, 0), (0,)),
+        operands=[_A, _B],
         jax=lambda args: None if args else "jnp.matvec(a, b)",
         large=call((130, 257), (257,)) + call((3, 257, 70), (257,), transpose_a=True),
     ),
@@ -200,24 +191,21 @@ ROWS = [
         call((3,), (3,)) + call((2, 3), (2, 3)) + call((0, 3), (0, 3)),
         jax="jnp.cross(x, y)",
     ),
-    linear("linalg.adjoint", [X], adjoint, call((2, 3)) + call((2, 1, 2)) + call((0, 2))),
+    linear("linalg.adjoint", adjoint, call((2, 3)) + call((2, 1, 2)) + call((0, 2))),
     linear(
         "linalg.matrix_transpose",
-        [X],
         lambda x, conjugate=False: arranged(x, transposed=True, adjoined=conjugate),
         call((2, 3)) + grid((2, 1, 2), conjugate=[True, False]) + call((0, 2)),
         jax=lambda args: None if args.get("conjugate") else "jnp.matrix_transpose(x)",
     ),
     linear(
         "linalg.trace",
-        [X],
         lambda x: np.trace(x, axis1=-2, axis2=-1),
         call((2, 2)) + call((2, 3)) + call((2, 2, 2)) + call((3, 1)) + call((0, 0)),
         jax="jnp.linalg.trace(x)",
     ),
     linear(
         "linalg.band_part",
-        [X],
         _band_part,
         call((2, 2), num_lower=-1, num_upper=0)
         + grid((3, 3), num_lower=[1, 0], num_upper=[0, -1])
@@ -227,7 +215,6 @@ ROWS = [
     ),
     linear(
         "linalg.diag",
-        [X, _PADDING],
         _diag,
         call((2,), ABSENT)
         + call((2,), (), given="padding_value")
@@ -236,12 +223,12 @@ ROWS = [
         + grid((3, 2), ABSENT, k=[(-1, 1)], align=["RIGHT_LEFT", "LEFT_RIGHT"])
         + call((2, 2, 2), ABSENT, k=(1, 2), align="LEFT_LEFT")
         + call((0,), ABSENT),
+        operands=[X, _PADDING],
         tf=with_keywords("tf.linalg.diag"),
         jax=lambda args: "jnp.diag(x, **args)" if set(args) <= {"k"} else None,
     ),
     linear(
         "linalg.diag_part",
-        [X, _PADDING],
         _diag_part,
         call((2, 2), ABSENT)
         + call((2, 2), (), k=(0, 1), given="padding_value")
@@ -249,6 +236,7 @@ ROWS = [
         + grid((3, 3), ABSENT, k=[(-1, 1)], align=["RIGHT_LEFT", "LEFT_RIGHT"])
         + call((2, 3, 2), ABSENT, k=(-2, -1), align="RIGHT_RIGHT")
         + call((0, 2, 2), ABSENT),
+        operands=[X, _PADDING],
         tf=with_keywords("tf.linalg.diag_part"),
         jax=lambda args: (
             f"jnp.linalg.diagonal(x, offset={args.get('k', 0)})" if set(args) <= {"k"} else None
@@ -256,7 +244,6 @@ ROWS = [
     ),
     linear(
         "linalg.set_diag",
-        [X, Operand("diagonal")],
         _set_diag,
         call((2, 2), (2,))
         + call((2, 3), (2,), k=1)
@@ -264,12 +251,13 @@ ROWS = [
         + grid((3, 3), (3, 3), k=[(-1, 1)], align=["RIGHT_LEFT", "LEFT_RIGHT"])
         + call((3, 2), (2,))
         + call((0, 2, 2), (0, 2), k=0),
+        operands=[X, Operand("diagonal")],
         jax=lambda args: None if args else "jnp.fill_diagonal(x, diagonal, inplace=False)",
     ),
     Op(
         "linalg.tridiagonal_matmul",
         _TRIDIAGONAL,
-        _tridiagonal_matmul,
+        lambda diagonals, rhs, **args: _tridiagonal(diagonals, **args) @ rhs,
         call((3, 2), (2, 1))
         + grid((3, 3), (3, 2), diagonals_format=["compact", "matrix", "sequence"])
         + call((2, 3, 2), (2, 2, 1))

@@ -1,11 +1,11 @@
 """The layers and losses of `tf.nn` that have no definition here."""
 
 from tapecheck.ops.arguments import int32
-from tapecheck.ops.row import SINGLE, Call, Op, Operand, X, bare, call, grid
+from tapecheck.ops.exact.windows import PADDINGS
+from tapecheck.ops.row import SINGLE, Call, Op, Operand, X, bare, bare_xy, call, grid
 
 _FILTERS = Operand("filters")
 _IMAGE = (1, 3, 3, 1)
-_PADDINGS = ["VALID", "SAME"]
 _KERNEL = (2, 2, 1, 1)
 # The classes that were drawn, and how often the true one and each of those is expected.
 _SAMPLED = "(np.int64([1, 2]), tf.constant([[0.5]]), tf.constant([0.5, 0.25]))"
@@ -33,9 +33,9 @@ ROWS = [
         "tf.compat.v1.nn.fused_batch_norm(x, scale, offset, **args)[0]",
         dtypes=SINGLE,
     ),
-    bare("nn.ctc_loss", [X], _CTC_CALLS, _DENSE_LABELS, dtypes=SINGLE),
-    bare("nn.ctc_loss.sparse_labels", [X], _CTC_CALLS, _SPARSE_LABELS),
-    _filter("atrous_conv2d", grid(_IMAGE, _KERNEL, rate=[2], padding=_PADDINGS)),
+    bare_xy("nn.ctc_loss", _CTC_CALLS, _DENSE_LABELS, dtypes=SINGLE),
+    bare_xy("nn.ctc_loss.sparse_labels", _CTC_CALLS, _SPARSE_LABELS),
+    _filter("atrous_conv2d", grid(_IMAGE, _KERNEL, rate=[2], padding=PADDINGS)),
     _filter(
         "atrous_conv2d_transpose",
         call((1, 1, 2, 1), _KERNEL, output_shape=[1, 3, 4, 1], rate=2, padding="VALID"),
@@ -46,23 +46,21 @@ ROWS = [
     bare(
         "nn.separable_conv2d",
         [X, _FILTERS, Operand("pointwise")],
-        grid((1, 2, 2, 1), (1, 2, 1, 2), (1, 1, 2, 1), strides=[[1] * 4], padding=_PADDINGS),
+        grid((1, 2, 2, 1), (1, 2, 1, 2), (1, 1, 2, 1), strides=[[1] * 4], padding=PADDINGS),
     ),
     _filter(
         "erosion2d",
         call((1, 2, 3, 1), (2, 2, 1), strides=[1] * 4, padding="SAME", data_format="NHWC"),
         "tf.nn.erosion2d(x, filters, dilations=[1] * 4, **args)",
     ),
-    bare(
+    bare_xy(
         "nn.pool",
-        [X],
         grid((1, 5, 1), window_shape=[[2]], pooling_type=["AVG", "MAX"], dilations=[[2]])
         # The window is wider than the input.
         + grid((1, 2, 1), window_shape=[[5]], pooling_type=["AVG", "MAX"], padding=["SAME"]),
     ),
-    bare(
+    bare_xy(
         "nn.approx_max_k",
-        [X],
         call((2, 4), k=2),
         "tf.function(lambda a: tf.nn.approx_max_k(a, k)[0], jit_compile=True, autograph=False)(x)",
         "jax.lax.approx_max_k(x, k)[0]",
@@ -73,15 +71,14 @@ ROWS = [
         [X, Operand("mean"), Operand("variance", low=0), Operand("beta"), Operand("gamma")],
         call((1, 1, 2, 1), *[(1,)] * 4, variance_epsilon=0.25, scale_after_normalization=True),
     ),
-    bare(
+    bare_xy(
         "nn.normalize_moments",
-        [X],
         call((3, 2)),
         "tf.nn.normalize_moments(*tf.nn.sufficient_statistics(x, [0]))",
         outputs=2,
     ),
     bare("nn.compute_average_loss", [X, Operand("weights")], call((3,), (3,))),
-    bare("nn.scale_regularization_loss", [X], call((2,))),
+    bare_xy("nn.scale_regularization_loss", call((2,))),
     *(
         bare(
             f"nn.{name}",
@@ -92,10 +89,9 @@ ROWS = [
         )
         for name in ("nce_loss", "sampled_softmax_loss")
     ),
-    bare("nn.crelu", [X], call((3,)) + call((2, 2), axis=0)),
-    bare(
+    bare_xy("nn.crelu", call((3,)) + call((2, 2), axis=0)),
+    bare_xy(
         "nn.isotonic_regression",
-        [X],
         grid((4,), decreasing=[True, False]) + call((2, 3), axis=0),
         "tf.nn.isotonic_regression(x, **args)[0]",
     ),
@@ -103,10 +99,9 @@ ROWS = [
         "conv3d_transpose",
         call((1, 1, 2, 2, 1), (1, 2, 2, 1, 1), output_shape=[1, 1, 4, 4, 1], strides=[1, 2, 2]),
     ),
-    bare(
+    bare_xy(
         "nn.max_pool_with_argmax",
-        [X],
-        grid(_IMAGE, ksize=[2], strides=[1], padding=_PADDINGS)
+        grid(_IMAGE, ksize=[2], strides=[1], padding=PADDINGS)
         + grid(
             (2, 2, 2, 1),
             ksize=[2],
@@ -117,9 +112,8 @@ ROWS = [
         "tf.nn.max_pool_with_argmax(x, **args)[0]",
     ),
     *(
-        bare(
+        bare_xy(
             f"nn.{name}",
-            [X],
             grid(_IMAGE, overlapping=[False, True]),
             f"tf.nn.{name}(x, {_RATIO}, seed=1, **args)[0]",
         )

@@ -91,10 +91,6 @@ def _jax_norm(args: Args) -> str:
     return f"jnp.linalg.vector_norm(x, axis={axis}, {options})"
 
 
-def _top_k(x: Balls, k: Argument, **_: Argument) -> Balls:
-    return np.flip(np.sort(x), -1)[..., : int(k)]
-
-
 def _sort(x: Balls, axis: int = -1, direction: str = "ASCENDING") -> Balls:
     return np.sort(x, axis) if direction == "ASCENDING" else np.flip(np.sort(x, axis), axis)
 
@@ -193,7 +189,7 @@ ROWS = [
     Op(
         "math.top_k",
         [X],
-        _top_k,
+        lambda x, k, **_: np.flip(np.sort(x), -1)[..., : int(k)],
         call((3,), k=2)
         + grid((3,), k=[2], index_type=[Code("tf.int64"), Code("tf.int16")])
         + grid((2, 3), k=[1, 3, int64(2), 0])

@@ -50,6 +50,10 @@ class Operand:
     """The op is defined to pass no derivative to it."""
 
 
+X, Y = Operand("x"), Operand("y")
+NONNEGATIVE = Operand("x", low=0)
+
+
 @dataclass(frozen=True)
 class Code:
     """An argument that is an expression, such as `tf.int64`."""
@@ -182,11 +186,15 @@ def elementwise(
     return Op(name, operands, over_arrays, jax=jax, elementwise=True, **rest)
 
 
-def linear(
-    name: str, operands: Sequence[Operand], exact: Definition, calls: Sequence[Call], **rest: Any
-) -> Op:
+def operands_of(calls: Sequence[Call], usual: Sequence[Operand] = (X, Y)) -> list[Operand]:
+    """As many of the usual operands as the calls have shapes."""
+    return list(usual[: len(calls[0].shapes)])
+
+
+def linear(name: str, exact: Definition, calls: Sequence[Call], **rest: Any) -> Op:
     """The row of an op that moves, adds or multiplies entries, as it can in every dtype."""
-    return Op(name, operands, exact, calls, dtypes=ANY, **rest)
+    rest.setdefault("operands", operands_of(calls))
+    return Op(name, exact=exact, calls=calls, dtypes=ANY, **rest)
 
 
 def bare(
@@ -205,6 +213,11 @@ def bare(
     return Op(name, operands, None, calls, tf, jax, moderate=True, **rest)
 
 
+def bare_xy(name: str, calls: Sequence[Call], *spellings: Spelling | None, **rest: Any) -> Op:
+    """A bare row over `x` and, if the calls have a second shape, `y`."""
+    return bare(name, operands_of(calls), calls, *spellings, **rest)
+
+
 def jax_only(
     path: str,
     operands: Sequence[Operand],
@@ -215,7 +228,3 @@ def jax_only(
     """A bare row for `jax.PATH`, which by default is given the operands and `**args`."""
     usual = f"jax.{path}({', '.join(operand.name for operand in operands)}, **args)"
     return bare(f"jax.{path}", operands, calls, jax=jax or usual, home="jax", **rest)
-
-
-X, Y = Operand("x"), Operand("y")
-NONNEGATIVE = Operand("x", low=0)

@@ -8,7 +8,7 @@ from flint import arb
 
 from tapecheck.ops.arguments import ABSENT, Args, int32, int64, keywords, plain, with_keywords
 from tapecheck.ops.balls import Balls
-from tapecheck.ops.row import Argument, Call, Op, Operand, X, Y, call, grid, linear
+from tapecheck.ops.row import Argument, Call, Op, Operand, X, call, grid, linear
 
 
 def _space_to_batch(x: Balls, block_shape: Argument, paddings: Argument) -> Balls:
@@ -101,7 +101,7 @@ def _as_numpy(name: str, twin: str, calls: list[Call], **rest: Any) -> Op:
     def exact(x: Balls, **args: Argument) -> Balls:
         return getattr(np, twin)(x, **{key: plain(value) for key, value in args.items()})
 
-    return linear(name, [X], exact, calls, jax=with_keywords(f"jnp.{twin}"), **rest)
+    return linear(name, exact, calls, jax=with_keywords(f"jnp.{twin}"), **rest)
 
 
 ROWS = [
@@ -125,7 +125,6 @@ ROWS = [
     ),
     linear(
         "nn.depth_to_space",
-        [X],
         _depth_to_space,
         call((1, 1, 2, 4), block_size=2)
         + call((2, 1, 1, 8), block_size=2)
@@ -134,7 +133,6 @@ ROWS = [
     ),
     linear(
         "nn.space_to_depth",
-        [X],
         _space_to_depth,
         call((1, 2, 4, 1), block_size=2)
         + call((2, 2, 2, 2), block_size=2)
@@ -162,9 +160,9 @@ ROWS = [
     ),
     linear(
         "fill",
-        [Operand("value")],
         lambda value, dims: np.broadcast_to(value, plain(dims)),
         grid((), dims=[[2], int64([2, 3]), int32([]), [0, 2]]),
+        operands=[Operand("value")],
         tf="tf.fill(dims, value)",
         jax=lambda args: f"jnp.full({plain(args['dims'])}, value)",
     ),
@@ -180,14 +178,12 @@ ROWS = [
     ),
     linear(
         "meshgrid",
-        [X, Y],
         lambda x, y, **args: tuple(np.meshgrid(x, y, **args)),
         grid((2,), (3,), indexing=["xy", "ij"]) + call((1,), (2,)) + call((0,), (2,)),
         jax="jnp.meshgrid(x, y, **args)",
     ),
     linear(
         "pad",
-        [X, Operand("value")],
         _pad,
         call((3,), ABSENT, paddings=[[1, 2]])
         + call((3,), (), paddings=[[1, 2]], given="value")
@@ -200,12 +196,12 @@ ROWS = [
         )
         + call((2, 2), ABSENT, paddings=[[2, 2], [0, 0]], mode="SYMMETRIC")
         + call((0, 2), ABSENT, paddings=[[1, 0], [0, 1]]),
+        operands=[X, Operand("value")],
         tf=_tf_pad,
         jax=_jax_pad,
     ),
     linear(
         "repeat",
-        [X],
         lambda x, repeats, axis=None: np.repeat(x, repeats, axis),
         grid((3,), repeats=[2, [2, 0, 1], 0])
         + grid((2, 2), repeats=[3, int64([1, 2])], axis=[0, -1])
@@ -223,7 +219,6 @@ ROWS = [
     ),
     linear(
         "reverse_sequence",
-        [X],
         _reverse_sequence,
         grid((2, 3), seq_lengths=[int32([3, 2]), int64([0, 3])], seq_axis=[1], batch_axis=[0])
         + call((3, 2), seq_lengths=int32([2, 3]), seq_axis=0, batch_axis=1)
@@ -238,7 +233,6 @@ ROWS = [
     ),
     linear(
         "split",
-        [X],
         _split,
         grid((4,), num_or_size_splits=[2, [1, 3], [1, -1, 0], int64([3, 1])])
         + grid((2, 3), num_or_size_splits=[3, [2, 1]], axis=[-1])
@@ -247,7 +241,6 @@ ROWS = [
     ),
     linear(
         "tile",
-        [X],
         lambda x, multiples: np.tile(x, plain(multiples)),
         grid((2,), multiples=[[2], int64([3]), [0]])
         + grid((2, 2), multiples=[[1, 2], [2, 3]])
@@ -258,7 +251,6 @@ ROWS = [
     ),
     linear(
         "unstack",
-        [X],
         lambda x, axis=0: tuple(np.moveaxis(x, axis, 0)),
         call((2,)) + grid((2, 3), axis=[0, -1]) + call((2, 1)) + call((2, 0)),
         jax="jnp.unstack(x, **args)",

@@ -7,6 +7,7 @@ import numpy as np
 from tapecheck.ops.arguments import ABSENT, FULL_REAL, Args, int32, plain, with_keywords
 from tapecheck.ops.balls import Balls
 from tapecheck.ops.exact import fourier, resampling, windows
+from tapecheck.ops.exact.windows import ONES, PADDINGS, SQUARE, TALL, WIDE
 from tapecheck.ops.row import (
     COMPLEX,
     Argument,
@@ -99,8 +100,6 @@ _JAX_PATCHES = (
 
 _LINES = call((3,)) + call((4,)) + call((2, 2)) + call((1,)) + call((5,)) + call((0, 2))
 _PLANES = call((2, 2)) + call((2, 3)) + call((2, 3, 1)) + call((0, 2, 2))
-_ONES, _WIDE, _TALL, _SQUARE = [1, 1, 1, 1], [1, 1, 2, 1], [1, 2, 1, 1], [1, 2, 2, 1]
-_PADS = ["VALID", "SAME"]
 
 ROWS = [
     _fourier("fft", fourier.dft, _LINES, "jnp.fft.fft(x)"),
@@ -117,12 +116,12 @@ ROWS = [
     ),
     linear(
         "signal.frame",
-        [X, Operand("pad_value")],
         _frame,
         grid((4,), ABSENT, frame_length=[2], frame_step=[1, 3], pad_end=[False, True])
         + call((4,), (), frame_length=3, frame_step=2, pad_end=True, given="pad_value")
         + grid((4, 2), ABSENT, frame_length=[2], frame_step=[2], axis=[0, -1, -2])
         + call((2,), ABSENT, frame_length=3, frame_step=1),
+        operands=[X, Operand("pad_value")],
         tf=with_keywords("tf.signal.frame"),
     ),
     Op(
@@ -153,24 +152,21 @@ ROWS = [
     ),
     linear(
         "image.extract_patches",
-        [X],
         _patches,
-        grid((1, 2, 3, 1), sizes=[_SQUARE], strides=[_ONES, _WIDE], rates=[_ONES], padding=_PADS)
-        + grid((1, 3, 3, 1), sizes=[_SQUARE], strides=[_ONES], rates=[_TALL], padding=_PADS)
-        + call((2, 1, 3, 2), sizes=_WIDE, strides=_ONES, rates=_ONES, padding="VALID"),
+        grid((1, 2, 3, 1), sizes=[SQUARE], strides=[ONES, WIDE], rates=[ONES], padding=PADDINGS)
+        + grid((1, 3, 3, 1), sizes=[SQUARE], strides=[ONES], rates=[TALL], padding=PADDINGS)
+        + call((2, 1, 3, 2), sizes=WIDE, strides=ONES, rates=ONES, padding="VALID"),
         jax=_JAX_PATCHES,
-        large=call((2, 15, 16, 9), sizes=[1, 3, 3, 1], strides=_ONES, rates=_ONES, padding="SAME"),
+        large=call((2, 15, 16, 9), sizes=[1, 3, 3, 1], strides=ONES, rates=ONES, padding="SAME"),
     ),
     linear(
         "image.rot90",
-        [X],
         lambda x, k: np.rot90(x, int(k), (-3, -2)),
         grid((2, 3, 1), k=[1, 2, -1, 4, int32(3)]) + call((2, 1, 2, 2), k=1),
         jax=lambda args: f"jnp.rot90(x, {args['k']}, (-3, -2))",
     ),
     linear(
         "image.flip_left_right",
-        [X],
         lambda x: np.flip(x, -2),
         call((2, 3, 1)) + call((2, 1, 2, 2)),
         jax="jnp.flip(x, -2)",

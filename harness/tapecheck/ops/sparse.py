@@ -3,7 +3,7 @@
 from itertools import product
 
 from tapecheck.ops.arguments import int32, int64
-from tapecheck.ops.row import SINGLE, Call, Op, Operand, Shape, X, Y, bare, call, grid
+from tapecheck.ops.row import SINGLE, Call, Op, Operand, Shape, X, bare, bare_xy, call, grid
 
 # Three values in a 2 by 2 matrix. `_OTHER` shares one place with `_MATRIX`.
 _MATRIX = "tf.SparseTensor([[0, 0], [0, 1], [1, 1]], x, [2, 2])"
@@ -28,15 +28,14 @@ _SEGMENTS = (
     + call((4, 2), indices=int32([3, 0]), segment_ids=int32([0, 1]))
     + call((4,), indices=int32([3, 0]), segment_ids=int32([0, 2]), num_segments=4)
 )
+_TWO_MATRICES = call((3,), (2,))
 _BROADCAST = call((3,), (2, 2)) + call((3,), (2,)) + call((3,), (2, 1)) + call((3,), ())
 
 
-def _of_matrix(name: str, calls: list[Call], after: str = ".values") -> Op:
-    return bare(f"sparse.{name}", [X], calls, f"tf.sparse.{name}({_MATRIX}, **args){after}")
-
-
-def _of_two(name: str, given: str = f"{_MATRIX}, {_OTHER}") -> Op:
-    return bare(f"sparse.{name}", [X, Y], call((3,), (2,)), f"tf.sparse.{name}({given}).values")
+def _sparse(
+    name: str, calls: list[Call], given: str = f"{_MATRIX}, **args", after: str = ".values"
+) -> Op:
+    return bare_xy(f"sparse.{name}", calls, f"tf.sparse.{name}({given}){after}")
 
 
 def _products(right: Shape, **args: bool) -> list[Call]:
@@ -52,28 +51,21 @@ def _dense(matrix: str) -> str:
 def _compressed(kernel: str, calls: list[Call], spelling: str) -> Op:
     """A kernel on compressed sparse rows. It stands for `{}` in the spelling."""
     name = f"raw_ops.{kernel}"
-    operands = [X, Y][: len(calls[0].shapes)]
-    return bare(name, operands, calls, spelling.format(f"tf.{name}"), dtypes=SINGLE)
+    return bare_xy(name, calls, spelling.format(f"tf.{name}"), dtypes=SINGLE)
 
 
 # `sparse.reduce_max` has no row, since its documentation says that it has no gradient.
 ROWS = [
-    _of_matrix("to_dense", call((3,)), after=""),
-    bare("sparse.to_dense.default", [X, Y], call((3,), ()), f"tf.sparse.to_dense({_MATRIX}, y)"),
-    _of_matrix("reduce_sum", grid((3,), axis=[1, 0, None], keepdims=[False, True]), after=""),
-    _of_matrix("softmax", call((3,))),
-    _of_matrix("transpose", call((3,))),
-    _of_matrix("retain", call((3,), to_retain=[True, False, True])),
-    _of_matrix("slice", call((3,), start=[0, 1], size=[2, 1])),
-    bare(
-        "sparse.reorder",
-        [X],
-        call((3,)),
-        "tf.sparse.reorder(tf.SparseTensor([[1, 1], [0, 0], [0, 1]], x, [2, 2])).values",
-    ),
-    bare(
+    _sparse("to_dense", call((3,)), after=""),
+    bare_xy("sparse.to_dense.default", call((3,), ()), f"tf.sparse.to_dense({_MATRIX}, y)"),
+    _sparse("reduce_sum", grid((3,), axis=[1, 0, None], keepdims=[False, True]), after=""),
+    _sparse("softmax", call((3,))),
+    _sparse("transpose", call((3,))),
+    _sparse("retain", call((3,), to_retain=[True, False, True])),
+    _sparse("slice", call((3,), start=[0, 1], size=[2, 1])),
+    _sparse("reorder", call((3,)), "tf.SparseTensor([[1, 1], [0, 0], [0, 1]], x, [2, 2])"),
+    bare_xy(
         "sparse.split",
-        [X],
         grid((3,), axis=[1, 0]),
         f"[s.values for s in tf.sparse.split({_MATRIX}, 2, axis)]",
         outputs=2,
@@ -84,19 +76,18 @@ ROWS = [
         call((3,), ()),
         f"tf.sparse.fill_empty_rows({_WITH_EMPTY_ROW}, default_value)[0].values",
     ),
-    _of_two("add"),
-    _of_two("concat", f"1, [{_MATRIX}, {_OTHER}]"),
-    *map(_of_two, ["minimum", "maximum"]),
-    bare("sparse.add.dense", [X, Y], call((3,), (2, 2)), f"tf.sparse.add({_MATRIX}, y)"),
-    bare("SparseTensor.__mul__", [X, Y], _BROADCAST, f"({_MATRIX} * y).values"),
-    bare("SparseTensor.__truediv__", [X, Y], _BROADCAST, f"({_MATRIX} / y).values"),
-    bare(
+    _sparse("add", _TWO_MATRICES, f"{_MATRIX}, {_OTHER}"),
+    _sparse("concat", _TWO_MATRICES, f"1, [{_MATRIX}, {_OTHER}]"),
+    *(_sparse(name, _TWO_MATRICES, f"{_MATRIX}, {_OTHER}") for name in ("minimum", "maximum")),
+    bare_xy("sparse.add.dense", call((3,), (2, 2)), f"tf.sparse.add({_MATRIX}, y)"),
+    bare_xy("SparseTensor.__mul__", _BROADCAST, f"({_MATRIX} * y).values"),
+    bare_xy("SparseTensor.__truediv__", _BROADCAST, f"({_MATRIX} / y).values"),
+    bare_xy(
         "sparse.sparse_dense_matmul",
-        [X, Y],
         grid((3,), (2, 2), adjoint_a=[False, True], adjoint_b=[False, True]),
         f"tf.sparse.sparse_dense_matmul({_MATRIX}, y, **args)",
     ),
-    *(bare(f"sparse.segment_{name}", [X], _SEGMENTS) for name in ("sum", "mean", "sqrt_n")),
+    *(bare_xy(f"sparse.segment_{name}", _SEGMENTS) for name in ("sum", "mean", "sqrt_n")),
     bare(
         "nn.embedding_lookup_sparse",
         [Operand("params"), Operand("weights", low=0)],
@@ -110,24 +101,22 @@ ROWS = [
         call((5,), ()) + grid((5,), (), shape=[[3, 2], [4, 4]]) + call((5, 2), (2,)),
         f"{_RAGGED}.to_tensor(default_value, **args)",
     ),
-    bare("RaggedTensor.to_sparse", [X], call((5,)) + call((5, 2)), f"{_RAGGED}.to_sparse().values"),
-    bare(
+    bare_xy("RaggedTensor.to_sparse", call((5,)) + call((5, 2)), f"{_RAGGED}.to_sparse().values"),
+    bare_xy(
         "ragged.gather",
-        [X],
         grid((5,), indices=[[2, 0, 2], [1, 0]]) + call((5, 2), indices=[2, 2]),
         f"tf.gather({_RAGGED}, indices).values",
     ),
     *(
-        bare(f"ragged.{name}", [X], grid((5,), axis=[1, 0]), f"tf.{name}({_FULL_ROWS}, axis)")
+        bare_xy(f"ragged.{name}", grid((5,), axis=[1, 0]), f"tf.{name}({_FULL_ROWS}, axis)")
         for name in ("reduce_mean", "reduce_max", "reduce_prod")
     ),
-    bare("ragged.softmax", [X], call((5,)), f"tf.nn.softmax({_FULL_ROWS}).values"),
-    bare("ragged.multiply", [X, Y], call((5,), (3, 1)), f"tf.multiply({_RAGGED}, y).values"),
-    bare("ragged.concat", [X], grid((5,), axis=[1, 0]), f"tf.concat([{_RAGGED}] * 2, axis).values"),
-    bare("ragged.map_fn", [X], call((5,)), f"tf.map_fn(tf.math.cumsum, {_RAGGED}).values"),
-    bare(
+    bare_xy("ragged.softmax", call((5,)), f"tf.nn.softmax({_FULL_ROWS}).values"),
+    bare_xy("ragged.multiply", call((5,), (3, 1)), f"tf.multiply({_RAGGED}, y).values"),
+    bare_xy("ragged.concat", grid((5,), axis=[1, 0]), f"tf.concat([{_RAGGED}] * 2, axis).values"),
+    bare_xy("ragged.map_fn", call((5,)), f"tf.map_fn(tf.math.cumsum, {_RAGGED}).values"),
+    bare_xy(
         "raw_ops.RaggedFillEmptyRows",
-        [X, Y],
         call((3,), (), value_rowids=int64([0, 0, 2]), nrows=4),
         "tf.raw_ops.RaggedFillEmptyRows(values=x, default_value=y, **args).output_values",
     ),
@@ -137,15 +126,14 @@ ROWS = [
         grid((3, 2), combiner=["mean", "sqrtn"]),
         f"tf.nn.safe_embedding_lookup_sparse(params, {_IDS}, **args)",
     ),
-    bare(
+    bare_xy(
         "IndexedSlices.scalar_mul",
-        [X, Y],
         call((3, 2), ()),
         f"tf.convert_to_tensor(tf.scalar_mul(y, {_SLICES}))",
     ),
     _compressed(
         "SparseMatrixAdd",
-        call((3,), (2,)),
+        _TWO_MATRICES,
         _dense(f"{{}}(a={_CSR}, b={_OTHER_CSR}, alpha={_FACTOR}, beta=2 * {_FACTOR})"),
     ),
     _compressed(

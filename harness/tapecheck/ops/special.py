@@ -1,16 +1,17 @@
 """Special functions. Shape parameters stop at 1,000, beyond which kernels can iterate for ever."""
 
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from flint import acb, arb, ctx
 
 from tapecheck.ops.balls import NAN, Ball, Balls, each
-from tapecheck.ops.row import NONNEGATIVE, Op, Operand, X, call, elementwise, grid
+from tapecheck.ops.row import NONNEGATIVE, Definition, Op, Operand, X, call, elementwise, grid
 
 _A, _B = Operand("a", 0, 1000), Operand("b", 0, 1000)
 # Below this, every float32 is an integer, and so a pole.
 _GAMMA = Operand("x", low=-1000, points=(-0.5,))
+_FRESNEL = "jax.scipy.special.fresnel(x)"
 
 
 def _log_gamma(x: Ball) -> Ball:
@@ -55,10 +56,6 @@ def _hurwitz_zeta(x: Ball, q: Ball) -> Ball:
     return x.zeta(q) if x > 1 and q > 0 else NAN
 
 
-def _polygamma(x: Ball, n: float) -> Ball:
-    return acb(x).polygamma(n).real if x > 0 else NAN
-
-
 def _spence(x: Ball) -> Ball:
     """The dilogarithm of 1 - x, which has a closed form at the slow end of its series."""
     if not x >= 0:
@@ -71,7 +68,7 @@ def _spence(x: Ball) -> Ball:
     return (1 - x).polylog(2)
 
 
-def _bessel(name: str, function: Callable[[Ball], Ball], jax: str | None = None) -> Op:
+def _bessel(name: str, function: Definition, jax: str | None = None) -> Op:
     """The functions of the second kind are real only on the right."""
     operand = NONNEGATIVE if name[0] in "ky" else X
     path = "math" if name[0] == "i" else "math.special"
@@ -94,26 +91,31 @@ def _scipy(name: str, operands: str = "x") -> str:
     return f"jax.scipy.special.{name}({operands})"
 
 
+def _twin(path: str, operands: list[Operand], exact: Definition, jax: str = "", **rest: Any) -> Op:
+    """JAX's SciPy has it too: by the same name, or else as `jax`."""
+    spelling = _scipy(jax or path.rpartition(".")[2], ", ".join(one.name for one in operands))
+    return elementwise(f"math.{path}", operands, exact, spelling, **rest)
+
+
 ROWS = [
     _bessel("i0", lambda x: x.bessel_i(0), "jnp.i0(x)"),
     _bessel("i0e", lambda x: _scaled_i(x, 0), _scipy("i0e")),
     _bessel("i1", lambda x: x.bessel_i(1), _scipy("i1")),
     _bessel("i1e", lambda x: _scaled_i(x, 1), _scipy("i1e")),
-    elementwise(
-        "math.betainc",
+    _twin(
+        "betainc",
         [_A, _B, Operand("x", 0, 1)],
         _beta,
-        _scipy("betainc", "a, b, x"),
         slowness=3,
         calls=call((), (), ()) + call((2,), (), ()) + call((), (), (2,)) + call((0,), (0,), (0,)),
     ),
-    elementwise("math.digamma", [_GAMMA], lambda x: x.digamma(), _scipy("digamma")),
-    elementwise("math.erf", [X], lambda x: x.erf(), _scipy("erf")),
-    elementwise("math.erfc", [X], lambda x: x.erfc(), _scipy("erfc")),
+    _twin("digamma", [_GAMMA], lambda x: x.digamma()),
+    _twin("erf", [X], lambda x: x.erf()),
+    _twin("erfc", [X], lambda x: x.erfc()),
     elementwise("math.erfcinv", [Operand("x", 0, 2)], lambda x: x.erfcinv()),
-    elementwise("math.erfinv", [Operand("x", -1, 1)], lambda x: x.erfinv(), _scipy("erfinv")),
-    elementwise("math.igamma", [_A, NONNEGATIVE], _lower_gamma, _scipy("gammainc", "a, x")),
-    elementwise("math.igammac", [_A, NONNEGATIVE], _upper_gamma, _scipy("gammaincc", "a, x")),
+    _twin("erfinv", [Operand("x", -1, 1)], lambda x: x.erfinv()),
+    _twin("igamma", [_A, NONNEGATIVE], _lower_gamma, "gammainc"),
+    _twin("igammac", [_A, NONNEGATIVE], _upper_gamma, "gammaincc"),
     Op(
         "math.lbeta",
         [NONNEGATIVE],
@@ -122,28 +124,17 @@ ROWS = [
         # It takes two numbers, and rejects the other calls.
         jax=_scipy("betaln", "*jnp.unstack(x, axis=-1)"),
     ),
-    elementwise("math.lgamma", [_GAMMA], _log_gamma, _scipy("gammaln")),
-    elementwise(
-        "math.ndtri",
-        [Operand("x", 0, 1)],
-        lambda x: -arb(2).sqrt() * (2 * x).erfcinv(),
-        _scipy("ndtri"),
-    ),
+    _twin("lgamma", [_GAMMA], _log_gamma, "gammaln"),
+    _twin("ndtri", [Operand("x", 0, 1)], lambda x: -arb(2).sqrt() * (2 * x).erfcinv()),
     elementwise(
         "math.polygamma",
         [NONNEGATIVE],
-        _polygamma,
+        lambda x, n: acb(x).polygamma(n).real if x > 0 else NAN,
         _scipy("polygamma", "n, x"),
         tf="tf.math.polygamma(tf.constant(n, x.dtype), x)",
         calls=grid((), n=[1, 0, 3]) + call((3,), n=1) + call((0,), n=1),
     ),
-    elementwise(
-        "math.zeta",
-        [Operand("x", 1, 50), Operand("q", 0)],
-        _hurwitz_zeta,
-        _scipy("zeta", "x, q"),
-        slowness=12,
-    ),
+    _twin("zeta", [Operand("x", 1, 50), Operand("q", 0)], _hurwitz_zeta, slowness=12),
     _bessel("j0", lambda x: x.bessel_j(0)),
     _bessel("j1", lambda x: x.bessel_j(1)),
     _bessel("k0", lambda x: _k(x, 0)),
@@ -152,18 +143,9 @@ ROWS = [
     _bessel("k1e", lambda x: _k(x, 1, scaled=True)),
     _bessel("y0", lambda x: x.bessel_y(0)),
     _bessel("y1", lambda x: x.bessel_y(1)),
-    elementwise(
-        "math.special.dawsn",
-        [X],
-        lambda x: arb.const_sqrt_pi() / 2 * (-x * x).exp() * x.erfi(),
-        _scipy("dawsn"),
-    ),
-    elementwise("math.special.expint", [NONNEGATIVE], lambda x: x.ei(), _scipy("expi")),
-    elementwise(
-        "math.special.fresnel_cos", [X], lambda x: x.fresnel_c(), _scipy("fresnel") + "[1]"
-    ),
-    elementwise(
-        "math.special.fresnel_sin", [X], lambda x: x.fresnel_s(), _scipy("fresnel") + "[0]"
-    ),
-    elementwise("math.special.spence", [NONNEGATIVE], _spence, _scipy("spence")),
+    _twin("special.dawsn", [X], lambda x: arb.const_sqrt_pi() / 2 * (-x * x).exp() * x.erfi()),
+    _twin("special.expint", [NONNEGATIVE], lambda x: x.ei(), "expi"),
+    elementwise("math.special.fresnel_cos", [X], lambda x: x.fresnel_c(), f"{_FRESNEL}[1]"),
+    elementwise("math.special.fresnel_sin", [X], lambda x: x.fresnel_s(), f"{_FRESNEL}[0]"),
+    _twin("special.spence", [NONNEGATIVE], _spence),
 ]

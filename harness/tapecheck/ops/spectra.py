@@ -1,6 +1,6 @@
 """The transforms of `tf.signal`, and the functions of `tf.linalg`, that have no definition here."""
 
-from tapecheck.ops.row import Call, Op, Operand, Spelling, X, bare, call, grid
+from tapecheck.ops.row import Call, Op, Operand, Spelling, X, bare, bare_xy, call, grid
 
 _A = Operand("a", structure="matrix")
 _RHS = Operand("rhs")
@@ -24,7 +24,7 @@ def _to_complex(name: str, calls: list[Call], jax: str | None = None) -> Op:
     return bare(f"signal.{name}", operands, calls, tf, jax, outputs=2)
 
 
-SIGNAL_ROWS = [
+ROWS = [
     _to_complex(
         "stft",
         call((6,), frame_length=4, frame_step=2)
@@ -44,19 +44,16 @@ SIGNAL_ROWS = [
     _to_complex("rfftnd", call((2, 4))),
     _to_real("irfftnd", call((2, 3), (2, 3))),
     _to_real("inverse_stft", call((2, 3), (2, 3), frame_length=4, frame_step=2)),
-    *(bare(f"signal.{name}", [X], call((3,))) for name in ("fftshift", "ifftshift")),
-    bare("signal.idct", [X], grid((3,), type=[2, 3], norm=[None, "ortho"])),
-    bare("signal.mdct", [X], grid((8,), frame_length=[4], pad_end=[False, True])),
-    bare("signal.inverse_mdct", [X], call((3, 2))),
-    bare("signal.mfccs_from_log_mel_spectrograms", [X], call((1, 4))),
-    bare("signal.overlap_and_add", [X], grid((2, 3), frame_step=[2, 4])),
+    *(bare_xy(f"signal.{name}", call((3,))) for name in ("fftshift", "ifftshift")),
+    bare_xy("signal.idct", grid((3,), type=[2, 3], norm=[None, "ortho"])),
+    bare_xy("signal.mdct", grid((8,), frame_length=[4], pad_end=[False, True])),
+    bare_xy("signal.inverse_mdct", call((3, 2))),
+    bare_xy("signal.mfccs_from_log_mel_spectrograms", call((1, 4))),
+    bare_xy("signal.overlap_and_add", grid((2, 3), frame_step=[2, 4])),
     *(
         bare(f"signal.{name}", [_BETA], call(()), f"tf.signal.{name}(4, beta, beta.dtype)")
         for name in ("kaiser_window", "kaiser_bessel_derived_window")
     ),
-]
-
-LINALG_ROWS = [
     # By its kernel's name, since a rule has other tapes imitate `linalg.lu` and its lack.
     bare(
         "linalg.lu", [_A], _SQUARE, "tf.raw_ops.Lu(input=a)[0]", "jax.scipy.linalg.lu_factor(a)[0]"
@@ -84,10 +81,10 @@ LINALG_ROWS = [
         call((2,), (1,)),
         slowness=50,
     ),
-    bare("linalg.normalize", [X], call((3,)) + call((2, 2), ord=1, axis=1), outputs=2),
-    bare("linalg.tensor_diag", [X], call((2,))),
-    bare("linalg.tensor_diag_part", [X], call((2, 2))),
-    bare("math.segment_prod", [X], call((3,), segment_ids=[0, 0, 2])),
+    bare_xy("linalg.normalize", call((3,)) + call((2, 2), ord=1, axis=1), outputs=2),
+    bare_xy("linalg.tensor_diag", call((2,))),
+    bare_xy("linalg.tensor_diag_part", call((2, 2))),
+    bare_xy("math.segment_prod", call((3,), segment_ids=[0, 0, 2])),
     # The squared moduli of the eigenvectors, weighted so, depend on neither order nor phase.
     bare(
         "linalg.eig",

@@ -13,6 +13,10 @@ from tapecheck.core.arrays import Array
 
 Sizes = tuple[int, ...]
 
+PADDINGS = ["VALID", "SAME"]
+# Sizes, strides or rates along the batch, height, width and channels.
+ONES, WIDE, TALL, SQUARE = [1, 1, 1, 1], [1, 1, 2, 1], [1, 2, 1, 1], [1, 2, 2, 1]
+
 
 class Sliding(NamedTuple):
     """How a window moves along each spatial axis."""

@@ -9,7 +9,7 @@ from flint import arb
 from tapecheck.ops.arguments import Args, int32
 from tapecheck.ops.balls import Balls
 from tapecheck.ops.keras.making import row
-from tapecheck.ops.row import Argument, Call, Op, Operand, X, Y, call, grid
+from tapecheck.ops.row import Argument, Call, Op, Operand, X, Y, call, grid, operands_of
 
 _MASK = np.array([True, False, True])
 _AXES = call((3,)) + call((2, 2), axis=-1) + call((2, 2), axis=0, keepdims=True)
@@ -21,7 +21,7 @@ def _as_numpy(
     name: str, calls: list[Call], function: Callable[..., Any] | None = None, *, joins: bool = False
 ) -> Op:
     """The two name a first argument differently, so it goes by position. `joins` takes a list."""
-    operands = [X, Y][: len(calls[0].shapes)]
+    operands = operands_of(calls)
     names = ", ".join(operand.name for operand in operands)
 
     def exact(*arrays: Balls, **args: Argument) -> Balls:

@@ -31,7 +31,8 @@ def _within(name: str, calls: list[Call], spelling: str, *operands: Operand, **r
     return row(name, operands, calls, spelling=spelling.format(f"keras.{name}"), **rest)
 
 
-MATRIX_ROWS = [
+ROWS = [
+    # Matrices.
     *(
         like(f"ops.{name}", _SHARED[f"linalg.{name}"])
         for name in ("det", "slogdet", "logdet", "inv", "cholesky", "pinv")
@@ -49,9 +50,7 @@ MATRIX_ROWS = [
     _within("ops.eig", call((2, 2)), "keras.ops.sort(keras.ops.real({}(a)[0]))", _A),
     _op("cdist", call((2, 2), (1, 2))),
     *(_op(name, call((2, 3))) for name in ("cov", "corrcoef", "trapezoid")),
-]
-
-NETWORK_ROWS = [
+    # Networks.
     *(
         _op(name, grid(_SEQUENCE, pool_size=[3], strides=[1], padding=_PADDINGS))
         for name in ("average_pool", "max_pool")
@@ -91,9 +90,7 @@ NETWORK_ROWS = [
     _op("ldexp", call((2,)), "x, np.int32([2, -1])"),
     *(_op(name, call((), (), num=3)) for name in ("linspace", "logspace")),
     _op("geomspace", call((), (), num=3), "", _POSITIVE, Operand("y", low=0)),
-]
-
-IMAGE_ROWS = [
+    # Images.
     _op("image.resize", grid(_IMAGE, size=[(3, 2)], interpolation=["bilinear", "bicubic"])),
     _op(
         "image.affine_transform",
@@ -126,9 +123,7 @@ IMAGE_ROWS = [
         for name in ("rgb_to_hsv", "hsv_to_rgb", "rgb_to_grayscale")
     ),
     _op("image.ssim", call((2, 2, 1), filter_size=2), "x, x * x, **args", _PIXELS),
-]
-
-SIGNAL_ROWS = [
+    # Signals.
     _op("fft", call((3,), (3,)), "(x, y)", outputs=2),
     *(_op(name, call((2, 2), (2, 2)), "(x, y)", outputs=2) for name in ("fft2", "ifft2")),
     _op("rfft", call((4,)), outputs=2),
@@ -141,9 +136,7 @@ SIGNAL_ROWS = [
     _op("imag", call((2, 2)), "keras.ops.view_as_complex(x)"),
     _op("angle", call((2, 2)), "keras.ops.view_as_complex(x)"),
     _within("ops.polar", _PAIR, "keras.ops.real({}(x, y))"),
-]
-
-CONTROL_ROWS = [
+    # Control flow.
     _op("cond", _PAIR, "keras.ops.array(True), lambda: x * y, lambda: x"),
     _op("switch", _PAIR, "1, [keras.ops.add, keras.ops.multiply], x, y"),
     _op("fori_loop", _PAIR, "0, 3, lambda i, z: keras.ops.sin(z) * y, x"),
@@ -156,5 +149,3 @@ CONTROL_ROWS = [
     _within("ops.custom_gradient", call((2,)), "{}(lambda a: (a * a, lambda g: 2 * a * g))(x)"),
     _within("remat", _PAIR, "{}(lambda a, b: keras.ops.sin(a) * b)(x, y)"),
 ]
-
-ROWS = [*MATRIX_ROWS, *NETWORK_ROWS, *IMAGE_ROWS, *SIGNAL_ROWS, *CONTROL_ROWS]

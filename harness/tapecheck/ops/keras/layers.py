@@ -4,7 +4,7 @@ import numpy as np
 
 from tapecheck.ops.arguments import Args
 from tapecheck.ops.keras.making import row
-from tapecheck.ops.row import Call, Code, Op, Operand, Shape, X, Y, call, grid, spell
+from tapecheck.ops.row import Call, Code, Op, Operand, Shape, X, Y, call, grid, operands_of, spell
 
 _WEIGHTS = Operand("kernel")
 # A prime, so that no two rows of a weight are alike.
@@ -28,7 +28,7 @@ def _layer(
     after: str = "",
 ) -> Op:
     """`inputs` is what the layer is called with, and `after` picks from what it returns."""
-    operands = [data, Y][: len(calls[0].shapes)] + [_WEIGHTS] * is_weighted
+    operands = operands_of(calls, [data, Y]) + [_WEIGHTS] * is_weighted
     calls = [Call(one.shapes + (_WEIGHTS_SHAPE,) * is_weighted, one.args) for one in calls]
     names = ", ".join(operand.name for operand in operands)
 
