@@ -230,7 +230,7 @@ ROWS = [
         _local_response,
         call((1, 1, 1, 3))
         + grid((1, 1, 2, 4), depth_radius=[1, 0])
-        + grid((2, 1, 1, 3), depth_radius=[1], bias=[2.0], alpha=[0.25], beta=[0.75, 1.0, 0.0])
+        + grid((2, 1, 1, 3), depth_radius=1, bias=2.0, alpha=0.25, beta=[0.75, 1.0, 0.0])
         + call((1, 1, 1, 3), bias=0.0)
         + call((0, 1, 1, 2)),
         dtypes=("float32", "float16"),

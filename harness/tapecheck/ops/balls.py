@@ -47,3 +47,8 @@ def adjoint(matrices: Balls) -> Balls:
 def arranged(matrices: Balls, transposed: bool = False, adjoined: bool = False) -> Balls:
     """A factor of a product, as the product's flags have it."""
     return adjoint(matrices) if adjoined else matrices.swapaxes(-1, -2) if transposed else matrices
+
+
+def matmul(a: Balls, b: Balls, **flags: bool) -> Balls:
+    left = arranged(a, flags.get("transpose_a", False), flags.get("adjoint_a", False))
+    return left @ arranged(b, flags.get("transpose_b", False), flags.get("adjoint_b", False))

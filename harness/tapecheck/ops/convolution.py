@@ -93,18 +93,18 @@ _ONES_3D = [1] * 5
 _EXPLICIT = [[0, 0], [1, 0], [0, 1], [0, 0]]
 _POOLS = {
     1: call((1, 3, 1), ksize=2, strides=1, padding="VALID")
-    + grid((1, 5, 1), ksize=[2, 3], strides=[2], padding=PADDINGS)
+    + grid((1, 5, 1), ksize=[2, 3], strides=2, padding=PADDINGS)
     + call((2, 4, 2), ksize=1, strides=3, padding="SAME")
     + call((1, 2, 1), ksize=4, strides=1, padding="SAME")
     + call((0, 3, 1), ksize=2, strides=1, padding="VALID"),
     2: call((1, 2, 2, 1), ksize=2, strides=1, padding="VALID")
-    + grid((1, 3, 3, 1), ksize=[2], strides=[1, 2], padding=["SAME"])
+    + grid((1, 3, 3, 1), ksize=2, strides=[1, 2], padding="SAME")
     + grid((1, 3, 4, 1), ksize=[[2, 3]], strides=[[1, 2]], padding=PADDINGS)
     + call((2, 1, 3, 2), ksize=[1, 1, 2, 1], strides=[1, 1, 3, 1], padding="VALID")
     + call((1, 2, 2, 1), ksize=3, strides=1, padding="SAME")
     + call((0, 2, 2, 1), ksize=2, strides=1, padding="VALID"),
     3: call((1, 2, 1, 2, 1), ksize=[2, 1, 2], strides=1, padding="VALID")
-    + grid((1, 2, 2, 3, 1), ksize=[2], strides=[1, 2], padding=["SAME"])
+    + grid((1, 2, 2, 3, 1), ksize=2, strides=[1, 2], padding="SAME")
     + grid((1, 3, 2, 2, 1), ksize=[[2, 1, 2]], strides=[[1, 2, 1]], padding=PADDINGS)
     + call((2, 3, 1, 1, 2), ksize=[3, 1, 1], strides=[2, 1, 1], padding="SAME")
     + call((0, 2, 2, 2, 1), ksize=2, strides=1, padding="VALID"),
@@ -113,9 +113,9 @@ _POOLS = {
 _POOL_DTYPES = {1: REAL, 2: REAL, 3: ("float32", "float16", "bfloat16")}
 # Windows of two cells a side keep every average exact.
 _LARGE_POOLS = {
-    1: grid((4, 257, 17), ksize=[2], strides=[1, 2], padding=["SAME"]),
-    2: grid((2, 21, 24, 17), ksize=[2], strides=[1, 2], padding=["SAME"]),
-    3: grid((2, 9, 10, 11, 9), ksize=[2], strides=[1, 2], padding=["SAME"]),
+    1: grid((4, 257, 17), ksize=2, strides=[1, 2], padding="SAME"),
+    2: grid((2, 21, 24, 17), ksize=2, strides=[1, 2], padding="SAME"),
+    3: grid((2, 9, 10, 11, 9), ksize=2, strides=[1, 2], padding="SAME"),
 }
 
 
@@ -147,13 +147,13 @@ ROWS = [
         windows.convolve,
         grid((1, 4, 1), (2, 1, 1), stride=[1, 3], padding=PADDINGS)
         + call((2, 3, 2), (2, 2, 2), stride=2, padding="SAME")
-        + grid((1, 5, 1), (2, 1, 2), stride=[1], padding=PADDINGS, dilations=[3])
+        + grid((1, 5, 1), (2, 1, 2), stride=1, padding=PADDINGS, dilations=3)
         + call((1, 2, 1), (4, 1, 1), stride=1, padding="SAME")
         + call((1, 2, 3), (2, 2, 1), stride=1, padding="SAME", data_format="NCW")
         + call((1, 3, 2), (2, 1, 2), stride=1, padding="VALID")
         + call((0, 3, 1), (2, 1, 1), stride=1, padding="VALID"),
         jax=partial(_jax_convolution, 1),
-        large=grid((3, 130, 17), (3, 17, 9), stride=[1, 2], padding=["SAME"]),
+        large=grid((3, 130, 17), (3, 17, 9), stride=[1, 2], padding="SAME"),
     ),
     _filter(
         "nn.conv2d",
@@ -167,7 +167,7 @@ ROWS = [
         + call((1, 2, 2, 2), (2, 1, 1, 2), strides=1, padding="VALID")
         + call((0, 2, 2, 1), (2, 2, 1, 1), strides=1, padding="VALID"),
         jax=partial(_jax_convolution, 2),
-        large=grid((2, 15, 16, 9), (3, 3, 9, 17), strides=[1, 2], padding=["SAME"])
+        large=grid((2, 15, 16, 9), (3, 3, 9, 17), strides=[1, 2], padding="SAME")
         + call((2, 16, 16, 8), (1, 1, 8, 33), strides=1, padding="VALID"),
     ),
     _filter(
@@ -210,14 +210,14 @@ ROWS = [
         + call((1, 2, 2, 2), (2, 2, 2, 1), strides=ONES, padding=_EXPLICIT)
         + call((0, 2, 2, 1), (2, 2, 1, 1), strides=ONES, padding="VALID"),
         jax=partial(_jax_convolution, 2, filters="filters.reshape(*filters.shape[:2], 1, -1)"),
-        large=grid((2, 15, 16, 19), (3, 3, 19, 2), strides=[ONES, SQUARE], padding=["SAME"]),
+        large=grid((2, 15, 16, 19), (3, 3, 19, 2), strides=[ONES, SQUARE], padding="SAME"),
     ),
     _filter(
         "nn.dilation2d",
         windows.dilate,
         call((1, 1, 3, 1), (1, 2, 1), strides=ONES, padding="VALID", dilations=ONES)
         + grid(
-            (1, 3, 3, 1), (2, 2, 1), strides=[ONES, TALL], padding=["SAME"], dilations=[ONES, WIDE]
+            (1, 3, 3, 1), (2, 2, 1), strides=[ONES, TALL], padding="SAME", dilations=[ONES, WIDE]
         )
         + call((2, 1, 3, 2), (1, 2, 2), strides=WIDE, padding="SAME", dilations=ONES),
         tf="tf.nn.dilation2d(x, filters, strides, padding, 'NHWC', dilations)",

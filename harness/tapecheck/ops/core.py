@@ -6,7 +6,7 @@ import numpy as np
 from flint import arb
 
 from tapecheck.ops.arguments import Args, int32, int64, plain
-from tapecheck.ops.balls import NAN, Ball, Balls, arranged, conj, is_complex, real, sigmoid
+from tapecheck.ops.balls import NAN, Ball, Balls, conj, is_complex, matmul, real, sigmoid
 from tapecheck.ops.row import (
     ANY,
     NONNEGATIVE,
@@ -29,11 +29,6 @@ def _power(x: Ball, y: Ball) -> Ball:
     if is_complex(x) and x.is_zero() and not y.real > 0:
         return NAN
     return x**y
-
-
-def _matmul(a: Balls, b: Balls, **flags: bool) -> Balls:
-    left = arranged(a, flags.get("transpose_a", False), flags.get("adjoint_a", False))
-    return left @ arranged(b, flags.get("transpose_b", False), flags.get("adjoint_b", False))
 
 
 def _transpose(x: Balls, perm: list[int] | None = None, conjugate: bool = False) -> Balls:
@@ -171,7 +166,7 @@ ROWS = [
     ),
     linear(
         "matmul",
-        _matmul,
+        matmul,
         call((2, 2), (2, 2))
         + grid((2, 2), (2, 2), adjoint_a=[False, True], adjoint_b=[True, False])
         + call((2, 1, 2), (2, 3))
@@ -218,10 +213,10 @@ ROWS = [
         _gather,
         call((3,), indices=int32([2, 0, 2]))
         + grid((2, 3), indices=[int64([[1, 1], [0, 1]])], axis=[-1, 0, -2])
-        + grid((2, 3), indices=[int32([[2, 2], [0, 1]])], axis=[1], batch_dims=[1])
+        + grid((2, 3), indices=[int32([[2, 2], [0, 1]])], axis=1, batch_dims=1)
         + call((2, 3), indices=int32(1), axis=int64(1))
         + call((3,), indices=np.zeros(0, "int32"))
-        + grid((2, 2, 2), indices=[int64([[1, 1], [1, 0]])], axis=[2, -1], batch_dims=[1])
+        + grid((2, 2, 2), indices=[int64([[1, 1], [1, 0]])], axis=[2, -1], batch_dims=1)
         + grid((2, 2), indices=[np.array([1, 1, 0], "int16")], axis=[0, 1]),
         jax=_jax_gather,
         # As the commonest tokens of a batch are looked up.

@@ -173,7 +173,7 @@ ROWS = [
         "svd",
         _svd,
         _RECTANGULAR
-        + grid((2, 3), compute_uv=[False])
+        + call((2, 3), compute_uv=False)
         + call((3, 2), full_matrices=True)
         + call((4, 5)),
         tf=_tf_svd,

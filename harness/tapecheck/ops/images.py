@@ -14,7 +14,7 @@ _ZOOM_IN = [[0.4, 0.0, 0.0, 0.0, 0.4, 0.0, 0.0, 0.0]]
 _SHIFT = [[1.0, 0.0, 0.25, 0.0, 1.0, 0.0, 0.0, 0.0]]
 _TURN = [[0.8, -0.6, 0.5, 0.6, 0.8, -0.25, 0.0, 0.0]]
 _WARPS = (
-    grid(_IMAGE, transforms=[_SHIFT, _ZOOM_IN, _TURN], interpolation=["BILINEAR"])
+    grid(_IMAGE, transforms=[_SHIFT, _ZOOM_IN, _TURN], interpolation="BILINEAR")
     + call(_IMAGE, transforms=_ZOOM_IN, interpolation="NEAREST")
     + call(_IMAGE, transforms=_SHIFT, interpolation="BILINEAR", fill_mode="REFLECT")
 )
@@ -86,7 +86,7 @@ ROWS = [
     *(bare_xy(f"image.{name}", call(_IMAGE, **args)) for name, args in _LINEAR.items()),
     _single("resize_with_pad", [X], call(_IMAGE, target_height=3, target_width=3)),
     bare_xy("image.image_gradients", call(_IMAGE), outputs=2),
-    bare("image.adjust_gamma", [_PIXELS], grid((2,), gamma=[2.0, 0.5], gain=[1.5])),
+    bare("image.adjust_gamma", [_PIXELS], grid((2,), gamma=[2.0, 0.5], gain=1.5)),
     *(
         _single(f"stateless_random_{name}", [_PIXELS], call((1, 2, 3), **args, seed=[1, 2]))
         for name, args in _RANDOM.items()

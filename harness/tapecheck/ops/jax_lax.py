@@ -8,7 +8,7 @@ from tapecheck.ops.row import Call, Op, Operand, Spelling, X, call, grid, jax_on
 _UPDATES = Operand("updates")
 _REPEATED, _DISTINCT = int32([2, 0, 2]), int32([2, 0, 1])
 _WINDOWS = (
-    grid((5,), window_dimensions=[(2,)], window_strides=[(1,), (2,)], padding=["VALID"])
+    grid((5,), window_dimensions=[(2,)], window_strides=[(1,), (2,)], padding="VALID")
     + call((3,), window_dimensions=(4,), window_strides=(1,), padding="SAME")
     + call((5,), window_dimensions=(2,), window_strides=(1,), padding="VALID", window_dilation=(2,))
     + call((3,), window_dimensions=(2,), window_strides=(1,), padding="VALID", base_dilation=(2,))
@@ -112,9 +112,7 @@ ROWS = [
     ),
     _row(
         "lax.conv_transpose",
-        grid(
-            (1, 2, 1), (3, 1, 1), strides=[(2,)], padding=["SAME"], transpose_kernel=[False, True]
-        ),
+        grid((1, 2, 1), (3, 1, 1), strides=[(2,)], padding="SAME", transpose_kernel=[False, True]),
     ),
     _row("lax.ragged_dot", call((3, 2), (2, 2, 1), group_sizes=int32([1, 2]))),
     _row("lax.reduce", call((3,)), "jax.lax.reduce(x, 1.0, lambda a, b: a * b, [0])"),
@@ -144,8 +142,8 @@ ROWS = [
     _row(
         "lax.gather",
         call((3,), indices=_REPEATED)
-        + grid((3,), indices=[int32([1, 7, -1])], mode=["clip"])
-        + grid((3, 2), indices=[int32([1, 7])], mode=["fill"], fill_value=[0.5]),
+        + grid((3,), indices=[int32([1, 7, -1])], mode="clip")
+        + grid((3, 2), indices=[int32([1, 7])], mode="fill", fill_value=0.5),
         lambda args: f"x.at[indices].get({', '.join(f'{k}={k}' for k in list(args)[1:])})",
     ),
     _scatter("scatter", "set", _DISTINCT),

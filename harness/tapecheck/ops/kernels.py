@@ -19,7 +19,8 @@ _BROADCAST = _PAIR + call((2, 1), (1, 2))
 _PRODUCTS = grid((2, 2, 2), (2, 2, 2), adj_x=[False, True], adj_y=[False, True])
 _BLOCKS = {"block_size": 2}
 _SCALARS = "element_shape=np.int32([])"
-_LIST = f"input_handle=tf.raw_ops.TensorListFromTensor(tensor=x, {_SCALARS})"
+_TENSOR = f"tensor=x, {_SCALARS}"
+_LIST = f"input_handle=tf.raw_ops.TensorListFromTensor({_TENSOR})"
 _ELEMENTS = f"{_SCALARS}, element_dtype=x.dtype"
 _STACKED = f"tf.raw_ops.TensorListStack(input_handle={{}}, {_ELEMENTS})"
 
@@ -76,10 +77,6 @@ def _block_lstm(name: str) -> Op:
 def _batch_norm(name: str) -> Op:
     calls = call((3, 1, 1, 2), (2,), (2,), mean=[], variance=[])
     return _raw(name, "x scale offset", calls, around="{}[0]", dtypes=SINGLE)
-
-
-def _list_scatter(version: str, calls: list[Call]) -> Op:
-    return _raw(f"TensorListScatter{version}", "x", calls, f"tensor=x, {_SCALARS}", _STACKED)
 
 
 def _convolution_backward(name: str, image: Shape, filters: Shape, output: Shape) -> list[Op]:
@@ -168,8 +165,8 @@ ROWS = [
     _raw("TensorListPushBack", "x y", call((2,), ()), f"{_LIST}, tensor=y", _STACKED),
     _raw("TensorListPopBack", "x", call((3,)), f"{_LIST}, {_ELEMENTS}", "{}[1]"),
     _raw("TensorListResize", "x", grid((3,), size=[2, 4]), _LIST, _STACKED),
-    _list_scatter("", call((3,), indices=[2, 0, 1])),
-    _list_scatter("V2", call((2,), indices=[2, 0], num_elements=3)),
+    _raw("TensorListScatter", "x", call((3,), indices=[2, 0, 1]), _TENSOR, _STACKED),
+    _raw("TensorListScatterV2", "x", call((2,), indices=[2, 0], num_elements=3), _TENSOR, _STACKED),
     # The backward kernels.
     *(
         _raw(f"{name}Grad", "y dy", _PAIR)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from tapecheck.ops.arguments import ABSENT, FULL, Args, int64, with_keywords
-from tapecheck.ops.balls import NAN, Balls, adjoint, arranged, conj
+from tapecheck.ops.balls import NAN, Balls, adjoint, arranged, conj, matmul
 from tapecheck.ops.exact.matrices import solve
 from tapecheck.ops.row import Argument, Op, Operand, X, Y, call, grid, linear
 
@@ -18,10 +18,6 @@ _TRIDIAGONAL = (Operand("diagonals"), Operand("rhs"))
 
 def _einsum_operands(args: Args) -> str:
     return ", ".join("xyz"[: args["equation"].count(",") + 1])
-
-
-def _matvec(a: Balls, b: Balls, transpose_a: bool = False, adjoint_a: bool = False) -> Balls:
-    return (arranged(a, transpose_a, adjoint_a) @ b[..., None])[..., 0]
 
 
 def _band_part(x: Balls, num_lower: Argument, num_upper: Argument) -> Balls:
@@ -173,7 +169,7 @@ ROWS = [
     ),
     linear(
         "linalg.matvec",
-        _matvec,
+        lambda a, b, **flags: matmul(a, b[..., None], **flags)[..., 0],
         call((2, 2), (2,))
         + call((2, 3), (2,), adjoint_a=True)
         + call((2, 3), (2,), transpose_a=True)

@@ -35,7 +35,7 @@ ROWS = [
     ),
     bare_xy("nn.ctc_loss", _CTC_CALLS, _DENSE_LABELS, dtypes=SINGLE),
     bare_xy("nn.ctc_loss.sparse_labels", _CTC_CALLS, _SPARSE_LABELS),
-    _filter("atrous_conv2d", grid(_IMAGE, _KERNEL, rate=[2], padding=PADDINGS)),
+    _filter("atrous_conv2d", grid(_IMAGE, _KERNEL, rate=2, padding=PADDINGS)),
     _filter(
         "atrous_conv2d_transpose",
         call((1, 1, 2, 1), _KERNEL, output_shape=[1, 3, 4, 1], rate=2, padding="VALID"),
@@ -57,7 +57,7 @@ ROWS = [
         "nn.pool",
         grid((1, 5, 1), window_shape=[[2]], pooling_type=["AVG", "MAX"], dilations=[[2]])
         # The window is wider than the input.
-        + grid((1, 2, 1), window_shape=[[5]], pooling_type=["AVG", "MAX"], padding=["SAME"]),
+        + grid((1, 2, 1), window_shape=[[5]], pooling_type=["AVG", "MAX"], padding="SAME"),
     ),
     bare_xy(
         "nn.approx_max_k",
@@ -101,13 +101,9 @@ ROWS = [
     ),
     bare_xy(
         "nn.max_pool_with_argmax",
-        grid(_IMAGE, ksize=[2], strides=[1], padding=PADDINGS)
+        grid(_IMAGE, ksize=2, strides=1, padding=PADDINGS)
         + grid(
-            (2, 2, 2, 1),
-            ksize=[2],
-            strides=[2],
-            padding=["VALID"],
-            include_batch_in_index=[False, True],
+            (2, 2, 2, 1), ksize=2, strides=2, padding="VALID", include_batch_in_index=[False, True]
         ),
         "tf.nn.max_pool_with_argmax(x, **args)[0]",
     ),

@@ -82,10 +82,8 @@ def _norm(
 
 def _jax_norm(args: Args) -> str:
     axis = args.get("axis")
-    order = args.get("ord", "euclidean")
-    options = f"keepdims={args.get('keepdims', False)}" + (
-        "" if order == "euclidean" else ", ord=ord"
-    )
+    order = "" if args.get("ord", "euclidean") == "euclidean" else ", ord=ord"
+    options = f"keepdims={args.get('keepdims', False)}{order}"
     if isinstance(axis, tuple):
         return f"jnp.linalg.norm(x, axis=axis, {options})"
     return f"jnp.linalg.vector_norm(x, axis={axis}, {options})"
@@ -191,7 +189,7 @@ ROWS = [
         [X],
         lambda x, k, **_: np.flip(np.sort(x), -1)[..., : int(k)],
         call((3,), k=2)
-        + grid((3,), k=[2], index_type=[Code("tf.int64"), Code("tf.int16")])
+        + grid((3,), k=2, index_type=[Code("tf.int64"), Code("tf.int16")])
         + grid((2, 3), k=[1, 3, int64(2), 0])
         + call((2, 1, 3), k=int32(1), sorted=False)
         + call((0, 3), k=2),

@@ -94,12 +94,10 @@ def call(*shapes: Shape, **args: Argument) -> list[Call]:
     return [Call(shapes, args)]
 
 
-def grid(*shapes: Shape, **choices: Sequence[Argument]) -> list[Call]:
-    """A call for each combination of the choices. List the plainest choice first."""
-    return [
-        Call(shapes, dict(zip(choices, chosen, strict=True)))
-        for chosen in itertools.product(*choices.values())
-    ]
+def grid(*shapes: Shape, **choices: Sequence[Argument] | float) -> list[Call]:
+    """A call for each combination of the choices, plainest first. A number or string is fixed."""
+    lists = ([each] if isinstance(each, str | int | float) else each for each in choices.values())
+    return [Call(shapes, dict(zip(choices, one, strict=True))) for one in itertools.product(*lists)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -171,7 +171,7 @@ ROWS = [
         [Operand("start"), Operand("stop")],
         _linspace,
         grid((), (), num=[3, 1, 2, int64(4)])
-        + grid((2,), (2,), num=[3], axis=[0, -1])
+        + grid((2,), (2,), num=3, axis=[0, -1])
         + call((2, 1), (2,), num=3, axis=1)
         + call((0,), (0,), num=2),
         jax=lambda args: f"jnp.linspace(start, stop, {keywords(args)})",
@@ -220,14 +220,14 @@ ROWS = [
     linear(
         "reverse_sequence",
         _reverse_sequence,
-        grid((2, 3), seq_lengths=[int32([3, 2]), int64([0, 3])], seq_axis=[1], batch_axis=[0])
+        grid((2, 3), seq_lengths=[int32([3, 2]), int64([0, 3])], seq_axis=1, batch_axis=0)
         + call((3, 2), seq_lengths=int32([2, 3]), seq_axis=0, batch_axis=1)
         + call((2, 2, 2), seq_lengths=int32([1, 2]), seq_axis=2, batch_axis=1),
     ),
     _as_numpy(
         "roll",
         "roll",
-        grid((3,), shift=[1, -4, int64(2)], axis=[0])
+        grid((3,), shift=[1, -4, int64(2)], axis=0)
         + grid((2, 3), shift=[[1, 1]], axis=[[0, -1], int64([1, 1])])
         + call((0, 2), shift=1, axis=1),
     ),

@@ -117,9 +117,9 @@ ROWS = [
     linear(
         "signal.frame",
         _frame,
-        grid((4,), ABSENT, frame_length=[2], frame_step=[1, 3], pad_end=[False, True])
+        grid((4,), ABSENT, frame_length=2, frame_step=[1, 3], pad_end=[False, True])
         + call((4,), (), frame_length=3, frame_step=2, pad_end=True, given="pad_value")
-        + grid((4, 2), ABSENT, frame_length=[2], frame_step=[2], axis=[0, -1, -2])
+        + grid((4, 2), ABSENT, frame_length=2, frame_step=2, axis=[0, -1, -2])
         + call((2,), ABSENT, frame_length=3, frame_step=1),
         operands=[X, Operand("pad_value")],
         tf=with_keywords("tf.signal.frame"),
@@ -129,7 +129,7 @@ ROWS = [
         [X],
         fourier.dct,
         grid((3,), type=[2, 1, 3, 4])
-        + grid((2, 2), type=[2, 3, 4], norm=["ortho"])
+        + grid((2, 2), type=[2, 3, 4], norm="ortho")
         + grid((3,), type=[2, 3], n=[2, 4])
         + call((1,), type=2),
         jax=lambda args: "jax.scipy.fft.dct(x, **args)" if args["type"] == 2 else None,
@@ -145,7 +145,7 @@ ROWS = [
             size=[[4, 2]],
             method=[*_JAX_METHODS, "gaussian", "mitchellcubic", "area"],
         )
-        + grid((1, 5, 2, 1), size=[[2, 1]], method=["bilinear", "bicubic"], antialias=[True])
+        + grid((1, 5, 2, 1), size=[[2, 1]], method=["bilinear", "bicubic"], antialias=True)
         + call((2, 1, 3, 2), size=[2, 4])
         + call((1, 2, 2), size=[4, 4], preserve_aspect_ratio=True),
         jax=_jax_resize,

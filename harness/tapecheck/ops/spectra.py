@@ -46,7 +46,7 @@ ROWS = [
     _to_real("inverse_stft", call((2, 3), (2, 3), frame_length=4, frame_step=2)),
     *(bare_xy(f"signal.{name}", call((3,))) for name in ("fftshift", "ifftshift")),
     bare_xy("signal.idct", grid((3,), type=[2, 3], norm=[None, "ortho"])),
-    bare_xy("signal.mdct", grid((8,), frame_length=[4], pad_end=[False, True])),
+    bare_xy("signal.mdct", grid((8,), frame_length=4, pad_end=[False, True])),
     bare_xy("signal.inverse_mdct", call((3, 2))),
     bare_xy("signal.mfccs_from_log_mel_spectrograms", call((1, 4))),
     bare_xy("signal.overlap_and_add", grid((2, 3), frame_step=[2, 4])),

@@ -52,7 +52,7 @@ ROWS = [
     *(_op(name, call((2, 3))) for name in ("cov", "corrcoef", "trapezoid")),
     # Networks.
     *(
-        _op(name, grid(_SEQUENCE, pool_size=[3], strides=[1], padding=_PADDINGS))
+        _op(name, grid(_SEQUENCE, pool_size=3, strides=1, padding=_PADDINGS))
         for name in ("average_pool", "max_pool")
     ),
     *(_op(f"adaptive_{kind}_pool", call((1, 5, 1), output_size=2)) for kind in ("average", "max")),

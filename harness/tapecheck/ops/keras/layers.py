@@ -149,8 +149,8 @@ ROWS = [
         _layer(name, call(_ROWS, _ROWS), "[x, y]")
         for name in ("Add", "Subtract", "Multiply", "Average", "Maximum", "Minimum", "Concatenate")
     ),
-    _layer("Dot", grid(_ROWS, _ROWS, axes=[1], normalize=[False, True]), "[x, y]"),
-    _weighted("Dense", grid(_ROWS, units=[2], activation=[None, "tanh"])),
+    _layer("Dot", grid(_ROWS, _ROWS, axes=1, normalize=[False, True]), "[x, y]"),
+    _weighted("Dense", grid(_ROWS, units=2, activation=[None, "tanh"])),
     _weighted("EinsumDense", call(_ROWS, equation="ab,bc->ac", output_shape=2, bias_axes="c")),
     _weighted("STFTSpectrogram", call((1, 6, 1), mode="psd", frame_length=4, frame_step=2)),
     _weighted("PReLU", call((1, 3))),
@@ -176,7 +176,7 @@ ROWS = [
         for name, states in (("SimpleRNNCell", 1), ("GRUCell", 1), ("LSTMCell", 2))
     ),
     _weighted(
-        "Attention", grid(_SEQUENCE, use_scale=[True], use_causal_mask=[False, True]), "[x, x]"
+        "Attention", grid(_SEQUENCE, use_scale=True, use_causal_mask=[False, True]), "[x, x]"
     ),
     _weighted("AdditiveAttention", call(_SEQUENCE), "[x, x]"),
     _weighted(
