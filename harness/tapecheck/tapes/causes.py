@@ -128,7 +128,7 @@ def _reused_trace(failed: PrintedProgram, cast: int) -> Blame | None:
 
 
 def _by_result(failed: PrintedProgram, step: Step) -> Blame:
-    match statement := step.statement:
+    match step.statement:
         case s.Refused(misuse=name):
             subject = f"An illegal call ({name.replace('-', ' ')})"
             index = failed.run.results.index(step)
@@ -141,8 +141,6 @@ def _by_result(failed: PrintedProgram, step: Step) -> Blame:
             )
         case s.Show():
             return _guilty_op(failed, failed.run.steps, [()]) or _A_VALUE
-        case _:
-            assert isinstance(statement, s.Call)
     methods = _methods(step)
     ways: list[tuple[str, ...]] = [(method,) for method in dict.fromkeys(methods)]
     ways += [("gradient",) * order for order in range(2, methods.count("gradient") + 1)]

@@ -50,13 +50,13 @@ class Channel:
 
 
 @cache
-def _dtype_name(dtype: np.dtype[Any]) -> str:
+def dtype_name(dtype: np.dtype[Any]) -> str:
     """NumPy works the name out anew each time, at more than the cost of a small op."""
     return dtype.name
 
 
 def pack_array(array: np.ndarray[Any, Any]) -> list[Any]:
-    return [_dtype_name(array.dtype), array.shape, b2a_base64(array.tobytes()).decode()]
+    return [dtype_name(array.dtype), array.shape, b2a_base64(array.tobytes()).decode()]
 
 
 def unpack_array(packed: list[Any], bfloat16: Any) -> np.ndarray[Any, Any]:
@@ -93,7 +93,7 @@ class Packer:
         return {"opaque": type(value).__name__}
 
     def _pack_tensor(self, tensor: Any, array: np.ndarray[Any, Any]) -> Any:
-        if array.dtype.kind in "fc" or _dtype_name(array.dtype) == "bfloat16":
+        if array.dtype.kind in "fc" or dtype_name(array.dtype) == "bfloat16":
             self.floats.append(tensor)
             return {"array": pack_array(array)}
         if array.dtype.kind in "biu":

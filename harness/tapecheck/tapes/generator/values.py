@@ -284,10 +284,10 @@ class ValueGenerator:
             loop = s.Loop(self.name("a"), body, trips, graph)
             run.add(replace(loop, carries_both=run.can_carry_both(loop) and swarm.chance(0.8)))
 
-    def nest(self, names: Sequence[str], *, may_be_bare: bool = True) -> s.Nest:
+    def nest(self, names: Sequence[str]) -> s.Nest:
         """The names in some structure, which flattens to them in any order."""
         swarm = self.swarm
-        if len(names) == 1 and may_be_bare and swarm.chance(0.75):
+        if len(names) == 1 and swarm.chance(0.75):
             return names[0]
         items: list[s.Nest] = list(names)
         while len(items) > len(s.KEYS) or (items and swarm.chance(0.25)):

@@ -219,8 +219,6 @@ def _simpler(statement: s.Statement, run: ReferenceRun) -> Iterator[s.Statement]
             yield from (s.Watch(tape, nest) for nest in _smaller(watched))
         case s.Gradient() | s.Jacobian() | s.Jvp():
             yield from _simpler_calls(statement, run)
-        case _:
-            pass
 
 
 def _simpler_calls(call: s.Call, run: ReferenceRun) -> Iterator[s.Call]:

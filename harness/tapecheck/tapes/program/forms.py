@@ -121,14 +121,9 @@ class Form:
 
 # Each dtype that a leaf can have, with its letter in `Form.kinds`.
 DTYPES = {
-    "float32": "f",
-    "float64": "f",
-    "float16": "f",
-    "bfloat16": "f",
-    "complex64": "c",
-    "complex128": "c",
-    "int32": "i",
-    "int64": "i",
+    **dict.fromkeys(["float32", "float64", "float16", "bfloat16"], "f"),
+    **dict.fromkeys(["complex64", "complex128"], "c"),
+    **dict.fromkeys(["int32", "int64"], "i"),
     "bool": "b",
 }
 

@@ -45,10 +45,7 @@ def casts(run: ReferenceRun) -> list[tuple[str, ...]]:
 
 def step_lines(run: ReferenceRun, *, notes: bool = False) -> dict[Step, list[str]]:
     noted = set(run.makers.values()) if notes else set()
-    return {
-        step: statement_lines(step.statement, run.shape, run.calls, note=step in noted)
-        for step in run.steps
-    }
+    return {step: statement_lines(step.statement, run, note=step in noted) for step in run.steps}
 
 
 def in_blocks(run: ReferenceRun, lines: Mapping[Step, list[str]]) -> list[str]:

@@ -17,6 +17,7 @@ import numpy as np
 import reftape
 from reftape.door import Interceptor, intercept
 from tapecheck.core.arrays import Array, Frozen
+from tapecheck.script import Sparse
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.forms import DTYPES
 from tapecheck.tapes.program.history import Step, forms_of
@@ -51,7 +52,7 @@ class ReferenceRun(ProgramState):
             require(tape in self.tapes and self.within_reach(tape), f"{tape} is no tape in reach")
             step.recording, step.block = self.recording(tape), self.blocks[tape]
         admit(self, step)
-        text = "\n".join(statement_lines(statement, self.shape, self.calls))
+        text = "\n".join(statement_lines(statement, self))
         try:
             exec(_compiled(text), self._names)
         except Exception as error:
@@ -89,8 +90,6 @@ class ReferenceRun(ProgramState):
                 self.roles.append(statement)
             case s.Refused(out, misuse):
                 require(self._names[out] == MISUSES[misuse].error, f"{misuse!r} is allowed here")
-            case _:
-                pass
 
     def _take_in_value(self, step: Step, out: str) -> None:
         self.values[out] = _array(self._names[out])
@@ -132,9 +131,7 @@ def _array(held: Any) -> Array:
     """The value of a tensor, variable or sparse gradient, read without any tape's noticing."""
     if isinstance(held, reftape.IndexedSlices):
         assert held.dense_shape is not None
-        dense = np.zeros(tuple(held.dense_shape.value), held.values.value.dtype)
-        np.add.at(dense, held.indices.value, held.values.value)
-        return dense
+        return Sparse(held.values.value, held.indices.value, tuple(held.dense_shape.value)).dense()
     return np.asarray((held.stored if isinstance(held, reftape.Variable) else held).value)
 
 

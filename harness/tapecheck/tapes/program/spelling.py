@@ -6,6 +6,7 @@ from typing import assert_never
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.forms import FORMS, Shape
 from tapecheck.tapes.program.misuses import MISUSES
+from tapecheck.tapes.program.state import ProgramState
 
 
 def nest_text(nest: s.Nest, text: Callable[[str], str] = str) -> str:
@@ -41,20 +42,14 @@ def leaf_text(leaf: s.Leaf) -> str:
     return f"{leaf.name} = tf.{maker}({leaf.name}{options})"
 
 
-def constructor_text(statement: s.NewTape | s.NewAccumulator) -> str:
+def constructor_text(statement: s.Recorder) -> str:
     if isinstance(statement, s.NewAccumulator):
         arguments = f"{nest_text(statement.primals)}, {nest_text(statement.tangents)}"
         return f"tf.autodiff.ForwardAccumulator({arguments})"
     return f"tf.GradientTape({_keywords(_options(statement))})"
 
 
-def statement_lines(
-    statement: s.Statement,
-    shape_of: Callable[[str], Shape],
-    calls: Mapping[str, s.Call],
-    *,
-    note: bool = False,
-) -> list[str]:
+def statement_lines(statement: s.Statement, run: ProgramState, *, note: bool = False) -> list[str]:
     """A statement by itself, so with blocks as calls of `__enter__` and `__exit__`."""
 
     def bind(out: str, value: str) -> str:
@@ -64,7 +59,7 @@ def statement_lines(
         case s.Apply(out, expression):
             return [bind(out, expression_text(expression))]
         case s.Branch(out, condition, then, otherwise, graph):
-            test = condition_text(condition, shape_of(condition))
+            test = condition_text(condition, run.shape(condition))
             yes, no = expression_text(then), expression_text(otherwise)
             choice = f"tf.cond({test}, lambda: {yes}, lambda: {no})"
             return [bind(out, choice if graph else f"{yes} if {test} else {no}")]
@@ -103,7 +98,7 @@ def statement_lines(
         case s.Gradient() | s.Jacobian() | s.Jvp():
             return [f"{statement.out} = {_call_text(statement)}"]
         case s.Pick(out, call, index):
-            return [f"{out} = tf.convert_to_tensor({call}{subscripts(calls[call], index)})"]
+            return [f"{out} = tf.convert_to_tensor({call}{subscripts(run.calls[call], index)})"]
         case s.Watched(out, tape):
             return [f"{out} = {tape}.watched_variables()"]
         case s.Show():
@@ -167,6 +162,18 @@ def _keywords(options: Mapping[str, str]) -> str:
 LEAF_NEEDS = {"constant": "constant", "variable": "Variable", "frozen": "Variable(trainable)"}
 BRANCH_NEEDS = ("Tensor.__gt__", "Tensor.__getitem__")
 ACCUMULATOR = "autodiff.ForwardAccumulator"
+# What a statement needs, whatever its arguments are.
+_NEEDS: dict[type, str] = {
+    s.NewVariable: "Variable",
+    s.NewTape: "GradientTape",
+    s.NewAccumulator: ACCUMULATOR,
+    s.Pause: "GradientTape.stop_recording",
+    s.Reset: "GradientTape.reset",
+    s.Watch: "GradientTape.watch",
+    s.Refused: "GradientTape.watch",
+    s.Watched: "GradientTape.watched_variables",
+    s.Pick: "convert_to_tensor",
+}
 
 
 def expression_needs(expression: s.Expression) -> Iterator[str]:
@@ -179,26 +186,17 @@ def expression_needs(expression: s.Expression) -> Iterator[str]:
 def statement_needs(statement: s.Statement) -> Iterator[str]:
     for expression in s.expressions(statement):
         yield from expression_needs(expression)
+    if need := _NEEDS.get(type(statement)):
+        yield need
     match statement:
         case s.Branch(graph=graph):
             yield from (*BRANCH_NEEDS, "cond") if graph else BRANCH_NEEDS
         case s.Loop(graph=True):
             yield "while_loop(maximum_iterations)"
-        case s.NewVariable():
-            yield "Variable"
         case s.Assign(method=method):
             yield f"Variable.{method}"
         case s.NewTape():
-            yield "GradientTape"
             yield from (f"GradientTape({keyword})" for keyword in _options(statement))
-        case s.NewAccumulator():
-            yield ACCUMULATOR
-        case s.Pause():
-            yield "GradientTape.stop_recording"
-        case s.Reset():
-            yield "GradientTape.reset"
-        case s.Watch():
-            yield "GradientTape.watch"
         case s.Gradient() | s.Jacobian() | s.Jvp():
             owner = ACCUMULATOR if isinstance(statement, s.Jvp) else "GradientTape"
             call = f"{owner}.{method_of(statement)}"
@@ -208,11 +206,5 @@ def statement_needs(statement: s.Statement) -> Iterator[str]:
                 yield "UnconnectedGradients"
             if isinstance(statement, s.Gradient) and statement.named:
                 yield "nest.map_structure"  # Nothing else tells that a tape knows named tuples.
-        case s.Pick():
-            yield "convert_to_tensor"
-        case s.Watched():
-            yield "GradientTape.watched_variables"
         case s.Refused(misuse=name):
-            yield from ("GradientTape.watch", *MISUSES[name].needs)
-        case _:
-            pass
+            yield from MISUSES[name].needs

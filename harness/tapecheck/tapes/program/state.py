@@ -1,13 +1,13 @@
 """The state of a program that is running on the reference, and what can be done next."""
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from reftape.variables import tensor_of
 from tapecheck.core.arrays import Array, Frozen
+from tapecheck.subject.host.wire import dtype_name
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.forms import DTYPES, FORMS, Shape, definitions, result_type
 from tapecheck.tapes.program.history import (
@@ -39,7 +39,7 @@ class ProgramState:
         """Derivatives, and what was computed from them."""
         self.calls: dict[str, s.Call] = {}
         self.answers: dict[str, list[Array | None]] = {}
-        self.tapes: dict[str, s.NewTape | s.NewAccumulator] = {}
+        self.tapes: dict[str, s.Recorder] = {}
         self.blocks: dict[str, Block] = {}
         self.tangents: set[str] = set()
         self.roles: list[s.Role] = []
@@ -73,7 +73,7 @@ class ProgramState:
         return self.values[name].shape
 
     def dtype(self, name: str) -> str:
-        return _dtype_name(self.values[name].dtype)
+        return dtype_name(self.values[name].dtype)
 
     def layout(self, name: str) -> tuple[str, Shape]:
         return self.dtype(name), self.shape(name)
@@ -173,7 +173,7 @@ class ProgramState:
         step = self.makers[call]
         answer = self.answers[call][index]
         is_certain = step.exact or s.wants_zeros(self.calls[call])
-        is_float = answer is not None and DTYPES[_dtype_name(answer.dtype)] in "fc"
+        is_float = answer is not None and DTYPES[dtype_name(answer.dtype)] in "fc"
         return is_certain and is_float and not self.roles
 
     def misuses(self, tape: str) -> list[str]:
@@ -237,9 +237,3 @@ class ProgramState:
         shapes = [self.shape(target), self.shape(sources[0])]
         is_batched = min(map(len, shapes)) >= 2 and shapes[0][0] == shapes[1][0]
         return is_batched and is_one_dtype and isinstance(call.sources, str)
-
-
-@lru_cache
-def _dtype_name(dtype: np.dtype[Any]) -> str:
-    """NumPy spells a dtype's name anew each time, which is most of the cost of a draw."""
-    return dtype.name

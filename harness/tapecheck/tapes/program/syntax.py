@@ -6,7 +6,7 @@ defined once. The only text that reaches a script is a checked name or a key of 
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Any, Literal, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar, cast
 
 import msgspec
 
@@ -201,23 +201,12 @@ class Refused(_Node, frozen=True):
 
 Computation: TypeAlias = Apply | Branch | Loop
 Call: TypeAlias = Gradient | Jacobian | Jvp
+Recorder: TypeAlias = NewTape | NewAccumulator
 TapeEvent: TypeAlias = Enter | Exit | Pause | Resume | Reset | Watch
-Statement: TypeAlias = (
-    Computation
-    | Call
-    | TapeEvent
-    | NewVariable
-    | Assign
-    | Role
-    | NewTape
-    | NewAccumulator
-    | Pick
-    | Watched
-    | Show
-    | Refused
-)
+VariableEvent: TypeAlias = NewVariable | Assign | Role
 # The statements whose values a program returns, in a list.
 Result: TypeAlias = Call | Watched | Show | Refused
+Statement: TypeAlias = Computation | Pick | Recorder | TapeEvent | VariableEvent | Result
 
 
 class Program(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -279,20 +268,11 @@ def wants_zeros(call: Call) -> bool:
 
 
 def expressions(statement: Statement) -> tuple[Expression, ...]:
-    match statement:
-        case Apply():
-            return (statement.expression,)
-        case Branch():
-            return (statement.then, statement.otherwise)
-        case Loop():
-            return (statement.body,)
-        case _:
-            return ()
+    return tuple(x for x in msgspec.structs.astuple(statement) if isinstance(x, Expression))
 
 
 def defined(statement: Statement) -> str | None:
-    out: str | None = getattr(statement, "out", None)
-    return out
+    return getattr(statement, "out", None)
 
 
 def used(statement: Statement) -> list[str]:
@@ -322,5 +302,4 @@ def renamed(part: _Part, names: Mapping[str, str]) -> _Part:
         result = tuple(renamed(item, names) for item in part)
     elif isinstance(part, str):
         result = names.get(part, part)
-    same_kind: _Part = result
-    return same_kind
+    return cast(_Part, result)

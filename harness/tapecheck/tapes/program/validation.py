@@ -66,8 +66,6 @@ def admit(state: ProgramState, step: Step) -> None:
             _operands(state, [tensor])
             require(name in state.misuses(tape), f"{name!r} is no misuse of {tape}")
             require(state.is_float(tensor) and state.is_leaf(tensor), "a misuse takes a leaf")
-        case _:
-            pass
 
 
 def _operands(state: ProgramState, names: Iterable[str]) -> tuple[str, ...]:
