@@ -15,7 +15,6 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 import reftape as tf
 from reftape.door import Gradient, Interceptor, Params, Primitive, thread
 from reftape.dtypes import DType
-from reftape.tape import Recording
 from reftape.tensor import IndexedSlices, Tensor, fresh_id
 from tapecheck.core.arrays import Array, widened
 from tapecheck.judge.bound.balls import FORMATS, Ball, exact, lanes_of
@@ -202,16 +201,10 @@ class BoundInterceptor(Interceptor):
         finally:
             self._depth -= 1
 
-    def backward(
-        self,
-        recording: Recording,
-        targets: Sequence[Tensor],
-        sources: Sequence[Tensor],
-        seeds: Sequence[Gradient] | None,
-    ) -> list[Gradient]:
+    def backward(self, *arguments: Any) -> list[Gradient]:
         self._depth += 1
         try:
-            return super().backward(recording, targets, sources, seeds)
+            return super().backward(*arguments)
         finally:
             self._depth -= 1
 

@@ -42,17 +42,8 @@ def _joining(join: Callable[[list[Array], int], Array]) -> Rule:
     return rule
 
 
-def _reshape(x: Array, shape: tuple[int, ...]) -> Array:
-    return x.reshape((*shape, x.shape[-1]))
-
-
-def _broadcast(x: Array, shape: tuple[int, ...]) -> Array:
-    whole = np.empty((*shape, x.shape[-1]), x.dtype)
-    whole[...] = x
-    return whole
-
-
-def _unslice(x: Array, key: Key, shape: tuple[int, ...]) -> Array:
+def _placed(x: Array, shape: tuple[int, ...], key: Key = ()) -> Array:
+    """Zeros of a shape, with `x` broadcast over the part at `key`."""
     whole = np.zeros((*shape, x.shape[-1]), x.dtype)
     whole[key] = x
     return whole
@@ -76,12 +67,8 @@ def _scatter_add(number: Format, x: Ball, indices: Ball, shape: Axes, **place: i
     return summed(value, radius, sizes, number, at.size)
 
 
-def _add(number: Format, x: Ball, y: Ball) -> Ball:
-    return rounded(x.value + y.value, x.radius + y.radius, number, _BASIC)
-
-
-def _subtract(number: Format, x: Ball, y: Ball) -> Ball:
-    return rounded(x.value - y.value, x.radius + y.radius, number, _BASIC)
+def _additive(op: np.ufunc) -> Rule:
+    return lambda number, x, y: rounded(op(x.value, y.value), x.radius + y.radius, number, _BASIC)
 
 
 def _negative(number: Format, x: Ball) -> Ball:
@@ -298,15 +285,19 @@ def _matmul(number: Format, a: Ball, b: Ball, flip_a: bool, flip_b: bool) -> Bal
     return summed(value, radius, sizes, number, terms.value.shape[-3] + 1)
 
 
+def _as_in_numpy(family: Callable[[np.ufunc], Rule], *names: str) -> dict[str, Rule]:
+    return {name: family(getattr(np, name)) for name in names}
+
+
 # These copy or place entries, so exact operands give an exact result.
 MOVES: dict[str, Rule] = {
     "identity": lambda number, x: x,
     "read_variable": lambda number, handle, stored: stored,
-    "reshape": _moving(_reshape),
-    "broadcast_to": _moving(_broadcast),
+    "reshape": _moving(lambda x, shape: x.reshape((*shape, x.shape[-1]))),
+    "broadcast_to": _moving(_placed),
     "transpose": _moving(lambda x, perm: x.transpose((*perm, len(perm)))),
     "slice": _moving(lambda x, key: x[key]),
-    "unslice": _moving(_unslice),
+    "unslice": _moving(_placed),
     "concat": _joining(np.concatenate),
     "stack": _joining(np.stack),
     "gather": _gather,
@@ -321,8 +312,8 @@ MOVES: dict[str, Rule] = {
 
 RULES: dict[str, Rule] = {
     **MOVES,
-    "add": _add,
-    "subtract": _subtract,
+    "add": _additive(np.add),
+    "subtract": _additive(np.subtract),
     "multiply": _multiply,
     "square": lambda number, x: _multiply(number, x, x),
     "divide": _divide,
@@ -341,23 +332,12 @@ RULES: dict[str, Rule] = {
     "sign": _bounded(np.sign),
     "step": _bounded(lambda x: np.heaviside(x, 0)),
     "relu": _rising(lambda x: np.maximum(x, 0)),
-    "floor": _rising(np.floor),
-    "ceil": _rising(np.ceil),
-    "round": _rising(np.round),
-    "rint": _rising(np.rint),
-    "maximum": _rising(np.maximum),
-    "minimum": _rising(np.minimum),
+    **_as_in_numpy(_rising, "floor", "ceil", "round", "rint", "maximum", "minimum"),
     "where": _where,
     "cast": _cast,
-    "less": _comparison(np.less),
-    "less_equal": _comparison(np.less_equal),
-    "greater": _comparison(np.greater),
-    "greater_equal": _comparison(np.greater_equal),
-    "equal": _comparison(np.equal),
-    "not_equal": _differs,
-    "logical_and": _logical(np.logical_and),
-    "logical_or": _logical(np.logical_or),
-    "logical_xor": _logical(np.logical_xor),
+    **_as_in_numpy(_comparison, "less", "less_equal", "greater", "greater_equal"),
+    **_as_in_numpy(_comparison, "equal", "not_equal"),
+    **_as_in_numpy(_logical, "logical_and", "logical_or", "logical_xor"),
     "logical_not": lambda number, x: Ball(1 - x.value, x.radius),
     "reduce_sum": _reduce_sum,
     "reduce_mean": _reduce_mean,
