@@ -1,5 +1,7 @@
 """Results regrouped by subject: a column holds all that any run says of one."""
 
+import hashlib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,13 +17,12 @@ from tapecheck.frameworks.registry import modes_of
 from tapecheck.ops.table import OPS
 from tapecheck.probes.printer import ProbePrinter
 from tapecheck.report.defects import catalogued
-from tapecheck.report.file_names import file_name
 from tapecheck.script import Mode
 from tapecheck.subject.framework import Profile
 
 FAILING: frozenset[Status] = frozenset({"fail", "known", "noted"})
 WORST_FIRST: tuple[Status, ...] = ("fail", "known", "noted", "inconclusive", "pass", "unsupported")
-
+_LONGEST_FILE_NAME = 100
 
 OpCell = tuple[str, str | None, int | None]
 
@@ -68,6 +69,14 @@ def advice(finding: Finding, record: CheckRecord) -> str:
 def witness_of(cause: str) -> str:
     """The id of the stored check that shows a known defect."""
     return f"found/{cause}"
+
+
+def file_name(text: str) -> str:
+    """A name that is safe in a URL and on any file system, and that no other text has."""
+    safe = re.sub(r"[^a-z0-9._-]+", "-", text.lower()).strip(".-")[:_LONGEST_FILE_NAME]
+    if safe and safe == text:
+        return safe
+    return f"{safe or 'x'}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
 
 
 @dataclass(eq=False)

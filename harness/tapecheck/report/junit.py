@@ -36,11 +36,8 @@ def render(results: Results) -> str:
     root = ET.Element("testsuites", name="tapecheck", time=f"{results.run.seconds:.3f}")
     for subject in results.subjects:
         facts = {"version": subject.version, "mode": subject.mode, "device": subject.device}
-        root.append(
-            _suite(
-                subject.name, facts, sorted(_tests(subject, results), key=lambda test: test.place)
-            )
-        )
+        tests = sorted(_tests(subject, results), key=lambda test: test.place)
+        root.append(_suite(subject.name, facts, tests))
     gate = [
         _Test("run", cut(" ".join(problem.split()), _LONGEST_NAME), "failure", problem)
         for problem in results.problems

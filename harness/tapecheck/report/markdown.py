@@ -45,9 +45,9 @@ def _blocks(results: Results) -> Iterator[str]:
         if rest := unexpected[_MOST_FINDINGS:]:
             yield _bullets(map(_heading, rest))
     if headline := known_headline(results):
-        yield from _folded(headline, map(_known, defects_of(results.findings)))
+        yield from _folded(headline, _bullets(map(_known, defects_of(results.findings))))
     if noted := worst_first(finding for finding in results.findings if finding.status == "noted"):
-        yield from _folded(counted(len(noted), "noted finding"), map(_heading, noted))
+        yield from _folded(counted(len(noted), "noted finding"), _bullets(map(_heading, noted)))
     if unconfirmed := [f"{s.name}: {cause}" for s in results.subjects for cause in s.unconfirmed]:
         yield "### Seen, but not confirmed"
         yield _bullets(unconfirmed)
@@ -57,8 +57,8 @@ def _blocks(results: Results) -> Iterator[str]:
         yield block(cut(results.run.command, _LONGEST_SCRIPT), "sh")
 
 
-def _folded(heading: str, items: Iterable[str]) -> list[str]:
-    return [f"<details><summary>{heading}</summary>", _bullets(items), "</details>"]
+def _folded(heading: str, body: str) -> list[str]:
+    return [f"<details><summary>{heading}</summary>", body, "</details>"]
 
 
 def _problems(results: Results, shown: set[tuple[str, str]]) -> Iterator[str]:
@@ -113,9 +113,7 @@ def _finding(finding: Finding, record: CheckRecord | None) -> Iterator[str]:
     facts = {"expected": finding.expected, "observed": finding.observed, "script": finding.script}
     yield block("\n".join(f"{key}: {cut(fact, _LONGEST_LINE)}" for key, fact in facts.items()))
     if 0 < len(finding.source) <= _LONGEST_SCRIPT:
-        yield "<details><summary>Script</summary>"
-        yield block(finding.source, "python")
-        yield "</details>"
+        yield from _folded("Script", block(finding.source, "python"))
 
 
 def _bullets(items: Iterable[str]) -> str:

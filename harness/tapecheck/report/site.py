@@ -18,8 +18,7 @@ from tapecheck.core.results import STATUSES, Results
 from tapecheck.report.badge import badge_of
 from tapecheck.report.causes import CauseSightings, causes_of
 from tapecheck.report.cleaning import cleaned
-from tapecheck.report.columns import Column, columns_of
-from tapecheck.report.file_names import file_name
+from tapecheck.report.columns import Column, columns_of, file_name
 from tapecheck.report.payload import payload
 
 # The files of the page's script share one scope, and each uses only those before it.

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any, TypeAlias, assert_never
+from typing import Any, TypeAlias
 
 import msgspec
 
@@ -42,13 +42,7 @@ class Stored(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
 
 
 def try_witness(witness: Witness, host: Host) -> Verdict:
-    match witness:
-        case TapeCheck():
-            return try_tape(witness, host)
-        case Probe():
-            return try_probe(witness, host)
-        case _:
-            assert_never(witness)
+    return try_tape(witness, host) if isinstance(witness, TapeCheck) else try_probe(witness, host)
 
 
 def witness_from(data: dict[str, Any], place: object) -> Witness:

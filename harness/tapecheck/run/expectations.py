@@ -168,7 +168,7 @@ class Expectations:
         """A remark if the file is about none of these. A list under a misspelt name is refused,
         since it would guard nothing."""
         for subject in subjects:
-            if subject.is_own and not _naming(self.unsupported, subject, None):
+            if subject.is_own and not self.about(subject, None).unsupported:
                 others = _places(p for p in self.unsupported if not _is_about(p, subjects))
                 if close := get_close_matches(subject.name, others, n=1, cutoff=_MISSPELT):
                     raise UsageError(
@@ -186,20 +186,15 @@ class Expectations:
 
     def series(self, subject: Subject) -> list[Version]:
         """The first release of each series for which the subject has a list, the oldest first."""
-        ranges = (_range(one.entry.versions) for one in _naming(self.unsupported, subject, None))
+        ranges = (_range(x.entry.versions) for x in self.unsupported if _is_about(x, [subject]))
         return sorted(Version(x.version) for each in ranges for x in each if x.operator == ">=")
 
     def about(self, subject: Subject, version: str | None) -> "Expectations":
         """The entries that name this subject, at this version if one is given."""
         return Expectations(
-            _naming(self.divergences, subject, version), _naming(self.unsupported, subject, version)
+            tuple(placed for placed in self.divergences if placed.entry.names(subject, version)),
+            tuple(placed for placed in self.unsupported if placed.entry.names(subject, version)),
         )
-
-
-def _naming(
-    entries: Iterable[Placed[E]], subject: Subject, version: str | None
-) -> tuple[Placed[E], ...]:
-    return tuple(placed for placed in entries if placed.entry.names(subject, version))
 
 
 def _is_about(placed: Placed[E], subjects: Iterable[Subject]) -> bool:

@@ -3,8 +3,8 @@
 import math
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
@@ -50,7 +50,7 @@ class OutOfTime(BaseException):
     """The host's `deadline` passed. It is no `Exception`, lest Hypothesis take it for a finding."""
 
 
-class Host:
+class Host(AbstractContextManager["Host"]):
     def __init__(self, subject: Subject, limits: Limits | None = None) -> None:
         self.subject = subject
         self.limits = limits or Limits()
@@ -66,9 +66,6 @@ class Host:
         self._spare: Host | None = None
         self._process = Process(subject)
         self._await_worker()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

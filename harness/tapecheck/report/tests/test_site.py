@@ -9,8 +9,7 @@ import pytest
 
 from tapecheck.report.badge import badge_of
 from tapecheck.report.causes import causes_of
-from tapecheck.report.columns import columns_of
-from tapecheck.report.file_names import file_name
+from tapecheck.report.columns import columns_of, file_name
 from tapecheck.report.site import write_site
 from tapecheck.report.tests.samples import (
     HOSTILE,

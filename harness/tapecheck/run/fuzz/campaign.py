@@ -19,7 +19,7 @@ from tapecheck.run.fuzz.journal import Journal, journal_of
 from tapecheck.run.fuzz.plan import Assignment, Plan
 from tapecheck.run.fuzz.shard import Replay, Shard, ShardResult
 from tapecheck.run.fuzz.timetable import Timetable
-from tapecheck.run.fuzz.workers import LocalPool, Pool, Worker
+from tapecheck.run.fuzz.workers import LocalPool, Worker
 from tapecheck.run.output import write_all, write_results
 from tapecheck.run.settings import RunConfig, Settings
 from tapecheck.run.suite import shipped_checks
@@ -27,6 +27,8 @@ from tapecheck.run.totals import RunInfo, SubjectTotals, results_of
 from tapecheck.subject.environments import make_ready
 from tapecheck.tapes.program.features import FEATURES
 from tapecheck.tapes.runs import TapePrinter
+
+Pool = LocalPool | DaskPool
 
 _SECONDS_BETWEEN_REPORTS = 60.0
 _SECONDS_WITHOUT_WORKERS = 60.0
@@ -170,7 +172,7 @@ class Campaign:
 
     def _seen(self, lane: _Lane, assignment: Assignment) -> frozenset[str]:
         """An earlier run's causes are not shrunk again while they wait to be replayed."""
-        waiting = () if isinstance(assignment.task, Replay) else lane.plan.replays_waiting
+        waiting = () if isinstance(assignment.task, Replay) else lane.plan.replays
         return frozenset({*lane.totals.findings, *waiting})
 
     def _land(self, future: Future[ShardResult], pool: Pool) -> None:
@@ -229,7 +231,7 @@ class Campaign:
         )
         results.run.stopped = self._watcher.is_interrupted
         for lane in self._lanes:  # What has not been replayed yet still stands.
-            unreplayed = lane.plan.replays_waiting - lane.totals.findings.keys()
+            unreplayed = lane.plan.replays.keys() - lane.totals.findings.keys()
             results.findings += [lane.earlier[cause] for cause in sorted(unreplayed)]
             if lane.plan.is_dry:
                 results.remarks.append(

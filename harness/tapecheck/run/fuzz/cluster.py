@@ -49,6 +49,7 @@ class DaskPool:
                 raise UsageError(f"{subject.name} needs a Dask worker with `--resources GPU=1`")
 
     def workers(self) -> list[Worker]:
+        """Those that are there now."""
         if self._client.status != "running":  # The scheduler is gone, and its last word is stale.
             return []
         present = self._client.scheduler_info(n_workers=-1).get("workers", {})

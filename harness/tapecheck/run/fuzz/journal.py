@@ -35,11 +35,8 @@ class Journal:
             require_format(data, self._path, newest=FORMAT, of="a fuzzing journal")
             self._contents = convert(data, _Contents, self._path)
         self._contents.runs += 1
-
-    @property
-    def run(self) -> int:
+        self.run = self._contents.runs
         """This run's number in the folder, from 1."""
-        return self._contents.runs
 
     def visits(self, subject: str) -> Counter[str]:
         """A live counter: what is added to it is saved."""

@@ -35,60 +35,48 @@ class Assignment:
     """What it was charged in advance, so that parallel shards are not all of one kind."""
 
 
+@dataclass(kw_only=True, eq=False)
 class Plan:
-    def __init__(
-        self,
-        *,
-        surveys: Mapping[str, int],
-        visits: Counter[str],
-        replays: dict[str, Witness],
-        draws_tapes: bool,
-        compiles: bool,
-        shares_ops: bool,
-        examples: int | None,
-        seed: int,
-    ) -> None:
-        """`surveys` has the ops to probe, each with the visits that its special points take.
+    surveys: Mapping[str, int]
+    """The ops to probe, each with the visits that its special points take."""
+    visits: Counter[str]
+    replays: dict[str, Witness]
+    """Those that are still waiting, by cause."""
+    draws_tapes: bool
+    compiles: bool
+    shares_ops: bool
+    """With another subject of the run. If so, its surveys are in no hurry."""
+    examples: int | None
+    """If they are counted, effort is in programs, so that a seed repeats its run."""
+    seed: int
 
-        If it `shares_ops` with another subject of the run, its surveys are in no hurry.
-        Effort is in programs when `examples` are counted, so that a seed repeats its run.
-        """
-        self._surveys = surveys
-        self._visits = visits
-        self._replays = replays
-        self._ops = sorted(surveys)
-        random.Random(seed).shuffle(self._ops)  # A short run should not always see the same few.
-        self._draws_tapes = draws_tapes
-        self._hurries_surveys = examples is None and not shares_ops
-        self._examples = examples
-        self._programs_left = examples or 0
+    def __post_init__(self) -> None:
+        self._ops = sorted(self.surveys)
+        random.Random(self.seed).shuffle(self._ops)  # Or short runs would all see the same few.
+        self._programs_left = self.examples or 0
         self.effort = 0.0
         self._owed_to_tapes = 0.0
         self._tape_programs = 0
         self._op_effort = {
-            op: _HEAD_START if compiles and not OPS[op].elementwise else 0.0 for op in surveys
+            op: _HEAD_START if self.compiles and not OPS[op].elementwise else 0 for op in self._ops
         }
         self._barren: Counter[str] = Counter()
         self._busy: set[str] = set()
 
     @property
-    def replays_waiting(self) -> set[str]:
-        return set(self._replays)
-
-    @property
     def is_dry(self) -> bool:
         """Whether the subject has nothing left that could be drawn."""
-        return not (self._ops or self._draws_tapes or self._replays)
+        return not (self._ops or self.draws_tapes or self.replays)
 
     def next(self, seconds: float) -> Assignment | None:
         """None if there is nothing to hand out until some shard comes back."""
-        if waiting := [item for item in self._replays.items() if item[0] not in self._busy]:
+        if waiting := [item for item in self.replays.items() if item[0] not in self._busy]:
             replay = Replay(tuple(waiting[:_REPLAYS_A_SHARD]))
             self._busy.update(cause for cause, _ in replay.witnesses)
             return Assignment(replay, None, 0.0)
         programs = None
-        if self._examples is not None:
-            programs = min(self._programs_left, max(10, min(500, math.ceil(self._examples / 8))))
+        if self.examples is not None:
+            programs = min(self._programs_left, max(10, min(500, math.ceil(self.examples / 8))))
             if programs <= 0:
                 return None
         if (task := self._choose()) is None:
@@ -100,13 +88,13 @@ class Plan:
 
     def _choose(self) -> Explore | Visits | None:
         free = [op for op in self._ops if op not in self._busy]
-        if self._draws_tapes and (not free or self._owed_to_tapes >= 0):
+        if self.draws_tapes and (not free or self._owed_to_tapes >= 0):
             return Explore(self._tape_programs // _PROGRAMS_A_STRETCH)
         # Half at most, so that another worker finds some when there are few.
         least_seen = sorted(free, key=self._familiarity)
         chosen = least_seen[: min(_OPS_A_SHARD, math.ceil(len(self._ops) / 2))]
         self._busy.update(chosen)
-        return Visits(tuple((op, self._visits[op]) for op in chosen)) if chosen else None
+        return Visits(tuple((op, self.visits[op]) for op in chosen)) if chosen else None
 
     def _familiarity(self, op: str) -> tuple[bool, bool, float, int]:
         """No op gets a second visit before all have had one, nor a random visit while another has
@@ -114,8 +102,8 @@ class Plan:
 
         Ops share the effort, not the visits, or a few costly ones would take it all.
         """
-        visits = self._visits[op]
-        return visits > 0, visits >= self._surveys[op], self._op_effort[op], visits
+        visits = self.visits[op]
+        return visits > 0, visits >= self.surveys[op], self._op_effort[op], visits
 
     def settle(self, assignment: Assignment, result: ShardResult | None) -> None:
         """Take a shard back. Its result is None if it was lost."""
@@ -125,18 +113,18 @@ class Plan:
                 self._busy.difference_update(cause for cause, _ in witnesses)
                 for cause, _ in witnesses:
                     if cause in done.finished or done.error:
-                        del self._replays[cause]
+                        del self.replays[cause]
                 return
             case Visits(ops):
                 self._busy.difference_update(op for op, _ in ops)
                 self._count_visits(done.finished)
                 if done.error:  # Move on from the visit that broke, or it would break again.
-                    self._visits.update([op for op, _ in ops if op not in done.finished][:1])
+                    self.visits.update([op for op, _ in ops if op not in done.finished][:1])
             case Explore():
                 self._tape_programs += done.tally.programs
                 had_time = not done.ran_out and not done.error
                 if result and had_time and not done.tally.programs:
-                    self._draws_tapes = False
+                    self.draws_tapes = False
             case _:
                 assert_never(assignment.task)
         spent = done.seconds if assignment.programs is None else done.tally.programs
@@ -145,8 +133,8 @@ class Plan:
 
     def _count_visits(self, finished: dict[str, Spent]) -> None:
         for op, spent in finished.items():
-            self._visits[op] += 1
-            self._op_effort[op] += spent.seconds if self._examples is None else spent.programs
+            self.visits[op] += 1
+            self._op_effort[op] += spent.seconds if self.examples is None else spent.programs
             self._barren[op] = 0 if spent.programs else self._barren[op] + 1
             most = _BARREN_VISITS_IF_LACKING if spent.is_lacking else _BARREN_VISITS
             if self._barren[op] >= most:
@@ -158,7 +146,8 @@ class Plan:
 
     @property
     def _tapes_to_probes(self) -> float:
-        is_surveying = any(self._visits[op] < self._surveys[op] for op in self._ops)
-        if self._hurries_surveys and is_surveying and self.effort > _EVEN_SECONDS:
+        is_surveying = any(self.visits[op] < self.surveys[op] for op in self._ops)
+        is_hurried = self.examples is None and not self.shares_ops
+        if is_hurried and is_surveying and self.effort > _EVEN_SECONDS:
             return _TAPES_TO_PROBES_DURING_SURVEYS
         return 1.0

@@ -143,14 +143,11 @@ class _Hosts:
 
 
 _HOSTS = _Hosts()
+close_hosts = _HOSTS.close
 
 
 def run_shard(shard: Shard) -> ShardResult:
     return _HOSTS.run(shard)
-
-
-def close_hosts() -> None:
-    _HOSTS.close()
 
 
 def _work(shard: Shard, host: Host, began: float) -> ShardResult:

@@ -2,7 +2,6 @@
 
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
-from typing import Protocol
 
 from tapecheck.frameworks import parse_subject
 from tapecheck.run.fuzz.shard import Shard, ShardResult, run_shard
@@ -32,15 +31,6 @@ class Worker:
             lost: Future[ShardResult] = Future()
             lost.set_exception(error)
             return lost
-
-
-class Pool(Protocol):
-    def workers(self) -> list[Worker]:
-        """Those that are there now."""
-
-    def lose(self, worker: Worker) -> None: ...
-
-    def close(self) -> None: ...
 
 
 class LocalPool:

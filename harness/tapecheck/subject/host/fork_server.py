@@ -25,10 +25,6 @@ _PR_SET_PDEATHSIG = 1
 _SECONDS_BETWEEN_LOOKS = 0.25
 
 
-def main(loader: str, name: str, device: str, scratch: str) -> NoReturn:
-    ForkServer(Path(scratch)).serve(loader, name, device)
-
-
 class ForkServer:
     def __init__(self, scratch: Path) -> None:
         """`scratch` holds a worker's temporary files, which it never lives to remove itself."""

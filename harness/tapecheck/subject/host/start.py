@@ -14,4 +14,6 @@ if __name__ == "__main__":
     assert spec.loader is not None
     sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[spec.name])
-    importlib.import_module("tapecheck.subject.host.fork_server").main(*sys.argv[1:])
+    loader, name, device, scratch = sys.argv[1:]
+    host = importlib.import_module("tapecheck.subject.host.fork_server")
+    host.ForkServer(Path(scratch)).serve(loader, name, device)
