@@ -128,18 +128,14 @@ class Diagnosis:
         log, key, mark = self._log, source.node.key, mark_of(source.value)
         own = log.ancestors([key])
         maker = next((step for step in log.steps if source.node in step.outputs), None)
+        origin = maker and maker.place.layer and (maker.op, maker.place.layer)
         alike = None
         for step in log.steps:
             twins = [y.key for y in step.outputs if y.key in self._behind and y.key not in own]
             if mark and any(log.marks.get(twin) == mark for twin in twins):
                 detail = "The target comes of another tensor with the same values, computed here."
                 return Break(Reason.SECOND_PASS, step.place, detail)
-            if (
-                twins
-                and maker
-                and maker.place.layer
-                and (step.op, step.place.layer) == (maker.op, maker.place.layer)
-            ):
+            if twins and (step.op, step.place.layer) == origin:
                 detail = "The target comes of another call of the layer that made it, here."
                 alike = Break(Reason.SECOND_PASS, step.place, detail, certain=False)
         return alike
@@ -211,9 +207,8 @@ class Diagnosis:
             elif _once_owned(place.owner, source.value):
                 heirs = self._paths.leaving(value.tensor._id)
                 for attribute, held in vars(place.owner).items():
-                    if isinstance(held, tf.Tensor) and any(
-                        n.key in heirs for n in nodes_of([held])
-                    ):
+                    nodes = nodes_of([held]) if isinstance(held, tf.Tensor) else []
+                    if any(node.key in heirs for node in nodes):
                         name = f"self.{attribute}"
                         detail = f"{name} is now a tensor, and no attribute holds the variable."
                         return Break(Reason.REPLACED, rebinding(name, place) or place, detail)

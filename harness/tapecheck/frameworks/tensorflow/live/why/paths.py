@@ -34,15 +34,12 @@ class Paths:
         """`automatic` holds the variables that the tape watched by itself."""
         self._log = log
         self.tracked = set(automatic)
-        self._recorded = []
+        self._recorded: set[int] = set()
         for time, step in enumerate(log.steps):
-            recorded = (
-                step.recording
-                and step.op != "StopGradient"
-                and any(n.carries_gradients and self._is_tracked(n, time) for n in step.inputs)
-            )
-            self._recorded.append(recorded)
-            if recorded:
+            if not step.recording or step.op == "StopGradient":
+                continue
+            if any(node.carries_gradients and self._is_tracked(node, time) for node in step.inputs):
+                self._recorded.add(time)
                 self.tracked.update(node.key for node in step.outputs)
         self.tracked.update(key for key, watch in log.watches.items() if watch.effective)
 
@@ -75,7 +72,7 @@ class Paths:
         if cut := self._break(time, start, end):
             repeated = path.breaks and path.breaks[-1].reason is cut.reason
             return path if repeated else replace(path, breaks=(*path.breaks, cut))
-        if not (self._recorded[time] or path.breaks or path.unrecorded):
+        if not (time in self._recorded or path.breaks or path.unrecorded):
             path = replace(path, unrecorded=step)
         if suspect := _suspect(step):
             path = replace(path, suspects=(*path.suspects, suspect))
