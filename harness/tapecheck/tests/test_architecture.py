@@ -55,8 +55,7 @@ def test_only_a_frameworks_own_folder_asks_which_it_is():
     asking = {
         str(path.relative_to(HARNESS)): names
         for path, tree in modules(tapecheck)
-        if path.relative_to(HARNESS).parts[0] != "frameworks"
-        and (names := names_compared(tree))
+        if path.relative_to(HARNESS).parts[0] != "frameworks" and (names := names_compared(tree))
     }
     assert asking == {}
 
