@@ -4,6 +4,8 @@
     python benchmarks/audit.py faults POLICY [SEED]
     python benchmarks/audit.py entries [SEED]
     python benchmarks/audit.py defects
+    python benchmarks/audit.py growth
+    python benchmarks/audit.py callback
 
 `cost` audits one sound model of audit_models.py, and sets its CPU time and peak memory against an
 eager training step's. Run it once for each model, since a process has only one peak. `pretrained`
@@ -18,10 +20,17 @@ dropped, doubled or made 10% too large. The array has from 2 to 65,536 entries, 
 steps their sizes range from 1e-3 to 1e4. Each step is also audited without its fault.
 
 `defects` audits a model around each of three known defects, and one that has none.
+
+`growth` makes a recurrent model ten times as deep, as wide or as long, or its table ten times as
+large, each in a process of its own. It tells how a step's time and memory grow, and an audit's.
+
+`callback` times `fit` on a small network with and without `AuditCallback`, in turns. The first
+epoch holds the audit and the tracing, and is left out.
 """
 
 import resource
 import statistics
+import subprocess
 import sys
 import time
 from collections import Counter
@@ -193,7 +202,59 @@ def defects():
         print(f"{name}: {tapecheck.audit(loss)}")
 
 
-if __name__ == "__main__":
-    {"cost": cost, "faults": faults, "entries": entries, "defects": defects}[sys.argv[1]](
-        *sys.argv[2:]
+SIZES = {"depth": 2, "width": 64, "length": 8, "rows": 200_000}
+
+
+def sized(*numbers):
+    depth, width, length, rows = map(int, numbers)
+    audit, idle = tapecheck.audit, peak_megabytes()
+    stack = [keras.layers.SimpleRNN(width, return_sequences=True) for _ in range(depth)]
+    table = tf.Variable(tf.random.normal([rows, 64]))
+    model, tokens = (
+        keras.Sequential(stack),
+        np.random.default_rng(0).integers(rows, size=(32, length)),
     )
+
+    def step():
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(model(tf.gather(table, tokens)) ** 2)
+        tape.gradient(loss, [table, *model.trainable_variables])
+
+    step()
+    seconds, memory = min(timed(step)[1] for _ in range(3)), peak_megabytes() - idle
+    report, spent = timed(lambda: audit(step, time=3600))
+    assert report.ok, report
+    print(seconds, spent, memory, peak_megabytes() - idle)
+
+
+def growth():
+    def measured(sizes):
+        command = [sys.executable, __file__, "sized", *map(str, sizes.values())]
+        return np.array(subprocess.check_output(command, text=True).split(), float)
+
+    base = measured(SIZES)
+    for name, size in SIZES.items():
+        ratios = measured(SIZES | {name: 10 * size}) / base
+        print("{}: time {:.1f} and {:.1f}, memory {:.1f} and {:.1f}".format(name, *ratios))
+
+
+def callback():
+    x = np.random.default_rng(0).normal(size=(32_000, 64)).astype("float32")
+    seconds = {False: [], True: []}
+    for is_watched in [False, True] * 5:
+        model = keras.Sequential([keras.layers.Dense(width, "relu") for width in (256, 256, 1)])
+        model.compile("adam", "mse")
+        ends = []
+        clock = keras.callbacks.LambdaCallback(
+            on_epoch_end=lambda *_, e=ends: e.append(time.time())
+        )
+        watchers = [tapecheck.AuditCallback()] * is_watched
+        model.fit(x, x[:, :1], epochs=3, verbose=0, callbacks=[*watchers, clock])
+        seconds[is_watched] += list(np.diff(ends))
+    plain, watched = map(statistics.median, seconds.values())
+    print(f"an epoch takes {plain:.2f} s, and {watched:.2f} s with it: {watched / plain - 1:+.1%}")
+
+
+if __name__ == "__main__":
+    jobs = (cost, faults, entries, defects, growth, sized, callback)
+    {job.__name__: job for job in jobs}[sys.argv[1]](*sys.argv[2:])

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tapecheck.callback import AuditCallback
     from tapecheck.core.errors import UsageError
     from tapecheck.frameworks.tensorflow.live.why.tape import GradientTape
     from tapecheck.frameworks.tensorflow.live.why.trial import why_none
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from tapecheck.user.port import compare
 
 __all__ = [
+    "AuditCallback",
     "GradientTape",
     "Undecided",
     "UndecidedWarning",
@@ -31,6 +33,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "AuditCallback": "callback",
     "GradientTape": "frameworks.tensorflow.live.why.tape",
     "Undecided": "user.findings",
     "UndecidedWarning": "user.findings",

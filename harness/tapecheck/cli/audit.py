@@ -12,7 +12,7 @@ def audit(
     step: Annotated[
         str,
         typer.Argument(
-            metavar="MODULE:FUNCTION", help="It takes no arguments and returns the loss."
+            metavar="MODULE:FUNCTION", help="A training step or a loss, of no arguments."
         ),
     ],
     out: Out = OUT,
@@ -39,6 +39,12 @@ def audit(
             metavar="NAME", help="A weight, layer or custom gradient to leave out. Repeatable."
         ),
     ] = None,
+    against: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODULE:FUNCTION", help="A plain loss to hold the step's gradients to."
+        ),
+    ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Chooses the directions.")] = 0,
     data: Annotated[
         bool, typer.Option("--data", help="Write the step's own values into the scripts.")
@@ -55,14 +61,13 @@ def audit(
     from tapecheck.user.auditing.files import require_ours
 
     seconds, grace = seconds_of("--time", time), seconds_of("--timeout", timeout)
-    if (
-        not all(part.isidentifier() for part in step.replace(":", ".", 1).split("."))
-        or ":" not in step
-    ):
-        raise UsageError(f"`{step}`: name the step as module:function, such as train:loss")
+    for name in (step, against or step):
+        parts = name.replace(":", ".", 1).split(".")
+        if ":" not in name or not all(part.isidentifier() for part in parts):
+            raise UsageError(f"`{name}`: name the step as module:function, such as train:loss")
     names = [x.strip().lower() for text in paths or () for x in text.split(",") if x.strip()]
     options = {"time": seconds, "paths": names, "on": on, "ignore": ignore or [], "seed": seed}
     for earlier in require_ours(out):
         earlier.unlink()  # Or it would pass for the verdict of a run that reached none.
-    is_ok = supervise(AuditRequest(step, str(out), data, seconds + grace, options))
+    is_ok = supervise(AuditRequest(step, str(out), data, seconds + grace, options, against))
     raise typer.Exit(0 if is_ok else 1)

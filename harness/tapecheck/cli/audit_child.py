@@ -35,6 +35,7 @@ class AuditRequest(msgspec.Struct):
     seconds: float
     """That the import may take, and then the audit."""
     options: dict[str, Any]
+    against: str | None = None
 
 
 def supervise(request: AuditRequest) -> bool:
@@ -88,16 +89,18 @@ def main() -> NoReturn:
         (folder / "news").write_text(doing, encoding="utf-8", errors="backslashreplace")
         return doing
 
-    module, _, attribute = request.step.partition(":")
+    functions = {"fn": request.step} | ({"against": request.against} if request.against else {})
     try:
-        doing = tell(f"importing {module}")
-        found = import_module(module)
-        try:
-            step = attrgetter(attribute)(found)
-        except AttributeError:
-            raise UsageError(f"{module} has no `{attribute}`") from None
+        for role, name in functions.items():
+            module, _, attribute = name.partition(":")
+            doing = tell(f"importing {module}")
+            found = import_module(module)
+            try:
+                request.options[role] = attrgetter(attribute)(found)
+            except AttributeError:
+                raise UsageError(f"{module} has no `{attribute}`") from None
         doing = tell(f"running {request.step}")
-        report = import_module("tapecheck").audit(step, **request.options)
+        report = import_module("tapecheck").audit(**request.options)
         doing = tell("saving the report")
         os.chdir(home)
         page = report.save(request.out, data=request.data)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tapecheck.core.arrays import Array
-from tapecheck.live.step import Floats, Operation, Slot, downstream, in_floats
+from tapecheck.live.step import Floats, Operation, Slot, downstream
 from tapecheck.numeric.floats import Results, largest
 from tapecheck.numeric.tolerances import ANOTHER_VALUE, RESIDUE
 
@@ -68,9 +68,7 @@ class Composite(Operation):
             pairs = zip(self._unmoved[op, floats], op.run(changed, floats), strict=True)
             for slot, (before, after) in zip(op.outputs, pairs, strict=True):
                 values[slot] = after if slot.dtype is None else _shifted(slot, before, after)
-        return [
-            values[slot] if slot in values else _at_least(slot, floats) for slot in self.results
-        ]
+        return [values[slot] if slot in values else slot.at_least(floats) for slot in self.results]
 
     def pull(
         self,
@@ -97,9 +95,13 @@ class Composite(Operation):
         return {slot: sums[slot] for slot in wanted if slot in sums}
 
     def release(self) -> None:
-        super().release()
         self._unmoved.clear()
-        self.backward = self.trace_backward = self.call_again = None
+
+
+def is_sampler(body: Sequence[Operation]) -> bool:
+    """A library's draw from a distribution, whose gradient is right only on average."""
+    draws = (part for op in body for part in op.parts if part.role in ("draw", "estimator"))
+    return any("gamma" in f"{op.name} {op.origin.file}".lower() for op in draws)
 
 
 def free_inputs(body: Sequence[Operation], results: Sequence[Slot]) -> list[Slot]:
@@ -130,7 +132,3 @@ def _shifted(slot: Slot, before: Any, after: Any) -> Array:
     before, after = np.asarray(before), np.asarray(after)
     recorded = slot.array.astype(after.dtype)
     return np.asarray(np.where(after == before, recorded, recorded + (after - before)))
-
-
-def _at_least(slot: Slot, floats: Floats) -> Any:
-    return slot.value if slot.dtype is None else in_floats(slot.array, floats)

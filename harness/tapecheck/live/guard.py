@@ -50,6 +50,10 @@ class Guard:
         """Each puts back the variables of one framework."""
         self.kept: dict[object, Any] = {}
         """What each framework's protection needs later in the call."""
+        self.reads_steps = False
+        """Whether the function may be a whole step, or return a loss with other things."""
+        self.notes: list[str] = []
+        """What the report should say of how the subjects were read."""
         self.has_drawn = False
         """Whether a run has drawn from a framework's own stream of random numbers."""
         self._undoings: list[Callable[[], object]] = []
@@ -83,13 +87,13 @@ class Guard:
         They stay for the user, at their initial values. But if numbers were drawn or counted in
         that run, only building again, later, gives what the user would have had.
         """
-        first = self._states[0]
+        first = self._states[-1]
         first.substitute({id(x): first.streams[key][1] for key, x in self._stand_ins.items()})
         if first.has_changed():
             has_advanced = first.has_advanced() or self.has_drawn
             first.rewind_generators()
             if (built := PythonState(self.roots, self.ignored)).variables - first.variables:
-                self._states = [first, built] if has_advanced else [built]
+                self._states = [*self._states[: None if has_advanced else -1], built]
         self.rewind()
 
     def _begin(self, protectors: Iterable[Protector]) -> None:
@@ -100,6 +104,9 @@ class Guard:
                 signal.signal(signal.SIGINT, partial(_interrupt, handler))
         self.undo(partial(np.seterr, **np.geterr()))
         np.seterr(all="ignore")
+        # A recorded step is many objects, and each full collection would walk the framework's too.
+        self.undo(gc.set_threshold, *(thresholds := gc.get_threshold()))
+        gc.set_threshold(thresholds[0] and max(thresholds[0], 20_000))
         for protector in protectors:
             protector.protect(self)
         self._states = [state := PythonState(self.roots, self.ignored)]

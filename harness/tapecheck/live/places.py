@@ -29,10 +29,16 @@ class Origin:
     """The library's functions between the user's line and the op, from the outermost."""
     derives: str = ""
     """The op whose gradient this op is part of, in a step that takes one itself."""
+    caller: tuple[str, int] | None = None
+    """The user's own file and line, if `file` is in a library that they have installed."""
+
+    @property
+    def own(self) -> tuple[str, int]:
+        return self.caller or (self.file, self.line)
 
     @property
     def code(self) -> str:
-        return linecache.getline(self.file, self.line).strip()
+        return linecache.getline(*self.own).strip()
 
 
 NOWHERE = Origin("", 0)
@@ -64,6 +70,7 @@ def is_installed(module: str) -> bool:
     return module in sys.builtin_module_names or (module != "__main__" and is_installed_file(file))
 
 
+@cache
 def is_installed_file(file: str) -> bool:
     if file.startswith(_OURS):
         return "tests" not in Path(file).parts[-3:]

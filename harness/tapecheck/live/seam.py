@@ -15,6 +15,7 @@ from tapecheck.core.arrays import Array
 from tapecheck.core.errors import UsageError
 from tapecheck.core.wording import cut
 from tapecheck.live import holders, nests, places
+from tapecheck.live.clock import TimeBudget
 from tapecheck.live.guard import Guard
 from tapecheck.live.nests import named_arguments, replace_leaves, title_of
 from tapecheck.live.places import Origin
@@ -24,6 +25,25 @@ from tapecheck.numeric.floats import Results, Values, eps_of, is_inexact, widen
 Run: TypeAlias = Callable[[Values, Sequence[Values]], Results]
 Lost: TypeAlias = tuple[str, str, Origin]
 """Why a gradient is None, the fix, and the place."""
+
+
+AS_WRITTEN = "as written"
+UNTRACKED = (
+    "Its layer holds it without knowing, so it is not among the weights that `fit` trains.",
+    "Make it with self.add_weight, or as a keras.Variable.",
+)
+
+
+@dataclass(frozen=True)
+class RecordOrder:
+    """What is asked of `Live.record`."""
+
+    values: Values
+    cotangents: Values
+    """For the function's result."""
+    wholes: Collection[str]
+    """The library's functions that are to be judged as a whole too."""
+    budget: TimeBudget
 
 
 class Live(ABC):
@@ -83,17 +103,30 @@ class Live(ABC):
         """By names such as `gpu:0`."""
         return {}
 
-    def record(
-        self, function: Any, values: Values, cotangents: Values, wholes: Collection[str]
-    ) -> RecordedStep:
-        """One run, op by op. `wholes` names library functions that are to be judged whole too."""
+    def record(self, function: Any, order: RecordOrder) -> RecordedStep:
+        """One run, op by op."""
         raise Unrecorded("Its framework does not record ops.")
 
     def fast_path(
-        self, function: Any, step: RecordedStep, examples: Values, mode: str | None, device: Any
+        self, function: Any, step: RecordedStep, mode: str, device: Any
     ) -> Callable[[Values], Results]:
-        """The gradient under the step's cotangents and draws, for values like the examples."""
+        """It gives the sum of the gradients taken for each source, with the step's own draws.
+
+        The mode is one of `compilers`, `AS_WRITTEN`, or the name of a device or a precision.
+        """
         raise NotImplementedError("its framework has no other way to run it")
+
+    def handed(self, function: Any, step: RecordedStep) -> tuple[list[Results], list[Array]]:
+        """In a run as it is written: the gradients that reach an optimiser, for each source, from
+        each device that has its own; and the arrays that the step returns."""
+        raise NotImplementedError("its framework cannot show what an optimiser is given")
+
+    def step_of(self, guard: Guard) -> None:  # noqa: B027
+        """If the guard's subjects are a model of its own and a batch, put its step there."""
+
+    def ops_of(self, spelled: str, operands: Mapping[str, Array]) -> set[str]:
+        """The names of the ops that this expression runs."""
+        return set()
 
     def recast(
         self, function: "Function", paths: Sequence[str], policy: str
@@ -142,6 +175,10 @@ class Function(ABC):
         """The framework's own objects, by the index of their leaf."""
         self.overwritten: Collection[int] = ()
         """The leaves that are variables which the function itself writes."""
+        self.state: Collection[int] = ()
+        """The leaves that stand among the weights, and are known not to be trained."""
+        self.takes_gradients = False
+        self.has_aux = False
 
     @property
     def values(self) -> list[Array]:
@@ -162,6 +199,17 @@ class Function(ABC):
             if leaf.position is not None and not leaf.is_variable:
                 arguments[leaf.position] = value
         return self.fn(*replace_leaves(self.args, arguments))
+
+    def result(self, inputs: Sequence[Any] = ()) -> Any:
+        """Of a step's `(loss, anything)` or its logs, only the loss."""
+        result = self.call(inputs)
+        is_pair = isinstance(result, tuple | list) and len(result) > 1
+        first = result[0] if is_pair else result.get("loss") if type(result) is dict else None
+        is_loss = getattr(first, "shape", None) == () and "float" in str(
+            getattr(first, "dtype", "")
+        )
+        self.has_aux = self.guard.reads_steps and is_loss
+        return first if self.has_aux else result
 
     @abstractmethod
     def run(self, values: Values, seeds: Sequence[Values]) -> Results:
@@ -207,7 +255,7 @@ class Function(ABC):
 
 
 class Unrecorded(Exception):
-    """Why a function can be judged only as a whole."""
+    """Why a function cannot be run again as it was: op by op, or compiled."""
 
 
 class Refusal(UsageError):
@@ -234,7 +282,8 @@ def quoted(error: BaseException) -> str:
 
 
 def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {cut(' '.join(str(error).split()), 300)}"
+    words = re.sub(r"\x1b\[\d*m", "", str(error)).split()  # Keras puts some in bold.
+    return f"{type(error).__name__}: {cut(' '.join(words), 300)}"
 
 
 def flat_arguments(

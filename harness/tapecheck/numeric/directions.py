@@ -1,6 +1,7 @@
 """The directions along which an input's gradient is judged, so that no wrong entry can hide."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from tapecheck.numeric.floats import (
     widen,
 )
 from tapecheck.numeric.judge import judge, worst_entry
-from tapecheck.numeric.kinks import short_step
+from tapecheck.numeric.kinks import short_step, smooth_part
 from tapecheck.numeric.outcomes import Gap, Pass, Ruling
 from tapecheck.numeric.site import Along, weighted
 
@@ -66,7 +67,8 @@ def rulings_on(along: Along, directions: Directions) -> Iterator[Ruling]:
     direction = directions.leaning(along, _common_lengths(along))
     ruling = judge(along, direction) if direction.any() else None
     if isinstance(ruling, Pass) and not ruling.at_kink:
-        yield _lone_entry(along, direction, ruling) or ruling
+        yield _lone_entry(along, direction, ruling) or _small_entry(along, direction) or ruling
+        yield from _if_all_is_lost(along)
         if not _has_mixed_sizes(along.value):
             return
     elif ruling:
@@ -89,6 +91,39 @@ def _has_mixed_sizes(value: Array) -> bool:
     sample = np.abs(finite(value.flat[:: value.size // 251 + 1]))
     sample = np.sort(sample[sample > 0])
     return bool(sample.size and sample[-1] > tol.MIXED * sample[sample.size // 4])
+
+
+def _if_all_is_lost(along: Along) -> Iterator[Ruling]:
+    """A gradient of zeros gives nothing to lean towards, but the one in float64 may."""
+    site = along.site
+    if tol.is_half(site.eps) and not along.claim.any():
+        with suppress(Exception):
+            if (direction := np.sign(along.again(site.cotangents, wide=True))).any():
+                yield judge(along, np.asarray(direction))
+
+
+def _small_entry(along: Along, direction: Array) -> Gap | None:
+    """In the user's op that acts on each entry alone, no entry is too small to be judged."""
+    site = along.site
+    shapes = [y.shape for y in site.centre if y is not None]
+    if not site.is_users or shapes != [direction.shape] or not tol.is_double(site.values_eps):
+        return None
+    cotangents, true = smooth_part(site, {along.key: direction})
+    claimed = (finite(along.claim).conj() * direction).real.ravel()
+    (weights,) = (np.abs(widen(g) * direction).ravel() for g in cotangents if g is not None)
+    # A slope is rounded among numbers near 1, however small it is itself.
+    misses = np.abs(true - claimed) - min(tol.RESIDUE * site.eps, tol.coarsest(site.eps)) * weights
+    shares = np.nan_to_num(misses / np.maximum(np.abs(true), np.abs(claimed))) * (weights > 0)
+    wrong = shares > (1 if tol.is_half(site.eps) else 4) * tol.coarsest(site.eps)
+    if not wrong.any() or wrong.mean() > 0.5:
+        return None
+    chosen = np.arange(direction.size).reshape(direction.shape) == shares.argmax()
+    alone = site.under([g if g is None else np.where(chosen, g, g * 0) for g in cotangents])
+    gradient = alone.gradient(along.key, alone.cotangents)
+    if gradient is not None and np.count_nonzero(widen(gradient)) > 1:
+        return None  # Its entries do act on one another.
+    ruling = judge(Along.of(alone, along.key, gradient), np.where(chosen, direction, 0))
+    return ruling if isinstance(ruling, Gap) and ruling.how == "rule" else None
 
 
 def _lone_entry(along: Along, direction: Array, passed: Pass) -> Gap | None:

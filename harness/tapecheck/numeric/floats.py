@@ -1,5 +1,6 @@
 """Arrays of real or complex numbers as vectors: their widths, lengths and products."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -68,6 +69,10 @@ def slope_of(gradient: Array, direction: Array) -> float:
 
 def length(array: Array) -> float:
     """The Euclidean norm, which neither overflows nor underflows on the way."""
+    if array.dtype == np.float32:  # Four digits will do, and widening costs more than the sum.
+        rows = array.reshape(-1, math.gcd(array.size, 1024))
+        if 1e-25 < (square := float(np.einsum("ij,ij->i", rows, rows).sum(dtype=float))) < np.inf:
+            return float(np.sqrt(square))
     square = dot(array, array)
     if 1e-290 < square < np.inf:
         return float(np.sqrt(square))

@@ -51,8 +51,7 @@ def judge(along: Along, direction: Array) -> Ruling:
     site = along.site
     if tol.is_double(site.widest):
         with suppress(Exception):
-            # One side is enough for a framework's op, since at a kink either slope will do.
-            steps = (_GLANCE, -_GLANCE) if site.is_users else (_GLANCE,)
+            steps = (_GLANCE, -_GLANCE) if site.has_corner else (_GLANCE,)
             glances = [_glance(along, direction, step) for step in steps]
             if all(glances) and glances[0]:
                 return glances[0]
@@ -233,7 +232,8 @@ class _Ladder:
             return smooth_part(site, everywhere(0.25))[0] is not site.cotangents
         # The median of [1, 1, 1] is straight along every line, but its slopes do not add up. Among
         # few entries they may by chance.
-        for others in map(everywhere, (0.25, 4, 4, 4, 4, 4) if direction.size < _FEW else (2,)):
+        is_small = direction.size < _FEW and not site.is_costly
+        for others in map(everywhere, (0.25, 4, 4, 4, 4, 4) if is_small else (2,)):
             more, less = (
                 site.line(others | {key: others[key] + sign * direction}, gap.cotangents).best()
                 for sign in (1, -1)

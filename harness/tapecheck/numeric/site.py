@@ -1,11 +1,12 @@
 """What the judge needs of the thing that it judges, be that one op or a whole function."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import ml_dtypes
 import numpy as np
@@ -41,6 +42,10 @@ class Site(ABC):
     """The `eps` of the floats in which `values` is asked to compute."""
     is_users: bool
     """Whether it is the user's code, which has to prove itself; else one op of a framework."""
+    is_costly = False
+    """Whether it is so many ops that one line has to do where several would be tried."""
+    has_corner = True
+    """Whether its gradient at a kink may be the slope of one side, and that must not go unseen."""
     surroundings = 0.0
     """The size of any other numbers that its gradient is rounded among."""
 
@@ -60,6 +65,12 @@ class Site(ABC):
     def narrowed(self) -> "Site | None":
         """The same with its values in its own dtype, if that can be another function."""
         return None
+
+    def under(self, cotangents: Results) -> Self:
+        other = copy.copy(self)
+        other.cotangents = cotangents
+        vars(other).pop("weights", None)
+        return other
 
     @cached_property
     def centre(self) -> Results:

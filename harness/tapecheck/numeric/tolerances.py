@@ -35,6 +35,12 @@ FUSION = 8
 ANOTHER_VALUE = 0.25
 """Rounding never moves an output by this share of the largest. Another choice of sign does."""
 
+CANCELLED = 1024
+"""In roundings of its terms: a sum this small has few digits left, and gets a float64 shadow."""
+
+RUINED = 0.25
+"""A gradient that rounding has cost this share of itself is wrong, and not just imprecise."""
+
 NOTABLE_UNDERFLOW = 0.1
 """Less than this share of a gradient is lost to underflow in any float16 step."""
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from tapecheck.core.arrays import Array
-from tapecheck.live.seam import Function, quoted
-from tapecheck.numeric.floats import Results, Values, dense, jittered, length, widen
+from tapecheck.live.seam import AS_WRITTEN, Function, Unrecorded, quoted
+from tapecheck.numeric.floats import Results, Values, jittered, length, widen
 from tapecheck.numeric.tolerances import FUSION, SCATTER, SUSPICIOUS, band, is_half
 from tapecheck.steps.records import Incoming
 
@@ -27,7 +27,7 @@ class PathGap:
 @dataclass(frozen=True, kw_only=True)
 class FastPath:
     name: str
-    status: Literal["agrees", "disagrees", "measured", "undecided"]
+    status: Literal["agrees", "disagrees", "measured", "undecided", "raises"]
     """Other precisions are `measured`: they are not meant to agree."""
     reason: str = ""
     gaps: Sequence[PathGap] = ()
@@ -35,7 +35,7 @@ class FastPath:
     @property
     def summary(self) -> str:
         if not self.gaps:
-            return f"not compared: {self.reason}"
+            return f"{'raises' if self.status == 'raises' else 'not compared:'} {self.reason}"
         worst = max(self.gaps, key=lambda gap: gap.error)
         text = f"{self.status}: the largest error is {worst.error:.1e}, in {worst.weight}"
         worst = max(self.gaps, key=lambda gap: gap.underflow)
@@ -47,8 +47,10 @@ class FastPath:
 class Baseline:
     """The gradients that were judged op by op, by the index of their leaf."""
 
-    def __init__(self, function: Function, gradients: Mapping[int, Incoming]) -> None:
-        self._function, self._arrivals = function, gradients
+    def __init__(
+        self, function: Function, names: Sequence[str], found: Mapping[int, Incoming]
+    ) -> None:
+        self._function, self._names, self._found = function, names, found
         self._values = function.values
 
     def against(
@@ -57,32 +59,34 @@ class Baseline:
         """`narrower` is 1 if that path runs in narrower floats, and -1 if in wider ones."""
         try:
             run = make()
-            others = dense(run(self._values), self._values)
-            gaps = {i: self._gap(i, others[i], narrower) for i in self._arrivals}
-            if not narrower:
-                gaps = self._judged(gaps, run, others)
+            others = run(self._values)
         except Exception as error:
-            return FastPath(name=name, status="undecided", reason=quoted(error))
+            is_its_own = name == AS_WRITTEN and not isinstance(error, Unrecorded)
+            status: Any = "raises" if is_its_own else "undecided"
+            return FastPath(name=name, status=status, reason=quoted(error))
+        gaps = {i: self._gap(i, others[i], narrower) for i in self._found}
+        if not narrower:
+            gaps = self._judged(gaps, run, others)
         if any(gap.fails for gap in gaps.values()):
             return FastPath(name=name, status="disagrees", gaps=[*gaps.values()])
         return FastPath(
             name=name, status="measured" if narrower else "agrees", gaps=[*gaps.values()]
         )
 
-    def _gap(self, i: int, other: Array, narrower: int) -> PathGap:
-        (ours,) = dense([self._arrivals[i].gradient], [self._values[i]])
+    def _gap(self, i: int, other: Array | None, narrower: int) -> PathGap:
+        ours, other = _alike(self._found[i].gradient, other)
         wide, narrow = (other, ours) if narrower < 0 else (ours, other)
         is_lost = narrow[wide != 0] == 0
         counts = narrower and is_lost.size and not self._is_noise(i, wide)
         share = float(is_lost.mean()) if counts else 0.0
         error = self._error(i, wide, narrow)
-        name = self._function.leaves[i].name
+        name = self._names[i]
         return PathGap(
             weight=name, error=error, underflow=share, fails=share == 1 or error == np.inf
         )
 
     def _judged(
-        self, gaps: dict[int, PathGap], run: Callable[[Values], Results], centre: Values
+        self, gaps: dict[int, PathGap], run: Callable[[Values], Results], centre: Results
     ) -> dict[int, PathGap]:
         """A gap counts if it is well beyond what a few roundings of the weights would make."""
         rng, eps = np.random.default_rng(0), self._function.eps
@@ -90,15 +94,18 @@ class Baseline:
         suspects = [i for i, gap in gaps.items() if gap.error > close]
         for _ in range(4):
             if suspects:
-                near = [jittered(x, reach, rng) for x in self._values]
-                moved = dense(run(near), self._values)
-                noise = {i: self._error(i, centre[i], moved[i]) for i in suspects}
+                # A whole number may be a label or a mask, at the edge of its domain.
+                near = [
+                    np.where(x == np.round(x), x, jittered(x, reach, rng)) for x in self._values
+                ]
+                moved = run(near)
+                noise = {i: self._error(i, *_alike(centre[i], moved[i])) for i in suspects}
                 suspects = [i for i in suspects if gaps[i].error >= SCATTER * noise[i]]
         return {i: replace(gap, fails=i in suspects) for i, gap in gaps.items()}
 
     def _is_noise(self, i: int, gradient: Array) -> bool:
         """Zero but for rounding, as for a bias that a normalisation takes out again."""
-        return length(gradient) < band(self._function.eps) * self._arrivals[i].terms
+        return length(gradient) < band(self._function.eps) * self._found[i].terms
 
     def _error(self, i: int, true: Array, other: Array) -> float:
         true, other = widen(true), widen(other)
@@ -106,5 +113,14 @@ class Baseline:
         if true.shape != other.shape or (is_finite != np.isfinite(other)).any():
             return np.inf
         true, other = np.where(is_finite, true, 0), np.where(is_finite, other, 0)
-        size = self._arrivals[i].terms if self._is_noise(i, true) else length(true) or length(other)
+        size = self._found[i].terms if self._is_noise(i, true) else length(true) or length(other)
         return length(true - other) / size if size else 0.0
+
+
+def _alike(these: Array | None, those: Array | None) -> tuple[Array, Array]:
+    """With zeros for None. Where each device has a gradient of its own, their sum."""
+    given = [widen(x) for x in (these, those) if x is not None] or [np.zeros(())]
+    rank = min(x.ndim for x in given)
+    given = [np.asarray(x.sum(tuple(range(x.ndim - rank)))) for x in given]
+    zeros = np.zeros_like(given[0])
+    return zeros if these is None else given[0], zeros if those is None else given[-1]

@@ -6,10 +6,14 @@ from functools import reduce
 from operator import or_
 from typing import Literal, TypeAlias
 
+import numpy as np
+
 from tapecheck.live.composite import CUSTOM
 from tapecheck.live.places import Origin
 from tapecheck.live.step import Operation, Slot
+from tapecheck.numeric.floats import largest, widen
 from tapecheck.numeric.outcomes import Gap
+from tapecheck.numeric.tolerances import RUINED, band
 from tapecheck.steps.script import OpScript
 
 IncidentKind: TypeAlias = Literal[
@@ -64,10 +68,53 @@ def at(op: Operation, kind: IncidentKind, detail: str, fix: str = "") -> Inciden
     return Incident(kind=kind, op=op.name, origin=op.origin, detail=detail, fix=fix)
 
 
+def excused(op: Operation, incident: Incident) -> Incident:
+    """With the true cause, if that lies in what the op was given."""
+    if excuse := next(filter(None, (part.excuse() or _ties(part) for part in op.parts)), None):
+        incident.detail, incident.fix = f"{incident.detail} {excuse[0]}", excuse[1]
+    return incident
+
+
+def _ties(op: Operation) -> tuple[str, str] | None:
+    what = {"eig": "eigenvalues", "svd": "singular values"}
+    for name in (name for name in what if name in op.name.lower()):
+        values = np.sort(widen(min((y.array for y in op.outputs if y.dtype), key=np.ndim)), -1)
+        if (np.abs(np.diff(values)) <= band(op.eps) * largest(values)).any():
+            fix = "Use only the values, or add a small random diagonal so that they differ."
+            return f"Two of its {what[name]} tie, and their vectors have no derivative.", fix
+    return None
+
+
+def unseen(op: Operation) -> Incident:
+    detail = "The step's gradient leaves out the path through this op, which its tape did not see."
+    fix = "Compute this inside what is differentiated. If it is meant, say so with stop_gradient."
+    return at(op, "wrong", detail, fix)
+
+
+def kinks_cancel(span: Operation, gap: Gap) -> Incident:
+    fault = wrong(span, span.inputs[0], gap)
+    fault.detail = (
+        "It sits exactly on a kink, which the ops around it cancel. Each takes a fair slope there, "
+        f"but together they give {gap.observed:.6g} along one direction, where their values give "
+        f"{gap.true.value + 0.0:.6g}."
+    )
+    fault.fix = "Use the library's own function for this, or one comparison for all its branches."
+    return fault
+
+
+def cancels(op: Operation, error: float) -> Incident:
+    detail = (
+        f"Its terms cancel, and the digits lost here leave the gradient {error:.0%} off from the "
+        "same step's in float64."
+    )
+    fix = "Subtract before you square or sum, or compute this in a wider dtype."
+    return replace(at(op, "wrong" if error > RUINED else "rounding", detail, fix), error=error)
+
+
 def wrong(op: Operation, slot: Slot, gap: Gap) -> Incident:
     error = gap.miss / max(abs(gap.true.value), abs(gap.observed))
     numbers = f"{gap.observed:.8g}", f"{gap.true.value + 0.0:.8g}"
-    return replace(_worded(op, slot, gap), error=error, numbers=numbers, how=gap.how)
+    return replace(excused(op, _worded(op, slot, gap)), error=error, numbers=numbers, how=gap.how)
 
 
 def _worded(op: Operation, slot: Slot, gap: Gap) -> Incident:
@@ -101,12 +148,18 @@ def not_finite(op: Operation, slot: Slot, value: float, entry: str, *, unweighed
         fix = "Give the op a safe input there: masking its result is not enough (KINK-09)."
     else:
         fix = "Keep its input away from that value, or compute it in a wider dtype."
-    return at(op, "nonfinite", detail, fix)
+    return excused(op, at(op, "nonfinite", detail, fix))
 
 
 def not_finite_forward(op: Operation) -> Incident:
+    floats = [slot for slot in op.inputs if slot.dtype is not None]
+    if not floats or not all(np.isfinite(slot.array).all() for slot in floats):
+        detail = "The batch or a weight holds NaN or infinity, which enters the step here."
+        fix = "Replace those values first. A mask does not stop them: 0 times NaN is NaN."
+        return at(op, "nonfinite", detail, fix)
     detail = "Its inputs are finite, and its value in the forward pass is not."
-    return at(op, "nonfinite", detail, "Keep its input inside its domain and its dtype's range.")
+    fix = "Keep its input inside its domain and its dtype's range."
+    return excused(op, at(op, "nonfinite", detail, fix))
 
 
 def underflow(op: Operation, slot: Slot, share: float) -> Incident:

@@ -1,7 +1,7 @@
 """What a sweep keeps of each value that a gradient came back to, and of each op that it passed."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import ml_dtypes
 import numpy as np
@@ -26,6 +26,8 @@ class Incoming:
     """The length that it would have if nothing in it cancelled."""
     cause: Incident | None = None
     """Where it became None, zero or not finite, if it is."""
+    unseen: Incident | None = None
+    """Where some of it left the sight of the step's tape."""
 
     @property
     def is_healthy(self) -> bool:
@@ -34,6 +36,16 @@ class Incoming:
     @property
     def dilution(self) -> float:
         return self.terms / self.size if self.is_healthy else 0.0
+
+    def __add__(self, other: "Incoming") -> "Incoming":
+        total = self if other.gradient is None else other
+        if self.gradient is not None and other.gradient is not None:
+            total = Incoming.of(np.asarray(self.gradient + other.gradient))
+        causes = [incoming.cause for incoming in (self, other) if incoming.cause]
+        cause = min(causes, key=lambda cause: cause.precedence, default=None)
+        return replace(
+            total, terms=self.terms + other.terms, cause=cause, unseen=self.unseen or other.unseen
+        )
 
     @classmethod
     def of(cls, gradient: Array | None) -> "Incoming":
@@ -44,6 +56,8 @@ class Incoming:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class JudgedOp:
     op: str
+    parts: Sequence[str]
+    """The names of the plain ops that it is made of."""
     origin: Origin
     dtypes: frozenset[str]
     positions: Collection[int]

@@ -4,7 +4,8 @@ Each op gets the cotangents that it really had, so no chain of kinks lies betwee
 check. The sums between the ops are held to those of the framework's own backward pass.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import or_
@@ -13,18 +14,19 @@ import ml_dtypes
 import numpy as np
 
 from tapecheck.core.arrays import Array
-from tapecheck.live.clock import TimeBudget
+from tapecheck.live.clock import BudgetSpent, TimeBudget
 from tapecheck.live.composite import Composite
-from tapecheck.live.places import NOWHERE, Origin
+from tapecheck.live.places import Origin
 from tapecheck.live.seam import Live, quoted
-from tapecheck.live.step import Operation, RecordedStep, Slot, ancestry
+from tapecheck.live.step import Operation, RecordedStep, Slot, Taken, ancestry, downstream
 from tapecheck.numeric.directions import Directions
 from tapecheck.numeric.fit import Slope
 from tapecheck.numeric.floats import Results, draw_like, length, widen
 from tapecheck.numeric.outcomes import Doubt, Gap, Pass
 from tapecheck.numeric.site import Along
-from tapecheck.numeric.tolerances import NOTABLE_UNDERFLOW, coarsest
+from tapecheck.numeric.tolerances import NOTABLE_UNDERFLOW, RUINED, coarsest
 from tapecheck.steps import incidents
+from tapecheck.steps.between import Graph, lost_digits
 from tapecheck.steps.incidents import Incident
 from tapecheck.steps.op_site import OpSite
 from tapecheck.steps.records import Incoming, JudgedOp, is_same_sum, traits_of
@@ -33,6 +35,8 @@ from tapecheck.steps.trials import trial_of
 
 _SHAPE_OPS = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"})
 
+_GRAVE = ("wrong", "raises", "undecided")
+
 _MOST_SCRIPTS = 12
 
 
@@ -40,7 +44,6 @@ _MOST_SCRIPTS = 12
 class Sweep:
     live: Live
     step: RecordedStep
-    chosen: Collection[int]
     budget: TimeBudget
     seed: int = 0
     is_excused: Callable[[Operation], bool] = lambda _: False
@@ -50,72 +53,116 @@ class Sweep:
     incidents: list[Incident] = field(default_factory=list)
     judged_ops: list[JudgedOp] = field(default_factory=list)
     gradients: dict[int, Incoming] = field(default_factory=dict)
-    """At each chosen source that a path leads to, by its index."""
+    """At each weight that a path leads to, by its index: the sum of all that were taken for it."""
     resolutions: dict[int, float] = field(default_factory=dict)
     """Of the sources that were judged through the whole function."""
     unjudged: int = 0
     """A bit for each source behind an op that there was no time for."""
 
-    def run(self) -> None:
-        step = self.step
-        sources = {step.sources[i]: 1 << i for i in self.chosen}
-        self._feeds = ancestry(step.operations, sources, by_gradient=True)
-        self._reaches = ancestry(step.operations, sources, by_gradient=False)
-        self._makers = {slot: op for op in step.operations for slot in op.outputs}
+    def __post_init__(self) -> None:
+        operations = self.step.operations
+        self._makers = {slot: op for op in operations for slot in op.outputs}
+        self._derived = {op.origin.derives for op in operations}
         self._directions = Directions(self.seed)
         self._scripted: set[tuple[str, str, int]] = set()
-        self._derived = {op.origin.derives for op in step.operations}
         self._trials: list[str] = []
+
+    def run(self, taken: Taken, sources: Mapping[Slot, int]) -> None:
+        """`sources` has, for those that are to be judged, the bits of the weights at stake."""
+        graph = Graph(self.step.operations, taken)
+        self._taken, self._first = taken, len(self.incidents)
+        self._feeds = ancestry(graph.operations, sources, by_gradient=True)
+        self._reaches = ancestry(graph.operations, sources, by_gradient=False)
         self._pending: dict[Slot, Incoming] = {}
-        for target, cotangent in zip(step.targets, step.cotangents, strict=True):
+        self._kinked: list[Operation] = []
+        found: dict[Slot, Incoming | None] = {}
+        for target, cotangent in zip(taken.targets, taken.cotangents, strict=True):
             self._add(target, Incoming.of(np.asarray(cotangent, target.dtype)))
-        for done, op in enumerate(reversed(step.operations)):
-            self.budget.say(f"judged {done:,} of {len(step.operations):,} ops")
-            if span := step.spans.pop(op, None):
-                self._judge_span(span)
+        for done, op in enumerate(reversed(graph.operations)):
+            self.budget.say(f"judged {done:,} of {len(graph.operations):,} ops")
+            if span := self.step.spans.get(op):
+                with suppress(BudgetSpent):
+                    self._judge_span(span)
             received = [self._settled(slot, op.origin, op.name) for slot in op.outputs]
+            found |= {y: x for y, x in zip(op.outputs, received, strict=True) if y in sources}
             if any(received) and op.name not in _SHAPE_OPS:
                 self._through(op, [incoming or Incoming() for incoming in received])
             op.release()
-        for i in self.chosen:
-            if incoming := self._settled(step.sources[i], NOWHERE, "the weight itself"):
-                self.gradients[i] = incoming
+        for slot in sources.keys() - found.keys():
+            found[slot] = self._settled(slot, taken.origin, "the weight itself")
+        reached = {slot: incoming for slot, incoming in found.items() if incoming}
+        for slot, incoming in reached.items():
+            if incoming.unseen:
+                self._note(replace(incoming.unseen), slot)
+        self._between_ops(graph, reached)
+        for slot, i in zip(taken.sources, taken.weights, strict=True):
+            if i is not None and slot in reached:
+                self.gradients[i] = self.gradients.get(i, Incoming()) + reached[slot]
 
-    def settle(self, i: int, gradient: Array | None, resolution: float) -> None:
-        """Take a source's gradient from the whole function, by whose differences it was judged."""
-        self.gradients[i] = Incoming.of(gradient)
-        self.resolutions[i] = resolution
+    def _between_ops(self, graph: Graph, reached: Mapping[Slot, Incoming]) -> None:
+        """What is known to be wrong already would only show again."""
+        at_stake = reduce(or_, (self._feeds[slot] for slot in reached), 0)
+        spoiled = (y for y in self._taken.targets if np.isnan(y.array).any() and y in self._makers)
+        if (target := next(spoiled, None)) and all(np.isfinite(x.size) for x in reached.values()):
+            maker = self._makers[target]
+            self._note(incidents.not_finite_forward(self._spoiler(maker) or maker), *reached)
+        if self.unjudged or any(x.kind in _GRAVE for x in self.incidents[self._first :]):
+            return
+        seen = set()
+        for op in self._kinked:
+            span = graph.around(op)
+            if span and span.inputs[0] not in seen and not any(map(self.is_excused, span.body)):
+                seen.add(span.inputs[0])
+                with suppress(BudgetSpent):
+                    self._judge_kinks(span)
+        if self.budget.is_over:
+            self.unjudged |= at_stake
+        elif lost := lost_digits(graph, reached):
+            op, errors = lost
+            worst = max(errors.values())
+            grave = (slot for slot, error in errors.items() if (error > RUINED) == (worst > RUINED))
+            self._note(incidents.cancels(op, worst), *grave)
+
+    def _judge_kinks(self, span: Composite) -> None:
+        (start,), (end,) = span.inputs, span.outputs
+        if start not in self._feeds or self.budget.is_over:
+            return
+        cotangents: Results = [np.asarray(self._directions.like(end.array), end.dtype)]
+        site = OpSite(span, cotangents, self.budget)
+        site.is_lenient = True
+        gradient = span.pull(cotangents, [start]).get(start)
+        ruling = site.ruling(start, gradient, self._directions)
+        if isinstance(ruling, Gap) and ruling.miss > 4 * coarsest(site.eps) * abs(
+            ruling.true.value
+        ):
+            fault = self._note(incidents.kinks_cancel(span, ruling), start)
+            fault.script = self._script(span, start, ruling)
 
     def _add(self, slot: Slot, new: Incoming) -> None:
-        old = self._pending.setdefault(slot, new)
-        if old is new:
-            return
-        causes = [incoming.cause for incoming in (old, new) if incoming.cause]
-        if old.gradient is not None and new.gradient is not None:
-            total = Incoming.of(np.asarray(old.gradient + new.gradient))
-        else:
-            total = old if new.gradient is None else new
-        cause = min(causes, key=lambda cause: cause.precedence, default=None)
-        self._pending[slot] = replace(total, terms=old.terms + new.terms, cause=cause)
+        self._pending[slot] = self._pending[slot] + new if slot in self._pending else new
 
     def _settled(self, slot: Slot, origin: Origin, name: str) -> Incoming | None:
         """What came back to a value in all. Where the framework's own sum is known, that one."""
         ours = self._pending.pop(slot, None)
-        if slot not in self.step.observed or slot not in self._feeds:
+        if slot not in self._taken.observed or slot not in self._feeds:
             return ours
-        gradient = self.step.observed.pop(slot)()
+        gradient = self._taken.observed.pop(slot)()
+        if ours and ours.unseen:
+            return ours
         if gradient is None and (ours is None or ours.gradient is None):
             return ours
         ours, theirs = ours or Incoming(), Incoming.of(gradient)
         is_explained = any(
-            x.kind in ("wrong", "raises", "undecided") and not self._feeds[slot] & ~x.sources
-            for x in self.incidents
+            x.kind in _GRAVE and not self._feeds[slot] & ~x.sources for x in self.incidents
         )
         if not (is_same_sum(ours, theirs) or is_explained or self.unjudged):
             detail = (
                 "What the framework handed back to its result is not the sum that its users gave."
             )
             doubt = Incident(kind="undecided", op=name, origin=origin, detail=detail)
+            if gradient is None and slot in self._taken.sources and self._taken.origin.file:
+                doubt.kind, doubt.detail = "none", "The step's own tape gives it None."
+                doubt.fix = "Watch it before its first use."
             self._note(doubt, slot)
         return replace(theirs, terms=max(ours.terms, theirs.terms), cause=ours.cause)
 
@@ -138,7 +185,14 @@ class Sweep:
         else:
             wanted = [slot for slot in inputs if slot in self._feeds and slot.dtype is not None]
             results = {slot: Incoming(cause=inherited) for slot in inputs}
-            results |= self._pulled(op, received, wanted, inherited) if wanted else {}
+            try:
+                results |= self._pulled(op, received, wanted, inherited) if wanted else {}
+            except BudgetSpent:
+                self.unjudged |= reduce(or_, (self._feeds[slot] for slot in wanted))
+            unseen = next((x.unseen for x in received if x.unseen), None)
+            unseen = incidents.unseen(op) if op in self._taken.unseen else unseen
+            for slot in (slot for slot in wanted if results[slot].size):
+                results[slot].unseen = unseen
         for slot, incoming in results.items():
             self._add(slot, incoming)
 
@@ -149,10 +203,7 @@ class Sweep:
         wanted: Sequence[Slot],
         inherited: Incident | None,
     ) -> dict[Slot, Incoming]:
-        if self.budget.is_over:
-            for slot in wanted:
-                self.unjudged |= self._feeds[slot]
-            return {}
+        self.budget.require()
         cotangents = [incoming.gradient for incoming in received]
         first = len(self.incidents)
         try:
@@ -175,7 +226,9 @@ class Sweep:
         for slot in sound:
             result = results[slot]
             result.terms = max(result.size, rulings[slot].terms if slot in rulings else 0.0)
-            if len(wanted) == 1:  # As through a reshape, the noise of what arrived is passed on.
+            if (
+                len(wanted) == 1 or op.role == "wire"
+            ):  # As through a reshape, the noise of what arrived is passed on.
                 result.terms = max(result.terms, *(result.size * a.dilution for a in received))
             if not result.is_healthy:
                 faults = (x for x in self.incidents[first:] if x.kind == "wrong")
@@ -183,11 +236,12 @@ class Sweep:
                 result.cause = self._cause(op, slot, result, received, inherited, born)
         new = [r.cause for r in results.values() if r.cause and r.cause is not inherited]
         size = max((result.size for result in results.values()), default=0.0)
-        self._note_op(op, wanted, size, list(rulings.values()), first, new)
+        if op.role != "wire":
+            self._note_op(op, wanted, size, list(rulings.values()), first, new)
         return results
 
     def _failure(self, op: Operation, error: Exception) -> Incident:
-        if self.step.failure is not None and type(error) is type(self.step.failure):
+        if self._taken.failure is not None and type(error) is type(self._taken.failure):
             return incidents.at(op, "raises", f"Its backward pass raises {quoted(error)}")
         why = "" if isinstance(error, _Opaque) else f": {quoted(error)}"
         return incidents.at(op, "undecided", f"It cannot be run again by itself{why}.")
@@ -200,9 +254,14 @@ class Sweep:
         gradients: Mapping[Slot, Array],
     ) -> tuple[dict[Slot, Pass], dict[Slot, Incident]]:
         """The inputs whose gradient is sound, and those whose gradient underflows."""
+        if op.role == "wire":
+            return {}, {}
         if op.role == "estimator" or self.is_excused(op):
             detail = "Its gradient is not meant to be its derivative, and was not judged."
             self._note(incidents.at(op, "deliberate", detail), *wanted)
+            return {}, {}
+        if fault := self._fault_inside(op):
+            self._note(fault, *wanted)
             return {}, {}
         cotangents, scale = self._telling(op, received)
         real, lost = gradients, {}
@@ -212,7 +271,7 @@ class Sweep:
             except Exception as error:
                 self._note(self._failure(op, error), *wanted)
                 return {}, {}
-        site, sound = OpSite(op, cotangents), {}
+        site, sound = OpSite(op, cotangents, self.budget), {}
         for slot in (slot for slot in wanted if slot.array.size):
             if scale and scale != 1 and slot in real:
                 share = _share_lost(widen(real[slot]) * scale, widen(gradients[slot]))
@@ -221,6 +280,7 @@ class Sweep:
             match ruling := site.ruling(slot, gradients.get(slot), self._directions):
                 case Pass():
                     sound[slot] = replace(ruling, terms=ruling.terms / scale if scale else 0.0)
+                    self._kinked += [op] * (ruling.at_kink and scale > 0)
                     if ruling.error > coarsest(site.eps):
                         detail = f"Rounding costs its gradient {ruling.error:.0%} at these values."
                         fix = "Compute this op in a wider dtype."
@@ -228,6 +288,9 @@ class Sweep:
                 case Gap():
                     fault = self._note(incidents.wrong(op, slot, ruling), slot)
                     fault.script = self._script(op, slot, ruling)
+                    if site.is_costly:  # It is not searched for further faults.
+                        fault.sources |= reduce(or_, (self._feeds[x] for x in wanted))
+                        break
                 case Doubt(reason):
                     detail = f"{reason[0].upper()}{reason[1:]}."
                     self._note(incidents.at(op, "undecided", detail), slot)
@@ -235,6 +298,29 @@ class Sweep:
                 along = Along.of(site, slot, gradients.get(slot))
                 self._trials += trial_of(self.live, site, along, ruling)
         return sound, lost
+
+    def _fault_inside(self, op: Operation) -> Incident | None:
+        """A library's solver or checkpoint goes back through the user's own rules."""
+        if not (isinstance(op, Composite) and (op.origin.caller or op.honours_stops)):
+            return None
+        moving = downstream(op.body, (slot for slot in op.inputs if slot in self._feeds))
+        rules = (
+            x for x in op.body if isinstance(x, Composite) and x.is_users and not x.origin.caller
+        )
+        for rule in {x.origin: x for x in rules if not moving.isdisjoint(x.inputs)}.values():
+            cotangents = [
+                None if y.dtype is None else self._directions.like(y.array).astype(y.dtype)
+                for y in rule.outputs
+            ]
+            with suppress(Exception):
+                wanted = [] if self.is_excused(rule) else [x for x in rule.inputs if x in moving]
+                for slot, gradient in rule.pull(cotangents, wanted).items():
+                    site = OpSite(rule, cotangents, self.budget)
+                    if isinstance(gap := site.ruling(slot, gradient, self._directions), Gap):
+                        return replace(
+                            incidents.wrong(rule, slot, gap), script=self._script(rule, slot, gap)
+                        )
+        return None
 
     def _telling(self, op: Operation, received: Sequence[Incoming]) -> tuple[Results, float]:
         """Cotangents under which a fault would show, and their ratio to the real ones, or 0."""
@@ -289,10 +375,13 @@ class Sweep:
         """The op at which a value that is not finite was born, if one enters this op."""
 
         def spoiled(op: Operation) -> Operation | None:
-            floats = (x for x in op.inputs if x.dtype is not None and x in self._makers)
-            return next((self._makers[x] for x in floats if not np.isfinite(x.array).all()), None)
+            floats = [x for x in op.inputs if x.dtype is not None]
+            # A mask of infinities is often meant. NaN never is.
+            bad = [x for x in floats if np.isnan(x.array).any()]
+            bad = bad or [x for x in floats if x in self._makers and np.isinf(x.array).any()]
+            return self._makers.get(bad[0], None if op is found else op) if bad else None
 
-        found = None
+        found: Operation | None = None
         while maker := spoiled(found or op):
             found = maker
         return found
@@ -340,6 +429,7 @@ class Sweep:
         seen = [*self.incidents[first:], *causes]
         judged = JudgedOp(
             op=op.name,
+            parts=[part.name for part in op.parts],
             origin=op.origin,
             dtypes=frozenset(str(slot.dtype) for slot in wanted),
             positions=[] if isinstance(op, Composite) else [*map(op.inputs.index, wanted)],

@@ -13,19 +13,22 @@ from tapecheck.live.seam import Function, Live, Refusal, could_be_input
 from tapecheck.subject.framework import LiveCode
 
 
-def function_of(guard: Guard, *, at: int = 0, count: int = 1) -> Function:
-    """The guard's subjects are `count` functions and then their arguments.
+def function_of(
+    guard: Guard, *, at: int = 0, ports: int = 0, is_compared: bool = False
+) -> Function:
+    """The guard's subjects are that function `at` an index, its `ports`, and their arguments.
 
     The arguments' types decide. NumPy's do not, so then each framework gets a try: first those
     ranked last, since TensorFlow would take anyone's arrays. Of two functions, it has the first.
     """
+    count = at + ports + 1
     leaves = [leaf for _, leaf in named_leaves(guard.subjects[count:])]
-    foreign = [x for x in leaves if not isinstance(x, np.ndarray | np.generic)] * (count == 1)
+    foreign = [x for x in leaves if not (is_compared or isinstance(x, np.ndarray | np.generic))]
     candidates = [live for live in lives() if any(map(live.owns, foreign))] or lives()
     if not candidates:
         titles = [x.profile.title for x in frameworks().values() if x.part(LiveCode)]
         raise UsageError(f"The function must use {' or '.join(titles)}, and none is imported.")
-    if at == count - 1 and any(map(could_be_input, leaves)):
+    if not ports and any(map(could_be_input, leaves)):
         candidates.reverse()
     candidates.sort(key=lambda live: not live.is_a_front)
     mute, refusals = None, {}
@@ -39,9 +42,10 @@ def function_of(guard: Guard, *, at: int = 0, count: int = 1) -> Function:
         except Refusal as refusal:
             refusals[live.name] = refusal
         else:
-            if function.forms and any(x.ops_run(guard) > n for x, n in others.items()):
+            is_heard = function.forms or function.takes_gradients
+            if is_heard and any(x.ops_run(guard) > n for x, n in others.items()):
                 candidates.append(live)  # It is another's, unless that one cannot run it.
-            elif function.forms:
+            elif is_heard:
                 guard.keep_what_was_built()
                 return function
             elif not (mute and len(mute.leaves) > len(function.leaves)):

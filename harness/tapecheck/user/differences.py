@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from tapecheck.core.display import Displayed, Section, listed
+from tapecheck.user.parting import Parting
 
 Agreement = Literal["same", "rounding", "convention", "different"]
 ORDINALS = ("first", "second")
@@ -45,6 +46,8 @@ class Comparison(Displayed):
         default_factory=lambda: dict(zip(ORDINALS, ORDINALS, strict=True))
     )
     """The title of each, by its name."""
+    parting: Parting | None = None
+    """If they are different: the first layer at which they part, where that could be found."""
 
     @property
     def kind(self) -> Agreement:
@@ -71,6 +74,10 @@ class Comparison(Displayed):
 
     def _sections(self) -> Sequence[Section]:
         sections = [Section("values: different", [("why", self.values)])] if self.values else []
+        if self.parting:
+            what = "values" if self.parting.is_forward else "gradients, from the result back,"
+            places = list(zip(self.sides.values(), self.parting.places, strict=True))
+            sections.append(Section(f"the {what} first part in {self.parting.layer}", places))
         right = {**self.sides, "both": "each, for its own function", "": "cannot be decided"}
         for d in self:
             details = [

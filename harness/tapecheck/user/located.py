@@ -26,8 +26,8 @@ def by_ops(
     title: str, function: Function, chosen: Sequence[int], budget: TimeBudget, seed: int
 ) -> dict[int, Check] | Mismatch:
     """A pass for each leaf whose every op is sound. A cut, even a meant one, is no pass here."""
-    inspection = Inspection(function, chosen, budget, seed=seed)
-    inspection.judge_each_op()
+    inspection = Inspection(function, budget, seed=seed)
+    inspection.judge_each_op(chosen)
     leaves, incidents = function.leaves, inspection.incidents
     for fault in (x for x in incidents if x.kind in _FAULTS and fails(x) and x.sources):
         name = leaves[next(i for i in chosen if fault.sources >> i & 1)].name
@@ -51,7 +51,7 @@ def by_ops(
         unsettled |= incident.sources if incident.kind in _CUTS or fails(incident) else 0
     checks = {}
     for i, weight in zip(
-        chosen, weights_of(inspection.swept, leaves, chosen, incidents), strict=True
+        chosen, weights_of(inspection.swept, inspection.names, chosen, incidents), strict=True
     ):
         if weight.status in ("right", "zero") and not unsettled >> i & 1:
             verdict = Verdict(status="pass", dtype=leaves[i].value.dtype.name, order=1)
@@ -66,10 +66,8 @@ def located(mismatch: Mismatch, function: Function, budget: TimeBudget) -> Misma
     leaf = [leaf.name for leaf in function.leaves].index(mismatch.name)
     values = list(mismatch.inputs.values())
     try:
-        inspection = Inspection(
-            function, [leaf], budget, values=values, cotangents=mismatch.cotangents[0]
-        )
-        inspection.judge_each_op()
+        inspection = Inspection(function, budget, values=values, cotangents=mismatch.cotangents[0])
+        inspection.judge_each_op([leaf])
     except Exception:
         return mismatch  # It is wrong all the same.
     found = (x for kind in (*_FAULTS, *_CUTS) for x in inspection.incidents if x.kind == kind)
@@ -85,8 +83,8 @@ def _placed(mismatch: Mismatch, culprit: Incident) -> Mismatch:
         mismatch,
         op=culprit.op,
         layer=origin.layer,
-        file=origin.file,
-        line=origin.line,
+        file=origin.own[0],
+        line=origin.own[1],
         why=why + _MEANT * (culprit.kind == "deliberate"),
         hint=mismatch.hint if keeps_hint else why,
         script=culprit.script.text() if culprit.script else None,

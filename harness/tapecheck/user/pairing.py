@@ -22,6 +22,8 @@ def port_with_weights(mine: Function, plain: Function) -> tuple[Function, dict[i
     A weight and an array pair if their values are equal, perhaps transposed, or else their names.
     """
     weights = {i: leaf for i, leaf in enumerate(mine.leaves) if leaf.position is None}
+    if own := {j: leaf for j, leaf in enumerate(plain.leaves) if leaf.position is None}:
+        return plain, _by_values(weights, own)
     given = {id(leaf) for _, leaf in named_leaves(plain.args)}
     found = within_reach(plain.fn, lambda x: isinstance(x, np.ndarray) or plain.live.owns(x))
     arrays = {name: x for name, x in found if id(x) not in given and _holds_floats(x)}
@@ -41,6 +43,17 @@ def port_with_weights(mine: Function, plain: Function) -> tuple[Function, dict[i
         return plain, {}  # It hands them to NumPy, say. They are then listed as not compared.
     first = sum(leaf.position is not None for leaf in plain.leaves)
     return port, {i: first + k for k, i in enumerate(pairs)}
+
+
+def _by_values(weights: Mapping[int, Parameter], own: dict[int, Parameter]) -> dict[int, int]:
+    """Both have variables. Among equal ones, such as fresh biases, the order decides."""
+    pairs = {}
+    for i, leaf in weights.items():
+        fits = (j for j, other in own.items() if False in _fits(leaf, other.name, other.value))
+        if (j := next(fits, None)) is not None:
+            pairs[i] = j
+            del own[j]
+    return pairs
 
 
 def _opened(port: Function, originals: Sequence[Any], turns: Sequence[bool]) -> Function:

@@ -39,6 +39,7 @@ from tapecheck.user.differences import ORDINALS, Comparison, Difference
 from tapecheck.user.examiner import at_entry, describe_change
 from tapecheck.user.findings import Undecided
 from tapecheck.user.pairing import port_with_weights
+from tapecheck.user.parting import parting_of
 
 _ENTRIES_EXAMINED = 6
 
@@ -57,11 +58,11 @@ def compare(tf_fn: Callable[..., Any], jax_fn: Callable[..., Any], *args: Any) -
     """Differentiate both functions at `args`, under one random cotangent, and explain each gap.
 
     Each argument is `same`, `rounding`, `convention` with its rule, or `different` with the side
-    that is right. The arguments may be of either framework or of NumPy, in nests. A weight that
-    `tf_fn` captures is compared with the array that `jax_fn` closes over in its place.
+    that is right. Either function may be of either framework, and so may the arguments. A weight
+    that the first captures is compared with the one that the second has in its place.
     """
     if not (callable(tf_fn) and callable(jax_fn)):
-        raise UsageError("compare takes a TensorFlow function, a JAX function, then arguments.")
+        raise UsageError("compare takes two functions, and then their arguments.")
     return guarded(lives(), [tf_fn, jax_fn, *args], _compare)
 
 
@@ -71,7 +72,7 @@ def _compare(guard: Guard) -> Comparison:
         if any(re.search("float64|complex128", str(getattr(x, "dtype", ""))) for _, x in named):
             for live in lives():
                 widened.enter_context(live.wide())
-        mine, plain = (function_of(guard, at=k, count=2) for k in (0, 1))
+        mine, plain = (function_of(guard, at=k, ports=1 - k, is_compared=True) for k in (0, 1))
         theirs, weights = port_with_weights(mine, plain)
         places = {leaf.position: j for j, leaf in enumerate(theirs.leaves)}
         arguments = {
@@ -85,6 +86,8 @@ def _compare(guard: Guard) -> Comparison:
             replace(port.difference((i, j)), name=mine.leaves[i].name)
             for i, j in sorted(weights.items())
         ]
+        is_apart = port.values or any(x.kind == "different" for x in (*found.values(), *captured))
+        parting = parting_of([mine, theirs], port.seeds, port.eps) if is_apart else None
     for position, (_, leaf) in enumerate(named):
         if mine.live is not theirs.live and _holds_integers(leaf):
             why = "Integers have no gradient: TensorFlow gives None, and JAX refuses them."
@@ -94,7 +97,7 @@ def _compare(guard: Guard) -> Comparison:
     left_out += [
         x.name for i, x in enumerate(mine.leaves) if x.position is None and i not in weights
     ]
-    return Comparison(differences, port.values, left_out, port.sides)
+    return Comparison(differences, port.values, left_out, port.sides, parting)
 
 
 def _holds_integers(leaf: Any) -> bool:
@@ -121,8 +124,8 @@ class _Port:
                 raise UsageError(f"On the side of {name}, no real or complex array is returned.")
             if not is_repeatable(f, x, times=2):
                 raise Undecided(f"Cannot compare: on the side of {name}, {RANDOM.reason}.")
-        self._eps = max(f.eps for f in functions)
-        self._seeds = [draw_like(y, self._rng) for y in outputs[0]]
+        self.eps = max(f.eps for f in functions)
+        self.seeds = [draw_like(y, self._rng) for y in outputs[0]]
         self._oracles = [ValueOracle.of(f, []) for f in functions]
         self._points: Sequence[Point] = ()
         forms = [[(y.shape, y.dtype.kind == "c") for y in side] for side in outputs]
@@ -133,7 +136,7 @@ class _Port:
         self._points = self._at(given)
         eps = max(oracle.eps for oracle in self._oracles)
         same = agree(self._points[0].results, self._points[1].results, band(eps))
-        self.values = "" if same or agree(outputs[0], outputs[1], SUM * self._eps) else shown
+        self.values = "" if same or agree(outputs[0], outputs[1], SUM * self.eps) else shown
 
     def difference(self, leaves: Sequence[int]) -> Difference:
         if not self._points:
@@ -162,16 +165,16 @@ class _Port:
         points = []
         for function, oracle, x in zip(self._functions, self._oracles, values, strict=True):
             outputs = oracle(x, [])
-            if outputs is None or [y.shape for y in outputs] != [c.shape for c in self._seeds]:
+            if outputs is None or [y.shape for y in outputs] != [c.shape for c in self.seeds]:
                 return []
-            points.append(Point(function, oracle, x, [self._seeds], outputs))
+            points.append(Point(function, oracle, x, [self.seeds], outputs))
         return points
 
     def _nearby(self) -> list[Point]:
         values = [list(point.arrays) for point in self._points]
         for i, j in self._pairs:
             x = values[0][i]
-            shift = self._rng.uniform(0, 8 * np.sqrt(self._eps), x.shape) * sizes(x)
+            shift = self._rng.uniform(0, 8 * np.sqrt(self.eps), x.shape) * sizes(x)
             shift = symmetrised(shift) if self._points[0].along(i).is_symmetric else shift
             values[0][i] = values[1][j] = np.asarray(widen(x) + shift, x.dtype)
         points = self._at(values)
@@ -200,7 +203,7 @@ class _Port:
             why = "" if np.isfinite(a).all() else "Both gradients hold NaN or infinity."
             return Difference(kind="same", why=why)
         # Once the values are known to differ, a gap that rounding could explain need not be that.
-        suspects = np.flatnonzero(_apart(a, b, eps_of() if self.values else self._eps) & (a != b))
+        suspects = np.flatnonzero(_apart(a, b, eps_of() if self.values else self.eps) & (a != b))
         gaps = np.nan_to_num(np.abs(a - b), nan=np.inf).ravel()
         by_size = suspects[np.argsort(-gaps[suspects], kind="stable")]
         spread = np.linspace(0, len(by_size) - 1, min(len(by_size), _ENTRIES_EXAMINED)).astype(int)
@@ -257,7 +260,7 @@ class _Port:
         for point, side in zip(points, sides, strict=True):
             # The rule of an op that is on a kink here, and on fewer just beside.
             function, nudged = point.function, list(point.arrays)
-            nudged[side.key] = widen(side.value) + change * 4 * half_the_digits(self._eps)
+            nudged[side.key] = widen(side.value) + change * 4 * half_the_digits(self.eps)
             here, beside = (
                 function.live.kinks(function, x) for x in (point.arrays, as_given(function, nudged))
             )

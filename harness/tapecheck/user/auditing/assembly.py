@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from tapecheck.live.seam import Parameter
 from tapecheck.steps.incidents import Incident, IncidentKind
 from tapecheck.steps.records import JudgedOp
 from tapecheck.steps.sweep import Sweep
@@ -31,7 +30,7 @@ def fails(incident: Incident) -> bool:
 
 
 def weights_of(
-    swept: Sweep, leaves: Sequence[Parameter], chosen: Sequence[int], incidents: Sequence[Incident]
+    swept: Sweep, names: Sequence[str], chosen: Sequence[int], incidents: Sequence[Incident]
 ) -> list[AuditedWeight]:
     touched = {
         kind: reduce(or_, (x.sources for x in incidents if x.kind == kind and fails(x)), 0)
@@ -52,7 +51,7 @@ def weights_of(
         resolution = max((x for sources, x in resolutions.items() if sources >> i & 1), default=0.0)
         weights.append(
             AuditedWeight(
-                name=leaves[i].name,
+                name=names[i],
                 status=status or "right",
                 size=size,
                 resolution=None if status else resolution,
@@ -62,7 +61,7 @@ def weights_of(
 
 
 def findings_of(
-    incidents: Sequence[Incident], leaves: Sequence[Parameter], defects: Mapping[Incident, str]
+    incidents: Sequence[Incident], names: Sequence[str], defects: Mapping[Incident, str]
 ) -> list[AuditFinding]:
     """One faulty op often stands in every block of a model: that is one finding."""
     groups: dict[object, list[Incident]] = {}
@@ -70,13 +69,13 @@ def findings_of(
         origin, why = incident.origin, "" if incident.op else incident.detail
         key = incident.kind, fails(incident), incident.op, origin.file, origin.line, why
         groups.setdefault(key, []).append(incident)
-    findings = [_finding(group, leaves, defects) for group in groups.values()]
+    findings = [_finding(group, names, defects) for group in groups.values()]
     order = list(_STATUSES)
     return sorted(findings, key=lambda x: order.index(x.kind) if x.fails else len(order))
 
 
 def _finding(
-    group: Sequence[Incident], leaves: Sequence[Parameter], defects: Mapping[Incident, str]
+    group: Sequence[Incident], names: Sequence[str], defects: Mapping[Incident, str]
 ) -> AuditFinding:
     first, sources = group[0], reduce(or_, (incident.sources for incident in group))
     return AuditFinding(
@@ -84,12 +83,13 @@ def _finding(
         fails=fails(first),
         op=first.op,
         layers=list(dict.fromkeys(x.origin.layer for x in group if x.origin.layer)),
-        file=first.origin.file,
-        line=first.origin.line,
+        file=first.origin.own[0],
+        line=first.origin.own[1],
+        inside=f"{first.origin.file}:{first.origin.line}" if first.origin.caller else "",
         code=first.origin.code,
         detail=first.detail,
         fix=first.fix,
-        weights=[leaf.name for i, leaf in enumerate(leaves) if sources >> i & 1],
+        weights=[name for i, name in enumerate(names) if sources >> i & 1],
         op_script=next((incident.script for incident in group if incident.script), None),
         defect=next((defects[incident] for incident in group if incident in defects), None),
     )

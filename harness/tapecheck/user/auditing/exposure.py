@@ -64,12 +64,22 @@ class TargetRelease:
 
 
 def exposures_here(
-    release: TargetRelease, judged_ops: Sequence[JudgedOp]
+    release: TargetRelease, judged_ops: Sequence[JudgedOp], incidents: Sequence[Incident]
 ) -> tuple[list[Exposure], Mapping[Incident, str]]:
     """Also the id of the defect behind each incident that has one."""
     found = release.contacts(judged_ops)
     ids = {incident: contact.cause.defect.id for contact in found for incident in contact.incidents}
-    return _exposures(release, [(contact, contact.fires) for contact in found]), ids
+    of_paths = [x for x in incidents if x.kind in ("disagrees", "raises") and not x.op]
+
+    def fires(contact: Contact) -> bool | None:
+        """One that only a compiler has shows as a gap between the compiled step and its ops."""
+        if contact.cause.is_live(release.number, {"eager"}):
+            return contact.fires
+        seen = [x for x in of_paths if x.sources & contact.judged.sources]
+        ids.update(dict.fromkeys(seen, contact.cause.defect.id))
+        return bool(seen)
+
+    return _exposures(release, [(contact, fires(contact)) for contact in found]), ids
 
 
 def exposures_there(
@@ -119,8 +129,8 @@ def _exposures(
                 mended_in=defect.mended_in(),
                 op=contact.judged.op,
                 layer=origin.layer,
-                file=origin.file,
-                line=origin.line,
+                file=origin.own[0],
+                line=origin.own[1],
             )
         )
     return exposures

@@ -1,6 +1,7 @@
 """Which catalogued defects touch a step: by its ops, their dtypes, its order and its modes."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -8,8 +9,12 @@ from packaging.version import Version
 
 from tapecheck.core.causes import Cause
 from tapecheck.core.defects import Defect, catalogue, checked_releases, measurements
+from tapecheck.frameworks.registry import frameworks
 from tapecheck.live.seam import Live
+from tapecheck.ops.arguments import ABSENT
 from tapecheck.ops.table import OPS
+from tapecheck.probes.printer import ProbePrinter, expression
+from tapecheck.probes.values import plain
 from tapecheck.steps.incidents import Incident
 from tapecheck.steps.records import JudgedOp
 
@@ -21,6 +26,8 @@ _ALIASES = {"divide": {"real_div", "div", "true_divide"}}
 
 # A row that is one function around another, and what makes the outer one fail.
 _NESTED = {"recompute_grad.dropout": ("recompute_grad", "random")}
+
+_ARITHMETIC = frozenset({"mul", "div", "realdiv", "sqrt", "rsqrt", "exp", "log", "pow", "square"})
 
 _TRAINING_WAYS = ("order1", "order2", "gradient", "second")
 
@@ -109,15 +116,48 @@ class Contact:
 
 def contacts(live: Live, judged_ops: Sequence[JudgedOp]) -> Iterator[Contact]:
     by_name: dict[str, list[JudgedOp]] = {}
+    calls: dict[object, set[str]] = {}
     for judged in judged_ops:
+        calls.setdefault((judged.origin.file, judged.origin.line), set()).update(judged.parts)
         for name in {judged.op, judged.origin.derives, *judged.origin.within}:
             by_name.setdefault(_plain(name), []).append(judged)
     for cause in _causes(live):
         for judged in dict.fromkeys(
             x for name in sorted(cause.names) for x in by_name.get(name, ())
         ):
-            if cause.applies_to(judged):
+            if cause.applies_to(judged) and (
+                judged.incidents or _can_meet(live, cause, judged, calls)
+            ):
                 yield Contact(cause, judged)
+
+
+def _can_meet(
+    live: Live, cause: KnownCause, judged: JudgedOp, calls: Mapping[object, set[str]]
+) -> bool:
+    """A defect that needs an option, such as `max_norm`, needs the arithmetic which that adds."""
+    if cause.is_bare(judged) and len(judged.parts) == 1:
+        return True
+    ran = calls[judged.origin.file, judged.origin.line]
+    needs = _arithmetic(live, cause.parts.op, cause.parts.source, cause.parts.needs_values)
+    return not needs or any(ops <= ran for ops in needs)
+
+
+@cache
+def _arithmetic(live: Live, op: str, source: str, needs_values: bool) -> list[set[str]]:
+    """For each call of the row that can show such a defect, the ops of it that compute."""
+    row, printer = OPS.get(op), frameworks()[live.name].part(ProbePrinter)
+    if not (row and printer):
+        return []
+    found = []
+    for call in row.calls:
+        if source and call.shapes[row.names.index(source)] == ABSENT:
+            continue
+        with suppress(Exception):  # This release may lack it.
+            operands = dict(zip(row.names, plain(row, call, "float32"), strict=True))
+            ops = live.ops_of(expression(printer, row, call) or "", operands)
+            found.append({name for name in ops if _plain(name) in _ARITHMETIC})
+    # No value can spoil a call that only moves entries about.
+    return [ops for ops in found if ops] if needs_values else found
 
 
 def causes_of(live: Live, op: str, within: Sequence[str]) -> list[KnownCause]:

@@ -35,15 +35,14 @@ def compare_path(inspection: Inspection, name: str) -> None:
     layers = [op.origin.layer for op in step.operations if op.origin.layer]
 
     def make() -> Callable[[Values], Results]:
-        function.guard.rewind()
         recasts = (x.recast(function, layers, name) for x in lives() if narrower and layers)
         has_layers = any([*map(stack.enter_context, recasts)])
         dtype = _PRECISIONS[name] if narrower and not has_layers else None
-        examples, device = _cast(inspection.values, dtype), _device(name, function)
-        run = function.live.fast_path(function, step, examples, name, device)
+        run = function.live.fast_path(function, step, name, _device(name, function))
         return lambda values: run(_cast(values, dtype))
 
     with ExitStack() as stack:
+        function.guard.rewind()
         inspection.compare(name, make, narrower=narrower)
 
 

@@ -64,6 +64,8 @@ class AuditFinding:
     weights: Sequence[str]
     """Those whose gradient it touches."""
     defect: str | None = None
+    inside: str = ""
+    """The file and line in the library that the user's line calls, if the op is there."""
     op_script: OpScript | None = field(default=None, repr=False)
 
     @property
@@ -96,6 +98,7 @@ class AuditFinding:
             ("layer", listed(self.layers, most)),
             ("where", self.file and f"{self.file}:{self.line}"),
             ("code", self.code),
+            ("inside", self.inside),
             ("why", self.detail),
             ("defect", self.defect),
             ("weights", listed(self.weights, most)),

@@ -23,6 +23,8 @@ scaled.defvjp(lambda x: (x, None), lambda _, g: (2 * g,))
 W = np.float32([1, 2])
 sound = functools.partial(lambda w: (w * w).sum(), W)
 faulty = functools.partial(lambda w: scaled(w * w).sum(), W)  # <script>alert(1)</script>
+step = functools.partial(jax.grad(lambda w: (w * w).sum()), W)
+def half(w): return (w * w).mean()
 def exits(): sys.exit(0)
 def complains(): sys.exit("why")
 def vanishes(): os._exit(0)
@@ -89,7 +91,7 @@ def test_a_hang(audit, tmp_path):
     assert (done.returncode, "hung for 2 s while importing stuck" in done.stderr) == (2, True)
     done = audit("steps:hangs", "--time", "1s", "--timeout", "9s")
     assert (done.returncode, "while running steps:hangs" in done.stderr) == (2, True)
-    assert done.stderr.endswith("steps.py:15\n")
+    assert done.stderr.endswith("steps.py:17\n")
 
 
 def test_a_step_is_named_as_module_and_function(audit):
@@ -158,3 +160,8 @@ def test_an_escape_in_a_name_does_not_reach_the_terminal():
     report = tapecheck.audit(lambda p: p["a"].sum(), {"a": SECRET, "\x1b[2J": SECRET})
     assert "[2J" in str(report)
     assert "\x1b" not in str(report)
+
+
+def test_a_step_against_another_loss(audit):
+    done = audit("steps:step", "--against", "steps:half")
+    assert (done.returncode, "2 times as large" in " ".join(done.stdout.split())) == (1, True), done

@@ -151,3 +151,34 @@ def test_tensor_float_32_is_off_during_the_call():
 
     assert tapecheck.compare(product, lambda x: x * w, X).kind == "same"
     assert is_on()
+
+
+def two_layers(middle):
+    keras = pytest.importorskip("keras")
+    keras.utils.set_random_seed(0)
+    layers = [keras.layers.Dense(3, "tanh", name=name) for name in ("first", "last")]
+    between = keras.layers.Lambda(lambda x: middle(x), output_shape=(3,), name="middle")
+    return keras.Sequential([keras.Input([3]), layers[0], between, layers[1]], name="net")
+
+
+@pytest.mark.parametrize(("middle", "is_forward"), [(tf.cos, True), (tf_sine(2), False)])
+def test_the_first_layer_at_which_two_models_part(middle, is_forward):
+    result = tapecheck.compare(two_layers(tf.sin), two_layers(middle), X[None])
+    assert (result.parting.layer, result.parting.is_forward) == ("net/middle", is_forward)
+    assert not result.left_out
+    assert "first part in net/middle" in str(result)
+
+
+@pytest.mark.parametrize("middle", [jnp.cos, jax_sine(2), jnp.sin])
+def test_the_line_of_a_port_at_which_it_parts(middle):
+    model = two_layers(tf.sin)
+    a, b, c, d = model.get_weights()
+
+    def port(x):
+        hidden = jnp.tanh(x @ a + b)
+        hidden = middle(hidden)
+        return jnp.tanh(hidden @ c + d)
+
+    parting = tapecheck.compare(model, port, X[None]).parting
+    found = parting and (parting.layer, parting.origins[1].code)
+    assert found == (None if middle is jnp.sin else ("net/middle", "hidden = middle(hidden)"))

@@ -1,20 +1,24 @@
 """The user's own JAX code."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jax._src.xla_bridge import backends_are_initialized
 
-from tapecheck.frameworks.jax.live.function import JaxFunction, pin, sixty_four_bits
+from tapecheck.core.arrays import Array
+from tapecheck.frameworks.jax.live.compiled import compiled, handed
+from tapecheck.frameworks.jax.live.equations import sixty_four_bits
+from tapecheck.frameworks.jax.live.function import JaxFunction
+from tapecheck.frameworks.jax.live.notes import equations
+from tapecheck.frameworks.jax.live.protection import protect
 from tapecheck.frameworks.jax.live.recording import record
 from tapecheck.live.guard import Guard
 from tapecheck.live.nests import Opened
-from tapecheck.live.seam import Function, Live
+from tapecheck.live.seam import Function, Live, RecordOrder
 from tapecheck.live.step import RecordedStep
 from tapecheck.numeric.floats import Results, Values
 from tapecheck.ops.table import OPS
@@ -63,14 +67,7 @@ class JaxLive(Live):
         return JaxFunction(self, guard, fn, args)
 
     def protect(self, guard: Guard) -> None:
-        # TensorFloat-32 keeps ten bits of each operand, which would pass for a fault in float32.
-        # The setting is also a key of every cache, so our traces never serve the user's calls.
-        precision = jax.default_matmul_precision("highest")
-        guard.undo(precision.__exit__, None, None, None)
-        precision.__enter__()
-        guard.undo(lambda: guard.kept.pop(pin, None))
-        if backends_are_initialized():  # Keras imports JAX, which must not then claim the GPU.
-            pin(guard, jax.live_arrays())
+        protect(guard)
 
     def array_of(self, value: Any) -> Any:
         return np.asarray(value) if isinstance(value.dtype, np.dtype) else value
@@ -89,16 +86,21 @@ class JaxLive(Live):
         context: AbstractContextManager[object] = jax.disable_jit()
         return context
 
-    def record(
-        self, function: Any, values: Values, cotangents: Values, wholes: Collection[str]
-    ) -> RecordedStep:
-        return record(function, values, cotangents)
+    def record(self, function: Any, order: RecordOrder) -> RecordedStep:
+        return record(function, order)
 
     def fast_path(
-        self, function: Any, step: RecordedStep, examples: Values, mode: str | None, device: Any
+        self, function: Any, step: RecordedStep, mode: str, device: Any
     ) -> Callable[[Values], Results]:
-        compiled = jax.jit(partial(function.derivative, [step.cotangents]))
-        return lambda values: list(jax.device_get(compiled(*jax.device_put(values, device))))
+        return compiled(function, step, mode, device)
+
+    def handed(self, function: Any, step: RecordedStep) -> tuple[list[Results], list[Array]]:
+        return handed(function, step)
+
+    def ops_of(self, spelled: str, operands: Mapping[str, Array]) -> set[str]:
+        names = {"jax": jax, "jnp": jnp, "np": np}
+        traced = jax.make_jaxpr(lambda values: eval(spelled, names | values))(dict(operands))
+        return {eqn.primitive.name for eqn in equations(traced.jaxpr)}
 
     def devices(self) -> Mapping[str, Any]:
         return {f"{x.platform}:{x.id}": x for x in (*jax.devices("cpu"), *jax.devices())}

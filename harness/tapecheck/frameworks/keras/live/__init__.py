@@ -3,10 +3,12 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import keras
 
+from tapecheck.frameworks.keras.live.fit import as_fit_has_it, is_on_jax, refuse, step_of_fit
 from tapecheck.live.guard import Guard
 from tapecheck.live.holders import walk
 from tapecheck.live.seam import Function, Live
@@ -20,10 +22,10 @@ class KerasLive(Live):
     model_classes = ("keras.",)
 
     def owns(self, value: Any) -> bool:
-        return _is_on_jax() and isinstance(value, sys.modules["jax"].Array)
+        return is_on_jax() and isinstance(value, sys.modules["jax"].Array)
 
     def function(self, guard: Guard, fn: Callable[..., Any], args: Sequence[Any]) -> Function:
-        if not _is_on_jax():
+        if not is_on_jax():
             raise NotImplementedError
         from tapecheck.frameworks.keras.live.on_jax import KerasOnJaxFunction
 
@@ -34,6 +36,15 @@ class KerasLive(Live):
         if state := sys.modules.get("keras.src.backend.common.global_state"):
             guard.roots.append(kept := vars(state.GLOBAL_STATE_TRACKER))
             guard.ignored.add(id(kept.get("object_name_uids")))
+
+    def step_of(self, guard: Guard) -> None:
+        against, model, *batch = guard.subjects
+        for name in ("fit", "train_on_batch"):
+            owner = next(cls for cls in keras.Model.__mro__ if name in vars(cls))
+            guard.patch(owner, name, partial(refuse, name))
+        if step := step_of_fit(model, batch, guard):
+            guard.subjects = [against, step, *as_fit_has_it(batch)]
+            guard.keep_what_was_built()
 
     @contextmanager
     def recast(self, function: Function, paths: Sequence[str], policy: str) -> Iterator[bool]:
@@ -51,10 +62,6 @@ class KerasLive(Live):
             yield bool(layers)
         finally:
             function.guard.rewind()
-
-
-def _is_on_jax() -> bool:
-    return bool(keras.backend.backend() == "jax")
 
 
 LIVE = KerasLive()

@@ -7,7 +7,8 @@ import keras
 import numpy as np
 
 from tapecheck.frameworks.jax.live import LIVE
-from tapecheck.frameworks.jax.live.function import JaxFunction, is_differentiable, pin
+from tapecheck.frameworks.jax.live.function import JaxFunction, is_differentiable
+from tapecheck.frameworks.keras.live.fit import is_a_models_step
 from tapecheck.live.guard import Guard
 from tapecheck.live.nests import told_apart
 from tapecheck.live.seam import Parameter
@@ -19,12 +20,12 @@ class KerasOnJaxFunction(JaxFunction):
     def __init__(self, guard: Guard, fn: Callable[..., Any], args: Sequence[Any]) -> None:
         self._read: dict[int, Any] = {}
         self._written: set[int] = set()
+        self.is_pure = is_a_models_step(fn)  # Any other may yet have to build its layers.
         super().__init__(LIVE, guard, fn, args)
 
     def first_run(self) -> list[Any]:
         outputs = super().first_run()
         weights = [w for w in self._read.values() if w.trainable and is_differentiable(w._value)]
-        pin(self.guard, (variable._value for variable in self._read.values()))
         self.variables = dict(enumerate(weights, len(self.leaves)))
         self.overwritten = [i for i, w in self.variables.items() if id(w) in self._written]
         names = told_apart([*(leaf.name for leaf in self.leaves), *(w.path for w in weights)])

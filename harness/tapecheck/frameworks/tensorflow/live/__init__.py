@@ -1,14 +1,16 @@
 """The user's own TensorFlow code."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
-from tapecheck.frameworks.tensorflow.live.compiled import CompiledStep
+from tapecheck.core.arrays import Array
+from tapecheck.frameworks.tensorflow.live.compiled import CompiledStep, handed
 from tapecheck.frameworks.tensorflow.live.function import TensorFlowFunction
 from tapecheck.frameworks.tensorflow.live.kinks import kinks_in
 from tapecheck.frameworks.tensorflow.live.log import Log
@@ -18,7 +20,7 @@ from tapecheck.frameworks.tensorflow.live.variables import array_of, unwrapped
 from tapecheck.frameworks.tensorflow.live.why.trial import explain_leaves
 from tapecheck.live.guard import Guard
 from tapecheck.live.nests import Opened
-from tapecheck.live.seam import Function, Live, Lost
+from tapecheck.live.seam import Function, Live, Lost, RecordOrder
 from tapecheck.live.step import RecordedStep
 from tapecheck.numeric.floats import Results, Values
 
@@ -79,19 +81,22 @@ class TensorFlowLive(Live):
             return [("", nest.values)], lambda parts: nest.with_values(*parts)
         return None
 
-    def record(
-        self, function: Any, values: Values, cotangents: Values, wholes: Collection[str]
-    ) -> RecordedStep:
-        return record(function, values, cotangents, wholes)
+    def record(self, function: Any, order: RecordOrder) -> RecordedStep:
+        return record(function, order)
 
     def fast_path(
-        self, function: Any, step: RecordedStep, examples: Values, mode: str | None, device: Any
+        self, function: Any, step: RecordedStep, mode: str, device: Any
     ) -> Callable[[Values], Results]:
-        if any(examples[i].dtype != function.values[i].dtype for i in function.variables):
-            raise NotImplementedError(
-                "only Keras's layers, and tensors given as arguments, can be recast"
-            )
-        return CompiledStep(function, examples, step, xla=mode == "xla", device=device)
+        return CompiledStep(function, step, mode, device)
+
+    def handed(self, function: Any, step: RecordedStep) -> tuple[list[Results], list[Array]]:
+        return handed(function)
+
+    def ops_of(self, spelled: str, operands: Mapping[str, Array]) -> set[str]:
+        tensors = {name: tf.constant(operand) for name, operand in operands.items()}
+        with (log := Log(places=False)).listening():
+            eval(spelled, {"tf": tf, "np": np, **tensors})
+        return {step.op for step in log.steps}
 
     def explain_none(self, function: Any, chosen: Sequence[int]) -> dict[int, Lost]:
         return explain_leaves(function, chosen)

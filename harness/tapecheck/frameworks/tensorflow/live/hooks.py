@@ -104,6 +104,7 @@ def missing(name: str) -> UsageError:
     )
 
 
+@cache
 def private(module: str, *names: str) -> Any:
     """By the first of these names that this release has."""
     path = f"tensorflow.python.{module}"

@@ -1,7 +1,7 @@
 """The ops that ran, as a graph over the serial numbers of tensors. It is our one record of them."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 from types import FrameType
@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from tapecheck.frameworks.tensorflow.live.hooks import ExecutedOp, listening, read_unheard
 from tapecheck.frameworks.tensorflow.live.places import CUSTOM_GRADIENT, Place, place_of, self_of
-from tapecheck.frameworks.tensorflow.live.variables import unwrapped
+from tapecheck.frameworks.tensorflow.live.variables import unwrapped, whole_variable
 from tapecheck.live.places import module_of, stack
 
 CUSTOM_CALL = "custom_gradient"
@@ -59,6 +59,9 @@ class LoggedOp:
     graph: Any = None
     """That of a traced function."""
     attrs: Mapping[str, Any] = field(default_factory=dict)
+    sight: Mapping[int, bool] = field(default_factory=dict)
+    rows: Any = None
+    """The indices, if it looks up rows."""
 
     @property
     def writes(self) -> bool:
@@ -95,6 +98,10 @@ class Log:
     """Otherwise only outside values get a place, which saves most of the time."""
     sought: Collection[str] = ()
     """As for `place_of`."""
+    sight: Callable[[], Mapping[int, bool]] = dict
+    """As `Tapes.sight`."""
+    tables: Collection[int] = ()
+    """The handles of variables that are too large to read whole."""
     steps: list[LoggedOp] = field(default_factory=list)
     watches: dict[int, LoggedWatch] = field(default_factory=dict)
     outside: dict[int, OutsideValue] = field(default_factory=dict)
@@ -107,11 +114,24 @@ class Log:
     marks: dict[int, int] = field(default_factory=dict)
     """The `mark_of` each tensor that an op made in such a block."""
     _made: set[int] = field(default_factory=set)
+    _is_muted: bool = False
 
     def listening(
         self, is_recording: Callable[[], bool] = lambda: True
     ) -> AbstractContextManager[None]:
-        return listening(lambda call: self._add(call, is_recording()) if call.eager else None)
+        def hear(call: ExecutedOp) -> None:
+            if call.eager and not self._is_muted:
+                self._add(call, is_recording())
+
+        return listening(hear)
+
+    @contextmanager
+    def muted(self, is_on: bool = True) -> Iterator[None]:
+        before, self._is_muted = self._is_muted, is_on or self._is_muted
+        try:
+            yield
+        finally:
+            self._is_muted = before
 
     def meet(self, tensor: Any, place: Place | FrameType) -> None:
         for node in nodes_of([tensor]):
@@ -143,26 +163,29 @@ class Log:
         """Odd for a tensor that was made inside the block."""
         return sum(serial < key for serial, _ in self.edges)
 
-    def ancestors(self, keys: Iterable[int]) -> set[int]:
+    def ancestors(self, keys: Iterable[int], *, by_writes: bool = True) -> set[int]:
         found = set(keys)
         for step in reversed(self.steps):
             results = step.inputs[:1] if step.writes else step.outputs
-            if any(node.key in found for node in results):
+            if any(node.key in found for node in results) and (by_writes or not step.writes):
                 found.update(node.key for node in step.inputs)
         return found
 
     def _add(self, call: ExecutedOp, recording: bool) -> None:
         place = place_of(call.frame, self.sought) if self.places else _UNPLACED
+        sight = self.sight()
 
         def nodes(tensors: Iterable[Any]) -> list[Node]:
             return [Node(x._id, x.dtype, x if self.keeps else None) for x in tensors]
 
         def append(op: str, inputs: Sequence[Node], outputs: Iterable[Any], **rest: Any) -> None:
-            self.steps.append(LoggedOp(op, inputs, nodes(outputs), place, recording, **rest))
+            self.steps.append(
+                LoggedOp(op, inputs, nodes(outputs), place, recording, sight=sight, **rest)
+            )
             self._made.update(node.key for node in self.steps[-1].outputs)
 
         for tensor, variable in _variables_read(call):
-            self.variables.setdefault(variable.handle._id, variable)
+            self.variables.setdefault(variable.handle._id, whole_variable(variable))
             if tensor is not None:
                 append("ReadVariableOp", nodes([variable.handle]), [tensor])
         for tensor in call.inputs:
@@ -172,10 +195,10 @@ class Log:
         if (arguments := _custom_gradient_arguments(call)) is not None:
             append(CUSTOM_CALL, nodes_of(arguments), call.outputs, body=inputs)
             return
-        if self.keeps and call.op in GATHERS:
+        if self.keeps and call.op in GATHERS and inputs[0].key not in self.tables:
             append("ReadVariableOp", inputs[:1], [read_unheard(call.inputs[0])])
         attrs = call.attrs if self.keeps else {}
-        append(call.op, inputs, call.outputs, graph=_graph_of(call), attrs=attrs)
+        append(call.op, inputs, call.outputs, graph=_graph_of(call), attrs=attrs, rows=_rows(call))
         if self.edges:
             self.marks.update((y._id, mark) for y in call.outputs if (mark := mark_of(y)))
 
@@ -202,6 +225,13 @@ def mark_of(tensor: Any) -> int | None:
     flat = np.asarray(tensor).ravel()
     sample = flat[:: flat.size // 251 + 1]
     return hash((tuple(tensor.shape), sample.tobytes())) if (sample != flat[:1]).any() else None
+
+
+def _rows(call: ExecutedOp) -> Any:
+    is_lookup = call.op == "ResourceGather" or (
+        call.op == "GatherV2" and not call.inputs[2].numpy()
+    )
+    return call.inputs[1] if is_lookup and not call.attrs.get("batch_dims") else None
 
 
 def _graph_of(call: ExecutedOp) -> Any:

@@ -7,7 +7,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from tapecheck.live.holders import is_model
-from tapecheck.live.places import Origin, is_library, module_of, stack
+from tapecheck.live.places import Origin, is_installed_file, is_library, module_of, stack
 
 CUSTOM_GRADIENT = "_eager_mode_decorator"
 """TensorFlow's function that calls one of the user's with a custom gradient."""
@@ -29,8 +29,7 @@ class Place:
     metric: str | None = None
     """The class of the Keras metric that was running."""
     in_predict: bool = False
-    in_function: bool = False
-    """Whether a `tf.function` was running, opened."""
+    caller: tuple[str, int] | None = None
     calls: tuple[FrameType, ...] = field(default=(), repr=False, compare=False)
     """Of the functions that were asked for, from the outermost."""
 
@@ -53,7 +52,7 @@ class Place:
         twins = {id(getattr(model, "_functional", None)) for model in self.models}
         names = (getattr(x, "name", type(x).__name__) for x in self.models if id(x) not in twins)
         layers = "/".join(map(str, names)) or None
-        return Origin(self.file, self.line, layers, self.within, self.derives)
+        return Origin(self.file, self.line, layers, self.within, self.derives, self.caller)
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}, in {self.code.co_name}"
@@ -61,16 +60,20 @@ class Place:
 
 def place_of(frame: FrameType, sought: Collection[str] = ()) -> Place:
     """`sought` names those of TensorFlow's functions whose frames are to be kept."""
-    user, models, within, calls = None, {}, [], []
-    derives, metric, in_predict, in_function, is_outside = "", None, False, False, False
+    user, own, models, within, calls = None, None, {}, [], []
+    derives, metric, in_predict, is_outside = "", None, False, False
     for caller in stack(frame):
         module, name = module_of(caller), caller.f_code.co_name
         is_users = not is_library(module)
         if is_users and user is None:
             user = caller
+        if is_users and own is None and not is_installed_file(caller.f_code.co_filename):
+            own = caller
         is_outside = is_outside or module == "tapecheck.live.guard"
-        if is_outside and user:
+        if is_outside and own:
             break
+        if is_outside:
+            continue
         if module.startswith("tensorflow.python.ops."):
             within += [name] * (user is None and name != "wrapper")
             calls += [caller] * (name in sought and (user is None or name == CUSTOM_GRADIENT))
@@ -82,12 +85,12 @@ def place_of(frame: FrameType, sought: Collection[str] = ()) -> Place:
             elif hasattr(type(owner), "update_state") and not is_users:
                 metric = type(owner).__name__
             in_predict |= name.startswith("predict") and not is_users
-            in_function |= ".eager." in module and hasattr(owner, "python_function")
     user = user or frame
+    line = (own.f_code.co_filename, own.f_lineno) if own and own is not user else None
     return Place(
         *(user.f_code.co_filename, user.f_lineno, user.f_code, self_of(user)),
         *((*reversed(models.values()),), (*within[::-1],), derives, metric),
-        *(in_predict, in_function, (*calls[::-1],)),
+        *(in_predict, line, (*calls[::-1],)),
     )
 
 

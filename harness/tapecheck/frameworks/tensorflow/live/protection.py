@@ -8,10 +8,9 @@ import random
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache, wraps
 from typing import Any
-from weakref import WeakSet
 
 import tensorflow as tf
 
@@ -22,6 +21,8 @@ from tapecheck.frameworks.tensorflow.live.hooks import (
     private,
     read_unheard,
 )
+from tapecheck.frameworks.tensorflow.live.raw_ops import is_draw
+from tapecheck.frameworks.tensorflow.live.tapes import Tapes
 from tapecheck.live.guard import Guard
 from tapecheck.live.places import stack
 from tapecheck.live.python_state import cannot_rewind
@@ -45,7 +46,9 @@ class Protection:
         """Handles and values. A value shares the variable's memory until that is written."""
         self._changed: set[int] = set()
         self._clones: dict[int, tuple[Any, Any]] = {}
-        self._tapes: WeakSet[Any] = WeakSet()
+        self._pin: Callable[[Any], Any] | None = None
+        self.modes: set[str] = set()
+        """In which the functions that were called would have been compiled."""
         self.ops_run = 0
         self.is_wary = True
         """Whether to search each traced function for what it would change for good."""
@@ -53,15 +56,24 @@ class Protection:
         guard.resets.append(self._reset)
         guard.undo(self._put_back)
         self._intercept()
+        self.tapes = Tapes(guard, self._is_ours)
+
+    def as_written(self) -> AbstractContextManager[None]:
+        """A compiled random op counts its draws, for good. So a step that draws stays opened."""
+        return opened(self._guard.has_drawn)
 
     @contextmanager
-    def as_written(self) -> Iterator[None]:
-        """A compiled random op counts its draws, for good. So a step that draws stays opened."""
-        tf.config.run_functions_eagerly(self._guard.has_drawn)
+    def traced_anew(
+        self, clones: dict[int, tuple[Any, Any]], pin: Callable[[Any], Any]
+    ) -> Iterator[None]:
+        """Every function is a clone from these, and `pin` replaces what an eager op draws."""
+        before = self._clones
         try:
-            yield
+            self._clones, self._pin = clones, pin
+            with opened(False):
+                yield
         finally:
-            tf.config.run_functions_eagerly(True)
+            self._clones, self._pin = before, None
 
     def _borrow_settings(self) -> None:
         guard, config = self._guard, tf.config.experimental
@@ -81,34 +93,30 @@ class Protection:
         runtime = private("eager.execute", "pywrap_tfe")
         fast, slow = runtime.TFE_Py_FastPathExecute, runtime.TFE_Py_Execute
         function = private("eager.def_function", "Function")
-        call, push = function.__call__, tf.GradientTape._push_tape
+        call = function.__call__
 
         def fast_path(context: Any, op: str, *rest: Any) -> Any:
             self.ops_run += 1
             if _has_effects(op):
                 self._before(op, rest)
-            return fast(context, op, *rest)
+            result = fast(context, op, *rest)
+            return self._pin(result) if self._pin and is_draw(op) and self._is_ours() else result
 
         def slow_path(context: Any, device: str, op: str | bytes, *rest: Any) -> Any:
             self.ops_run += 1
             if _has_effects(name := tf.compat.as_str(op)):
                 self._before(name, rest[0])
-            return slow(context, device, op, *rest)
+            results = slow(context, device, op, *rest)
+            is_pinned = self._pin and is_draw(name) and self._is_ours()
+            return list(map(self._pin, results)) if self._pin and is_pinned else results
 
         @wraps(call)
         def call_a_clone(original: Any, *args: Any, **kwargs: Any) -> Any:
             return call(self._to_call(original), *args, **kwargs)
 
-        @wraps(push)
-        def note_the_tape(tape: Any) -> None:
-            if threading.current_thread() is self._thread:
-                self._tapes.add(tape)
-            push(tape)
-
         self._guard.patch(runtime, "TFE_Py_FastPathExecute", fast_path)
         self._guard.patch(runtime, "TFE_Py_Execute", slow_path)
         self._guard.patch(function, "__call__", call_a_clone)
-        self._guard.patch(tf.GradientTape, "_push_tape", note_the_tape)
 
     def _is_ours(self) -> bool:
         """A strategy runs its replicas in threads of its own."""
@@ -117,8 +125,11 @@ class Protection:
 
     def _to_call(self, function: Any) -> Any:
         """A first trace would keep today's Python values, where the user's own may have others."""
-        is_traced_now = self._is_ours() and not tf.config.functions_run_eagerly()
-        if not is_traced_now or function.experimental_get_tracing_count():
+        if not self._is_ours():
+            return function
+        self.modes.add("xla" if function._jit_compile else "function")
+        is_kept = not self._pin and function.experimental_get_tracing_count()
+        if is_kept or tf.config.functions_run_eagerly():
             return function
         if id(function) not in self._clones:
             self._clones[id(function)] = function, function._clone(None)
@@ -163,12 +174,20 @@ class Protection:
             self._changed.discard(key)
 
     def _put_back(self) -> None:
-        for tape in self._tapes:
-            if tape._recording:
-                tape._pop_tape()
         with tf.init_scope():
             self._changed.update(self._saved)
             self._reset()
+
+
+@contextmanager
+def opened(is_on: bool = True) -> Iterator[None]:
+    """In which each `tf.function` runs op by op, or does not."""
+    before = tf.config.functions_run_eagerly()
+    try:
+        tf.config.run_functions_eagerly(is_on)
+        yield
+    finally:
+        tf.config.run_functions_eagerly(before)
 
 
 @cache

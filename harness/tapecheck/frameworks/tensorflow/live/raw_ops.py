@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -11,10 +11,12 @@ import numpy as np
 import tensorflow as tf
 
 from tapecheck.core.arrays import Array
-from tapecheck.frameworks.tensorflow.live.hooks import definition_of
+from tapecheck.frameworks.tensorflow.live.hooks import definition_of, private
 from tapecheck.frameworks.tensorflow.live.variables import array_of
-from tapecheck.live.step import Floats, Operation, Role, Slot
+from tapecheck.live.step import COMPILER, Floats, Operation, Role, Slot
 from tapecheck.numeric.floats import Results
+
+_SMALL = 2**12
 
 WIDER: dict[Floats, dict[Any, Any]] = {
     "float32": {tf.float16: tf.float32, tf.bfloat16: tf.float32},
@@ -26,7 +28,7 @@ WIDER: dict[Floats, dict[Any, Any]] = {
 
 _SETTING = re.compile("shape|size|axi|dim|perm|begin|end|stride|pad|multiples|reduction|crop|num_")
 
-_ESTIMATORS = ("FakeQuantWith", "QuantizeAndDequantize")
+_ESTIMATORS = re.compile("FakeQuantWith|QuantizeAndDequantize|RandomGamma(V.)?$|Parameterized")
 
 # Some of their inputs repeat the others, and the gradient counts each dependence only once.
 _REDUNDANT = ("FusedBatchNormGrad",)
@@ -46,6 +48,8 @@ class RawOp(Operation):
         moved: Mapping[Slot, Array] | None = None,
         floats: Floats | None = None,
     ) -> Mapping[Slot, Array]:
+        if not (moved or floats):
+            return self._as_recorded(cotangents, wanted)
         tensors = self._tensors(moved or {}, floats)
         sources = {x: t for x, t in zip(self.inputs, tensors, strict=True) if x in wanted}
         with tf.GradientTape(watch_accessed_variables=False) as tape:
@@ -77,6 +81,21 @@ class RawOp(Operation):
         named = self._by_name(self.inputs).items()
         found = (tf.nest.flatten(slots) for name, slots in named if _SETTING.search(name))
         return [slot for slots in found for slot in slots if slot.dtype is None]
+
+    def _as_recorded(self, cotangents: Results, wanted: Collection[Slot]) -> Mapping[Slot, Array]:
+        """As a tape does it, from the outputs that the op had: a sampler would draw others."""
+        inputs, outputs = ([slot.value for slot in x] for x in (self.inputs, self.outputs))
+        skipped = [k for k, slot in enumerate(self.inputs) if slot not in wanted]
+        attrs = tuple(x for pair in self.attrs.items() for x in pair)
+        rule, seeds = (
+            private("eager.backprop", "_gradient_function"),
+            seeds_for(self.outputs, cotangents),
+        )
+        gradients = as_asked(
+            lambda: rule(self.name, attrs, len(inputs), inputs, outputs, seeds, skipped, "")
+        )
+        gradients = gradients if isinstance(gradients, list | tuple) else [gradients]
+        return summed(zip(self.inputs, gradients, strict=False), wanted)
 
     def _tensors(self, moved: Mapping[Slot, Array], floats: Floats | None) -> list[Any]:
         wider = WIDER[floats] if floats else {}
@@ -138,7 +157,7 @@ class Reread(Operation):
 def role_of(op: str, inputs: Sequence[Slot], outputs: Sequence[Slot]) -> Role:
     if op == "StopGradient":
         return "stop"
-    if op.startswith(_ESTIMATORS):
+    if _ESTIMATORS.search(op):
         return "estimator"
     definition = definition_of(op)
     if definition is None or not hasattr(tf.raw_ops, op) or op.startswith(_REDUNDANT):
@@ -151,6 +170,7 @@ def role_of(op: str, inputs: Sequence[Slot], outputs: Sequence[Slot]) -> Role:
     )
 
 
+@cache
 def is_draw(op: str) -> bool:
     kinds = ("RandomUniform", "RandomNormal", "RandomStandardNormal", "TruncatedNormal")
     is_parameterised = "Parameterized" in op
@@ -165,8 +185,32 @@ def slot_of(tensor: Any) -> Slot:
 
 
 def tensor_of(value: Any, dtype: Any) -> Any:
+    if type(value) is np.ndarray and value.size > _SMALL:  # `constant` would copy it once more.
+        value = private("framework.ops", "EagerTensor")(value, "", None)
     tensor = value if isinstance(value, tf.Tensor) else tf.constant(value)
     return tensor if tensor.dtype == dtype else tf.cast(tensor, dtype)
+
+
+def as_asked(backward: Callable[[], Any]) -> Any:
+    if not (mode := COMPILER.get()):
+        return backward()
+    compiled = tf.function(backward, autograph=False, jit_compile=mode == "xla")
+    return compiled.get_concrete_function()()
+
+
+def seeds_for(outputs: Sequence[Slot], cotangents: Results) -> list[Any]:
+    pairs = zip(outputs, cotangents, strict=True)
+    return [tf.zeros_like(y.value) if g is None else tensor_of(g, y.value.dtype) for y, g in pairs]
+
+
+def summed(pairs: Iterable[tuple[Slot, Any]], wanted: Collection[Slot]) -> dict[Slot, Array]:
+    """An op may take one tensor twice."""
+    sums: dict[Slot, Array] = {}
+    for slot, gradient in pairs:
+        if slot in wanted and gradient is not None:
+            array = array_of(gradient)
+            sums[slot] = np.asarray(sums[slot] + array) if slot in sums else array
+    return sums
 
 
 def _spelled(value: Any) -> str:

@@ -20,6 +20,27 @@ def unwrapped(leaf: Any) -> Any:
     return leaf
 
 
+def whole_variable(variable: Any) -> Any:
+    """The mirrored variable, if this is one replica's copy."""
+    container = getattr(variable.handle, "_distributed_container", None)
+    return container() if container else variable
+
+
+def handles_of(variable: Any) -> list[Any]:
+    return [copy.handle for copy in getattr(variable, "_values", [variable])]
+
+
+def untracked_by(layer: Any) -> Iterator[Any]:
+    """Keras 3 takes no notice of a `tf.Variable` or a `tf.Module` that a layer holds."""
+    if hasattr(layer, "add_weight"):
+        tracked = {id(unwrapped(weight)) for weight in layer.weights}
+        held = tf.nest.flatten([x for name, x in vars(layer).items() if not name.startswith("_")])
+        modules = [x for x in held if isinstance(x, tf.Module) and not hasattr(x, "add_weight")]
+        for x in (*held, *(x for module in modules for x in module.trainable_variables)):
+            if isinstance(x, tf.Variable) and x.trainable and id(x) not in tracked:
+                yield x
+
+
 def is_differentiable(leaf: Any) -> bool:
     if not isinstance(leaf, tf.Tensor | tf.Variable):
         return False

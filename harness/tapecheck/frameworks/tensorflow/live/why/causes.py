@@ -7,6 +7,7 @@ from enum import Enum
 from tapecheck.core.display import Displayed, Section, listed
 from tapecheck.core.wording import counted
 from tapecheck.frameworks.tensorflow.live.places import Place
+from tapecheck.live.seam import UNTRACKED
 
 
 class Reason(Enum):
@@ -89,6 +90,17 @@ class Reason(Enum):
         "MODE-01",
         "Ask tapecheck.why_none(fn), which runs each tf.function op by op.",
     )
+    DATASET_LOOP = (
+        "inside a traced function",
+        "MODE-01",
+        "Loop over iter(dataset), or call the function once for each element.",
+    )
+    SIBLING = (
+        "inside a traced function",
+        "MODE-01",
+        "Make this source in one function and the target in another, or open the tape inside.",
+    )
+    UNTRACKED = "not tracked by its layer", None, UNTRACKED[1]
     UNUSED = "unused", "NONE-01", "Use it, leave it out, or pass unconnected_gradients='zero'."
     UNKNOWN = "unknown", None, "Ask about tensors between the source and the target."
 

@@ -146,6 +146,10 @@ class Diagnosis:
         if not self._targets:
             detail = "The target is no tensor: it has left TensorFlow."
             return Break(Reason.NUMPY, self._asked_at, detail)
+        for step in (step for step in log.steps if step.is_traced and source.node in step.outputs):
+            if any(y.key in self._behind for y in step.outputs):
+                detail = "A traced function returns it, and hides the path to its other results."
+                return Break(Reason.SIBLING, step.place, detail)
         if not isinstance(source.value, tf.Variable) and key > max(t.key for t in self._targets):
             detail = "This source was made after the target, as a slice or a copy would be."
             later = Break(Reason.LATER_SOURCE, self._asked_at, detail)

@@ -38,6 +38,8 @@ def _cut(op: Any, output: Any, call: Place) -> Break | None:
     dtype = output.dtype
     if op.type == "StopGradient":
         reason, what = Reason.STOPPED, "tf.stop_gradient"
+    elif op.type == "ReduceDataset":
+        reason, what = Reason.DATASET_LOOP, "a loop over a dataset, which loses the gradient"
     elif not (dtype.is_floating or dtype.is_complex or dtype in (tf.resource, tf.variant)):
         reason, what = Reason.INTEGER_DETOUR, f"{op.type}, whose result is {dtype.name}"
     elif op.type in FLAT_OPS or registered_gradient(op.type) == "none":

@@ -1,7 +1,7 @@
 """`why_none`: a function is run under the explaining tape, and again to test a suspicion."""
 
-import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -13,19 +13,24 @@ from tapecheck.core.errors import UsageError
 from tapecheck.frameworks.registry import lives
 from tapecheck.frameworks.tensorflow.live.log import nodes_of
 from tapecheck.frameworks.tensorflow.live.places import Place
+from tapecheck.frameworks.tensorflow.live.protection import Protection
+from tapecheck.frameworks.tensorflow.live.tapes import Enough, Request
 from tapecheck.frameworks.tensorflow.live.variables import (
     is_differentiable,
     name_of,
+    untracked_by,
     unwrapped,
     variables_within_reach,
 )
-from tapecheck.frameworks.tensorflow.live.why.causes import Explanation
+from tapecheck.frameworks.tensorflow.live.why.causes import Break, Explanation, NoneCause, Reason
 from tapecheck.frameworks.tensorflow.live.why.diagnosis import Source
 from tapecheck.frameworks.tensorflow.live.why.tape import GradientTape, here, keys_of, tensors_of
 from tapecheck.live.guard import Guard, guarded
 from tapecheck.live.nests import replace_leaves
-from tapecheck.live.places import Origin, is_library, module_of
-from tapecheck.live.seam import Function, Lost, flat_arguments
+from tapecheck.live.places import Origin, is_library, module_of, stack
+from tapecheck.live.seam import UNTRACKED, Function, Lost, flat_arguments
+
+_PLUMBING = ("tensorflow.", "tapecheck.frameworks.")
 
 
 def why_none(fn: Callable[..., Any], *args: Any) -> Explanation:
@@ -58,7 +63,7 @@ def _why_none(guard: Guard) -> Explanation:
         )
     if (tensors := tensors_of(target)) and sources:
         tape.ask(tensors, sources)
-    explanation = trial.explain(sources)
+    explanation = trial.with_more(trial.explain(sources), sources)
     guard.keep_what_was_built()
     if any(isinstance(source.value, tf.Tensor) for source in sources):
         note = "Arguments that are tensors were watched here. Your own tape must watch them too."
@@ -96,6 +101,25 @@ class _Trial:
     def explain(self, sources: Sequence[Source]) -> Explanation:
         tape, target = self.first
         return tape.explain(target, sources, self._place, self._changed_by)
+
+    def with_more(self, explanation: Explanation, sources: Sequence[Source]) -> Explanation:
+        """Some gradients are lost only in a trace, and some are never asked for."""
+        protection, more = self._guard.kept[Protection], list[NoneCause]()
+        connected = [source for source in sources if source.name in explanation.connected]
+        if protection.modes and connected:
+            with suppress(Exception), protection.traced_anew({}, lambda drawn: drawn):
+                tape, target = self._run(self.leaves)
+                if keys_of(target):  # A step's own target stays inside its trace.
+                    tape.ask(tensors_of(target), connected)
+                    more += tape.explain(target, connected, self._place, None)
+        places = {id(step.place.keras_layer): step.place for step in self.first[0].log.steps}
+        strays = {id(x): at for at in places.values() for x in untracked_by(at.keras_layer)}
+        for source in (x for x in connected if id(x.value) in strays):
+            found = Break(Reason.UNTRACKED, strays[id(source.value)], UNTRACKED[0])
+            more.append(NoneCause.of(source.name, found))
+        lost = {cause.source: cause for cause in more}
+        rest = [name for name in explanation.connected if name not in lost]
+        return replace(explanation, causes=[*explanation.causes, *lost.values()], connected=rest)
 
     def sources(self) -> list[Source]:
         arguments = list(zip(self._names, map(unwrapped, self.leaves), strict=True))
@@ -138,16 +162,14 @@ class _Trial:
         return {key for key in changed if log.edges_before(key) % 2}
 
     def _run(self, leaves: Sequence[Any]) -> tuple[GradientTape, Any]:
-        tape, gradient = GradientTape(), tf.GradientTape.gradient
-        self._guard.patch(tf.GradientTape, "gradient", _ending_at_the_update(gradient))
+        tape = GradientTape()
         try:
-            with tape:
+            with tape, self._guard.kept[Protection].tapes.listening(_end_at_the_update):
                 tape.watch([x for x in leaves if isinstance(x, tf.Tensor) and is_differentiable(x)])
                 target = self._fn(*replace_leaves(self._args, leaves))
-        except _Update as update:
+        except Enough as update:
             (target,) = update.args
         finally:
-            tf.GradientTape.gradient = gradient
             self._guard.reset()
         for tensor in tf.nest.flatten(target):
             tape.log.meet(tensor, _last_line(self._fn) or self._place)
@@ -170,22 +192,12 @@ class _Trial:
                     yield variable
 
 
-class _Update(BaseException):
-    """Carries the loss out of a training step. Keras would reword an `Exception`."""
-
-
-def _ending_at_the_update(gradient: Callable[..., Any]) -> Callable[..., Any]:
+def _end_at_the_update(request: Request) -> None:
     """A whole training step returns no tensor, or raises: its own tape knows the target."""
-
-    def intercepted(tape: Any, target: Any, sources: Any, *args: Any, **kwargs: Any) -> Any:
-        gradients = gradient(tape, target, sources, *args, **kwargs)
-        are_weights = all(isinstance(unwrapped(x), tf.Variable) for x in tf.nest.flatten(sources))
-        is_lost = any(g is None for g in tf.nest.flatten(gradients))
-        if are_weights and (is_lost or module_of(sys._getframe(1)).startswith("keras.")):
-            raise _Update(target)
-        return gradients
-
-    return intercepted
+    if all(isinstance(x, tf.Variable) for x in request.sources):
+        caller = next(x for x in stack(request.frame) if not module_of(x).startswith(_PLUMBING))
+        if any(g is None for g in request.answer()) or module_of(caller).startswith("keras."):
+            raise Enough(request.targets)
 
 
 def _last_line(fn: Callable[..., Any]) -> Place | None:
