@@ -101,6 +101,8 @@ def audit_faulty(name, seed, kind, factor):
 
 def can_hold(name, kind):
     """Float64 has no wider floats to be held to, and JAX lets no array out to NumPy."""
+    if kind == "compiled":
+        return name != "tf_accumulation"  # That step is never compiled.
     if kind == "wiring" and is_on_jax(name):
         return re.search("accumulation|remat|^jax_", name)
     return kind != "precision" or ZOO[name].precision != "float64"

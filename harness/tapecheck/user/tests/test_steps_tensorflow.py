@@ -121,6 +121,14 @@ def test_a_path_out_of_sight_that_has_no_slope():
     assert tapecheck.audit(adversarial, X, Y).ok
 
 
+def test_a_trip_through_numpy_behind_random_numbers():
+    def loss(w):
+        noisy = w * tf.random.normal(w.shape)
+        return tf.reduce_sum(noisy + noisy.numpy())
+
+    assert [finding.kind for finding in tapecheck.audit(loss, X).failures] == ["hidden"]
+
+
 def test_two_networks_that_take_turns():
     maker, critic = small(keras.layers.Dense(3)), small()
     steps = [

@@ -52,7 +52,8 @@ class CompiledStep:
             function.guard.rewind()
         inputs = function.prepare(values)
         with (
-            protection.traced_anew(self._clones, self._draws.next),
+            protection.traced_anew(self._clones),
+            protection.drawing(self._draws.next),
             protection.tapes.listening(self._add if self._is_whole else None),
             listening(self._pin),
             tf.device(self._device),

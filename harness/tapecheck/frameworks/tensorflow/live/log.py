@@ -113,7 +113,8 @@ class Log:
     """When and where the tape last forgot everything."""
     marks: dict[int, int] = field(default_factory=dict)
     """The `mark_of` each tensor that an op made in such a block."""
-    _made: set[int] = field(default_factory=set)
+    made: set[int] = field(default_factory=set)
+    """The tensors that are no outside values."""
     _is_muted: bool = False
 
     def listening(
@@ -135,7 +136,7 @@ class Log:
 
     def meet(self, tensor: Any, place: Place | FrameType) -> None:
         for node in nodes_of([tensor]):
-            if node.is_float and node.key not in self._made and node.key not in self.outside:
+            if node.is_float and node.key not in self.made and node.key not in self.outside:
                 place = place if isinstance(place, Place) else place_of(place)
                 self.outside[node.key] = OutsideValue(tensor, len(self.steps), place)
 
@@ -182,14 +183,14 @@ class Log:
             self.steps.append(
                 LoggedOp(op, inputs, nodes(outputs), place, recording, sight=sight, **rest)
             )
-            self._made.update(node.key for node in self.steps[-1].outputs)
+            self.made.update(node.key for node in self.steps[-1].outputs)
 
         for tensor, variable in _variables_read(call):
             self.variables.setdefault(variable.handle._id, whole_variable(variable))
             if tensor is not None:
                 append("ReadVariableOp", nodes([variable.handle]), [tensor])
         for tensor in call.inputs:
-            if tensor._id not in self._made:
+            if tensor._id not in self.made:
                 self.meet(tensor, place if self.places else call.frame)
         inputs = nodes(call.inputs)
         if (arguments := _custom_gradient_arguments(call)) is not None:

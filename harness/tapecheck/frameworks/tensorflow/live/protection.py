@@ -46,6 +46,7 @@ class Protection:
         """Handles and values. A value shares the variable's memory until that is written."""
         self._changed: set[int] = set()
         self._clones: dict[int, tuple[Any, Any]] = {}
+        self._clones_all = False
         self._pin: Callable[[Any], Any] | None = None
         self.modes: set[str] = set()
         """In which the functions that were called would have been compiled."""
@@ -63,17 +64,24 @@ class Protection:
         return opened(self._guard.has_drawn)
 
     @contextmanager
-    def traced_anew(
-        self, clones: dict[int, tuple[Any, Any]], pin: Callable[[Any], Any]
-    ) -> Iterator[None]:
-        """Every function is a clone from these, and `pin` replaces what an eager op draws."""
+    def traced_anew(self, clones: dict[int, tuple[Any, Any]]) -> Iterator[None]:
+        """In which every function that is called is a clone from these."""
         before = self._clones
         try:
-            self._clones, self._pin = clones, pin
+            self._clones, self._clones_all = clones, True
             with opened(False):
                 yield
         finally:
-            self._clones, self._pin = before, None
+            self._clones, self._clones_all = before, False
+
+    @contextmanager
+    def drawing(self, pin: Callable[[Any], Any]) -> Iterator[None]:
+        """In which `pin` replaces what an eager op draws."""
+        try:
+            self._pin = pin
+            yield
+        finally:
+            self._pin = None
 
     def _borrow_settings(self) -> None:
         guard, config = self._guard, tf.config.experimental
@@ -128,7 +136,7 @@ class Protection:
         if not self._is_ours():
             return function
         self.modes.add("xla" if function._jit_compile else "function")
-        is_kept = not self._pin and function.experimental_get_tracing_count()
+        is_kept = not self._clones_all and function.experimental_get_tracing_count()
         if is_kept or tf.config.functions_run_eagerly():
             return function
         if id(function) not in self._clones:

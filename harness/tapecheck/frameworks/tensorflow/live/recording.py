@@ -188,7 +188,9 @@ def _find_hidden_paths(
     outside = {key: slot for key, slot in outside.items() if slot not in sources}
 
     def changed(values: Values) -> set[Slot]:
-        keys = log.changed_in(function.logged(values, Log(places=False)))
+        draws, again = iter(step.draws), Log(places=False, made={x._id for x in step.draws})
+        with function.protection.drawing(lambda drawn: next(draws, drawn)):
+            keys = log.changed_in(function.logged(values, again))
         return {outside[key] for key in keys if key in outside}
 
     nudged = [_nudged(x) if y in reached else x for x, y in zip(values, sources, strict=True)]

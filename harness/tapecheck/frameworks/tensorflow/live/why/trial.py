@@ -107,7 +107,7 @@ class _Trial:
         protection, more = self._guard.kept[Protection], list[NoneCause]()
         connected = [source for source in sources if source.name in explanation.connected]
         if protection.modes and connected:
-            with suppress(Exception), protection.traced_anew({}, lambda drawn: drawn):
+            with suppress(Exception), protection.traced_anew({}):
                 tape, target = self._run(self.leaves)
                 if keys_of(target):  # A step's own target stays inside its trace.
                     tape.ask(tensors_of(target), connected)
