@@ -43,7 +43,7 @@ class AuditCallback(keras.callbacks.Callback):  # type: ignore[misc]
         self._batches: list[Any] = []
 
     def on_train_begin(self, logs: Any = None) -> None:
-        model = self._model
+        model = self.model
         if not hasattr(model, "metrics_variables") or model.steps_per_execution != 1:
             raise UsageError("AuditCallback needs Keras 3, and steps_per_execution=1.")
         # A hook on each batch would make `fit` wait for every result.
@@ -53,7 +53,7 @@ class AuditCallback(keras.callbacks.Callback):  # type: ignore[misc]
         self._steps, self._batches = 0, []
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        self._look_back(self._values(()), [logs or {}])
+        self._look_back(self._values(), logs or {})
 
     def on_train_end(self, logs: Any = None) -> None:
         self._model.train_function = self._train
@@ -63,26 +63,29 @@ class AuditCallback(keras.callbacks.Callback):  # type: ignore[misc]
         *state, iterator = args
         batch = next(iterator)
         if self.broken is None and not self._batches:
-            if self.first is None:
-                self.first = self._audit(self._values(state) if state else None, batch)
-            self._start = self._values(state)
-            size = sum(
-                getattr(x, "nbytes", 0) or np.asarray(x).nbytes
-                for x in keras.tree.flatten(self._gathered(batch))
-                if hasattr(x, "__array__")
-            )
-            self._window = min(_MOST_STEPS, _MOST_BYTES // (size + 1) + 1, self._steps + 1)
+            self._begin(state, batch)
         result = self._train(*state, iter([batch]))
         self._steps += 1
         if self.broken is None:
             self._batches.append(batch)
             if len(self._batches) >= self._window:
-                self._look_back(
-                    self._values(result[1:] if state else ()), result[:1] if state else [result]
-                )
+                self._look_back(*self._after(result))
         return result
 
-    def _look_back(self, values: Sequence[Any], logs: Sequence[Any]) -> None:
+    def _begin(self, state: Sequence[Any], batch: Any) -> None:
+        if self.first is None:
+            self.first = self._audit(self._values(*state) if state else None, batch)
+        self._start = self._values(*state)
+        arrays = (x for x in keras.tree.flatten(self._gathered(batch)) if hasattr(x, "__array__"))
+        size = sum(getattr(x, "nbytes", 0) or np.asarray(x).nbytes for x in arrays)
+        self._window = min(_MOST_STEPS, _MOST_BYTES // (size + 1) + 1, self._steps + 1)
+
+    def _after(self, result: Any) -> tuple[list[Array], Any]:
+        """The state and the logs that a step has left."""
+        logs, *state = result if is_on_jax() else [result]
+        return self._values(*state), logs
+
+    def _look_back(self, values: Sequence[Any], logs: Any) -> None:
         batches, self._batches = self._batches, []
         if not batches or self._are_sound(values, logs):
             return
@@ -92,9 +95,8 @@ class AuditCallback(keras.callbacks.Callback):  # type: ignore[misc]
             if before is None or done == len(batches) - 1:
                 break
             with self._holding(before) as state:
-                result = self._train(*state, iter([batch]))
-                after = self._values(result[1:] if state else ())
-            if not self._are_sound(after, result[:1] if state else [result]):
+                after, logs = self._after(self._train(*state, iter([batch])))
+            if not self._are_sound(after, logs):
                 break
             before = after
         print(f"The loss or a gradient stopped being finite at step {self.step}.", file=sys.stderr)
@@ -112,31 +114,27 @@ class AuditCallback(keras.callbacks.Callback):  # type: ignore[misc]
         print(report, file=sys.stderr)
         return report
 
-    def _are_sound(self, values: Sequence[Any], logs: Sequence[Any]) -> bool:
+    def _are_sound(self, values: Sequence[Any], logs: Any) -> bool:
         """A gradient that is not finite shows in the weights, unless a loss scale skips it."""
         weights = values[: len(self._model.trainable_variables)]
-        return all(np.isfinite(np.asarray(x)).all() for x in (*weights, logs[0].get("loss", 0.0)))
+        return all(np.isfinite(np.asarray(x)).all() for x in (*weights, logs.get("loss", 0.0)))
 
     def _gathered(self, batch: Any) -> Any:
-        strategy = getattr(self._model, "distribute_strategy", None)
-        return (
-            strategy.gather(batch, 0) if strategy and strategy.num_replicas_in_sync > 1 else batch
-        )
+        if is_on_jax() or self._model.distribute_strategy.num_replicas_in_sync == 1:
+            return batch
+        shares = self._model.distribute_strategy.experimental_local_results(batch)
+        return keras.tree.map_structure(lambda *xs: keras.ops.concatenate(xs), *shares)
 
-    def _values(self, state: Sequence[Any]) -> list[Array]:
+    def _values(self, state: Sequence[Any] = ()) -> list[Array]:
         """On JAX the state is an argument, and the variables are empty while `fit` runs."""
-        return [
-            np.asarray(x).copy()
-            for xs in (state[0] if state else state_of(self._model))
-            for x in xs
-        ]
+        return [np.asarray(x).copy() for xs in state or state_of(self._model) for x in xs]
 
     @contextmanager
     def _holding(self, values: Sequence[Array]) -> Iterator[Sequence[Any]]:
         """In which the variables have those values. It gives what a step takes before its batch."""
         kinds = state_of(self._model)
         variables = [x for xs in kinds for x in xs]
-        before = [x._value for x in variables] if is_on_jax() else self._values(())
+        before = [x._value for x in variables] if is_on_jax() else self._values()
 
         def put(variable: Any, value: Any) -> None:
             if is_on_jax():

@@ -8,8 +8,9 @@ import numpy as np
 from tapecheck.live.clock import TimeBudget
 from tapecheck.live.composite import Composite
 from tapecheck.live.step import Operation, RecordedStep, Slot, ancestry, compiling
-from tapecheck.numeric.floats import agree, draw_like
+from tapecheck.numeric.floats import agree
 from tapecheck.numeric.tolerances import FUSION, band, coarsest, is_half
+from tapecheck.steps.op_site import any_cotangents
 
 # Each is compiled, so the search ends after so many.
 _MOST_OPS = 150
@@ -30,10 +31,7 @@ def miscompiled(
 
     for op in sorted(suspects.values(), key=rank)[:_MOST_OPS]:
         wanted = [x for x in op.inputs if x in feeds and x.dtype is not None]
-        seeds = [
-            None if y.dtype is None else np.asarray(draw_like(y.array, rng), y.dtype)
-            for y in op.outputs
-        ]
+        seeds = any_cotangents(op, rng)
         if budget.is_over:
             return None
         with suppress(Exception):

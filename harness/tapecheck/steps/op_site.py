@@ -1,6 +1,7 @@
 """One op of a recorded step, put before the float judge."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeGuard
 
@@ -10,9 +11,9 @@ from tapecheck.core.arrays import Array
 from tapecheck.live.clock import TimeBudget
 from tapecheck.live.composite import Composite, require_same_values
 from tapecheck.live.seam import quoted
-from tapecheck.live.step import Floats, Operation, Slot, in_floats
+from tapecheck.live.step import Floats, Operation, Slot, downstream, in_floats
 from tapecheck.numeric.directions import Directions, rulings_on
-from tapecheck.numeric.floats import Results, eps_of, sizes
+from tapecheck.numeric.floats import Results, draw_like, eps_of, sizes
 from tapecheck.numeric.kinks import outside_the_sides
 from tapecheck.numeric.outcomes import AT_KINK, Doubt, Gap, Pass, Ruling
 from tapecheck.numeric.site import Along, Moves, Site
@@ -93,6 +94,35 @@ class OpSite(Site):
         is_blind = self.is_users and len(self.op.parts) > 1
         doubts = (ruling for ruling in rulings if is_blind or ruling != AT_KINK)
         return next(doubts, Pass(band(self.eps), at_kink=at_kink))
+
+
+def fault_inside(
+    op: Operation,
+    wanted: Collection[Slot],
+    is_excused: Callable[[Operation], bool],
+    directions: Directions,
+    budget: TimeBudget,
+) -> tuple[Operation, Slot, Gap] | None:
+    """A library's solver or checkpoint goes back through the user's own rules."""
+    if not (isinstance(op, Composite) and (op.origin.caller or op.honours_stops)):
+        return None
+    moving = downstream(op.body, wanted)
+    rules = (x for x in op.body if isinstance(x, Composite) and x.is_users and not is_excused(x))
+    own = {x.origin: x for x in rules if not (x.origin.caller or moving.isdisjoint(x.inputs))}
+    for rule in own.values():
+        site = OpSite(rule, any_cotangents(rule, directions.rng), budget)
+        with suppress(Exception):
+            for slot, gradient in rule.pull(site.cotangents, moving & {*rule.inputs}).items():
+                if isinstance(gap := site.ruling(slot, gradient, directions), Gap):
+                    return rule, slot, gap
+    return None
+
+
+def any_cotangents(op: Operation, rng: np.random.Generator) -> Results:
+    return [
+        None if y.dtype is None else np.asarray(draw_like(y.array, rng), y.dtype)
+        for y in op.outputs
+    ]
 
 
 def _hides_a_stop(op: Operation) -> TypeGuard[Composite]:

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import or_
 
-import ml_dtypes
 import numpy as np
 
 from tapecheck.core.arrays import Array
@@ -18,17 +17,17 @@ from tapecheck.live.clock import BudgetSpent, TimeBudget
 from tapecheck.live.composite import Composite
 from tapecheck.live.places import Origin
 from tapecheck.live.seam import Live, quoted
-from tapecheck.live.step import Operation, RecordedStep, Slot, Taken, ancestry, downstream
+from tapecheck.live.step import Operation, RecordedStep, Slot, Taken, ancestry
 from tapecheck.numeric.directions import Directions
-from tapecheck.numeric.fit import Slope
-from tapecheck.numeric.floats import Results, draw_like, length, widen
+from tapecheck.numeric.floats import Results, widen
 from tapecheck.numeric.outcomes import Doubt, Gap, Pass
 from tapecheck.numeric.site import Along
 from tapecheck.numeric.tolerances import NOTABLE_UNDERFLOW, RUINED, coarsest
 from tapecheck.steps import incidents
 from tapecheck.steps.between import Graph, lost_digits
+from tapecheck.steps.extremes import born_backwards, share_lost, spoiler, telling
 from tapecheck.steps.incidents import Incident
-from tapecheck.steps.op_site import OpSite
+from tapecheck.steps.op_site import OpSite, fault_inside
 from tapecheck.steps.records import Incoming, JudgedOp, is_same_sum, traits_of
 from tapecheck.steps.script import OpScript, script_of
 from tapecheck.steps.trials import trial_of
@@ -105,7 +104,9 @@ class Sweep:
         spoiled = (y for y in self._taken.targets if np.isnan(y.array).any() and y in self._makers)
         if (target := next(spoiled, None)) and all(np.isfinite(x.size) for x in reached.values()):
             maker = self._makers[target]
-            self._note(incidents.not_finite_forward(self._spoiler(maker) or maker), *reached)
+            self._note(
+                incidents.not_finite_forward(spoiler(maker, self._makers) or maker), *reached
+            )
         if self.unjudged or any(x.kind in _GRAVE for x in self.incidents[self._first :]):
             return
         seen = set()
@@ -132,9 +133,8 @@ class Sweep:
         site.is_lenient = True
         gradient = span.pull(cotangents, [start]).get(start)
         ruling = site.ruling(start, gradient, self._directions)
-        if isinstance(ruling, Gap) and ruling.miss > 4 * coarsest(site.eps) * abs(
-            ruling.true.value
-        ):
+        share = 4 * coarsest(site.eps)
+        if isinstance(ruling, Gap) and ruling.miss > share * abs(ruling.true.value):
             fault = self._note(incidents.kinks_cancel(span, ruling), start)
             fault.script = self._script(span, start, ruling)
 
@@ -226,9 +226,8 @@ class Sweep:
         for slot in sound:
             result = results[slot]
             result.terms = max(result.size, rulings[slot].terms if slot in rulings else 0.0)
-            if (
-                len(wanted) == 1 or op.role == "wire"
-            ):  # As through a reshape, the noise of what arrived is passed on.
+            # As through a reshape, the noise of what arrived is passed on.
+            if len(wanted) == 1 or op.role == "wire":
                 result.terms = max(result.terms, *(result.size * a.dilution for a in received))
             if not result.is_healthy:
                 faults = (x for x in self.incidents[first:] if x.kind == "wrong")
@@ -260,10 +259,10 @@ class Sweep:
             detail = "Its gradient is not meant to be its derivative, and was not judged."
             self._note(incidents.at(op, "deliberate", detail), *wanted)
             return {}, {}
-        if fault := self._fault_inside(op):
-            self._note(fault, *wanted)
+        if inner := fault_inside(op, wanted, self.is_excused, self._directions, self.budget):
+            self._note(incidents.wrong(*inner), *wanted).script = self._script(*inner)
             return {}, {}
-        cotangents, scale = self._telling(op, received)
+        cotangents, scale = telling(op, received, self._directions.rng)
         real, lost = gradients, {}
         if scale != 1:
             try:
@@ -274,7 +273,7 @@ class Sweep:
         site, sound = OpSite(op, cotangents, self.budget), {}
         for slot in (slot for slot in wanted if slot.array.size):
             if scale and scale != 1 and slot in real:
-                share = _share_lost(widen(real[slot]) * scale, widen(gradients[slot]))
+                share = share_lost(widen(real[slot]) * scale, widen(gradients[slot]))
                 if share > NOTABLE_UNDERFLOW:
                     lost[slot] = self._note(incidents.underflow(op, slot, share), slot)
             match ruling := site.ruling(slot, gradients.get(slot), self._directions):
@@ -299,45 +298,6 @@ class Sweep:
                 self._trials += trial_of(self.live, site, along, ruling)
         return sound, lost
 
-    def _fault_inside(self, op: Operation) -> Incident | None:
-        """A library's solver or checkpoint goes back through the user's own rules."""
-        if not (isinstance(op, Composite) and (op.origin.caller or op.honours_stops)):
-            return None
-        moving = downstream(op.body, (slot for slot in op.inputs if slot in self._feeds))
-        rules = (
-            x for x in op.body if isinstance(x, Composite) and x.is_users and not x.origin.caller
-        )
-        for rule in {x.origin: x for x in rules if not moving.isdisjoint(x.inputs)}.values():
-            cotangents = [
-                None if y.dtype is None else self._directions.like(y.array).astype(y.dtype)
-                for y in rule.outputs
-            ]
-            with suppress(Exception):
-                wanted = [] if self.is_excused(rule) else [x for x in rule.inputs if x in moving]
-                for slot, gradient in rule.pull(cotangents, wanted).items():
-                    site = OpSite(rule, cotangents, self.budget)
-                    if isinstance(gap := site.ruling(slot, gradient, self._directions), Gap):
-                        return replace(
-                            incidents.wrong(rule, slot, gap), script=self._script(rule, slot, gap)
-                        )
-        return None
-
-    def _telling(self, op: Operation, received: Sequence[Incoming]) -> tuple[Results, float]:
-        """Cotangents under which a fault would show, and their ratio to the real ones, or 0."""
-        cotangents = [incoming.gradient for incoming in received]
-        sizes = [incoming.size for incoming in received]
-        if not 0 < sum(sizes) < np.inf:
-            rng = self._directions.rng
-            return [g if g is None else draw_like(g, rng).astype(g.dtype) for g in cotangents], 0.0
-        dtypes = (slot.dtype for slot in (*op.inputs, *op.outputs) if slot.dtype is not None)
-        tiny = max(float(ml_dtypes.finfo(dtype).tiny) for dtype in dtypes)
-        typical = sum(sizes) / np.sqrt(sum(g.size for g in cotangents if g is not None))
-        if typical > np.sqrt(tiny):
-            return cotangents, 1.0
-        largest = max(float(np.abs(widen(g)).max(initial=0)) for g in cotangents if g is not None)
-        scale = max(2.0 ** -np.ceil(np.log2(largest)), 1.0)
-        return [g if g is None else (widen(g) * scale).astype(g.dtype) for g in cotangents], scale
-
     def _cause(
         self,
         op: Operation,
@@ -354,37 +314,12 @@ class Sweep:
             return born or incidents.vanished(op, slot, is_none=result.gradient is None)
         if inherited and inherited.kind == "nonfinite":
             return inherited
-        if maker := self._spoiler(op):
+        if maker := spoiler(op, self._makers):
             return incidents.not_finite_forward(maker)
         assert result.gradient is not None
-        gradient = widen(result.gradient)
-        index = tuple(np.argwhere(~np.isfinite(gradient))[0].tolist()) if gradient.ndim else ()
-        seeds = [a.gradient for a in received if a.gradient is not None]
-        unweighed = all(g.shape == gradient.shape and g[index] == 0 for g in seeds)
-        at = widen(slot.array)[index]
-        entry = f" where that is “{at:.6g}”" if at and np.isfinite(at) else f" where that is {at:g}"
-        value = float(np.abs(gradient[index]))
-        fault = incidents.not_finite(op, slot, value, entry, unweighed=unweighed)
-        direction = np.asarray(~np.isfinite(gradient), gradient.dtype)
-        cotangents = [incoming.gradient for incoming in received]
-        gap = Gap("rule", np.inf, Slope(2.0**-20, np.zeros(1), 0.0), direction, cotangents)
+        fault, gap = born_backwards(op, slot, result.gradient, [x.gradient for x in received])
         fault.script = self._script(op, slot, gap)
         return fault
-
-    def _spoiler(self, op: Operation) -> Operation | None:
-        """The op at which a value that is not finite was born, if one enters this op."""
-
-        def spoiled(op: Operation) -> Operation | None:
-            floats = [x for x in op.inputs if x.dtype is not None]
-            # A mask of infinities is often meant. NaN never is.
-            bad = [x for x in floats if np.isnan(x.array).any()]
-            bad = bad or [x for x in floats if x in self._makers and np.isinf(x.array).any()]
-            return self._makers.get(bad[0], None if op is found else op) if bad else None
-
-        found: Operation | None = None
-        while maker := spoiled(found or op):
-            found = maker
-        return found
 
     def _judge_span(self, span: Operation) -> None:
         """Each op of a function may take a fair slope at its kink, and their sum be wrong."""
@@ -452,8 +387,3 @@ class _Opaque(Exception):
 
 def _has_floats(slots: Sequence[Slot]) -> bool:
     return any(slot.dtype is not None for slot in slots)
-
-
-def _share_lost(real: Array, scaled: Array) -> float:
-    size = length(scaled)
-    return min(length(real - scaled) / size, 1.0) if 0 < size < np.inf else 0.0

@@ -25,3 +25,14 @@ def test_a_mirrored_model(factor):
         assert [weight.status for weight in report.weights] == expected, report
     whole = tapecheck.audit(model, X, X, against=lambda x, y: tf.reduce_mean((model(x) - y) ** 2))
     assert [path.status for path in whole.paths] == ["agrees"], whole
+
+
+def test_the_callback_gathers_the_batch():
+    with STRATEGY.scope():
+        model = keras.Sequential([keras.Input([3]), keras.layers.Dense(3)])
+        model.compile("adam", "mse")
+    x, callback = np.tile(X, (8, 1)), tapecheck.AuditCallback()
+    x[34, 0] = np.nan
+    model.fit(x, x, 6, shuffle=False, verbose=0, callbacks=[callback])
+    assert (callback.first.ok, callback.step) == (True, 5)
+    np.testing.assert_equal(callback.batch[0].numpy(), x[30:36])
