@@ -104,7 +104,6 @@ def missing(name: str) -> UsageError:
     )
 
 
-@cache
 def private(module: str, *names: str) -> Any:
     """By the first of these names that this release has."""
     path = f"tensorflow.python.{module}"
