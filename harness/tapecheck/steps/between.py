@@ -12,7 +12,15 @@ from tapecheck.core.arrays import Array
 from tapecheck.live.composite import Composite
 from tapecheck.live.step import Operation, Slot, Taken, ancestry
 from tapecheck.numeric.floats import Results, jittered, largest, length, widen
-from tapecheck.numeric.tolerances import CANCELLED, SCATTER, band, coarsest, is_double, is_half
+from tapecheck.numeric.tolerances import (
+    CANCELLED,
+    RUINED,
+    SCATTER,
+    band,
+    coarsest,
+    is_double,
+    is_half,
+)
 from tapecheck.steps.records import Incoming
 
 # Around a kink, so many ops are searched for the value that feeds it and the one where it rejoins.
@@ -161,6 +169,12 @@ def lost_digits(
     if not (errors := {x: size for x, size in errors.items() if size > coarsest(eps)}):
         return None
     _, nearby = graph.shadow(eps)
+    # A gradient of zero, as of a bias that a normalisation takes out, is noise in float64 too.
+    errors = {
+        x: size
+        for x, size in errors.items()
+        if length(nearby[x] - true[x]) < RUINED * length(true[x])
+    }
     errors = {x: size for x, size in errors.items() if size > SCATTER**2 * error(x, nearby.get(x))}
 
     def parting(op: Operation) -> float:

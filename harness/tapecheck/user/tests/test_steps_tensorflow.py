@@ -129,6 +129,18 @@ def test_a_trip_through_numpy_behind_random_numbers():
     assert [finding.kind for finding in tapecheck.audit(loss, X).failures] == ["hidden"]
 
 
+def test_a_gradient_of_zero_has_no_digits_to_lose():
+    norm = keras.layers.BatchNormalization
+    model = small(norm(), keras.layers.Dense(4, use_bias=False), norm())
+    weight = model.weights[0]
+
+    def loss():
+        cancelled = tf.reduce_sum((weight + 1e-5) - weight)
+        return tf.reduce_sum(tf.sin(model(X, training=True))) + cancelled
+
+    assert tapecheck.audit(loss).ok
+
+
 def test_two_networks_that_take_turns():
     maker, critic = small(keras.layers.Dense(3)), small()
     steps = [
