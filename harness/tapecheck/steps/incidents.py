@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from tapecheck.live.composite import CUSTOM
+from tapecheck.live.composite import CUSTOM, Composite
 from tapecheck.live.places import Origin
 from tapecheck.live.step import Operation, Slot
 from tapecheck.numeric.floats import largest, widen
@@ -130,6 +130,8 @@ def _worded(op: Operation, slot: Slot, gap: Gap) -> Incident:
         return at(op, "wrong", detail, "Compute this op in a wider dtype.")
     if op.name.startswith(CUSTOM):
         fix = "Mend its backward pass. If it is meant, name the function or the layer in `ignore`."
+    elif isinstance(op, Composite) and op.honours_stops:
+        fix = "Audit the step without this wrapper, to tell its fault from one in what it wraps."
     else:
         fix = "The fault is the framework's. Compute this with other ops, and report the script."
     return at(op, "wrong", detail, fix)

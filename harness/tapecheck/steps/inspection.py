@@ -180,7 +180,7 @@ class Inspection:
             self.add("undecided", f"The path `{path.name}` was {path.summary}.", bits(self.chosen))
         if path.status == "raises":
             how = f"Compiled as it is written, the step raises {path.reason}"
-            self.add("raises", how, bits(self.chosen), origin=origin)
+            self.add("raises", how, bits(self.chosen), origin=origin).how = "compiled"
         names = {gap.weight for gap in path.gaps if gap.fails}
         if apart := bits(i for i in self.chosen if self.names[i] in names):
             self._place(self.add("disagrees", why, apart, fix, origin), path.name)
@@ -189,7 +189,7 @@ class Inspection:
         step, apart, op = self.step, incident.sources, None
         mode = max(step.modes) if path == AS_WRITTEN else path
         if mode in self.function.live.compilers:
-            sources = {step.sources[i]: 1 << i for i in self.chosen}
+            incident.how, sources = "compiled", {step.sources[i]: 1 << i for i in self.chosen}
             op = miscompiled(step, sources, apart, mode, self.budget)
         # From the loss down, the first op that only those weights lie behind.
         first = next((x for x in self.swept.judged_ops if not x.sources & ~apart), None)

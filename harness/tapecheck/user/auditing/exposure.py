@@ -69,13 +69,13 @@ def exposures_here(
     """Also the id of the defect behind each incident that has one."""
     found = release.contacts(judged_ops)
     ids = {incident: contact.cause.defect.id for contact in found for incident in contact.incidents}
-    of_paths = [x for x in incidents if x.kind in ("disagrees", "raises") and not x.op]
+    of_paths = [x for x in incidents if x.how == "compiled"]
 
     def fires(contact: Contact) -> bool | None:
         """One that only a compiler has shows as a gap between the compiled step and its ops."""
         if contact.cause.is_live(release.number, {"eager"}):
             return contact.fires
-        seen = [x for x in of_paths if x.sources & contact.judged.sources]
+        seen = [x for x in of_paths if contact.shows_as(x)]
         ids.update(dict.fromkeys(seen, contact.cause.defect.id))
         return bool(seen)
 

@@ -102,6 +102,17 @@ class Contact:
         seen = self.judged.incidents
         return [x for x in seen if x.sources and self.cause.explains(x, self.judged)]
 
+    def shows_as(self, incident: Incident) -> bool:
+        """Whether it would explain this fault of the compiled step."""
+        parts, judged = self.cause.parts, self.judged
+        if parts.error:
+            return incident.kind == "raises" and parts.error in incident.detail
+        if incident.kind == "raises":
+            return False
+        if incident.op:
+            return incident.origin.own == judged.origin.own
+        return bool(incident.sources & judged.sources) and parts.what not in ("tiny", "huge")
+
     @property
     def fires(self) -> bool | None:
         """A library's `stop_gradient` can spoil a second derivative while each op is right."""

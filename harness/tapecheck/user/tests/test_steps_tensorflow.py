@@ -243,8 +243,11 @@ def test_a_backward_pass_that_raises_only_when_traced():
         return tf.identity(x), lambda g: g * float(np.isfinite(g).all())
 
     model = small(keras.layers.Lambda(logged, output_shape=(4,)))
-    report = tapecheck.audit(training(model, squared(model), tf.function), X, Y)
-    assert [finding.kind for finding in report.failures] == ["raises"], report
+    for compile in (tf.function, tf.function(jit_compile=True)):
+        step = training(model, lambda x, y: 1 / squared(model)(x, y), compile)
+        report = tapecheck.audit(step, X, Y)
+        assert [finding.kind for finding in report.failures] == ["raises"], report
+        assert not any(defect.fires for defect in report.defects)
 
 
 def test_an_op_that_is_wrong_only_when_traced():
