@@ -103,8 +103,10 @@ def can_hold(name, kind):
     """Float64 has no wider floats to be held to, and JAX lets no array out to NumPy."""
     if kind == "compiled":
         return name != "tf_accumulation"  # That step is never compiled.
+    if (kind, name) == ("wiring", "tf_vae"):
+        return False  # XLA compiles it, and cannot call NumPy.
     if kind == "wiring" and is_on_jax(name):
-        return re.search("accumulation|remat|^jax_", name)
+        return re.search("accumulation|remat|^jax_(?!pmap_)", name)  # These have a plain loss.
     return kind != "precision" or ZOO[name].precision != "float64"
 
 
