@@ -11,7 +11,7 @@ from tapecheck.core.arrays import Array
 from tapecheck.live.clock import TimeBudget
 from tapecheck.live.composite import Composite, require_same_values
 from tapecheck.live.seam import quoted
-from tapecheck.live.step import Floats, Operation, Slot, downstream, in_floats
+from tapecheck.live.step import Floats, Operation, Slot, compiling, downstream, in_floats
 from tapecheck.numeric.directions import Directions, rulings_on
 from tapecheck.numeric.floats import Results, draw_like, eps_of, sizes
 from tapecheck.numeric.kinks import outside_the_sides
@@ -99,11 +99,12 @@ class OpSite(Site):
 def fault_inside(
     op: Operation,
     wanted: Collection[Slot],
+    mode: str,
     is_excused: Callable[[Operation], bool],
     directions: Directions,
     budget: TimeBudget,
 ) -> tuple[Operation, Slot, Gap] | None:
-    """A library's solver or checkpoint goes back through the user's own rules."""
+    """A library's solver or checkpoint goes back through the user's rules, in the step's mode."""
     if not (isinstance(op, Composite) and (op.origin.caller or op.honours_stops)):
         return None
     moving = downstream(op.body, wanted)
@@ -111,7 +112,7 @@ def fault_inside(
     own = {x.origin: x for x in rules if not (x.origin.caller or moving.isdisjoint(x.inputs))}
     for rule in own.values():
         site = OpSite(rule, any_cotangents(rule, directions.rng), budget)
-        with suppress(Exception):
+        with suppress(Exception), compiling(mode):
             for slot, gradient in rule.pull(site.cotangents, moving & {*rule.inputs}).items():
                 if isinstance(gap := site.ruling(slot, gradient, directions), Gap):
                     return rule, slot, gap

@@ -259,7 +259,8 @@ class Sweep:
             detail = "Its gradient is not meant to be its derivative, and was not judged."
             self._note(incidents.at(op, "deliberate", detail), *wanted)
             return {}, {}
-        if inner := fault_inside(op, wanted, self.is_excused, self._directions, self.budget):
+        mode = max(self.step.modes, default="")
+        if inner := fault_inside(op, wanted, mode, self.is_excused, self._directions, self.budget):
             self._note(incidents.wrong(*inner), *wanted).script = self._script(*inner)
             return {}, {}
         cotangents, scale = telling(op, received, self._directions.rng)
