@@ -26,6 +26,8 @@ from tapecheck.steps.records import Incoming
 # Around a kink, so many ops are searched for the value that feeds it and the one where it rejoins.
 _MOST_OPS_BACK, _MOST_OPS_AROUND = 6, 48
 
+_FEW_ENTRIES = 32
+
 _DIFFERENCES = frozenset({"sub", "add", "addv2"})
 
 
@@ -99,7 +101,9 @@ class Graph:
         every = y.array.size // 4093 + 1
         sums, terms = (np.broadcast_to(z.array, y.array.shape).flat[::every] for z in (y, x))
         lost = np.abs(widen(sums)) < share * np.abs(widen(terms))
-        return bool(lost.sum() > 8 * share * lost.size)
+        # A large model has many sums, and in some of them an entry or two cancel by chance.
+        by_chance = 8 * share * lost.size + 2 * (lost.size > _FEW_ENTRIES)
+        return bool(lost.sum() > by_chance)
 
     def _is_an_entry(self, slot: Slot) -> bool:
         """Taking away the largest entry, as a softmax does, is exact."""
@@ -126,7 +130,9 @@ class Graph:
                     values |= {y: z if y.dtype is None else np.asarray(z) for y, z in pairs}
         sums = {y: widen(g) for y, g in zip(self.taken.targets, self.taken.cotangents, strict=True)}
         for op in reversed(self.operations):
-            received = [sums.get(y) for y in op.outputs]
+            received = [
+                sums.get(y) if y in self.taken.sources else sums.pop(y, None) for y in op.outputs
+            ]
             wanted = {x for x in op.inputs if x in self.moving and x.dtype is not None}
             if op.role != "stop" and wanted and any(g is not None for g in received):
                 for slot, gradient in _wide_pull(op, received, wanted, values).items():
