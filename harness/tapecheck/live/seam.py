@@ -254,6 +254,10 @@ class Function(ABC):
         return [known.get(id(x), name) for x, name in zip(variables, names, strict=True)]
 
 
+class Enough(BaseException):
+    """Ends a step once its gradient is known. Keras would reword an `Exception`."""
+
+
 class Unrecorded(Exception):
     """Why a function cannot be run again as it was: op by op, or compiled."""
 

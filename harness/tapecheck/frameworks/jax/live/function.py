@@ -20,7 +20,7 @@ from tapecheck.frameworks.jax.live.equations import placed
 from tapecheck.frameworks.jax.live.notes import GIVEN, Note, notes_in, noting
 from tapecheck.frameworks.jax.live.step_trace import StepTrace
 from tapecheck.live.guard import Guard
-from tapecheck.live.seam import Function, Live, Parameter, refusing
+from tapecheck.live.seam import Enough, Function, Live, Parameter, refusing
 from tapecheck.numeric.floats import Results, Values
 
 _STATE = re.compile(r"\b(batch_stats|opt_state)\b")
@@ -148,12 +148,12 @@ class JaxFunction(Function):
         def targets(*args: Any) -> Any:
             def vjp(fun: Any, *primals: Any, has_aux: bool = False) -> NoReturn:
                 result = fun(*primals)
-                raise _Enough(result[0] if has_aux else result)
+                raise Enough(result[0] if has_aux else result)
 
             try:
                 with jax.disable_jit(), mock.patch.object(api, "vjp", vjp):
                     self.fn(*args)
-            except _Enough as enough:
+            except Enough as enough:
                 return enough.args[0]
             raise NotImplementedError
 
@@ -174,10 +174,6 @@ class JaxFunction(Function):
             [placed(jnp.asarray(np.conj(seed), y.dtype), jax.typeof(y)) for seed, y in pairs]
         )
         return [jnp.conj(g) if jnp.iscomplexobj(g) else g for g in gradients]
-
-
-class _Enough(BaseException):
-    pass
 
 
 def _state_of_nnx(args: Sequence[Any]) -> set[int]:

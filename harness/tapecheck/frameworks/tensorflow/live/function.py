@@ -15,7 +15,7 @@ from tapecheck.frameworks.tensorflow.live.hooks import private
 from tapecheck.frameworks.tensorflow.live.log import Log, nodes_of
 from tapecheck.frameworks.tensorflow.live.protection import Protection, opened
 from tapecheck.frameworks.tensorflow.live.tables import Rows, rows_read
-from tapecheck.frameworks.tensorflow.live.tapes import Enough, Listener, Request
+from tapecheck.frameworks.tensorflow.live.tapes import Listener, Request
 from tapecheck.frameworks.tensorflow.live.variables import (
     array_of,
     handles_of,
@@ -26,7 +26,7 @@ from tapecheck.frameworks.tensorflow.live.variables import (
 from tapecheck.frameworks.tensorflow.live.wide_graph import WideGraph
 from tapecheck.live.guard import Guard
 from tapecheck.live.nests import told_apart
-from tapecheck.live.seam import Function, Live, Parameter, Refusal, Run, refusing
+from tapecheck.live.seam import Enough, Function, Live, Parameter, Refusal, Run, refusing
 from tapecheck.numeric.floats import Results, Values, widen
 
 

@@ -23,10 +23,6 @@ Listener: TypeAlias = Callable[["Request"], object]
 _METHODS = ("gradient", "jacobian", "batch_jacobian")
 
 
-class Enough(BaseException):
-    """Ends a step once its gradient is known. Keras would reword an `Exception`."""
-
-
 @dataclass(eq=False)
 class Request:
     """One call of `tape.gradient`, or of a Jacobian."""

@@ -14,7 +14,7 @@ from tapecheck.frameworks.registry import lives
 from tapecheck.frameworks.tensorflow.live.log import nodes_of
 from tapecheck.frameworks.tensorflow.live.places import Place
 from tapecheck.frameworks.tensorflow.live.protection import Protection
-from tapecheck.frameworks.tensorflow.live.tapes import Enough, Request
+from tapecheck.frameworks.tensorflow.live.tapes import Request
 from tapecheck.frameworks.tensorflow.live.variables import (
     is_differentiable,
     name_of,
@@ -28,7 +28,7 @@ from tapecheck.frameworks.tensorflow.live.why.tape import GradientTape, here, ke
 from tapecheck.live.guard import Guard, guarded
 from tapecheck.live.nests import replace_leaves
 from tapecheck.live.places import Origin, is_library, module_of, stack
-from tapecheck.live.seam import UNTRACKED, Function, Lost, flat_arguments
+from tapecheck.live.seam import UNTRACKED, Enough, Function, Lost, flat_arguments
 
 _PLUMBING = ("tensorflow.", "tapecheck.frameworks.")
 
