@@ -5,7 +5,9 @@ from flint import arb
 
 from tapecheck.ops.arguments import ABSENT, Args, int32, int64, keywords, plain
 from tapecheck.ops.balls import Ball, Balls, each, sigmoid, squared_modulus
+from tapecheck.ops.drawing import axes
 from tapecheck.ops.row import ANY, Argument, Call, Op, Operand, X, call, elementwise, grid, linear
+from tapecheck.ops.shape_rule import unchanged
 
 # These make a standard normal variable keep its mean and variance through `selu`.
 _SELU_SCALE = 1.0507009873554805
@@ -127,6 +129,7 @@ ROWS = [
         tf=lambda args: "tf.nn.silu(x, beta)" if args else "tf.nn.silu(x)",
         jax=lambda args: None if args else "jax.nn.silu(x)",
         dtypes=ANY,
+        rule=unchanged.beside(ABSENT),
     ),
     # TensorFlow stores `alpha` as a float32 whatever the dtype, so these are exact in one.
     elementwise(
@@ -156,6 +159,8 @@ ROWS = [
         + call((0, 2)),
         jax="jax.nn.log_softmax(x, **args)",
         large=call((40, 130)),
+        rule=axes.along_an_axis,
+        accumulates=True,
         curved=True,
     ),
     linear(
@@ -168,6 +173,8 @@ ROWS = [
         + call((0, 2), (2,)),
         operands=[X, Operand("bias")],
         large=grid((3, 20, 21, 20), (20,), data_format=["NHWC", "NCHW"]),
+        rule=axes.bias,
+        accumulates=True,
     ),
     Op(
         "nn.l2_loss",
@@ -185,6 +192,9 @@ ROWS = [
         + call((1,), ABSENT)
         + call((0, 2), ABSENT, axis=1),
         tf=_tf_l2_normalize,
+        rule=axes.along_axes.beside(ABSENT),
+        accumulates=True,
+        curved=True,
         dtypes=ANY,
     ),
     Op(
@@ -197,6 +207,8 @@ ROWS = [
         + call((1, 2), axes=[0])
         + call((0, 2), axes=[1]),
         large=call((130, 40), axes=[0]),
+        rule=axes.moments,
+        accumulates=True,
         curved=True,
     ),
     Op(
@@ -220,6 +232,7 @@ ROWS = [
         + call((2,), (), (), (), ABSENT, (), given="offset")
         + call((0, 2), (2,), (2,), ABSENT, ABSENT, ()),
         tf=_tf_batch_normalization,
+        rule=axes.batch_normalization,
         jax=lambda args: (
             None if args else "jax.nn.standardize(x, mean=mean, variance=variance, epsilon=epsilon)"
         ),
@@ -234,6 +247,7 @@ ROWS = [
         + call((1, 1, 1, 3), bias=0.0)
         + call((0, 1, 1, 2)),
         dtypes=("float32", "float16"),
+        rule=unchanged.of_rank(4, 4).having(depth_radius=(1, 0, 2), beta=(None, 0.75)),
     ),
     elementwise(
         "nn.log_poisson_loss",
@@ -270,6 +284,7 @@ ROWS = [
             "tf.nn.softmax_cross_entropy_with_logits("
             f"{'tf.transpose(labels)' if args else 'labels'}, logits, **args)"
         ),
+        rule=axes.dense_labels,
     ),
     Op(
         "nn.sparse_softmax_cross_entropy_with_logits",
@@ -282,5 +297,8 @@ ROWS = [
         + call((2, 1), labels=int32([0, 0]))
         + call((0, 2), labels=int32([])),
         tf="tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)",
+        rule=axes.sparse_labels,
+        accumulates=True,
+        curved=True,
     ),
 ]

@@ -7,6 +7,7 @@ import numpy as np
 
 from tapecheck.ops.arguments import Args, plain
 from tapecheck.ops.balls import Balls
+from tapecheck.ops.drawing import sliding
 from tapecheck.ops.exact import windows
 from tapecheck.ops.exact.windows import ONES, PADDINGS, SQUARE, TALL, WIDE
 from tapecheck.ops.row import REAL, Argument, Call, Definition, Op, Operand, Shape, X, call, grid
@@ -120,7 +121,7 @@ _LARGE_POOLS = {
 
 
 def _pool(kind: str, rank: int, function: Definition, *more: Call, **rest: Any) -> Op:
-    rest |= {"dtypes": _POOL_DTYPES[rank], "large": _LARGE_POOLS[rank]}
+    rest |= {"dtypes": _POOL_DTYPES[rank], "large": _LARGE_POOLS[rank], "rule": sliding.pool(rank)}
     exact = partial(_channels_last, function)
     return Op(f"nn.{kind}_pool{rank}d", [X], exact, [*_POOLS[rank], *more], **rest)
 
@@ -154,6 +155,7 @@ ROWS = [
         + call((0, 3, 1), (2, 1, 1), stride=1, padding="VALID"),
         jax=partial(_jax_convolution, 1),
         large=grid((3, 130, 17), (3, 17, 9), stride=[1, 2], padding="SAME"),
+        rule=sliding.convolution(1).renamed(strides="stride"),
     ),
     _filter(
         "nn.conv2d",
@@ -169,6 +171,8 @@ ROWS = [
         jax=partial(_jax_convolution, 2),
         large=grid((2, 15, 16, 9), (3, 3, 9, 17), strides=[1, 2], padding="SAME")
         + call((2, 16, 16, 8), (1, 1, 8, 33), strides=1, padding="VALID"),
+        rule=sliding.convolution(2),
+        accumulates=True,
     ),
     _filter(
         "nn.conv3d",
@@ -187,6 +191,7 @@ ROWS = [
         + call((0, 2, 1, 2, 1), (2, 1, 2, 1, 1), strides=_ONES_3D, padding="VALID"),
         jax=partial(_jax_convolution, 3),
         large=call((2, 7, 8, 9, 5), (2, 3, 3, 5, 9), strides=[1, 1, 2, 1, 1], padding="SAME"),
+        rule=sliding.with_whole_strides(sliding.convolution(3)),
     ),
     _filter(
         "nn.conv2d_transpose",
@@ -200,6 +205,7 @@ ROWS = [
         + _spread((0, 1, 2, 1), (2, 2, 1, 1), (0, 2, 3, 1), 1, "VALID"),
         jax=_jax_transposed,
         large=_spread((2, 8, 9, 17), (3, 3, 9, 17), (2, 16, 18, 9), 2, "SAME"),
+        rule=sliding.transposed,
     ),
     _filter(
         "nn.depthwise_conv2d",
@@ -211,6 +217,8 @@ ROWS = [
         + call((0, 2, 2, 1), (2, 2, 1, 1), strides=ONES, padding="VALID"),
         jax=partial(_jax_convolution, 2, filters="filters.reshape(*filters.shape[:2], 1, -1)"),
         large=grid((2, 15, 16, 19), (3, 3, 19, 2), strides=[ONES, SQUARE], padding="SAME"),
+        rule=sliding.depthwise,
+        accumulates=True,
     ),
     _filter(
         "nn.dilation2d",
@@ -222,6 +230,7 @@ ROWS = [
         + call((2, 1, 3, 2), (1, 2, 2), strides=WIDE, padding="SAME", dilations=ONES),
         tf="tf.nn.dilation2d(x, filters, strides, padding, 'NHWC', dilations)",
         large=call((2, 15, 16, 9), (3, 3, 9), strides=WIDE, padding="SAME", dilations=ONES),
+        rule=sliding.dilation,
         selects=True,
     ),
     *(_pool("avg", rank, windows.average_pool) for rank in _SPATIAL_AXES),

@@ -7,6 +7,7 @@ from flint import arb
 
 from tapecheck.ops.arguments import Args, int32, int64, plain
 from tapecheck.ops.balls import NAN, Ball, Balls, conj, is_complex, matmul, real, sigmoid
+from tapecheck.ops.drawing import axes, indices, moves, products
 from tapecheck.ops.row import (
     ANY,
     NONNEGATIVE,
@@ -81,7 +82,10 @@ def _jax_cumsum(args: Args) -> str | None:
     axis = args.get("axis", 0)
     if args.get("exclusive") or isinstance(axis, np.ndarray):
         return None
-    return "jax.lax.cumsum(x, reverse=True)" if args.get("reverse") else f"jnp.cumsum(x, {axis})"
+    if args.get("reverse"):
+        # `jax.lax` takes no negative axis.
+        return f"jax.lax.cumsum(x, {'axis % x.ndim, ' if axis else ''}reverse=True)"
+    return f"jnp.cumsum(x, {axis})"
 
 
 def _jax_transpose(args: Args) -> str | None:
@@ -103,7 +107,8 @@ _MATRICES = (Operand("a", structure="matrix"), Operand("b", structure="matrix"))
 
 def _reduction(name: str, exact: Definition, **rest: Any) -> Op:
     jax, large = _without_arrays(f"jnp.{name}(x, **args)"), grid((96, 257), axis=[None, 0, 1])
-    return Op(f"reduce_{name}", [X], exact, _REDUCTIONS, jax=jax, large=large, **rest)
+    rest |= {"jax": jax, "large": large, "rule": axes.reduction}
+    return Op(f"reduce_{name}", [X], exact, _REDUCTIONS, **rest)
 
 
 ROWS = [
@@ -114,6 +119,7 @@ ROWS = [
         "jnp.add(x, y)",
         dtypes=ANY,
         large=call((1600, 16), (16,)),
+        accumulates=True,
     ),
     elementwise("subtract", [X, Y], lambda x, y: x - y, "jnp.subtract(x, y)", dtypes=ANY),
     elementwise("multiply", [X, Y], lambda x, y: x * y, "jnp.multiply(x, y)", dtypes=ANY),
@@ -176,12 +182,15 @@ ROWS = [
         operands=_MATRICES,
         jax=lambda args: None if args else "jnp.matmul(a, b)",
         large=call((130, 257), (257, 70)) + call((3, 65, 40), (65, 33), transpose_a=True),
+        rule=products.matmul,
+        accumulates=True,
     ),
     linear(
         "reshape",
         lambda x, shape: np.reshape(x, shape),
         grid((2, 2), shape=[(4,), (-1, 1), int64([1, 4])]) + call((0, 2), shape=(0,)),
         jax="jnp.reshape(x, shape)",
+        rule=moves.reshape,
     ),
     linear(
         "transpose",
@@ -191,6 +200,7 @@ ROWS = [
         + call((2, 1, 3), perm=[-1, 0, 1])
         + call((0, 2)),
         jax=_jax_transpose,
+        rule=moves.transpose,
     ),
     linear(
         "concat",
@@ -200,6 +210,7 @@ ROWS = [
         + call((0, 2), (1, 2), axis=0),
         tf="tf.concat([x, y], axis)",
         jax=_without_arrays("jnp.concatenate([x, y], axis)"),
+        rule=moves.concat,
     ),
     linear(
         "stack",
@@ -207,6 +218,7 @@ ROWS = [
         grid((2,), (2,), axis=[0, -1]) + call((), (), axis=0) + call((0,), (0,), axis=1),
         tf="tf.stack([x, y], axis)",
         jax="jnp.stack([x, y], axis)",
+        rule=moves.stack,
     ),
     linear(
         "gather",
@@ -221,9 +233,11 @@ ROWS = [
         jax=_jax_gather,
         # As the commonest tokens of a batch are looked up.
         large=call((3, 16), indices=np.resize(int32([0, 1, 0]), 1600)),
+        rule=indices.any_gather,
+        accumulates=True,
     ),
-    _reduction("sum", _sum, dtypes=ANY),
-    _reduction("mean", _mean, dtypes=ANY),
+    _reduction("sum", _sum, dtypes=ANY, accumulates=True),
+    _reduction("mean", _mean, dtypes=ANY, accumulates=True),
     _reduction("max", lambda x, axis=None, **args: np.max(x, plain(axis), **args), selects=True),
     linear(
         "cumsum",
@@ -233,6 +247,8 @@ ROWS = [
         + call((0,)),
         jax=_jax_cumsum,
         large=call((40, 300), axis=1),
+        rule=axes.scan,
+        accumulates=True,
     ),
     elementwise("math.log", [NONNEGATIVE], lambda x: x.log(), "jnp.log(x)", dtypes=ANY),
     elementwise("nn.relu", [X], lambda x: max(x, arb(0)), "jax.nn.relu(x)"),
@@ -245,6 +261,8 @@ ROWS = [
         call((3,)) + grid((2, 2), axis=[0, -1]) + call((1,)) + call((0, 2)),
         jax="jax.nn.softmax(x, **args)",
         large=call((40, 130)),
+        rule=axes.along_an_axis,
+        accumulates=True,
         curved=True,
     ),
 ]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from flint import acb, arb
 
-from tapecheck.ops.arguments import Args
+from tapecheck.ops.arguments import FULL_REAL, Args
 from tapecheck.ops.balls import NAN, Ball, Balls, conj, is_complex, squared_modulus
 from tapecheck.ops.row import (
     ANY,
@@ -176,7 +176,7 @@ ROWS = [
 ]
 
 COMPLEX_ROWS = [
-    elementwise("complex", [X, Y], acb, "jax.lax.complex(x, y)", dtypes=("float64", "float32")),
+    elementwise("complex", [X, Y], acb, "jax.lax.complex(x, y)", dtypes=FULL_REAL, rule=None),
     _part("real", lambda z: z.real),
     _part("imag", lambda z: z.imag),
     _part("conj", conj),

@@ -9,6 +9,8 @@ import numpy as np
 from tapecheck.core.arrays import Array
 from tapecheck.ops.arguments import ABSENT, int32, int64, plain
 from tapecheck.ops.balls import Balls, squared_modulus
+from tapecheck.ops.drawing import moves
+from tapecheck.ops.drawing.indices import gather_nd, lookup, scatter_nd
 from tapecheck.ops.row import ANY, Argument, Definition, Op, Operand, X, call, grid, linear
 
 _UPDATES = Operand("updates")
@@ -49,6 +51,7 @@ def _scatter_row(name: str, combine: Definition, method: str, **rest: Any) -> Op
         + call((2,), (0,), indices=np.zeros((0, 1), "int32")),
         tf=f"tf.tensor_scatter_nd_{name}(x, indices, updates)",
         jax=f"x.at[{_JAX_INDEX}].{method}(updates)",
+        rule=scatter_nd,
         **rest,
     )
 
@@ -135,6 +138,7 @@ ROWS = [
         + call((2, 2, 2), indices=int64([[1], [0]]), batch_dims=1)
         + call((2, 2), indices=np.zeros((0, 2), "int32")),
         jax=lambda args: None if "batch_dims" in args else f"x[{_JAX_INDEX}]",
+        rule=gather_nd,
     ),
     linear(
         "scatter_nd",
@@ -163,6 +167,7 @@ ROWS = [
             if -1 in args["size"]
             else f"jax.lax.dynamic_slice(x, {plain(args['begin'])}, {plain(args['size'])})"
         ),
+        rule=moves.block,
     ),
     linear(
         "strided_slice",
@@ -182,6 +187,7 @@ ROWS = [
         )
         + call((3,), begin=[2], end=[1], strides=[1]),
         jax=lambda args: f"x[{_subscript(**args)}]",
+        rule=moves.strided_slice,
     ),
     Op(
         "nn.embedding_lookup",
@@ -193,5 +199,7 @@ ROWS = [
         + call((2, 2), (), ids=int64([[1], [0]]), given="max_norm"),
         tf=lambda args: f"tf.nn.embedding_lookup(x, ids, {args.get('given')})",
         jax=lambda args: None if "given" in args else "jnp.take(x, ids, 0)",
+        rule=lookup.beside(ABSENT),
+        accumulates=True,
     ),
 ]

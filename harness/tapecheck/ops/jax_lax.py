@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from tapecheck.ops.arguments import int32
+from tapecheck.ops.arguments import Args, int32
+from tapecheck.ops.drawing import moves, sliding
+from tapecheck.ops.drawing.indices import gather_beyond, scatter_beyond
 from tapecheck.ops.row import Call, Op, Operand, Spelling, X, call, grid, jax_only, operands_of
 
 _UPDATES = Operand("updates")
@@ -51,14 +53,25 @@ def _row(path: str, calls: list[Call], spelling: Spelling | None = None, **rest:
     return jax_only(path, operands_of(calls), calls, spelling, **rest)
 
 
-def _scatter(name: str, method: str, *indices: object) -> Op:
-    calls = grid((3,), (3,), indices=indices) + call((3,), (2,), indices=int32([1, 7]))
-    return jax_only(f"lax.{name}", [X, _UPDATES], calls, f"x.at[indices].{method}(updates)")
+def _at(method: str, *given: str) -> Spelling:
+    """The first argument is the indices, and the others are the method's."""
+
+    def spelling(args: Args) -> str:
+        options = [f"{name}={name}" for name in list(args)[1:]]
+        return f"x.at[indices].{method}({', '.join([*given, *options])})"
+
+    return spelling
+
+
+def _scatter(name: str, method: str, indices: object) -> Op:
+    calls = call((3,), (3,), indices=indices) + call((3,), (2,), indices=int32([1, 7]))
+    rule = scatter_beyond(is_distinct=indices is _DISTINCT)
+    return jax_only(f"lax.{name}", [X, _UPDATES], calls, _at(method, "updates"), rule=rule)
 
 
 def _window(name: str, start: str) -> Op:
     spelling = f"jax.lax.reduce_window(x, {start}, jax.lax.{name}, **args)"
-    return _row(f"lax.reduce_window.{name}", _WINDOWS, spelling)
+    return _row(f"lax.reduce_window.{name}", _WINDOWS, spelling, rule=sliding.reduce_window)
 
 
 ROWS = [
@@ -144,7 +157,8 @@ ROWS = [
         call((3,), indices=_REPEATED)
         + grid((3,), indices=[int32([1, 7, -1])], mode="clip")
         + grid((3, 2), indices=[int32([1, 7])], mode="fill", fill_value=0.5),
-        lambda args: f"x.at[indices].get({', '.join(f'{k}={k}' for k in list(args)[1:])})",
+        _at("get"),
+        rule=gather_beyond,
     ),
     _scatter("scatter", "set", _DISTINCT),
     _scatter("scatter_add", "add", _REPEATED),
@@ -155,7 +169,8 @@ ROWS = [
         "lax.scatter_mul",
         [X, _UPDATES],
         call((3,), (3,), indices=_DISTINCT),
-        "x.at[indices].multiply(updates, unique_indices=True)",
+        _at("multiply", "updates", "unique_indices=True"),
+        rule=scatter_beyond(is_distinct=True),
     ),
     _row("lax.dynamic_slice", grid((4,), start_indices=[(1,), (3,)], slice_sizes=[(2,)])),
     jax_only(
@@ -165,6 +180,7 @@ ROWS = [
         "lax.pad",
         [X, Operand("value")],
         grid((3,), (), padding_config=[[(1, 2, 0)], [(0, 1, 2)], [(-1, 1, 1)]]),
+        rule=moves.pad_within,
     ),
     _row("lax.cummax", grid((4,), reverse=[False, True]) + call((2, 2), axis=1)),
     jax_only(

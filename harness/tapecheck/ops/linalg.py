@@ -7,6 +7,7 @@ import numpy as np
 
 from tapecheck.ops.arguments import ABSENT, FULL, Args, int64, with_keywords
 from tapecheck.ops.balls import NAN, Balls, adjoint, arranged, conj, matmul
+from tapecheck.ops.drawing import products
 from tapecheck.ops.exact.matrices import solve
 from tapecheck.ops.row import Argument, Op, Operand, X, Y, call, grid, linear
 
@@ -156,6 +157,8 @@ ROWS = [
         tf=lambda args: f"tf.einsum(equation, {_einsum_operands(args)})",
         jax=lambda args: f"jnp.einsum(equation, {_einsum_operands(args)})",
         large=call((3, 65, 40), (3, 33, 40), ABSENT, equation="bij,bkj->kbi"),
+        rule=products.einsum,
+        accumulates=True,
     ),
     linear(
         "tensordot",
@@ -166,6 +169,7 @@ ROWS = [
         + call((2, 0), (0, 2), axes=1),
         jax="jnp.tensordot(x, y, axes)",
         large=call((9, 65, 12), (12, 70, 9), axes=[[0, 2], [2, 0]]),
+        rule=products.tensordot,
     ),
     linear(
         "linalg.matvec",
@@ -179,6 +183,7 @@ ROWS = [
         operands=[_A, _B],
         jax=lambda args: None if args else "jnp.matvec(a, b)",
         large=call((130, 257), (257,)) + call((3, 257, 70), (257,), transpose_a=True),
+        rule=products.matvec,
     ),
     Op(
         "linalg.cross",

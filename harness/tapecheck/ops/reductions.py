@@ -8,6 +8,7 @@ from flint import arb
 
 from tapecheck.ops.arguments import Args, int32, int64, plain, with_keywords
 from tapecheck.ops.balls import Ball, Balls, each, squared_modulus
+from tapecheck.ops.drawing import axes
 from tapecheck.ops.exact.spectral import spectral_norm
 from tapecheck.ops.row import ANY, Argument, Code, Definition, Op, Operand, X, call, grid
 
@@ -19,13 +20,13 @@ def _reduce(
     of_entries: Definition, x: Balls, axis: Argument = None, keepdims: bool = False
 ) -> Balls:
     """A reduction along any axes, from its value on a vector."""
-    axes = range(x.ndim) if axis is None else [k % x.ndim for k in np.ravel(axis).tolist()]
-    kept = [k for k in range(x.ndim) if k not in axes]
-    moved = x.transpose(*kept, *axes) if x.ndim else x
+    gone = range(x.ndim) if axis is None else [k % x.ndim for k in np.ravel(axis).tolist()]
+    kept = [k for k in range(x.ndim) if k not in gone]
+    moved = x.transpose(*kept, *gone) if x.ndim else x
     result = np.empty(moved.shape[: len(kept)], object)
     for at in np.ndindex(result.shape):
         result[at] = of_entries(moved[(*at, ...)].ravel())
-    return np.expand_dims(result, tuple(axes)) if keepdims else result
+    return np.expand_dims(result, tuple(gone)) if keepdims else result
 
 
 def _scan(
@@ -130,12 +131,14 @@ def _reduction(name: str, of_entries: Definition, jax: str, **rest: Any) -> Op:
     """None of these is linear: one that does not select is curved."""
     usual: dict[str, Any] = {"calls": _AXES, "large": _LARGE_AXES, "jax": with_keywords(jax)}
     exact = partial(_reduce, of_entries)
-    return Op(f"math.reduce_{name}", [X], exact, curved=not rest.get("selects"), **usual | rest)
+    usual |= {"curved": not rest.get("selects"), "rule": axes.reduction}
+    return Op(f"math.reduce_{name}", [X], exact, **usual | rest)
 
 
 def _cumulative(name: str, of_entries: Definition, jax: str, **rest: Any) -> Op:
     exact, spelling = partial(_scan, of_entries), partial(_jax_scan, jax)
-    return Op(name, [X], exact, _SCANS, jax=spelling, large=_MANY_LINES, curved=True, **rest)
+    rest |= {"large": _MANY_LINES, "curved": True, "rule": axes.scan}
+    return Op(name, [X], exact, _SCANS, jax=spelling, **rest)
 
 
 ROWS = [
@@ -154,9 +157,9 @@ ROWS = [
         large=_MANY_LINES,
         dtypes=ANY,
     ),
-    _reduction("logsumexp", _logsumexp, "jax.nn.logsumexp"),
-    _reduction("std", lambda x: _root(_variance(x)), "jnp.std", dtypes=ANY),
-    _reduction("variance", _variance, "jnp.var", dtypes=ANY),
+    _reduction("logsumexp", _logsumexp, "jax.nn.logsumexp", accumulates=True),
+    _reduction("std", lambda x: _root(_variance(x)), "jnp.std", dtypes=ANY, accumulates=True),
+    _reduction("variance", _variance, "jnp.var", dtypes=ANY, accumulates=True),
     # TensorFlow gives the norms of complex tensors a complex dtype.
     _reduction(
         "euclidean_norm",
@@ -165,6 +168,7 @@ ROWS = [
         calls=_AXES + _OF_NOTHING,
         tf="tf.math.real(tf.math.reduce_euclidean_norm(x, **args))",
         dtypes=ANY,
+        accumulates=True,
     ),
     Op(
         "norm",
@@ -180,6 +184,7 @@ ROWS = [
         + call((0, 2), axis=1),
         tf="tf.math.real(tf.norm(x, **args))",
         jax=_jax_norm,
+        rule=axes.reduction_of_lines.having(ord=(None, 1, 2, 3, _INFINITY)),
         dtypes=ANY,
     ),
     _cumulative("math.cumprod", np.prod, "jax.lax.cumprod", dtypes=ANY),
@@ -196,6 +201,7 @@ ROWS = [
         tf="tf.math.top_k(x, **args).values",
         jax=lambda args: None if "index_type" in args else f"jax.lax.top_k(x, {args['k']})[0]",
         large=call((48, 300), k=17),
+        rule=axes.top_k,
         selects=True,
     ),
     Op(
@@ -211,6 +217,7 @@ ROWS = [
             f"descending={args.get('direction') == 'DESCENDING'})"
         ),
         large=call((300, 48), axis=0),
+        rule=axes.along_an_axis.having(direction=(None, "DESCENDING")),
         selects=True,
     ),
 ]

@@ -3,17 +3,21 @@
 import itertools
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from hypothesis import strategies as st
 
-from tapecheck.core.arrays import literal
+from tapecheck.ops.call import Argument as Argument
+from tapecheck.ops.call import Call as Call
+from tapecheck.ops.call import Code as Code
+from tapecheck.ops.call import Shape as Shape
+from tapecheck.ops.call import read_call
+from tapecheck.ops.call import spell as spell
+from tapecheck.ops.shape_rule import CallChoices, ShapeRule, entrywise
 
-Shape: TypeAlias = tuple[int, ...]
-# None, a bool, number or string, a NumPy array, `Code`, or lists and tuples of these.
-Argument: TypeAlias = Any
 # Operands by position, then arguments by name.
 Definition: TypeAlias = Callable[..., Any]
 Spelling: TypeAlias = str | Callable[[Mapping[str, Argument]], str | None]
@@ -25,6 +29,8 @@ COMPLEX = ("complex128", "complex64")
 ANY = REAL + COMPLEX
 # For the ops that compute in float32, whatever they are given.
 SINGLE = ("float32",)
+# A drawn call with more entries than this is judged as a large one.
+MOST_SMALL_ENTRIES = 64
 
 
 @dataclass(frozen=True)
@@ -52,41 +58,6 @@ class Operand:
 
 X, Y = Operand("x"), Operand("y")
 NONNEGATIVE = Operand("x", low=0)
-
-
-@dataclass(frozen=True)
-class Code:
-    """An argument that is an expression, such as `tf.int64`."""
-
-    text: str
-
-
-def spell(argument: Argument) -> str:
-    match argument:
-        case Code(text):
-            return text
-        case np.ndarray():
-            return literal(argument)
-        case list():
-            return "[" + ", ".join(map(spell, argument)) + "]"
-        case tuple():
-            return "(" + ", ".join(map(spell, argument)) + ("," if len(argument) == 1 else "") + ")"
-        case _:
-            return repr(argument)
-
-
-@dataclass(frozen=True, eq=False)
-class Call:
-    """A shape for each operand, and the other arguments."""
-
-    shapes: tuple[Shape, ...]
-    args: Mapping[str, Argument] = field(default_factory=dict)
-
-    @cached_property
-    def key(self) -> str:
-        """What a stored probe names this call by. It is looked up, never evaluated."""
-        shapes = [str(list(shape)) for shape in self.shapes]
-        return ", ".join(shapes + [f"{name}={spell(value)}" for name, value in self.args.items()])
 
 
 def call(*shapes: Shape, **args: Argument) -> list[Call]:
@@ -122,7 +93,7 @@ class Op:
     """The same over `jax` and `jnp`. None, also from a function, means that JAX lacks it."""
     keras: Spelling | None = None
     """The same over `keras`. The default is `NAME(operands, **args)`."""
-    setup: Spelling | None = None
+    setup: Callable[[Call], str] | None = None
     """Statements that a script runs once, before any derivative: they may make a layer."""
     home: str | None = None
     """The only framework that has it. To the others it does not apply, and is not counted."""
@@ -131,6 +102,11 @@ class Op:
     """Calls that reach the blocked and threaded kernels. Their operands are small integers. Unless
     the op is `curved`, it must be linear in each operand or select among entries, and `exact` must
     also work on float64 arrays."""
+    rule: ShapeRule | None = None
+    """Draws other calls. `exact` and the spellings must take all that it draws."""
+    accumulates: bool = False
+    """It or its gradient sums along axes, so its rule also draws large calls: of the sizes at which
+    half precision stalls or overflows. `exact` must take them as it does those of `large`."""
     selects: bool = False
     """The op picks entries by their order, so its large operands are drawn without ties."""
     curved: bool = False
@@ -161,6 +137,39 @@ class Op:
         allowed = ("float32", "float64", *(() if self.selects or self.curved else HALF))
         return [dtype for dtype in self.dtypes if dtype in allowed]
 
+    def takes(self, shape: Shape) -> bool:
+        """Whether `calls_on` has calls for this shape."""
+        return self.rule is not None and self.rule.takes(shape)
+
+    def calls_on(self, shape: Shape) -> st.SearchStrategy[Call]:
+        """Valid calls whose first operand has this shape. They know their `results`' shapes."""
+        return _calls_on(self.rule, shape) if self.rule and self.takes(shape) else st.nothing()
+
+    @cached_property
+    def _stored(self) -> dict[str, Call]:
+        return {call.key: call for call in (*self.calls, *self.large)}
+
+    def stores(self, call: Call) -> bool:
+        return call.key in self._stored
+
+    def is_large(self, call: Call) -> bool:
+        return call in self.large if self.stores(call) else call.entries > MOST_SMALL_ENTRIES
+
+    def call_named(self, key: str) -> Call:
+        """A stored call, or else a drawn one. No expression gets in that the row does not hold."""
+        if key in self._stored:
+            return self._stored[key]
+        codes = [x for call in self.calls for x in call.args.values() if isinstance(x, Code)]
+        call = read_call(key, tuple(codes)) if self.rule else None
+        if not call or len(call.shapes) != len(self.operands) or not self.takes(call.shapes[0]):
+            raise ValueError(f"{self.name} has no call {key[:200]!r}")
+        return call
+
+
+@st.composite
+def _calls_on(draw: st.DrawFn, rule: ShapeRule, shape: Shape) -> Call:
+    return rule.draw(CallChoices(draw), shape)
+
 
 def elementwise(
     name: str,
@@ -176,6 +185,7 @@ def elementwise(
         calls += call((2,), *[()] * (count - 1)) + call(*[()] * (count - 1), (2,))
         calls += call((2, 1), *[(1, 2)] * (count - 1))
     calls += call(*[(0,)] * count)
+    rest.setdefault("rule", entrywise(rest.get("calls", calls), broadcasts="calls" not in rest))
     rest.setdefault("calls", calls)
 
     def over_arrays(*arrays: Any, **args: Argument) -> Any:

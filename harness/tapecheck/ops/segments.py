@@ -9,6 +9,7 @@ from flint import arb
 from tapecheck.core.arrays import Array
 from tapecheck.ops.arguments import Args, int32, int64
 from tapecheck.ops.balls import Balls
+from tapecheck.ops.drawing import axes
 from tapecheck.ops.row import ANY, Argument, Definition, Op, X, call
 
 
@@ -57,7 +58,7 @@ _LARGE_UNSORTED = call((64, 300), segment_ids=int32(np.arange(64) * 3 % 8), num_
 def _sorted(reduction: str, exact: Definition, **rest: Any) -> Op:
     count = "int(segment_ids.max(initial=-1)) + 1"
     jax = f"jax.ops.segment_{reduction}(x, segment_ids, {count}, indices_are_sorted=True)"
-    usual: dict[str, Any] = {"jax": jax, "large": _LARGE_SORTED}
+    usual: dict[str, Any] = {"jax": jax, "large": _LARGE_SORTED, "rule": axes.sorted_segments}
     return Op(f"math.segment_{reduction}", [X], exact, _SORTED, **usual | rest)
 
 
@@ -66,17 +67,17 @@ def _unsorted(reduction: str, exact: Definition, **rest: Any) -> Op:
         spelling = f"jax.ops.segment_{reduction}(x, segment_ids, int(num_segments))"
         return spelling if args["segment_ids"].ndim == 1 else None
 
-    usual: dict[str, Any] = {"jax": jax, "large": _LARGE_UNSORTED}
+    usual: dict[str, Any] = {"jax": jax, "large": _LARGE_UNSORTED, "rule": axes.unsorted_segments}
     return Op(f"math.unsorted_segment_{reduction}", [X], exact, _UNSORTED, **usual | rest)
 
 
 ROWS = [
-    _sorted("sum", _sum, dtypes=ANY),
-    _sorted("mean", _mean, jax=None, dtypes=ANY),
+    _sorted("sum", _sum, dtypes=ANY, accumulates=True),
+    _sorted("mean", _mean, jax=None, dtypes=ANY, accumulates=True),
     _sorted("max", _max, selects=True),
     _sorted("min", _min, selects=True),
-    _unsorted("sum", _sum, dtypes=ANY),
-    _unsorted("mean", _mean, jax=None),
+    _unsorted("sum", _sum, dtypes=ANY, accumulates=True),
+    _unsorted("mean", _mean, jax=None, accumulates=True),
     _unsorted("max", _max, selects=True),
     _unsorted("min", _min, selects=True),
     _unsorted("prod", _product, dtypes=ANY, large=()),

@@ -8,6 +8,7 @@ from flint import arb
 
 from tapecheck.ops.arguments import ABSENT, Args, int32, int64, keywords, plain, with_keywords
 from tapecheck.ops.balls import Balls
+from tapecheck.ops.drawing import moves
 from tapecheck.ops.row import Argument, Call, Op, Operand, X, call, grid, linear
 
 
@@ -147,16 +148,19 @@ ROWS = [
         + call((), shape=[3])
         + call((1,), shape=[0]),
         large=call((1, 257), shape=[96, 257]) + call((96, 1), shape=[96, 257]),
+        rule=moves.broadcast_to,
     ),
     _as_numpy(
         "expand_dims",
         "expand_dims",
         grid((2, 2), axis=[0, -1, int64(1)]) + call((), axis=0) + call((0,), axis=1),
+        rule=moves.expand_dims,
     ),
     _as_numpy(
         "squeeze",
         "squeeze",
         call((1, 2, 1)) + grid((1, 2, 1), axis=[[0], [-1]]) + call((1, 1)) + call((0, 1)),
+        rule=moves.squeeze,
     ),
     linear(
         "fill",
@@ -199,6 +203,7 @@ ROWS = [
         operands=[X, Operand("value")],
         tf=_tf_pad,
         jax=_jax_pad,
+        rule=moves.pad,
     ),
     linear(
         "repeat",
@@ -209,6 +214,7 @@ ROWS = [
         + call((), repeats=2)
         + call((0, 2), repeats=2, axis=1),
         jax=lambda args: f"jnp.repeat(x, np.array(repeats), {args.get('axis')})",
+        rule=moves.repeat,
     ),
     _as_numpy(
         "reverse",
@@ -216,6 +222,7 @@ ROWS = [
         call((3,), axis=[0])
         + grid((2, 3), axis=[[-1], [0, 1], int64([0]), int32([])])
         + call((0, 2), axis=[1]),
+        rule=moves.reverse,
     ),
     linear(
         "reverse_sequence",
@@ -230,6 +237,7 @@ ROWS = [
         grid((3,), shift=[1, -4, int64(2)], axis=0)
         + grid((2, 3), shift=[[1, 1]], axis=[[0, -1], int64([1, 1])])
         + call((0, 2), shift=1, axis=1),
+        rule=moves.roll,
     ),
     linear(
         "split",
@@ -238,6 +246,7 @@ ROWS = [
         + grid((2, 3), num_or_size_splits=[3, [2, 1]], axis=[-1])
         + call((0, 2), num_or_size_splits=2, axis=1),
         jax=_jax_split,
+        rule=moves.split,
     ),
     linear(
         "tile",
@@ -248,6 +257,7 @@ ROWS = [
         + call((0, 2), multiples=[2, 2]),
         jax=lambda args: f"jnp.tile(x, {plain(args['multiples'])})",
         large=call((24, 33), multiples=[5, 7]),
+        rule=moves.tile,
     ),
     linear(
         "unstack",

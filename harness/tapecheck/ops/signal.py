@@ -6,6 +6,7 @@ import numpy as np
 
 from tapecheck.ops.arguments import ABSENT, FULL_REAL, Args, int32, plain, with_keywords
 from tapecheck.ops.balls import Balls
+from tapecheck.ops.drawing import sliding
 from tapecheck.ops.exact import fourier, resampling, windows
 from tapecheck.ops.exact.windows import ONES, PADDINGS, SQUARE, TALL, WIDE
 from tapecheck.ops.row import (
@@ -123,6 +124,7 @@ ROWS = [
         + call((2,), ABSENT, frame_length=3, frame_step=1),
         operands=[X, Operand("pad_value")],
         tf=with_keywords("tf.signal.frame"),
+        rule=sliding.frames.beside(ABSENT),
     ),
     Op(
         "signal.dct",
@@ -157,6 +159,7 @@ ROWS = [
         + grid((1, 3, 3, 1), sizes=[SQUARE], strides=[ONES], rates=[TALL], padding=PADDINGS)
         + call((2, 1, 3, 2), sizes=WIDE, strides=ONES, rates=ONES, padding="VALID"),
         jax=_JAX_PATCHES,
+        rule=sliding.patches,
         large=call((2, 15, 16, 9), sizes=[1, 3, 3, 1], strides=ONES, rates=ONES, padding="SAME"),
     ),
     linear(

@@ -19,7 +19,7 @@ def operand_dtype(operand: Operand, dtype: str) -> str:
 class Probe(msgspec.Struct, frozen=True, tag="probe", omit_defaults=True):
     op: str
     call: str
-    """The `key` of one of the op's calls."""
+    """The `key` of one of the op's calls, stored or drawn."""
     dtype: str
     way: MethodName
     sources: tuple[str, ...]
@@ -32,7 +32,7 @@ class Probe(msgspec.Struct, frozen=True, tag="probe", omit_defaults=True):
     """The cotangents are multiplied by this power of 2."""
 
     def __post_init__(self) -> None:
-        """Printers rely on this: a probe only ever chooses among what the op table holds."""
+        """Printers rely on this: a probe holds data, and no code that the op table does not."""
         if self.op not in OPS:
             raise ValueError(f"no op is named {self.op!r}")
         if self.dtype not in self.row.dtypes:
@@ -66,14 +66,11 @@ class Probe(msgspec.Struct, frozen=True, tag="probe", omit_defaults=True):
 
     @property
     def form(self) -> Call:
-        for call in (*self.row.calls, *self.row.large):
-            if call.key == self.call:
-                return call
-        raise ValueError(f"{self.op} has no call {self.call!r}")
+        return self.row.call_named(self.call)
 
     @property
     def is_large(self) -> bool:
-        return self.form in self.row.large
+        return self.row.is_large(self.form)
 
     @property
     def numbers(self) -> list[Array]:

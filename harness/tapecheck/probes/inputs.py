@@ -3,7 +3,7 @@
 import math
 import random
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -31,12 +31,12 @@ class Arrays:
     """Second directions: with equal ones, two nested accumulators could be confused unseen."""
 
 
-@cache
+@lru_cache(maxsize=4096)
 def outputs_of(op: Op, call: Call, complex_operands: bool) -> list[tuple[Shape, bool]]:
     """The shape of each output's cotangent, and whether it is complex."""
     if op.exact is None:
         return [(_WEIGHTS_TO_REPEAT, False)] * op.outputs
-    if call in op.large and not op.curved:
+    if op.is_large(call) and not op.curved:
         outputs = evaluate(op, call, [np.ones(shape) for shape in call.shapes])
     else:
         operands = plain(op, call, "complex128" if complex_operands else "float64")

@@ -68,7 +68,7 @@ class Batch:
 
     @property
     def size(self) -> int:
-        if self.call in self.op.large or not any(map(math.prod, self.call.shapes)):
+        if self.op.is_large(self.call) or not any(map(math.prod, self.call.shapes)):
             return 1
         return 1 + math.ceil(self.effort / self.work)
 
@@ -79,7 +79,7 @@ class Batch:
 
     def probes(self, rng: random.Random) -> list[Probe]:
         """The plain probe, then distinct others at which the op has a finite value."""
-        if self.call in self.op.large:
+        if self.op.is_large(self.call):
             return [self.probe((), rng.randrange(1, 2**31))]
         found = dict.fromkeys([freeze(self.op, self.dtype, plain(self.op, self.call, self.dtype))])
         for candidate in itertools.islice(self._candidates(rng), 8 * self.size):

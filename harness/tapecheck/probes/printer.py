@@ -164,7 +164,7 @@ def _preamble(printer: ProbePrinter, op: Op, call: Call, spelled: str, outputs: 
         if made_valid := printer.preconditions.get(kind or ""):
             lines.append(f"    {operand.name} = {made_valid.format(operand.name)}")
     lines.append(f"    return list({spelled})" if outputs > 1 else f"    return [{spelled}]")
-    setup = [f"{text}\n"] if (text := _filled(op.setup, call)) else []
+    setup = [f"{text}\n"] if (text := _filled(op.setup and op.setup(call), call)) else []
     return [*printer.imports(spelled), *setup, "\n".join(lines) + "\n"]
 
 

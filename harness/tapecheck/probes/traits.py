@@ -67,14 +67,14 @@ def call_traits(op: Op, call: Call) -> frozenset[str]:
         if name not in first.args or spell(value) != spell(first.args[name])
         for trait in _argument_traits(name, value)
     }
-    if call in op.large:
+    if op.is_large(call):
         traits.add("large")
     elif 0 in call.shapes[0] or any(0 in shape and shape != (0,) for shape in call.shapes):
         # A later operand of shape (0,) is one that the call leaves out.
         traits.add("empty")
     elif op.elementwise and len(set(call.shapes)) > 1:
         traits.add("broadcast")
-    elif not traits and call is not first:
+    elif not traits and call != first:
         traits.add("shape")
     return frozenset(traits)
 

@@ -8,6 +8,7 @@ from flint import arb
 
 from tapecheck.ops.arguments import Args, int32
 from tapecheck.ops.balls import Balls
+from tapecheck.ops.drawing import axes, indices, moves, products
 from tapecheck.ops.keras.making import row
 from tapecheck.ops.row import Argument, Call, Op, Operand, X, Y, call, grid, operands_of
 
@@ -15,6 +16,19 @@ _MASK = np.array([True, False, True])
 _AXES = call((3,)) + call((2, 2), axis=-1) + call((2, 2), axis=0, keepdims=True)
 _SCANS = call((3,)) + call((2, 2), axis=1)
 _MATRIX = call((2, 3))
+_RULES = {
+    **dict.fromkeys(["max", "min", "sum", "prod", "mean", "var", "std"], axes.reduction),
+    **dict.fromkeys(["logsumexp", "amax", "amin", "ptp"], axes.reduction),
+    **dict.fromkeys(["cumsum", "cumprod", "sort", "flip"], axes.along_an_axis),
+    **{name: getattr(moves, name) for name in ("expand_dims", "repeat", "reshape", "roll")},
+    **{name: getattr(moves, name) for name in ("stack", "tile", "transpose")},
+    "concatenate": moves.concat,
+    "pad": moves.numpy_pad,
+    "take": indices.gather,
+    "take_along_axis": indices.take_along_axis,
+    "matmul": products.plain_matmul,
+    "tensordot": products.tensordot,
+}
 
 
 def _as_numpy(
@@ -32,7 +46,7 @@ def _as_numpy(
         given = [*list(args)[:1], *(f"{key}={key}" for key in list(args)[1:])]
         return f"keras.ops.{name}({', '.join([f'[{names}]' if joins else names, *given])})"
 
-    return row(f"ops.{name}", operands, calls, exact, spelling)
+    return row(f"ops.{name}", operands, calls, exact, spelling, rule=_RULES.get(name))
 
 
 def _masked(name: str, given: str) -> Op:

@@ -67,7 +67,8 @@ def _of_two(path: str, exact: Definition, disputed: Definition | None = None) ->
 
 
 def _from(path: str, model: Op) -> Op:
-    return row(path, model.operands, model.calls, model.exact, elementwise=model.elementwise)
+    same: dict[str, Any] = {"elementwise": model.elementwise, "rule": model.rule}
+    return row(path, model.operands, model.calls, model.exact, **same)
 
 
 def _activations(module: str) -> list[Op]:

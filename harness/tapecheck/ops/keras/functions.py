@@ -4,6 +4,7 @@ from typing import Any
 
 from tapecheck.ops import factorisations, linalg
 from tapecheck.ops.arguments import int32
+from tapecheck.ops.drawing import axes, sliding
 from tapecheck.ops.keras.making import like, row
 from tapecheck.ops.row import Call, Op, Operand, X, Y, call, grid
 
@@ -13,6 +14,8 @@ _COVARIANCE = Operand("a", structure="positive_definite")
 _PIXELS, _POSITIVE = Operand("x", low=0, high=1), Operand("x", low=0)
 _IMAGE, _SEQUENCE = (1, 2, 3, 1), (1, 4, 1)
 _PADDINGS = ["valid", "same"]
+_POOL = sliding.in_lower_case(sliding.any_pool).renamed(ksize="pool_size")
+_CONVOLUTION = sliding.in_lower_case(sliding.any_convolution).renamed(dilations="dilation_rate")
 _PAIR = call((2,), (2,))
 _SEGMENTS = call((3,), segment_ids=int32([0, 0, 1]), num_segments=2)
 _CORNERS = [[0.0, 0.0], [0.0, 1.0], [2.0, 0.0], [2.0, 1.0]]
@@ -52,20 +55,24 @@ ROWS = [
     *(_op(name, call((2, 3))) for name in ("cov", "corrcoef", "trapezoid")),
     # Networks.
     *(
-        _op(name, grid(_SEQUENCE, pool_size=3, strides=1, padding=_PADDINGS))
+        _op(name, grid(_SEQUENCE, pool_size=3, strides=1, padding=_PADDINGS), rule=_POOL)
         for name in ("average_pool", "max_pool")
     ),
     *(_op(f"adaptive_{kind}_pool", call((1, 5, 1), output_size=2)) for kind in ("average", "max")),
     *(
-        _op(name, grid(_SEQUENCE, (2, 1, 1), strides=[1, 2], padding=_PADDINGS))
-        for name in ("conv", "conv_transpose", "depthwise_conv")
+        _op(name, grid(_SEQUENCE, (2, 1, 1), strides=[1, 2], padding=_PADDINGS), rule=rule)
+        for name, rule in (
+            ("conv", _CONVOLUTION),
+            ("conv_transpose", None),
+            ("depthwise_conv", None),
+        )
     ),
     _op("separable_conv", call(_SEQUENCE, (2, 1, 1), (1, 1, 2))),
     _op("batch_normalization", call((2, 2), (2,), (2,)), "x, y, z * z, -1, y, z"),
     _op("layer_normalization", call((1, 3), (3,), (3,))),
     _op("rms_normalization", call((1, 3), (3,))),
-    _op("normalize", grid((3,), order=[2, 1])),
-    _op("moments", call((3,), axes=[0]), outputs=2),
+    _op("normalize", grid((3,), order=[2, 1]), rule=axes.along_an_axis.having(order=(2, 1))),
+    _op("moments", call((3,), axes=[0]), outputs=2, rule=axes.moments),
     _op("psnr", call((2,), (2,), max_val=1.0)),
     _op("ctc_loss", call((1, 3, 3)), "np.int32([[1, 2]]), x, np.int32([2]), np.int32([3])"),
     _op("dot_product_attention", grid(*[(1, 2, 1, 2)] * 3, is_causal=[False, True])),

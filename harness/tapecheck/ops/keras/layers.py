@@ -1,10 +1,14 @@
 """The built-in layers. Their weights are one short operand, repeated until it fills them all."""
 
+from typing import Any
+
 import numpy as np
 
 from tapecheck.ops.arguments import Args
+from tapecheck.ops.drawing import axes, products, sliding
 from tapecheck.ops.keras.making import row
 from tapecheck.ops.row import Call, Code, Op, Operand, Shape, X, Y, call, grid, operands_of, spell
+from tapecheck.ops.shape_rule import ShapeRule, unchanged
 
 _WEIGHTS = Operand("kernel")
 # A prime, so that no two rows of a weight are alike.
@@ -16,6 +20,31 @@ _ROWS, _SEQUENCE, _IMAGE, _COLOURS = (2, 2), (1, 3, 2), (1, 2, 3, 1), (1, 2, 2, 
 _SPATIAL = {"1D": (1, 4, 1), "2D": _IMAGE, "3D": (1, 2, 2, 2, 1)}
 _MASK = np.array([[True, False, True]])
 _UNIT = {"value_range": (0, 1)}
+
+
+def _spatial_rules(rank: int) -> dict[str, ShapeRule]:
+    pool = sliding.in_lower_case(sliding.pool(rank)).renamed(ksize="pool_size")
+    return {
+        f"Conv{rank}D": sliding.convolution_layer(rank).having(use_bias=(None, False)),
+        **{f"{kind}Pooling{rank}D": pool for kind in ("Average", "Max")},
+        **{f"Global{kind}Pooling{rank}D": sliding.global_pool(rank) for kind in ("Average", "Max")},
+    }
+
+
+_AFFINE = {"center": (None, False), "scale": (None, False), "epsilon": (None, 0.25)}
+_RECURRENT = products.recurrent.having(go_backwards=(None, True), unroll=(None, True))
+_RULES = {
+    **{name: rule for rank in (1, 2, 3) for name, rule in _spatial_rules(rank).items()},
+    **dict.fromkeys(["ELU", "LeakyReLU", "ReLU", "PReLU", "Identity"], unchanged.of_rank(2)),
+    **dict.fromkeys(["Softmax", "UnitNormalization"], axes.along_features),
+    **dict.fromkeys(["SimpleRNN", "LSTM"], _RECURRENT),
+    "RMSNormalization": unchanged.of_rank(2).having(epsilon=(None, 0.25)),
+    "GRU": _RECURRENT.having(reset_after=(None, False)),
+    "Dense": products.dense.having(activation=(None, "tanh", "gelu"), use_bias=(None, False)),
+    "BatchNormalization": axes.along_features.having(**_AFFINE, training=(True, False)),
+    "LayerNormalization": axes.along_features.having(**_AFFINE),
+    "GroupNormalization": axes.in_groups.having(**_AFFINE),
+}
 
 
 def _layer(
@@ -39,9 +68,10 @@ def _layer(
         text = f"apply(block, {'kernel' if is_weighted else None}, {given(args)}){after}"
         return f"keras.remat(lambda {names}: {text})({names})" if "remat" in args else text
 
-    def setup(args: Args) -> str:
+    def setup(made: Call) -> str:
+        args = made.args
         settings = (f"{k}={spell(v)}" for k, v in args.items() if k not in (*_OPTIONS, "remat"))
-        shapes = zip(operands, next(c.shapes for c in calls if c.args is args), strict=True)
+        shapes = zip(operands, made.shapes, strict=True)
         lines = [
             "keras.utils.set_random_seed(1)",
             f"block = keras.layers.{name}({', '.join(settings)})",
@@ -51,7 +81,11 @@ def _layer(
         return "\n".join(lines)
 
     is_random = any("seed" in one.args for one in calls) or name == "SpectralNormalization"
-    return row(f"layers.{name}", operands, calls, spelling=spelling, setup=setup, random=is_random)
+    rule = _RULES.get(name)
+    if rule and is_weighted:
+        rule = rule.beside(_WEIGHTS_SHAPE)
+    rest: dict[str, Any] = {"spelling": spelling, "setup": setup, "random": is_random, "rule": rule}
+    return row(f"layers.{name}", operands, calls, **rest)
 
 
 def _weighted(name: str, calls: list[Call], inputs: str = "x", after: str = "") -> Op:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from tapecheck.ops.drawing.axes import along_an_axis
 from tapecheck.ops.row import SINGLE, Call, Definition, Op, Operand, Spelling, bare
 
 
@@ -26,4 +27,5 @@ def like(path: str, twin: Op) -> Op:
     """It means what another row does, in the calls of that one which have no argument."""
     calls = [call for call in twin.calls if not call.args and all(map(all, call.shapes))]
     made = row(path, twin.operands, calls, twin.exact)
-    return replace(made, disputed=twin.disputed, elementwise=twin.elementwise)
+    rule = twin.rule if twin.elementwise or twin.rule is along_an_axis else None
+    return replace(made, disputed=twin.disputed, elementwise=twin.elementwise, rule=rule)

@@ -1,0 +1,66 @@
+"""Drawn calls are valid, know their results' shapes, and can be stored as text."""
+
+import random
+
+import numpy as np
+import pytest
+
+from tapecheck.ops.table import OPS
+from tapecheck.probes.calls import example, small_calls
+from tapecheck.probes.plan import Batch
+from tapecheck.probes.printer import applies, inputs_for, script_for
+from tapecheck.probes.referee.value import judge_value
+
+ROWS = [op for op in OPS.values() if op.rule and not op.elementwise]
+
+
+def test_a_drawn_call_runs_and_gives_what_its_rule_and_definition_say(host_of):
+    hosts = [host_of("tf"), host_of("keras,backend=tensorflow"), host_of("jax,mode=jit")]
+    for op in ROWS:
+        host, rng = next(x for x in hosts if applies(op, x.subject)), random.Random(op.name)
+        call = example(small_calls(op), rng)
+        (probe,) = Batch(op, call, op.dtypes[0], "gradient", op.names, "drawn", 0).probes(rng)
+        (outcome,) = host.run(script_for(probe, None, host.subject), [inputs_for(probe, None)])
+        [outputs] = outcome.value
+        assert tuple(y.shape for y in outputs) == call.results, (op.name, call)
+        assert op.exact is None or judge_value(probe, outputs) is None, (op.name, call)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("nn.conv2d", (8, 32, 32, 16)),
+        ("nn.avg_pool2d", (8, 32, 32, 16)),
+        *((name, (64, 512)) for name in ("matmul", "gather", "reshape", "strided_slice")),
+    ],
+)
+def test_a_rule_takes_the_shapes_of_a_model(name, shape):
+    op = OPS[name]
+    call = example(op.calls_on(shape), random.Random(0))
+    assert call.shapes[0] == shape
+    assert call.results == (op.exact(*map(np.ones, call.shapes), **call.args).shape,)
+    assert op.call_named(call.key) == call
+
+
+def test_a_row_has_no_calls_on_a_shape_that_it_does_not_take():
+    assert OPS["nn.conv2d"].calls_on((64, 512)).is_empty
+    assert OPS["linalg.det"].calls_on((2, 2)).is_empty
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "[2], axis=print(1)",
+        "[2], axis=tf.int64",
+        "[2], axis='print(1)'",
+        "[2], axis=os.system([1], 'int32')",
+        "[2], **{'axis': 0}",
+        "[2]) + print(1",
+        "[2], [2]",
+        "[-2], axis=0",
+        "",
+    ],
+)
+def test_the_key_of_a_call_holds_nothing_but_data(key):
+    with pytest.raises(ValueError, match=r"is not a call|has no call"):
+        OPS["reduce_sum"].call_named(key)

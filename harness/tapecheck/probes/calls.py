@@ -1,0 +1,72 @@
+"""Calls for probes, drawn by the rows' strategies: small ones, and long ones."""
+
+import math
+import random
+
+import hypothesis
+from hypothesis import strategies as st
+
+from tapecheck.ops.row import MOST_SMALL_ENTRIES, Call, Op, Shape
+from tapecheck.ops.shape_rule import CallChoices
+
+# Of the first operand. The referee evaluates the definition a few times for each.
+_MOST_ENTRIES, _LONGEST_SMALL = 16, 7
+
+
+@st.composite
+def _small_shapes(draw: st.DrawFn, ranks: range) -> Shape:
+    choose = CallChoices(draw)
+    sizes = [1] * choose.of(ranks)
+    for axis in choose.order(len(sizes)):
+        sizes[axis] = choose.number(1, min(_LONGEST_SMALL, _MOST_ENTRIES // math.prod(sizes)))
+    return tuple(sizes)
+
+
+@st.composite
+def _long_shapes(draw: st.DrawFn, ranks: range, entries: int) -> Shape:
+    """One axis has so many entries, or two have them together, as an image's do."""
+    choose = CallChoices(draw)
+    sizes = [1] * choose.of([rank for rank in ranks if rank][:3])
+    first, *others = choose.order(len(sizes))
+    sizes[first] = entries + choose.number(0, 3)
+    if others and choose.flag():
+        sizes[first] = sizes[others.pop(0)] = math.isqrt(entries) + choose.number(0, 3)
+    for axis in others[:1]:
+        sizes[axis] = choose.number(1, 2)
+    return tuple(sizes)
+
+
+def small_calls(op: Op) -> st.SearchStrategy[Call]:
+    """For a row that has a shape rule."""
+    assert op.rule is not None
+    calls = _small_shapes(op.rule.ranks).filter(op.takes).flatmap(op.calls_on)
+    return calls.filter(lambda call: call.entries <= MOST_SMALL_ENTRIES)
+
+
+def long_calls(op: Op, entries: int) -> st.SearchStrategy[Call]:
+    """Their first operand has at least so many entries, and all of them not many times more."""
+    assert op.rule is not None
+    calls = _long_shapes(op.rule.ranks, entries).filter(op.takes).flatmap(op.calls_on)
+    return calls.filter(lambda x: x.entries + sum(map(math.prod, x.results)) <= 8 * entries)
+
+
+def example(calls: st.SearchStrategy[Call], rng: random.Random) -> Call:
+    """The same `rng` gives the same one."""
+    drawn: list[Call] = []
+
+    @hypothesis.seed(rng.getrandbits(64))
+    @hypothesis.settings(
+        max_examples=2,
+        phases=[hypothesis.Phase.generate],
+        database=None,
+        deadline=None,
+        suppress_health_check=list(hypothesis.HealthCheck),
+        verbosity=hypothesis.Verbosity.quiet,
+    )
+    @hypothesis.given(calls)
+    def collect(call: Call) -> None:
+        drawn.append(call)
+
+    collect()
+    # Whatever the seed, Hypothesis begins with the simplest.
+    return drawn[-1]
