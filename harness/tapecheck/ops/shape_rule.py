@@ -34,7 +34,7 @@ class CallChoices:
     draw: st.DrawFn
 
     def number(self, low: int, high: int) -> int:
-        return low + int(self.draw(_integers(high - low + 1))) - _FAR
+        return low + self.draw(_integers(high - low + 1)) - _FAR
 
     def of(self, options: Sequence[T]) -> T:
         return options[self.number(0, len(options) - 1)]
@@ -49,7 +49,8 @@ class CallChoices:
 
     def axis(self, rank: int) -> int:
         """Counted from either end."""
-        return self.of([*range(rank), *range(-rank, 0)])
+        axes: list[int] = [*range(rank), *range(-rank, 0)]
+        return self.of(axes)
 
     def width(self, like: int) -> int:
         """The size of a new axis, such as a layer's units, beside one of this size."""
