@@ -4,7 +4,6 @@ Every call of the user's code is made inside `guarded`. Whoever is about to chan
 first tells the guard how to undo it, and what could not be undone is refused before it happens.
 """
 
-import _thread
 import gc
 import signal
 import sys
@@ -12,13 +11,12 @@ import threading
 import traceback
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from types import FrameType
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from tapecheck.core.errors import UsageError
-from tapecheck.live.places import stack
+from tapecheck.live.interrupts import Interrupts
 from tapecheck.live.python_state import PythonState, stand_in
 
 T = TypeVar("T")
@@ -28,10 +26,6 @@ _TURN = threading.RLock()
 
 # Given up just before putting back, which so has room even when memory has run out.
 _RESERVE = 2**25
-
-# An interrupt in one of these would leave a `with` block open for good, or a change not undone.
-_DELICATE = frozenset({"__enter__", "__exit__", "_put_back"})
-_SECONDS_TO_WAIT = 0.002
 
 
 class Protector(Protocol):
@@ -101,7 +95,7 @@ class Guard:
             handler = signal.getsignal(signal.SIGINT)
             if callable(handler):
                 self.undo(signal.signal, signal.SIGINT, handler)
-                signal.signal(signal.SIGINT, partial(_interrupt, handler))
+                signal.signal(signal.SIGINT, Interrupts(handler).on_signal)
         self.undo(partial(np.seterr, **np.geterr()))
         np.seterr(all="ignore")
         # A recorded step is many objects, and each full collection would walk the framework's too.
@@ -154,10 +148,3 @@ def guarded(
                 guard._put_back()
         finally:
             guard._put_back()  # Whatever is left, if putting back was itself cut short.
-
-
-def _interrupt(handler: Callable[..., Any], number: int, frame: FrameType | None) -> None:
-    if any(caller.f_code.co_name in _DELICATE for caller in stack(frame)):
-        threading.Timer(_SECONDS_TO_WAIT, _thread.interrupt_main).start()
-    else:
-        handler(number, frame)

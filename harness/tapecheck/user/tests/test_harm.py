@@ -33,6 +33,31 @@ def test_an_interrupt_at_any_point_leaves_training_as_it_was(kind):
     training.assert_undisturbed_by_interrupts(kind)
 
 
+INTERRUPTED_IN_A_SHAPE = """
+import signal, sys, tensorflow as tf, tapecheck
+from tapecheck.user.tests.training import X
+
+def press(frame, event, arg):
+    if event == "call" and frame.f_code is tf.TensorShape.__getitem__.__code__:
+        if frame.f_back.f_code.co_name == "convert_to_eager_tensor":
+            sys.setprofile(None)
+            signal.getsignal(signal.SIGINT)(signal.SIGINT, frame)
+
+def loss(x):
+    sys.setprofile(press)
+    return sum(tf.reduce_sum(x * tf.cast(tf.constant(x.shape)[0], x.dtype)) for _ in range(9999))
+
+try:
+    tapecheck.audit(loss, tf.constant(X))
+except KeyboardInterrupt:
+    sys.exit(7)
+"""
+
+
+def test_an_interrupt_does_not_crash_tensorflow_as_it_reads_a_shape():
+    assert subprocess.run([sys.executable, "-c", INTERRUPTED_IN_A_SHAPE]).returncode == 7
+
+
 def test_both_hold_for_keras_on_jax_which_donates_its_weights():
     environment = os.environ | {"KERAS_BACKEND": "jax"}
     command = [sys.executable, "-m", training.__name__]

@@ -6,6 +6,7 @@ Run as a script, it is that test for the Keras back end that the environment nam
 import random
 import signal
 import sys
+import threading
 import time
 from contextlib import suppress
 
@@ -121,13 +122,13 @@ def trained(kind, between):
 
 def interrupted(call, at):
     """Press Ctrl-C as the call of this number begins. Gives how many there were."""
-    calls = 0
+    calls, others = 0, {*threading.enumerate()}
 
     def count(frame, event, arg):
         nonlocal calls
         calls += event == "call"
         if calls == at and event == "call":
-            signal.raise_signal(signal.SIGINT)
+            signal.getsignal(signal.SIGINT)(signal.SIGINT, frame)
 
     # Keras may turn it into another exception, and a finaliser may swallow it.
     with suppress(KeyboardInterrupt, tapecheck.UsageError):
@@ -136,7 +137,9 @@ def interrupted(call, at):
             call()
         finally:
             sys.setprofile(None)
-            time.sleep(0.02)  # One that came at a delicate moment is delivered a little later.
+            # One that came at a delicate moment is delivered a little later.
+            while any(isinstance(x, threading.Timer) for x in {*threading.enumerate()} - others):
+                time.sleep(0.001)
     return calls
 
 
