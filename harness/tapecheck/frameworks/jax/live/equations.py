@@ -31,6 +31,10 @@ class Bound:
     key: Hashable
     is_users: bool
     """Its rule may need concrete values, or give another result each time."""
+    devices: int = 0
+    """If there are any, it is run for each in turn, and its outputs are stacked."""
+    stacked: tuple[bool, ...] = ()
+    """Which of its inputs then hold a block for each."""
 
     @classmethod
     def of(cls, eqn: Any, *, is_users: bool = False) -> Self:
@@ -38,7 +42,16 @@ class Bound:
         return cls(eqn, key, is_users)
 
     def __call__(self, values: Sequence[Any], floats: Floats | None) -> list[Any]:
-        return bound(self.eqn, values, floats)
+        if not self.devices:
+            return bound(self.eqn, values, floats)
+        is_traced = any(isinstance(x, jax.core.Tracer) for x in values)
+        xp = jnp if is_traced else np
+        pairs = list(zip(map(xp.asarray, values), self.stacked, strict=True))
+        blocks = (
+            [x[k] if is_stacked else x for x, is_stacked in pairs] for k in range(self.devices)
+        )
+        results = (bound(self.eqn, each, floats) for each in blocks)
+        return [xp.concatenate([y[None] for y in ys]) for ys in zip(*results, strict=True)]
 
 
 @dataclass(eq=False, kw_only=True)

@@ -77,7 +77,7 @@ class JaxFunction(Function):
         own = (None if x.position is None else self.arguments[x.position] for x in self.leaves)
         shardings = (x.sharding if x is not None and len(x.devices()) > 1 else None for x in own)
         return [
-            jax.device_put(jnp.array(x), device or at)
+            jax.device_put(np.array(x), device or at)
             for x, at in zip(values, shardings, strict=True)
         ]
 

@@ -22,7 +22,6 @@ from tapecheck.frameworks.jax.live.equations import (
     Bound,
     Equation,
     backward_of,
-    bound,
     pull,
     slot_of,
 )
@@ -214,8 +213,7 @@ class Interpreter:
             return Bound.of(eqn, is_users=is_users)
         axes = tuple(region.axes.get(slot, ()) for slot in inputs)
         if (eqn, axes) not in self._binds:
-            outputs = [region.varying(var.aval) for var in eqn.outvars]
-            self._binds[eqn, axes] = region.each(partial(bound, eqn), axes, outputs)
+            self._binds[eqn, axes] = region.bind(eqn, axes)
         return self._binds[eqn, axes]
 
     def _add(

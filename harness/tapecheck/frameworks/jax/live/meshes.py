@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any, TypeAlias
 
 import jax
 from jax.sharding import PartitionSpec
 
-from tapecheck.frameworks.jax.live.equations import Bind
+from tapecheck.frameworks.jax.live.equations import Bind, Bound, bound
+from tapecheck.frameworks.jax.live.small import has_a_rule
 from tapecheck.live.step import Floats, Slot
 
 Axes: TypeAlias = tuple[str, ...]
@@ -17,7 +18,7 @@ Axes: TypeAlias = tuple[str, ...]
 
 @dataclass
 class Region:
-    """The body of one `shard_map`, in which each op becomes a `shard_map` of its own."""
+    """The body of one `shard_map`, run op by op."""
 
     params: Mapping[str, Any]
     axes: dict[Slot, Axes] = field(default_factory=dict)
@@ -25,12 +26,25 @@ class Region:
 
     @property
     def devices(self) -> int:
-        return math.prod(self.params["mesh"].shape[name] for name in self._manual)
+        return self._count(self._manual)
 
     def varying(self, aval: Any) -> Axes:
         if not self.params["check_vma"]:
             return self._manual
         return tuple(name for name in self._manual if name in aval.mat.varying)
+
+    def bind(self, eqn: Any, inputs: Sequence[Axes]) -> Bind:
+        """A plain op, in which no device waits on another, needs no mesh and no compiling."""
+        outputs = [self.varying(var.aval) for var in eqn.outvars]
+        plain = eqn.replace(
+            params={k: None if "sharding" in k else v for k, v in eqn.params.items()}
+        )
+        if eqn.primitive.name == "pvary":
+            plain = eqn.replace(primitive=jax.lax.copy_p, params={})
+        if not (has_a_rule(plain) and {*inputs, *outputs} <= {(), outputs[0]}):
+            return self.each(partial(bound, eqn), inputs, outputs)
+        devices = self._count(outputs[0]) if outputs[0] else 0
+        return replace(Bound.of(plain), devices=devices, stacked=tuple(map(bool, inputs)))
 
     def each(self, bind: Bind, inputs: Sequence[Axes], outputs: Sequence[Axes]) -> Bind:
         def on_a_device(floats: Floats | None, *blocks: Any) -> list[Any]:
@@ -45,6 +59,9 @@ class Region:
 
     def leaving(self, spec: Any, axes: Axes) -> Bind:
         return self._mapped(lambda _, x: [x[0] if axes else x], [_spec(axes)], [spec])
+
+    def _count(self, axes: Axes) -> int:
+        return math.prod(self.params["mesh"].shape[name] for name in axes)
 
     @property
     def _manual(self) -> Axes:

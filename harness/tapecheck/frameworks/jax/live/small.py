@@ -22,19 +22,17 @@ _LARGEST = 2**21
 
 def in_numpy(eqn: Any, values: Sequence[Any], params: Mapping[str, Any]) -> list[Array] | None:
     """None unless NumPy is sure to compute the same."""
-    avals = [var.aval for var in (*eqn.invars, *eqn.outvars)]
-    rule = _RULES.get(eqn.primitive.name)
-    if not (rule and all(map(_is_small, avals)) and _is_on_the_cpu()):
+    if not (has_a_rule(eqn) and _is_on_the_cpu()):
         return None
     if any(isinstance(x, jax.core.Tracer) for x in values):
         return None
     arrays = [np.asarray(x) for x in values]
     dtype = params.get("new_dtype") or params.get("dtype") or params.get("preferred_element_type")
-    is_float = is_inexact(avals[-1].dtype)
+    is_float = is_inexact(eqn.outvars[-1].aval.dtype)
     dtype = (
         (dtype or (arrays[-1].dtype if eqn.primitive.name == "select_n" else arrays[0].dtype))
         if is_float
-        else avals[-1].dtype
+        else eqn.outvars[-1].aval.dtype
     )
     if (not is_float and eqn.primitive.name in _FOR_FLOATS) or params.get("out_dtype"):
         return None
@@ -42,7 +40,7 @@ def in_numpy(eqn: Any, values: Sequence[Any], params: Mapping[str, Any]) -> list
         return None  # XLA saturates.
     results = None
     with suppress(TypeError):  # A later release may add a setting.
-        results = rule(*map(_single, arrays), **params)
+        results = _RULES[eqn.primitive.name](*map(_single, arrays), **params)
     if results is None:
         return None
     return [
@@ -50,9 +48,15 @@ def in_numpy(eqn: Any, values: Sequence[Any], params: Mapping[str, Any]) -> list
     ]
 
 
+def has_a_rule(eqn: Any) -> bool:
+    return eqn.primitive.name in _RULES and all(
+        _is_small(x.aval) for x in (*eqn.invars, *eqn.outvars)
+    )
+
+
 def _is_small(aval: Any) -> bool:
     is_plain = isinstance(getattr(aval, "dtype", None), np.dtype) and aval.dtype.kind != "c"
-    return is_plain and aval.size <= _LARGEST and aval.sharding.mesh.empty
+    return is_plain and aval.size <= _LARGEST and not aval.sharding.mesh.explicit_axes
 
 
 @cache
