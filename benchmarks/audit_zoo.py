@@ -105,6 +105,8 @@ def can_hold(name, kind):
         return name != "tf_accumulation"  # That step is never compiled.
     if (kind, name) == ("wiring", "tf_vae"):
         return False  # XLA compiles it, and cannot call NumPy.
+    if (kind, name) == ("inner", "tf_recompute"):
+        return False  # The step would not run: a tape inside a checkpoint sees nothing.
     if kind == "wiring" and is_on_jax(name):
         return re.search("accumulation|remat|^jax_(?!pmap_)", name)  # These have a plain loss.
     return kind != "precision" or ZOO[name].precision != "float64"

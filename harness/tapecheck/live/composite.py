@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tapecheck.core.arrays import Array
-from tapecheck.live.step import Floats, Operation, Slot, downstream
+from tapecheck.live.step import Floats, Operation, Slot, pull_through
 from tapecheck.numeric.floats import Results, largest
 from tapecheck.numeric.tolerances import ANOTHER_VALUE, RESIDUE
 
@@ -85,14 +85,7 @@ class Composite(Operation):
                 # draws anew would get the forward pass's numbers the first time.
                 self.backward(cotangents, wanted, moved)
             return self.backward(cotangents, wanted, moved)
-        needed = downstream(self.body, wanted)
-        sums = {y: g for y, g in zip(self.results, cotangents, strict=True) if g is not None}
-        for op in reversed(self.body):
-            arriving = [sums.pop(slot, None) for slot in op.outputs]
-            if op.role != "stop" and any(g is not None for g in arriving):
-                for slot, g in op.pull(arriving, needed.intersection(op.inputs)).items():
-                    sums[slot] = np.asarray(sums[slot] + g) if slot in sums else g
-        return {slot: sums[slot] for slot in wanted if slot in sums}
+        return pull_through(self.body, self.results, cotangents, wanted)
 
     def release(self) -> None:
         self._unmoved.clear()

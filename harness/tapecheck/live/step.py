@@ -25,6 +25,8 @@ A `draw` makes random numbers from no float. An `opaque` op cannot be run again 
 is our own, and only hands values on.
 """
 
+Linearity: TypeAlias = Literal["in each", "in all at once"]
+"""In which of its floats an op is linear: a product is in each, and a sum in all at once."""
 
 COMPILER: ContextVar[str] = ContextVar("compiler", default="")
 """The mode in which `Operation.pull` is to compile the backward pass, if any."""
@@ -97,6 +99,10 @@ class Operation(ABC):
     def settings(self) -> Collection[Slot]:
         """The inputs that are axes, shapes and the like, and so none of the user's data."""
         return ()
+
+    @property
+    def linear(self) -> Linearity | None:
+        return None
 
     def excuse(self) -> tuple[str, str] | None:
         """What is amiss with its inputs, if that explains a bad gradient; and the fix."""
@@ -202,6 +208,31 @@ class Wire(Operation):
         if name == "unstack":
             return [np.asarray(row) for row in np.moveaxis(np.asarray(values[0]), self.axis, 0)]
         return list(values)
+
+
+def pull_through(
+    operations: Sequence[Operation],
+    targets: Sequence[Slot],
+    cotangents: Results,
+    wanted: Collection[Slot],
+    pull: Callable[[Operation, Results, Collection[Slot]], Mapping[Slot, Array]] | None = None,
+) -> dict[Slot, Array]:
+    """The backward pass, by each op's own `pull` unless another is given."""
+    needed, kept = downstream(operations, wanted), set(wanted)
+    sums: dict[Slot, Array] = {}
+
+    def add(pairs: Iterable[tuple[Slot, Array | None]]) -> None:
+        for slot, g in pairs:
+            if g is not None:
+                sums[slot] = np.asarray(sums[slot] + g) if slot in sums else g
+
+    add(zip(targets, cotangents, strict=True))
+    for op in reversed(operations):
+        received = [sums.get(y) if y in kept else sums.pop(y, None) for y in op.outputs]
+        inputs = {x for x in op.inputs if x in needed and x.dtype is not None}
+        if op.role != "stop" and inputs and any(g is not None for g in received):
+            add((pull or type(op).pull)(op, received, inputs).items())
+    return {slot: sums[slot] for slot in wanted if slot in sums}
 
 
 def downstream(operations: Iterable[Operation], sources: Iterable[Slot]) -> set[Slot]:

@@ -1,5 +1,6 @@
 """The directions along which an input's gradient is judged, so that no wrong entry can hide."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -36,23 +37,29 @@ class Directions:
         self.rng = np.random.default_rng(seed)
         self._pool = np.zeros(0)
 
-    def like(self, array: Array) -> Array:
+    def like(self, array: Array, dtype: type = np.float64) -> Array:
         if array.dtype.kind == "c":
             return np.asarray(self.like(array.real) + 1j * self.like(array.real))
         if array.size < 64:
-            return np.asarray(draw_like(array, self.rng) / 1.3)
+            return np.asarray(draw_like(array, self.rng) / 1.3, dtype)
         if not self._pool.size:
             self._pool = draw_like(np.zeros(2 * _POOL), self.rng) / 1.3
         start = self.rng.integers(_POOL)
-        return np.resize(self._pool[start : start + min(array.size, _POOL)], array.shape)
+        some = self._pool[start : start + min(array.size, _POOL)]
+        return np.resize(np.asarray(some, dtype), array.shape)
+
+    def towards(self, claim: Array, eps: float) -> Array:
+        """Random, with enough of the gradient itself that a wrong factor cannot hide by chance."""
+        direction = self.like(claim, claim.dtype.type)
+        if 0 < (size := length(claim)) < np.inf:
+            lean = 8.0 if tol.is_half(eps) else 2.0
+            direction += claim * (math.copysign(lean, dot(claim, direction)) / size)
+        return direction
 
     def leaning(self, along: Along, lengths: Array | None = None) -> Array:
-        """Random, with enough of the gradient itself that a wrong factor cannot hide by chance."""
+        """Towards its claim, in steps of these lengths."""
         claim = along.claim if lengths is None else finite(along.claim) * lengths
-        direction = self.like(claim)
-        if 0 < (size := length(claim)) < np.inf:
-            lean = 8.0 if tol.is_half(along.site.eps) else 2.0
-            direction += claim * (np.copysign(lean, dot(claim, direction)) / size)
+        direction = self.towards(claim, along.site.eps)
         if lengths is not None:
             direction *= lengths * np.isfinite(along.claim)
         return symmetrised(direction) if along.is_symmetric else direction

@@ -18,6 +18,7 @@ from tapecheck.numeric.kinks import outside_the_sides
 from tapecheck.numeric.outcomes import AT_KINK, Doubt, Gap, Pass, Ruling
 from tapecheck.numeric.site import Along, Moves, Site
 from tapecheck.numeric.tolerances import band, is_half
+from tapecheck.steps.linear import linear_pass
 
 _MANY_PARTS = 500
 
@@ -59,6 +60,9 @@ class OpSite(Site):
 
     def ruling(self, slot: Slot, gradient: Array | None, directions: Directions) -> Ruling:
         """An op that cannot be judged in float64, as for want of a kernel, is tried in float32."""
+        with suppress(Exception):
+            if passed := linear_pass(self.op, self.cotangents, slot, gradient, directions):
+                return passed
         may_retry = not self.is_costly
         try:
             ruling = self._ruling(Along.of(self, slot, gradient), directions)

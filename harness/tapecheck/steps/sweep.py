@@ -24,12 +24,13 @@ from tapecheck.numeric.outcomes import Doubt, Gap, Pass
 from tapecheck.numeric.site import Along
 from tapecheck.numeric.tolerances import NOTABLE_UNDERFLOW, RUINED, coarsest
 from tapecheck.steps import incidents
-from tapecheck.steps.between import Graph, lost_digits
+from tapecheck.steps.between import Graph
 from tapecheck.steps.extremes import born_backwards, share_lost, spoiler, telling
 from tapecheck.steps.incidents import Incident
 from tapecheck.steps.op_site import OpSite, fault_inside
 from tapecheck.steps.records import Incoming, JudgedOp, is_same_sum, traits_of
 from tapecheck.steps.script import OpScript, script_of
+from tapecheck.steps.shadow import lost_digits
 from tapecheck.steps.trials import trial_of
 
 _SHAPE_OPS = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"})
@@ -116,9 +117,12 @@ class Sweep:
                 seen.add(span.inputs[0])
                 with suppress(BudgetSpent):
                     self._judge_kinks(span)
-        if self.budget.is_over:
-            self.unjudged |= at_stake
-        elif lost := lost_digits(graph, reached):
+        try:
+            self.budget.require()
+            lost = lost_digits(graph, reached, self.is_excused, self.budget)
+        except BudgetSpent:
+            lost, self.unjudged = None, at_stake
+        if lost:
             op, errors = lost
             worst = max(errors.values())
             grave = (slot for slot, error in errors.items() if (error > RUINED) == (worst > RUINED))

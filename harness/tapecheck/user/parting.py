@@ -9,8 +9,8 @@ import numpy as np
 from tapecheck.live.clock import TimeBudget
 from tapecheck.live.places import NOWHERE, Origin
 from tapecheck.live.seam import Function, RecordOrder
-from tapecheck.live.step import Slot
-from tapecheck.numeric.floats import Values, agree
+from tapecheck.live.step import Slot, pull_through
+from tapecheck.numeric.floats import Results, Values, agree
 from tapecheck.numeric.tolerances import band
 from tapecheck.steps.between import Graph
 
@@ -68,19 +68,13 @@ class _Side:
         )
         graph = Graph(step.operations, taken := step.taken[-1])
         self.targets = taken.targets
-        self.gradients = {
-            y: np.asarray(g, y.dtype) for y, g in zip(taken.targets, seeds, strict=True)
-        }
-        self.users: dict[Slot, Origin] = {}
-        for op in reversed(graph.operations):
-            wanted = [x for x in op.inputs if x in graph.moving and x.dtype is not None]
-            arriving = [self.gradients.get(y) for y in op.outputs]
-            is_open = op.role != "stop" and wanted and any(g is not None for g in arriving)
-            pulled = op.pull(arriving, wanted) if is_open else {}
-            for slot in wanted:
-                own = pulled.get(slot, np.zeros_like(slot.array))
-                self.gradients[slot] = np.asarray(self.gradients.get(slot, 0) + own)
-                self.users[slot] = op.origin
+        moving = [x for x in graph.users if x in graph.moving and x.dtype is not None]
+        cotangents: Results = [
+            np.asarray(g, y.dtype) for y, g in zip(self.targets, seeds, strict=True)
+        ]
+        found = pull_through(graph.operations, self.targets, cotangents, moving)
+        self.gradients = {x: found.get(x, np.zeros_like(x.array)) for x in moving}
+        self.users = {x: graph.operations[ks[0]].origin for x in moving if (ks := graph.users[x])}
         # Only the ends of layers need have twins: inside one, each side computes in its own way.
         made = [
             (y, op.origin) for op in graph.operations for y in op.outputs if y in self.gradients

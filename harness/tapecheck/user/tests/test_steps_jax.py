@@ -169,6 +169,18 @@ def test_a_head_that_only_the_rest_of_the_result_uses():
     assert tapecheck.audit(lambda p: (jnp.sum(p["b"]), [jnp.linalg.norm(p["b"])]), zero).ok
 
 
+def test_a_variance_that_cancels_inside_a_function_of_the_library():
+    def loss(x):
+        return jnp.sum(jax.nn.standardize(x) * jnp.arange(4) ** 2)
+
+    # A later release may compute it otherwise, so the verdict is held to the error.
+    for offset in (3, 3000):
+        x = np.float32([0.1, -0.1, 0.6, 0.1]) + offset
+        centred = jax.grad(loss)(x - offset)
+        is_right = np.allclose(jax.grad(loss)(x), centred, atol=0.1 * abs(centred).max())
+        assert tapecheck.audit(loss, jnp.array(x)).ok == is_right
+
+
 def test_a_variance_that_cancels():
     def normalised(x):
         variance = jnp.maximum(0, jnp.mean(x**2) - jnp.mean(x) ** 2)

@@ -318,3 +318,62 @@ def test_accumulation_against_the_plain_loss(shares, is_right):
 
 def test_mirrored_on_two_logical_devices():
     run_apart("mirrored")
+
+
+def normalised(x):
+    variance = tf.maximum(0.0, tf.reduce_mean(x**2) - tf.reduce_mean(x) ** 2)
+    return (x - tf.reduce_mean(x)) * tf.math.rsqrt(variance + 1e-6)
+
+
+@tf.custom_gradient
+def normalised_by_hand(x):
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(x)
+        y = normalised(x)
+    return y, lambda g: tape.gradient(y, x, g)
+
+
+@pytest.mark.parametrize("block", [tf.recompute_grad(normalised), normalised_by_hand])
+def test_a_variance_that_cancels_inside_a_function_with_its_own_gradient(block):
+    def loss(x):
+        return tf.reduce_sum(block(x) * [0.0, 1, 4, 9])
+
+    (finding,) = tapecheck.audit(loss, tf.constant([3000.1, 2999.9, 3000.6, 3000.1])).failures
+    assert "cancel" in finding.detail
+    assert "variance = " in finding.code
+    assert tapecheck.audit(loss, tf.constant([3, 3.5, 2.25, 4])).ok
+
+
+def test_one_distance_that_cancels_among_many():
+    points = np.random.default_rng(0).normal(size=(100, 3)).astype("float32") * 30
+    others = tf.constant(np.roll(points, 1, 0))
+
+    def dot(a, b):
+        return tf.reduce_sum(tf.multiply(a, b), 1)
+
+    def loss(x):
+        squares = dot(x, x) + dot(others, others) - 2 * dot(x, others)
+        return tf.reduce_sum(tf.math.log(tf.maximum(squares, 1e-4)))
+
+    assert tapecheck.audit(loss, tf.constant(points)).ok
+    failures = []
+    for nearness in (0.7, 0.9, 1.1, 1.3, 1.5):  # How much is lost depends on the machine.
+        points[7] = others[7].numpy() + np.float32([0.011, 0.007, -0.006]) * nearness
+        failures += tapecheck.audit(loss, tf.constant(points)).failures
+    assert {finding.code.split()[0] for finding in failures} == {"squares"}
+
+
+@pytest.mark.parametrize("wrong", ["all by 1%", "one entry", "transposed"])
+def test_a_linear_op_whose_rule_is_wrong(wrong, monkeypatch):
+    from tensorflow.python.framework.ops import _gradient_registry
+
+    entry = _gradient_registry._registry["MatMul"]
+    true, w = entry["type"], np.random.default_rng(0).normal(size=(40, 40)).astype("float32")
+    spoil = {
+        "all by 1%": lambda g: g * 1.01,
+        "one entry": lambda g: tf.tensor_scatter_nd_update(g, [[3, 5]], [g[3, 5] * 1.1]),
+        "transposed": tf.transpose,
+    }[wrong]
+    monkeypatch.setitem(entry, "type", lambda op, g: [spoil(true(op, g)[0]), None])
+    report = tapecheck.audit(lambda x: tf.reduce_sum(tf.sin(tf.matmul(x, w))), tf.constant(w.T))
+    assert [finding.op for finding in report.failures] == ["MatMul"]

@@ -13,7 +13,7 @@ import tensorflow as tf
 from tapecheck.core.arrays import Array
 from tapecheck.frameworks.tensorflow.live.hooks import definition_of, private
 from tapecheck.frameworks.tensorflow.live.variables import array_of
-from tapecheck.live.step import COMPILER, Floats, Operation, Role, Slot
+from tapecheck.live.step import COMPILER, Floats, Linearity, Operation, Role, Slot
 from tapecheck.numeric.floats import Results
 
 _SMALL = 2**12
@@ -29,6 +29,14 @@ WIDER: dict[Floats, dict[Any, Any]] = {
 _SETTING = re.compile("shape|size|axi|dim|perm|begin|end|stride|pad|multiples|reduction|crop|num_")
 
 _ESTIMATORS = re.compile("FakeQuantWith|QuantizeAndDequantize|RandomGamma(V.)?$|Parameterized")
+
+_PRODUCTS = re.compile(
+    "(Batch)?MatMul(V.)?|Einsum|Mul|(Conv[23]D|DepthwiseConv2dNative)(Backprop(Input|Filter).*)?"
+)
+_SUMS = re.compile(
+    "Add(V2|N)?|BiasAdd(Grad)?|Sub|Neg|Sum|Mean|AvgPool(3D)?|Pad|ConcatV2|Pack|Tile|BroadcastTo"
+    "|Reshape|Squeeze|ExpandDims|Transpose|(Strided)?Slice|Identity"
+)
 
 # Some of their inputs repeat the others, and the gradient counts each dependence only once.
 _REDUNDANT = ("FusedBatchNormGrad",)
@@ -81,6 +89,12 @@ class RawOp(Operation):
         named = self._by_name(self.inputs).items()
         found = (tf.nest.flatten(slots) for name, slots in named if _SETTING.search(name))
         return [slot for slots in found for slot in slots if slot.dtype is None]
+
+    @property
+    def linear(self) -> Linearity | None:
+        if _SUMS.fullmatch(self.name):
+            return "in all at once"
+        return "in each" if _PRODUCTS.fullmatch(self.name) else None
 
     def _as_recorded(self, cotangents: Results, wanted: Collection[Slot]) -> Mapping[Slot, Array]:
         """As a tape does it, from the outputs that the op had: a sampler would draw others."""
