@@ -33,7 +33,7 @@ class Graph:
                 self.users[slot].append(k)
 
     def with_makers(self, slots: Iterable[Slot]) -> list[Operation]:
-        """Its ops, with the last few that these values come from, even if they act on data alone."""
+        """Its ops, with the last few that these values come from, even those on data alone."""
         depths, ops = dict.fromkeys(slots, 0), []
         for op in reversed(self._recorded):
             depth = min((depths[y] for y in op.outputs if y in depths), default=_MOST_OPS_BACK)

@@ -54,7 +54,7 @@ except KeyboardInterrupt:
 """
 
 
-def test_an_interrupt_does_not_crash_tensorflow_as_it_reads_a_shape():
+def test_an_interrupt_as_tensorflow_reads_a_shape_is_neither_lost_nor_fatal():
     assert subprocess.run([sys.executable, "-c", INTERRUPTED_IN_A_SHAPE]).returncode == 7
 
 
