@@ -28,6 +28,7 @@ from tapecheck.tapes.program.forms import FORMS, result_type
 PROGRAMS = 200
 PROBES_AN_OP = 3
 SEED = 0
+GATED = [op for op in OPS.values() if not op.is_minor]
 # Entries times slowness. Beyond it, the referee takes seconds.
 MOST_WORK = 70
 # Of both signs, but for the ops whose domain asks for positive ones.
@@ -77,10 +78,10 @@ def complex_programs() -> Iterator[Stored]:
 
 def basic_probes() -> Iterator[Stored]:
     """Each op's plainest call in single precision, which may be all that a subject has."""
-    for op in OPS.values():
+    for op in GATED:
         narrow = (dtype for dtype in ("float32", "complex64") if dtype in op.dtypes)
         # Differences resolve far more in the widest dtype.
-        call, dtype = op.calls[0], next(narrow) if op.exact else op.dtypes[0]
+        call, dtype = op.calls[0], next(narrow, op.dtypes[0]) if op.exact else op.dtypes[0]
         operands = freeze(op, dtype, plain(op, call, dtype))
         check = Probe(op.name, call.key, dtype, "gradient", op.names, operands, seed=1)
         yield Stored(f"probes/{op.name}/plain", check)
@@ -129,7 +130,7 @@ def option_probes() -> Iterator[Stored]:
     A rule that mistakes a flag, a conjugate, an axis or a batch is right at the plainest call. So
     these are in complex numbers if the op takes them.
     """
-    for op in OPS.values():
+    for op in GATED:
         dtype = "complex128" if "complex128" in op.dtypes else op.dtypes[0]
         offers = {call: _options(op, call) for call in op.calls}
         offers = {call: traits for call, traits in offers.items() if "empty" not in traits}

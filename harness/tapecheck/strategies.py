@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tapecheck.core.budget import Scope
 from tapecheck.core.errors import UsageError
 from tapecheck.ops.table import resolve
+from tapecheck.probes.calls import small_calls
 from tapecheck.probes.data import Probe
 from tapecheck.probes.plan import Batch
 from tapecheck.run.conformance import host_for
@@ -71,11 +72,12 @@ def _offers(check: TapeCheck, edit: Edit) -> list[TapeCheck]:
 
 @st.composite
 def calls(draw: st.DrawFn, op: str) -> Probe:
-    """One op's inputs, with a dtype and a way of differentiating. They shrink to the plainest."""
+    """A call of one op, with inputs, a dtype and a way. They shrink to the plainest."""
     row = resolve(op)
+    stored = st.sampled_from(row.calls)
     batch = Batch(
         op=row,
-        call=draw(st.sampled_from(row.calls)),
+        call=draw(stored | small_calls(row) if row.rule else stored),
         dtype=draw(st.sampled_from(row.dtypes)),
         way=draw(st.sampled_from(["gradient", "second", "forward"])),
         sources=draw(st.sampled_from([row.names, *((name,) for name in row.names)])),

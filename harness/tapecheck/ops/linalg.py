@@ -158,7 +158,6 @@ ROWS = [
         jax=lambda args: f"jnp.einsum(equation, {_einsum_operands(args)})",
         large=call((3, 65, 40), (3, 33, 40), ABSENT, equation="bij,bkj->kbi"),
         rule=products.einsum,
-        accumulates=True,
     ),
     linear(
         "tensordot",

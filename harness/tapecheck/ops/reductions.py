@@ -158,7 +158,7 @@ ROWS = [
         dtypes=ANY,
     ),
     _reduction("logsumexp", _logsumexp, "jax.nn.logsumexp", accumulates=True),
-    _reduction("std", lambda x: _root(_variance(x)), "jnp.std", dtypes=ANY, accumulates=True),
+    _reduction("std", lambda x: _root(_variance(x)), "jnp.std", dtypes=ANY),
     _reduction("variance", _variance, "jnp.var", dtypes=ANY, accumulates=True),
     # TensorFlow gives the norms of complex tensors a complex dtype.
     _reduction(

@@ -29,6 +29,9 @@ COMPLEX = ("complex128", "complex64")
 ANY = REAL + COMPLEX
 # For the ops that compute in float32, whatever they are given.
 SINGLE = ("float32",)
+MIXED = (*SINGLE, *HALF)
+# Ends the name of a minor row whose function has another row.
+OPTIONS = ".options"
 # A drawn call with more entries than this is judged as a large one.
 MOST_SMALL_ENTRIES = 64
 
@@ -52,6 +55,8 @@ class Operand:
     """Stays real when the probe's dtype is complex."""
     hard: bool = False
     """Training holds it at its upper bound while the others grow, as it does a label."""
+    is_weight: bool = False
+    """Stays in float32 when the probe is in half precision, as under a mixed policy."""
     stopped: bool = False
     """The op is defined to pass no derivative to it."""
 
@@ -93,8 +98,8 @@ class Op:
     """The same over `jax` and `jnp`. None, also from a function, means that JAX lacks it."""
     keras: Spelling | None = None
     """The same over `keras`. The default is `NAME(operands, **args)`."""
-    setup: Callable[[Call], str] | None = None
-    """Statements that a script runs once, before any derivative: they may make a layer."""
+    setup: Callable[[Call, str], str] | None = None
+    """Given the call and the dtype: statements that a script runs once, as to make a layer."""
     home: str | None = None
     """The only framework that has it. To the others it does not apply, and is not counted."""
     dtypes: Sequence[str] = REAL
@@ -121,6 +126,9 @@ class Op:
     """Its seed draws other numbers in another dtype or framework, so those say nothing of it."""
     ruled_out: Collection[str] = ()
     """The ways of differentiating that its documentation says it does not have."""
+    is_minor: bool = False
+    """It is seldom used, or only wraps others. `check` has no probe of it but for a known defect,
+    and a run of `fuzz` takes a sample of such rows."""
     elementwise: bool = False
     family: str = ""
     """Set by the table."""
@@ -128,13 +136,22 @@ class Op:
     """How many outputs an op without a definition has."""
 
     @property
+    def function(self) -> str:
+        """What its causes are named for. Two rows of one function meet the same defects."""
+        return self.name.removesuffix(OPTIONS)
+
+    @property
     def names(self) -> tuple[str, ...]:
         return tuple(operand.name for operand in self.operands)
 
     @property
     def large_dtypes(self) -> list[str]:
-        """Half precision has too few integers to avoid ties, and too few digits for a curve."""
-        allowed = ("float32", "float64", *(() if self.selects or self.curved else HALF))
+        """Half precision has too few integers to avoid ties, and too few digits for most curves.
+
+        Without a definition, it is the only precision that has a wider one to be held to.
+        """
+        has_half = self.accumulates or not (self.selects or self.curved)
+        allowed = ("float32", "float64") * bool(self.exact) + HALF * has_half
         return [dtype for dtype in self.dtypes if dtype in allowed]
 
     def takes(self, shape: Shape) -> bool:

@@ -54,7 +54,6 @@ def _compressed(kernel: str, calls: list[Call], spelling: str) -> Op:
     return bare_xy(name, calls, spelling.format(f"tf.{name}"), dtypes=SINGLE)
 
 
-# `sparse.reduce_max` has no row, since its documentation says that it has no gradient.
 ROWS = [
     _sparse("to_dense", call((3,)), after=""),
     bare_xy("sparse.to_dense.default", call((3,), ()), f"tf.sparse.to_dense({_MATRIX}, y)"),

@@ -1,6 +1,7 @@
 """Every op that can be probed."""
 
 import difflib
+import random
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -29,8 +30,10 @@ from tapecheck.ops import (
     spectra,
 )
 from tapecheck.ops.keras import arrays, elementwise, functions, layers, losses
-from tapecheck.ops.row import Op
+from tapecheck.ops.minor import numpy_like, of_jax, of_keras, of_tensorflow
+from tapecheck.ops.row import OPTIONS, Op
 
+_SECONDS_A_MINOR_ROW = 40
 _FAMILIES = {
     "Core": core.ROWS,
     "Elementwise": elementary.ROWS,
@@ -58,6 +61,19 @@ _FAMILIES = {
 OPS: dict[str, Op] = {
     op.name: replace(op, family=family) for family, rows in _FAMILIES.items() for op in rows
 }
+# Where a function has a row already, its minor one is for the options that that leaves alone.
+for _op in (*numpy_like.ROWS, *of_tensorflow.ROWS, *of_jax.ROWS, *of_keras.ROWS):
+    _name = _op.name + OPTIONS if _op.name in OPS else _op.name
+    OPS[_name] = replace(_op, name=_name, family="Other functions and options")
+
+
+def sampled(is_wanted: Callable[[Op], bool], seconds: float, seed: int) -> list[str]:
+    """The ops for a run of so many seconds: all the usual ones, and a few of the minor ones."""
+    wanted = list(filter(is_wanted, OPS.values()))
+    minor = [op.name for op in wanted if op.is_minor]
+    random.Random(seed).shuffle(minor)
+    count = int(min(len(minor), seconds / _SECONDS_A_MINOR_ROW))
+    return [op.name for op in wanted if not op.is_minor] + minor[:count]
 
 
 @cache
@@ -71,7 +87,8 @@ def matching(name: str, is_preferred: Callable[[Op], bool] = lambda _: False) ->
     # TensorFlow exports most of `tf.math` at the top level too.
     matches = _ending_in(name.removeprefix("math."))
     # `segment_sum` is the dense op that has a definition, whatever namesakes it has.
-    for is_better in (is_preferred, lambda x: x.name == name, lambda x: not x.home, _is_defined):
+    tests = [is_preferred, lambda x: x.name == name, lambda x: not x.is_minor, lambda x: not x.home]
+    for is_better in (*tests, _is_defined):
         matches = list(filter(is_better, matches)) or matches
     return matches
 

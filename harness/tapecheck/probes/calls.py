@@ -26,8 +26,9 @@ def _small_shapes(draw: st.DrawFn, ranks: range) -> Shape:
 def _long_shapes(draw: st.DrawFn, ranks: range, entries: int) -> Shape:
     """One axis has so many entries, or two have them together, as an image's do."""
     choose = CallChoices(draw)
-    sizes = [1] * choose.of([rank for rank in ranks if rank][:3])
-    first, *others = choose.order(len(sizes))
+    sizes = [1] * choose.of([rank for rank in ranks if rank][:2])
+    # Channels are never so many, and some kernels take memory by their square.
+    first, *others = choose.order(len(sizes) - (len(sizes) > 2))
     sizes[first] = entries + choose.number(0, 3)
     if others and choose.flag():
         sizes[first] = sizes[others.pop(0)] = math.isqrt(entries) + choose.number(0, 3)
@@ -46,8 +47,30 @@ def small_calls(op: Op) -> st.SearchStrategy[Call]:
 def long_calls(op: Op, entries: int) -> st.SearchStrategy[Call]:
     """Their first operand has at least so many entries, and all of them not many times more."""
     assert op.rule is not None
-    calls = _long_shapes(op.rule.ranks, entries).filter(op.takes).flatmap(op.calls_on)
+    shapes = _long_shapes(op.rule.ranks, entries).filter(op.takes)
+    # Along an axis of one entry a curved op may be constant, and its gradient all rounding.
+    calls = shapes.filter(lambda shape: min(shape) > 1 or not op.curved).flatmap(op.calls_on)
     return calls.filter(lambda x: x.entries + sum(map(math.prod, x.results)) <= 8 * entries)
+
+
+def loss_exponent(call: Call) -> int:
+    """Scales a long call's cotangents to add up to about 1,000, as those of a scaled loss do.
+
+    So a sum of them cannot overflow float16, nor a share of them underflow it.
+    """
+    return 10 - round(math.log2(sum(map(math.prod, call.results))))
+
+
+def smaller_than(op: Op, call: Call) -> list[Call]:
+    """Drawn calls of the same kind, the smallest first. They are the same on every run."""
+    rng = random.Random(0)
+    kinds = (
+        [long_calls(op, 2**k) for k in (9, 12, 14, 16)]
+        if op.is_large(call)
+        else [small_calls(op)] * 4
+    )
+    drawn = {example(calls, rng) for calls in kinds for _ in range(5)}
+    return sorted((x for x in drawn if x.entries < call.entries), key=lambda x: (x.entries, x.key))
 
 
 def example(calls: st.SearchStrategy[Call], rng: random.Random) -> Call:

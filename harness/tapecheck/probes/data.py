@@ -5,7 +5,7 @@ import math
 import msgspec
 
 from tapecheck.core.arrays import Array, Frozen, real_dtype, widened
-from tapecheck.ops.row import COMPLEX, Call, Op, Operand
+from tapecheck.ops.row import COMPLEX, HALF, Call, Op, Operand
 from tapecheck.ops.table import OPS
 from tapecheck.probes.methods import METHODS, MethodName
 
@@ -13,6 +13,8 @@ _LARGEST_EXPONENT = 64
 
 
 def operand_dtype(operand: Operand, dtype: str) -> str:
+    if operand.is_weight and dtype in HALF:
+        return "float32"
     return real_dtype(dtype) if operand.real else dtype
 
 

@@ -13,11 +13,12 @@ from tapecheck.core.causes import Cause, raising
 from tapecheck.core.process_failure import process_failure
 from tapecheck.core.showing import show, show_outcome
 from tapecheck.core.verdict import MILD_KINDS, Failure, Kind, Reproducer, Verdict
-from tapecheck.ops.row import spell
+from tapecheck.ops.row import HALF, spell
 from tapecheck.probes.data import Probe
 from tapecheck.probes.differences.rule import BASIS as DIFFERENCES
 from tapecheck.probes.inputs import arrays_of, has_empty_output
 from tapecheck.probes.methods import DiffMethod
+from tapecheck.probes.precision import BASIS as PRECISION
 from tapecheck.probes.printer import inputs_for
 from tapecheck.probes.referee.result import (
     Convention,
@@ -104,28 +105,34 @@ def cause_of(probe: Probe, way: DiffMethod, symptom: str) -> Cause:
     The rarer the input, the less is told apart. One overflow shows as 0, inf or NaN, in any call,
     dtype and source, and naming each of those would make a list of known causes endless.
     """
+    op = probe.row.function
     if symptom in ("accuracy", "convention"):
-        return Cause(probe.op, symptom)
+        return Cause(op, symptom)
     if way.name == "jacobian" and symptom.startswith("raises") and has_empty_output(probe):
         # Vectorising over no rows breaks in a different place for each op, and is no op's fault.
         return Cause(way.name, "raises", what="empty-output")
-    if probe.exponent:
+    if probe.exponent and not probe.is_large:
         size = "tiny" if probe.exponent < 0 else "huge"
-        return Cause(probe.op, symptom, way.name, what=f"{size}-seed")
-    traits = call_traits(probe.row, probe.form)
+        return Cause(op, symptom, way.name, what=f"{size}-seed")
+    traits = frozenset() if probe.row.is_minor else call_traits(probe.row, probe.form)
     # Beside an empty operand the others' numbers go into nothing, whatever garbage comes back.
     values = "" if "empty" in traits else input_class(probe)
     if values in ("tiny", "huge") and symptom in ("wrong", "nonfinite", "none"):
-        return Cause(probe.op, way=f"order{way.order}", what=values)
+        return Cause(op, way=f"order{way.order}", what=values)
     is_narrowed = len(probe.sources) == 1 < len(probe.row.operands)
     return Cause(
-        probe.op,
+        op,
         symptom,
         way.name,
         source=probe.sources[0] if is_narrowed else "",
         dtype=dtype_trait(probe.dtype),
-        what=values or ".".join(sorted(traits)),
+        what=values or _unless_stored(probe) or ".".join(sorted(traits)),
     )
+
+
+def _unless_stored(probe: Probe) -> str:
+    """Drawn calls are endless, so all that differ from each stored one have one of two names."""
+    return "" if probe.row.stores(probe.form) else "large" if probe.is_large else "drawn-call"
 
 
 def cause_of_value(probe: Probe, symptom: str = "") -> Cause:
@@ -134,7 +141,12 @@ def cause_of_value(probe: Probe, symptom: str = "") -> Cause:
     where: str = values if values in ("", "tiny", "huge") else "special"
     if "empty" in call_traits(probe.row, probe.form):
         where = "empty"
-    return Cause(probe.op, symptom, "value", dtype=dtype_trait(probe.dtype), what=where)
+    where = where or _unless_stored(probe)
+    return Cause(probe.row.function, symptom, "value", dtype=dtype_trait(probe.dtype), what=where)
+
+
+def _basis(probe: Probe) -> str:
+    return _LIMITS if probe.row.exact else PRECISION if probe.dtype in HALF else DIFFERENCES
 
 
 def _place(probe: Probe) -> str:
@@ -203,7 +215,7 @@ class FailureBuilder:
             summary=f"{_place(probe)}: the {self.way.phrase}{weighted} {what}.",
             expected=expected,
             observed=observed,
-            basis=basis or (_LIMITS if probe.row.exact else DIFFERENCES),
+            basis=basis or _basis(probe),
             reproducer=self._reproducer(assertions),
             op=probe.op,
             dtype=probe.dtype,

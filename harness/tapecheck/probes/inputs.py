@@ -9,7 +9,7 @@ import numpy as np
 
 from tapecheck.core.arrays import Array, numpy_dtype
 from tapecheck.ops.row import COMPLEX, HALF, Call, Op, Shape
-from tapecheck.probes.data import Probe
+from tapecheck.probes.data import Probe, operand_dtype
 from tapecheck.probes.definition import approximate, evaluate
 from tapecheck.probes.values import plain
 
@@ -93,9 +93,9 @@ def _large(probe: Probe, outputs: list[Shape], rng: random.Random) -> Arrays:
     that a sum which is kept in that precision grows until it stalls.
     """
 
-    def integers(shape: Shape) -> Array:
+    def integers(shape: Shape, dtype: str = probe.dtype) -> Array:
         drawn = np.floor(_uniform(rng, shape) * 8) - 4
-        return np.asarray(drawn + (drawn >= 0), numpy_dtype(probe.dtype))
+        return np.asarray(drawn + (drawn >= 0), numpy_dtype(dtype))
 
     def distinct(position: int) -> Array:
         """Spaced so that entries of the later operands, added to them, make no ties either."""
@@ -103,11 +103,16 @@ def _large(probe: Probe, outputs: list[Shape], rng: random.Random) -> Arrays:
         return (spacing * _ranks(rng, shapes[position])).astype(probe.dtype)
 
     shapes = probe.form.shapes
-    operands = [distinct(i) if probe.row.selects else integers(s) for i, s in enumerate(shapes)]
+    dtypes = [operand_dtype(operand, probe.dtype) for operand in probe.row.operands]
+    operands = [
+        distinct(i) if probe.row.selects else integers(shape, dtypes[i])
+        for i, shape in enumerate(shapes)
+    ]
     sources = [operands[i] for i in probe.positions]
     directions = [integers(x.shape) for x in sources]
     cotangents = [np.abs(c) if probe.dtype in HALF else c for c in map(integers, outputs)]
-    return Arrays(operands, sources, cotangents, directions, directions)
+    scaled = [np.asarray(c * 2.0**probe.exponent, c.dtype) for c in cotangents]
+    return Arrays(operands, sources, scaled, directions, directions)
 
 
 def has_empty_output(probe: Probe) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from tapecheck.core.arrays import widened
 from tapecheck.core.showing import show
+from tapecheck.ops.row import HALF
 from tapecheck.probes.data import Probe
 from tapecheck.probes.failures import FailureBuilder, Judged, cause_of_value
 from tapecheck.probes.methods import METHODS
@@ -26,7 +27,8 @@ _OUTVOTED = "The op has no definition here, but {} agree on this. So {} is the o
 def beside_peers(builder: FailureBuilder, judged: Judged, result: Value, host: Host) -> Judged:
     """The verdict on a first derivative, once the peers have had their say."""
     probe, failure = builder.probe, judged.failure
-    is_compared = probe.row.exact is None and failure is None and not probe.row.random
+    is_repeatable = not probe.row.random and probe.dtype not in HALF
+    is_compared = probe.row.exact is None and failure is None and is_repeatable
     theirs: dict[str, Value] = {}
     for peer in host.peers() if judged.symptom == "convention" or is_compared else ():
         if isinstance(peer, str):

@@ -16,6 +16,7 @@ from tapecheck.core.arrays import Frozen
 from tapecheck.ops.row import COMPLEX, HALF, Call, Op
 from tapecheck.ops.table import resolve
 from tapecheck.probes import draws
+from tapecheck.probes.calls import example, long_calls, loss_exponent, small_calls
 from tapecheck.probes.conditioning import conditioned, has_condition
 from tapecheck.probes.data import Probe
 from tapecheck.probes.definition import OutsideDomainError, approximate
@@ -45,6 +46,8 @@ _SHARE_OF_CONDITIONED = 1 / 4
 # A vanishing gradient and a scaled loss, in the dtypes that have room for them.
 _COTANGENT_EXPONENTS = (-40, 24)
 _ROOMY = ("float64", "float32", "complex128")
+# A count overflows float16 at the first of these. Sums stall in either half well before the second.
+_LONG_IN_FLOAT16, _LONG = 2**16, 2**12
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,8 @@ class Batch:
     """How many probes of a small call follow the plain one."""
     exponents: tuple[int, ...] = ()
     """The plain one is also tried with its cotangents scaled by each of these powers of 2."""
+    new_call: Literal["", "small", "long"] = ""
+    """If so, `probes` draws such a call. `call` only stands in for it, since drawing takes time."""
 
     @property
     def work(self) -> float:
@@ -79,6 +84,13 @@ class Batch:
 
     def probes(self, rng: random.Random) -> list[Probe]:
         """The plain probe, then distinct others at which the op has a finite value."""
+        if self.new_call == "small":
+            return replace(self, call=example(small_calls(self.op), rng), new_call="").probes(rng)
+        if self.new_call == "long":
+            entries = _LONG_IN_FLOAT16 if self.dtype == "float16" else _LONG
+            call = example(long_calls(self.op, entries), rng)
+            long = replace(self, call=call, new_call="").probes(rng)
+            return [probe.but(exponent=loss_exponent(call)) for probe in long]
         if self.op.is_large(self.call):
             return [self.probe((), rng.randrange(1, 2**31))]
         found = dict.fromkeys([freeze(self.op, self.dtype, plain(self.op, self.call, self.dtype))])
@@ -130,6 +142,35 @@ def _conditioned(start: Batch, dtypes: Sequence[str]) -> list[Batch]:
     return [replace(start, call=call, dtype=d, points="conditioned", effort=80) for d in dtypes]
 
 
+def _calls_to_draw(op: Op) -> int:
+    """A shape seldom matters to an elementwise op, unless it broadcasts."""
+    if op.rule is None or (op.elementwise and (len(op.operands) == 1 or op.slowness > 1)):
+        return 0
+    return 2 if op.elementwise else 32 if op.exact else 6
+
+
+def _drawn(start: Batch, dtypes: Sequence[str], *, frugal: bool) -> list[Batch]:
+    """Gradients of small calls, every fourth in float32, and of long ones in half precision."""
+    op, start = start.op, replace(start, way="gradient", points="drawn", effort=0)
+    count = min(_calls_to_draw(op), 6) if frugal else _calls_to_draw(op)
+    turns = itertools.cycle([start.dtype] * 3 + _first(dtypes, "float32"))
+    small = [
+        replace(start, dtype=dtype, new_call="small") for dtype in itertools.islice(turns, count)
+    ]
+    halves = [dtype for dtype in dtypes if dtype in HALF and op.accumulates]
+    # Balls take seconds over so many entries.
+    long = [replace(start, dtype=dtype, new_call="long") for dtype in halves] * (
+        1 if op.curved else 3
+    )
+    return small + long
+
+
+def _suited(batch: Batch) -> Batch:
+    """Without a definition, half precision is probed as mixed precision trains: by a gradient."""
+    is_mixed = batch.op.exact is None and batch.dtype in HALF
+    return replace(batch, way="gradient") if is_mixed else batch
+
+
 def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch]:
     """Each call, dtype, source and way, at the listed points. The most telling batches lead.
 
@@ -156,19 +197,22 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
         return [replace(few, call=call, way=how, dtype=dtype, effort=effort) for call in calls]
 
     variants = [
+        # A subject that declines a function's parameters may still differentiate its argument.
+        *single[-1:],
         *(replace(start, dtype=dtype, points="special", effort=10) for dtype in complex_dtype),
         *(replace(extreme, dtype=dtype) for dtype in narrow),
-        *single,
+        *single[:-1],
         *(replace(start, call=call, effort=24) for call in others if op.moderate),
         *([] if op.moderate else each_call(others, way, main, 4)),
     ]
-    return [
+    batches = [
         # Where nothing is compiled, one look at every call costs less than the first's points.
         *([] if frugal else each_call(others, "gradient", main, 0)),
         *_conditioned(replace(start, way="gradient"), narrow),
         replace(start, effort=56, exponents=_COTANGENT_EXPONENTS * (main in _ROOMY)),
         *_conditioned(replace(start, way="gradient"), [main]),
         *(replace(batch, way="gradient") if frugal else batch for batch in variants),
+        *_drawn(start, dtypes, frugal=frugal),
         *(each_call(op.calls, "second", main, 8) if op.moderate else []),
         replace(few, way="forward", effort=10),
         replace(few, way="jacobian", effort=0),
@@ -191,6 +235,7 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
         replace(few, way="jacobian_loop", effort=1),
         *(replace(few, way="forward", dtype=dtype) for dtype in complex_dtype),
     ]
+    return list(map(_suited, batches))
 
 
 def draw_batch(op: Op, dtypes: Sequence[str], rng: random.Random) -> Batch:
@@ -201,13 +246,20 @@ def draw_batch(op: Op, dtypes: Sequence[str], rng: random.Random) -> Batch:
     large = [dtype for dtype in dtypes if dtype in op.large_dtypes]
     if op.large and large and rng.random() < 0.1:
         return Batch(op, rng.choice(op.large), rng.choice(large), "gradient", sources, "drawn", 0)
+    if op.accumulates and large and rng.random() < (0.02 if op.curved else 0.1):
+        return Batch(op, call, rng.choice(large), "gradient", sources, "drawn", 0, new_call="long")
     exact = [dtype for dtype in dtypes if dtype in ("float32", "float64")]
     way = rng.choices(list(_WEIGHTS_OF_WAYS), list(_WEIGHTS_OF_WAYS.values()))[0]
     dtype = rng.choice([*dtypes, *exact])
     effort = 1 if METHODS[way].gives == "pairs" else 24
     if has_condition(op, call) and dtype in exact and rng.random() < _SHARE_OF_CONDITIONED:
         return Batch(op, call, dtype, "gradient", sources, "conditioned", 24)
-    return Batch(op, call, dtype, way, sources, "drawn", effort)
+    batch = _suited(Batch(op, call, dtype, way, sources, "drawn", effort))
+    if _calls_to_draw(op) and rng.random() < (0.1 if op.elementwise else 0.6):
+        # The call is what is new, so it gets few inputs, and is as often a plain gradient as not.
+        way = rng.choice(["gradient", batch.way])
+        return replace(batch, way=way, effort=min(effort, 4), new_call="small")
+    return batch
 
 
 def sample(op: str, count: int, seed: int) -> list[Probe]:

@@ -85,11 +85,14 @@ def applies(op: Op, subject: Subject) -> bool:
     return printer is not None and op.home in printer.homes
 
 
-def script_for(probe: Probe, way: MethodName | None, subject: Subject) -> Script | None:
+def script_for(
+    probe: Probe, way: MethodName | None, subject: Subject, dtype: str = ""
+) -> Script | None:
     """The probe differentiated in `way`, or only run forward. None if the framework lacks it."""
     if (printer := subject.framework.part(ProbePrinter)) is None:
         return None
-    return _script(printer, probe.row, probe.form, probe.dtype, probe.sources, way, subject.mode)
+    dtype = dtype or probe.dtype
+    return _script(printer, probe.row, probe.form, dtype, probe.sources, way, subject.mode)
 
 
 @lru_cache(maxsize=512)
@@ -128,7 +131,7 @@ def _script(
         body, *helpers = (text.replace(*printer.seeding) for text in (body, *helpers))
     source = "\n\n".join(
         [
-            *_preamble(printer, op, call, spelled, len(outputs)),
+            *_preamble(printer, op, call, dtype, spelled, len(outputs)),
             *helpers,
             f"{printer.decorators.get(mode, '')}def differentiate({parameters}):\n"
             + textwrap.indent(body, "    "),
@@ -152,11 +155,13 @@ def stacked_script(
         return None
     decorator = printer.decorators.get(mode) or printer.decorators[printer.eager_stacks_in]
     loop = printer.stacked.format(decorator=decorator)
-    source = "\n\n".join([*_preamble(printer, op, call, spelled, op.outputs), loop])
+    source = "\n\n".join([*_preamble(printer, op, call, dtype, spelled, op.outputs), loop])
     return Script(source, frozenset({*paths_called(source, printer.roots), f"dtype:{dtype}"}))
 
 
-def _preamble(printer: ProbePrinter, op: Op, call: Call, spelled: str, outputs: int) -> list[str]:
+def _preamble(
+    printer: ProbePrinter, op: Op, call: Call, dtype: str, spelled: str, outputs: int
+) -> list[str]:
     """All that defines `op`."""
     lines = [f"def op({', '.join(op.names)}):"]
     for operand in op.operands:
@@ -164,7 +169,7 @@ def _preamble(printer: ProbePrinter, op: Op, call: Call, spelled: str, outputs: 
         if made_valid := printer.preconditions.get(kind or ""):
             lines.append(f"    {operand.name} = {made_valid.format(operand.name)}")
     lines.append(f"    return list({spelled})" if outputs > 1 else f"    return [{spelled}]")
-    setup = [f"{text}\n"] if (text := _filled(op.setup and op.setup(call), call)) else []
+    setup = [f"{text}\n"] if (text := _filled(op.setup and op.setup(call, dtype), call)) else []
     return [*printer.imports(spelled), *setup, "\n".join(lines) + "\n"]
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from tapecheck.core.arrays import Array, real_dtype
 from tapecheck.core.budget import Scope, SearchBudget
 from tapecheck.ops.row import COMPLEX, Call
+from tapecheck.probes.calls import loss_exponent, smaller_than
 from tapecheck.probes.data import Probe
 from tapecheck.probes.draws import is_drawable
 from tapecheck.probes.failures import Judged
@@ -42,7 +43,8 @@ class Shrinker:
 
     def settle(self, witness: Judged) -> str:
         """Report the defects that a failing probe shows, if they are news. Gives one's cause."""
-        witness = self._first(witness, [witness.probe.but(exponent=0)])
+        if not witness.probe.is_large:
+            witness = self._first(witness, [witness.probe.but(exponent=0)])
         if not witness.is_grave:
             # Its cause is the op alone, so nothing is worth compiling, unless a failure of the
             # second order would take its place when the witness is replayed.
@@ -123,13 +125,22 @@ class Shrinker:
         return self._first(witness, (witness.probe.but(way=name) for name in names), loosely=True)
 
     def _simpler_call(self, witness: Judged) -> Judged:
-        """Only to calls with no other oddity, lest one argument's defect pass for another's."""
+        """Only to calls with no other oddity, lest one argument's defect pass for another's.
+
+        A drawn call that none of those can stand for is made smaller. Its cause stays the same.
+        """
         probe = witness.probe
         op, traits = probe.row, call_traits(probe.row, probe.form)
-        earlier = op.calls if probe.is_large else op.calls[: op.calls.index(probe.form)]
+        earlier = [*op.calls, *op.large] if probe.is_large else list(op.calls)
+        if op.stores(probe.form):
+            earlier = list(op.calls if probe.is_large else earlier[: earlier.index(probe.form)])
         calls = [call for call in earlier if call_traits(op, call) - {"shape"} <= traits]
         calls.sort(key=lambda call: len(call_traits(op, call)))
-        return self._first(witness, (moved for call in calls for moved in _in_call(probe, call)))
+        simpler = self._first(witness, (moved for call in calls for moved in _in_call(probe, call)))
+        if simpler is not witness or op.stores(probe.form) or not self._is_open(witness):
+            return simpler
+        drawn = smaller_than(op, probe.form)
+        return self._first(witness, (moved for call in drawn for moved in _in_call(probe, call)))
 
     def _simpler_dtype(self, witness: Judged) -> Judged:
         probe = witness.probe
@@ -250,6 +261,11 @@ def _further_out(probe: Probe) -> Iterator[Probe]:
 def _in_call(probe: Probe, call: Call) -> Iterator[Probe]:
     """The probe's numbers carried over to another call."""
     op, values = probe.row, probe.numbers
+    if op.is_large(call):
+        return iter(
+            [probe.but(call=call.key, exponent=0 if op.stores(call) else loss_exponent(call))]
+        )
+    probe = probe.but(exponent=0) if probe.is_large else probe
     base = plain(op, call, probe.dtype)
     # Even numbers that look ordinary may matter: a rule can be wrong on a whole interval.
     choices = [] if input_class(probe) else [base]

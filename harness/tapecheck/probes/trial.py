@@ -9,13 +9,14 @@ import numpy as np
 from tapecheck.core.arrays import Array
 from tapecheck.core.causes import Cause
 from tapecheck.core.verdict import Curve, Verdict
-from tapecheck.ops.row import COMPLEX
+from tapecheck.ops.row import COMPLEX, HALF
 from tapecheck.probes.data import Probe
 from tapecheck.probes.differences.rule import DifferenceJudge
 from tapecheck.probes.failures import FailureBuilder, Judged
 from tapecheck.probes.limits import control_raises, limit_behind, takes_the_call
 from tapecheck.probes.methods import METHODS, DiffMethod
 from tapecheck.probes.peers import beside_peers
+from tapecheck.probes.precision import PrecisionJudge
 from tapecheck.probes.printer import inputs_for, script_for
 from tapecheck.probes.referee.result import Agrees, Inconclusive
 from tapecheck.probes.referee.rule import Referee
@@ -90,8 +91,12 @@ def _wrong_value(builder: FailureBuilder, outputs: list[Value]) -> Judged | None
     return builder.about_value(ruling, outputs) if ruling else None
 
 
-def _referee(probe: Probe, outputs: list[Value], host: Host) -> Referee | DifferenceJudge:
-    return Referee(probe, outputs) if probe.row.exact else DifferenceJudge(probe, outputs, host)
+def _referee(
+    probe: Probe, outputs: list[Value], host: Host
+) -> Referee | DifferenceJudge | PrecisionJudge:
+    if probe.row.exact:
+        return Referee(probe, outputs)
+    return (PrecisionJudge if probe.dtype in HALF else DifferenceJudge)(probe, outputs, host)
 
 
 def _judge(

@@ -55,6 +55,14 @@ def lookup(choose: CallChoices, shape: Shape) -> Call:
     return giving((*ids.shape, shape[1]), shape, ids=ids)
 
 
+@shape_rule(1, 1)
+def embedding(choose: CallChoices, shape: Shape) -> Call:
+    """A layer's only operand is its weights. It looks up about as many ids as they are numbers."""
+    words, width = choose.width(shape[0]), choose.number(1, 3)
+    ids = choose.indices((1, _count(choose, shape[0])), 0, words - 1)
+    return giving((*ids.shape, width), shape, input_dim=words, output_dim=width, ids=ids)
+
+
 def _points(choose: CallChoices, shape: Shape) -> tuple[Array, Shape]:
     """Rows of coordinates in the leading axes, and the shape of what they pick."""
     depth, count = choose.number(1, len(shape)), _count(choose, shape[0])

@@ -16,6 +16,7 @@ _MASK = np.array([True, False, True])
 _AXES = call((3,)) + call((2, 2), axis=-1) + call((2, 2), axis=0, keepdims=True)
 _SCANS = call((3,)) + call((2, 2), axis=1)
 _MATRIX = call((2, 3))
+_LINEAR_SUMS, _CURVED_SUMS = ("sum", "mean", "cumsum", "take", "matmul"), ("var", "logsumexp")
 _RULES = {
     **dict.fromkeys(["max", "min", "sum", "prod", "mean", "var", "std"], axes.reduction),
     **dict.fromkeys(["logsumexp", "amax", "amin", "ptp"], axes.reduction),
@@ -46,7 +47,8 @@ def _as_numpy(
         given = [*list(args)[:1], *(f"{key}={key}" for key in list(args)[1:])]
         return f"keras.ops.{name}({', '.join([f'[{names}]' if joins else names, *given])})"
 
-    return row(f"ops.{name}", operands, calls, exact, spelling, rule=_RULES.get(name))
+    sums = {"accumulates": name in _LINEAR_SUMS + _CURVED_SUMS, "curved": name in _CURVED_SUMS}
+    return row(f"ops.{name}", operands, calls, exact, spelling, rule=_RULES.get(name), **sums)
 
 
 def _masked(name: str, given: str) -> Op:

@@ -1,20 +1,49 @@
 """The built-in layers. Their weights are one short operand, repeated until it fills them all."""
 
+import re
 from typing import Any
 
 import numpy as np
 
 from tapecheck.ops.arguments import Args
-from tapecheck.ops.drawing import axes, products, sliding
+from tapecheck.ops.drawing import axes, indices, products, sliding
 from tapecheck.ops.keras.making import row
-from tapecheck.ops.row import Call, Code, Op, Operand, Shape, X, Y, call, grid, operands_of, spell
+from tapecheck.ops.row import (
+    HALF,
+    Call,
+    Code,
+    Op,
+    Operand,
+    Shape,
+    X,
+    Y,
+    call,
+    grid,
+    operands_of,
+    spell,
+)
 from tapecheck.ops.shape_rule import ShapeRule, unchanged
 
-_WEIGHTS = Operand("kernel")
+_WEIGHTS = Operand("kernel", is_weight=True)
 # A prime, so that no two rows of a weight are alike.
 _WEIGHTS_SHAPE = (7,)
 # Arguments that go to the call, and not to the constructor.
 _OPTIONS = ("training", "mask", "use_causal_mask", "query_mask", "reverse")
+# Nor do these go to the constructor.
+_OURS = ("remat", "ids")
+# A layer keeps the policy under which it was made, and later scripts must not.
+_UNDER_POLICY = """\
+keras.config.set_dtype_policy("mixed_{dtype}")
+try:
+    {lines}
+finally:
+    keras.config.set_dtype_policy("float32")
+class Model(keras.Layer):
+    "A stateless call casts no weight to the policy's dtype. A call from within a model does."
+    def call(self, *inputs, **options):
+        return self.inner(*inputs, **options)
+inner, block = block, Model()
+block.inner, block.built = inner, True"""
 
 _ROWS, _SEQUENCE, _IMAGE, _COLOURS = (2, 2), (1, 3, 2), (1, 2, 3, 1), (1, 2, 2, 3)
 _SPATIAL = {"1D": (1, 4, 1), "2D": _IMAGE, "3D": (1, 2, 2, 2, 1)}
@@ -44,7 +73,9 @@ _RULES = {
     "BatchNormalization": axes.along_features.having(**_AFFINE, training=(True, False)),
     "LayerNormalization": axes.along_features.having(**_AFFINE),
     "GroupNormalization": axes.in_groups.having(**_AFFINE),
+    "Embedding": indices.embedding,
 }
+_SUMS = re.compile("Normalization|GlobalAverage|Dense|Conv[12]D|Embedding|Softmax")
 
 
 def _layer(
@@ -62,15 +93,17 @@ def _layer(
     names = ", ".join(operand.name for operand in operands)
 
     def given(args: Args) -> str:
-        return inputs + "".join(f", {key}={key}" for key in args if key in _OPTIONS)
+        return ("ids" if "ids" in args else inputs) + "".join(
+            f", {key}={key}" for key in args if key in _OPTIONS
+        )
 
     def spelling(args: Args) -> str:
         text = f"apply(block, {'kernel' if is_weighted else None}, {given(args)}){after}"
         return f"keras.remat(lambda {names}: {text})({names})" if "remat" in args else text
 
-    def setup(made: Call) -> str:
+    def setup(made: Call, dtype: str) -> str:
         args = made.args
-        settings = (f"{k}={spell(v)}" for k, v in args.items() if k not in (*_OPTIONS, "remat"))
+        settings = (f"{k}={spell(v)}" for k, v in args.items() if k not in _OPTIONS + _OURS)
         shapes = zip(operands, made.shapes, strict=True)
         lines = [
             "keras.utils.set_random_seed(1)",
@@ -78,14 +111,18 @@ def _layer(
             *(f"{x.name} = keras.KerasTensor({shape})" for x, shape in shapes if x is not _WEIGHTS),
             f"block({given(args)})",
         ]
+        if dtype in HALF:
+            return _UNDER_POLICY.format(dtype=dtype, lines="\n    ".join(lines))
         return "\n".join(lines)
 
     is_random = any("seed" in one.args for one in calls) or name == "SpectralNormalization"
     rule = _RULES.get(name)
-    if rule and is_weighted:
+    if rule and is_weighted and len(operands) > 1:
         rule = rule.beside(_WEIGHTS_SHAPE)
     rest: dict[str, Any] = {"spelling": spelling, "setup": setup, "random": is_random, "rule": rule}
-    return row(f"layers.{name}", operands, calls, **rest)
+    return row(
+        f"layers.{name}", operands, calls, accumulates=bool(rule and _SUMS.search(name)), **rest
+    )
 
 
 def _weighted(name: str, calls: list[Call], inputs: str = "x", after: str = "") -> Op:

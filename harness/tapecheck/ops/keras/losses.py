@@ -106,15 +106,19 @@ def _given_labels(name: str, operand: Operand, calls: list[Call], labels: str) -
 _POSITIVE = [Operand("labels", low=0), Operand("predicted", low=0)]
 _FOCAL = {"alpha": 0.25, "gamma": 2.0}
 
+_BY_CLASS = {
+    "BinaryCrossentropy": _binaries("losses.binary_crossentropy", _PAIR, np.mean),
+    "CategoricalCrossentropy": _categoricals("losses.categorical_crossentropy"),
+    "SparseCategoricalCrossentropy": _sparse_categoricals("losses.sparse_categorical_crossentropy"),
+}
+
 ROWS = [
+    *(op for ways in _BY_CLASS.values() for op in ways),
     *_binaries("ops.binary_crossentropy", _PAIR, lambda losses: losses),
-    *_binaries("losses.binary_crossentropy", _PAIR, np.mean),
     *_binaries("losses.binary_focal_crossentropy", grid((2,), (2,), gamma=[2.0, 0.5]), np.mean),
     *_categoricals("ops.categorical_crossentropy"),
-    *_categoricals("losses.categorical_crossentropy"),
     *_categoricals("losses.categorical_focal_crossentropy", **_FOCAL),
     *_sparse_categoricals("ops.sparse_categorical_crossentropy"),
-    *_sparse_categoricals("losses.sparse_categorical_crossentropy"),
     *_sparse_categoricals("losses.sparse_categorical_focal_crossentropy", **_FOCAL),
     _of_errors("mean_squared_error", lambda error: error * error),
     _of_errors("mean_absolute_error", abs),

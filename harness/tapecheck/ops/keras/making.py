@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from tapecheck.ops.drawing.axes import along_an_axis
-from tapecheck.ops.row import SINGLE, Call, Definition, Op, Operand, Spelling, bare
+from tapecheck.ops.row import MIXED, SINGLE, Call, Definition, Op, Operand, Spelling, bare
 
 
 def row(
@@ -16,8 +16,10 @@ def row(
     spelling: Spelling | None = None,
     **rest: Any,
 ) -> Op:
-    """The row of `keras.PATH`."""
-    rest |= {"keras": spelling, "home": "keras", "dtypes": SINGLE}
+    """The row of `keras.PATH`. What a mixed policy runs in half precision is probed in that too."""
+    is_mixed = path.startswith(("activations.", "layers.")) or rest.get("accumulates")
+    rest.setdefault("dtypes", MIXED if is_mixed and not rest.get("random") else SINGLE)
+    rest |= {"keras": spelling, "home": "keras"}
     if exact is None:
         return bare(f"keras.{path}", operands, calls, **rest)
     return Op(f"keras.{path}", operands, exact, calls, moderate=True, **rest)

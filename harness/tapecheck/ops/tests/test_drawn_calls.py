@@ -5,11 +5,12 @@ import random
 import numpy as np
 import pytest
 
-from tapecheck.ops.table import OPS
+from tapecheck.ops.table import OPS, resolve, sampled
 from tapecheck.probes.calls import example, small_calls
-from tapecheck.probes.plan import Batch
+from tapecheck.probes.plan import Batch, survey
 from tapecheck.probes.printer import applies, inputs_for, script_for
 from tapecheck.probes.referee.value import judge_value
+from tapecheck.probes.trial import try_probe
 
 ROWS = [op for op in OPS.values() if op.rule and not op.elementwise]
 
@@ -40,6 +41,23 @@ def test_a_rule_takes_the_shapes_of_a_model(name, shape):
     assert call.shapes[0] == shape
     assert call.results == (op.exact(*map(np.ones, call.shapes), **call.args).shape,)
     assert op.call_named(call.key) == call
+
+
+def test_the_surveys_drawn_windows_find_the_average_that_miscounts_its_padding(host_of):
+    rng = random.Random(0)
+    batches = [x for x in survey(OPS["nn.avg_pool2d"], ["float64"]) if x.new_call]
+    verdicts = [try_probe(*batch.probes(rng), host_of("tf")) for batch in batches]
+    assert {x.failure.cause for x in verdicts if x.failure} == {
+        "nn.avg_pool2d/wrong/gradient/drawn-call"
+    }
+
+
+def test_a_longer_run_takes_more_of_the_minor_rows_and_all_of_the_others():
+    short, long = (set(sampled(lambda _: True, seconds, 1)) for seconds in (0, 400))
+    assert short == {name for name, op in OPS.items() if not op.is_minor}
+    assert len(long - short) == 10
+    assert long != set(sampled(lambda _: True, 400, 2))
+    assert resolve("cholesky") is OPS["linalg.cholesky"]
 
 
 def test_a_row_has_no_calls_on_a_shape_that_it_does_not_take():

@@ -40,7 +40,7 @@ def large_values(probe: Probe) -> list[Balls]:
 def judge_large(probe: Probe, gradients: Sequence[Array]) -> RefereeResult:
     """Demand `<gradient, d> == <cotangent, f(x + h d) - f(x)> / h` for each source."""
     arrays = arrays_of(probe)
-    eps = limits(probe.dtype)[0]
+    eps, tiny, _ = limits(probe.dtype)
     operands, values = _operands(probe), large_values(probe)
     step = _CURVED_STEP if probe.row.curved else _LINEAR_STEP
     if probe.row.curved or probe.dtype in HALF:
@@ -65,7 +65,8 @@ def judge_large(probe: Probe, gradients: Sequence[Array]) -> RefereeResult:
             # The signs of the direction make errors add like a random walk, so that one bad entry
             # still shows among many thousands.
             walks = np.linalg.norm(terms[np.isfinite(terms)]) + sum(map(np.linalg.norm, changes))
-            allowed = float(share * walks)
+            # A subnormal entry may be flushed to zero.
+            allowed = float(share * walks + 4 * tiny * np.linalg.norm(direction))
             if not abs(terms.sum() - expected) <= allowed:
                 return Unbalanced(part, expected, float(terms.sum()), allowed)
     return Agrees()

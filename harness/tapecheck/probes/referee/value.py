@@ -34,10 +34,10 @@ def judge_value(probe: Probe, outputs: Sequence[Value]) -> Malformed | WrongValu
         return Malformed(shapes)
     if not probe.is_large and not _has_ordinary_sizes(probe):
         return None
-    eps = coarsest_limits(probe.dtype, outputs)[0]
+    eps, tiny, _ = coarsest_limits(probe.dtype, outputs)
     with np.errstate(all="ignore"):
         true = list(map(widened, large_values(probe))) if probe.is_large else _true_values(probe)
-        inaccuracy = [_half_the_digits(eps) * _sizes(probe, y) for y in true]
+        inaccuracy = [_half_the_digits(eps) * _sizes(probe, y) + tiny for y in true]
         wrong = _first_wrong(probe, outputs, true, inaccuracy)
         if wrong is None or probe.is_large:
             return wrong
@@ -55,11 +55,11 @@ def is_spoiled(probe: Probe, outputs: Sequence[Value]) -> bool:
 
 def is_ordinary(probe: Probe) -> bool:
     """Whether every sound kernel has the value: far from any limit, edge, jump or pole."""
+    if probe.is_large:
+        return True
     if probe.row.exact is None:
         # Its row vouches for a finite value at the plainest operands, and at no others.
         return probe == holding(probe)
-    if probe.is_large:
-        return True
     if not _has_ordinary_sizes(probe):
         return False
     with np.errstate(all="ignore"):

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from tapecheck.core.privacy import scrub
 from tapecheck.core.results import Finding, Results
-from tapecheck.ops.table import OPS
+from tapecheck.ops.table import sampled
+from tapecheck.probes.printer import applies
 from tapecheck.probes.search import survey_visits
 from tapecheck.run.fuzz.cluster import DaskPool
 from tapecheck.run.fuzz.journal import Journal, journal_of
@@ -86,7 +87,9 @@ class Campaign:
     def _lane(self, totals: SubjectTotals) -> _Lane:
         subject, scope, only = totals.subject, self._config.scope, self._config.settings.only
         name = subject.name
-        ops = () if only == "tapes" else scope.ops or OPS
+        seconds = 0 if self._config.settings.examples else self._config.settings.seconds
+        usual = sampled(lambda op: applies(op, subject), seconds, self._seed(name, "minor ops"))
+        ops = () if only == "tapes" else scope.ops or usual
         draws_tapes = only != "probes" and subject.framework.part(TapePrinter) is not None
         if draws_tapes:
             totals.tally.features.update(dict.fromkeys(FEATURES, 0))
