@@ -64,15 +64,18 @@ def lost_digits(
         and size > tol.SCATTER**2 * error(x, nearby[x])
     }
 
-    def parting(op: Operation) -> float:
+    def parting(op: Operation) -> tuple[float, float]:
+        """Of its whole result, and of its worst entry."""
         (y,) = op.outputs
         ours, theirs = widen(y.array), shadow.values.get(y, y.array)
-        return largest((ours - theirs) / np.maximum(np.abs(ours), np.abs(theirs)))
+        sizes = np.maximum(np.abs(ours), np.abs(theirs))
+        return length(ours - theirs) / (length(sizes) or 1), largest((ours - theirs) / sizes)
 
     if not errors:
         return None
-    first = next((op for op in suspects.sums if parting(op) > min(errors.values()) / 16), None)
-    return first or max(suspects.sums, key=parting), errors
+    notable = min(*errors.values(), 1) / 16
+    first = next((op for op in suspects.sums if parting(op)[0] > notable), None)
+    return first or max(suspects.sums, key=lambda op: parting(op)[1]), errors
 
 
 class _Suspects:
@@ -174,6 +177,12 @@ class _Shadow:
         self._budget.require()
         return {x: widen(g) for x, g in self._widest(op, received, wanted).items()}
 
+    def _as_recorded(
+        self, op: Operation, received: Results, wanted: Collection[Slot]
+    ) -> Mapping[Slot, Array]:
+        self._budget.require()
+        return op.pull(received, wanted)
+
     def _widest(
         self, op: Operation, received: Results, wanted: Collection[Slot]
     ) -> Mapping[Slot, Array]:
@@ -186,7 +195,7 @@ class _Shadow:
                 return op.pull(received, wanted, moved, "float64")
             # At a kink it need not be its body's. So it changes by as much as its body's does.
             wide = pull_through(op.body, op.results, received, wanted, self._pull)
-            narrow = pull_through(op.body, op.results, own, wanted)
+            narrow = pull_through(op.body, op.results, own, wanted, self._as_recorded)
             changes = {x: np.nan_to_num(wide[x] - narrow[x], posinf=0, neginf=0) for x in wide}
             return {x: g + changes.get(x, 0.0) for x, g in op.pull(own, wanted).items()}
         with suppress(Exception):
