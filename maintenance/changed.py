@@ -18,6 +18,9 @@ from tapecheck.core.files import write_atomically
 from tapecheck.core.results import Finding, Results
 from tapecheck.frameworks import parse_subject
 from tapecheck.frameworks.registry import modes_of
+from tapecheck.networks.data import Network
+from tapecheck.networks.printer import PrintedNetwork
+from tapecheck.networks.writer import Unspellable
 from tapecheck.probes.data import Probe
 from tapecheck.probes.printer import script_for
 from tapecheck.run.suite import StoredCheck, shipped_checks
@@ -45,6 +48,10 @@ def _script(check: StoredCheck, subject: Subject) -> str | None:
         case Probe():
             script = script_for(content, content.way, subject)
             return script.source if script else None
+        case Network():
+            with suppress(Unspellable):
+                return PrintedNetwork(content, subject).standalone("shadow", "transformed")
+            return None
     printer = subject.framework.part(TapePrinter)
     assert printer is not None
     with suppress(Inexpressible):

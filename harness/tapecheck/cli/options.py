@@ -51,7 +51,9 @@ Ops = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Only these o
 Kind = Annotated[
     str | None,
     typer.Option(
-        "--only", metavar="KIND", help="Only probes of single ops, or only tapes: all the rest."
+        "--only",
+        metavar="KIND",
+        help="Only probes of single ops, networks, or tapes: all the rest.",
     ),
 ]
 Dtypes = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Only these dtypes.")]

@@ -68,7 +68,7 @@ class SearchBudget:
         self._drawing_ends = time.monotonic() + seconds
         self._shrinking_ends = self._drawing_ends + grace
         self._most_programs = programs
-        self._causes = set(seen)
+        self.causes = set(seen)
         self._programs: set[int] = set()
         self._unshrunk: dict[str, Failure] = {}
 
@@ -112,12 +112,12 @@ class SearchBudget:
             self.tally.pairs.update(map("+".join, combinations(names, 2)))
 
     def is_news(self, cause: str) -> bool:
-        return cause not in self._causes
+        return cause not in self.causes
 
     def report(self, witness: msgspec.Struct | None, failure: Failure) -> None:
         """Keep a shrunk failure, with the check that shows it, unless its cause is no news."""
         if self.is_news(failure.cause):
-            self._causes.add(failure.cause)
+            self.causes.add(failure.cause)
             self.found.append((witness, failure))
 
     def report_unshrunk(self) -> None:

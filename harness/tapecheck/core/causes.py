@@ -6,6 +6,7 @@ Users' files hold these names, so a text never changes its meaning. Its forms ar
     abs/order2/huge                            op/orderN/what: any symptom, any way of that order
     linalg.det/value/raises-TypeError/half     op/value[/symptom][/dtype][/what], or peer-value
     tape/cond/raises-TypeError/is-not-a-list   tape[/within...]/symptom[/what]
+    network/scan/xla/cumsum/wrong              network[/within...]/symptom[/what]
     kink/euclidean_norm_at_zero                the id of a spec case, read as op/symptom
 """
 
@@ -14,7 +15,7 @@ from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
-TAPE = "tape"
+TAPE, NETWORK = "tape", "network"
 
 _OF_VALUE = ("value", "peer-value")
 _ORDERS = {
@@ -22,6 +23,7 @@ _ORDERS = {
     **dict.fromkeys(("order1", "gradient", "forward", "jacobian", "jacobian_loop"), 1),
     **dict.fromkeys(("order2", "second", "forward_over_reverse", "forward_over_forward"), 2),
 }
+_GIST_WORDS = 10
 _DTYPES = ("half", "complex")
 _SPECIAL_VALUES = ("zero", "point", "tie", "degenerate", "ill-conditioned", "tiny", "huge")
 
@@ -31,12 +33,18 @@ def raising(error: str) -> str:
     return f"raises-{re.sub('[^A-Za-z0-9_]', '', error)}"
 
 
+def gist_of(headline: str) -> str:
+    """The first plain words of an exception."""
+    plain = (word.rstrip(".,:;") for word in headline.lower().split())
+    return "-".join([word for word in plain if re.fullmatch("[a-z]{2,20}", word)][:_GIST_WORDS])
+
+
 @dataclass(frozen=True)
 class Cause:
     """A part is empty if the defect does not depend on it."""
 
     op: str
-    """Or what is at fault where no op is: `tape`, `process`, `derivative`, or a way."""
+    """Or what is at fault where no op is: `tape`, `network`, `process`, `derivative`, or a way."""
     symptom: str = ""
     """Such as `wrong`, `nonfinite`, `none`, `shape`, `crash`, `accuracy` or `raises-TypeError`."""
     way: str = ""
@@ -49,13 +57,13 @@ class Cause:
     what: str = ""
     """The class of the values, how the call differs from the op's first, or an error's words."""
     within: tuple[str, ...] = ()
-    """Of a tape program: the op, the calls or the machinery that it cannot do without."""
+    """Of a tape program or a network: the ops, calls or machinery that it cannot do without."""
 
     @classmethod
     def parse(cls, text: str) -> Self:
         """It takes any text, since files hold causes that a later tapecheck may have written."""
         op, *rest = text.split("/")
-        if op == TAPE and rest:
+        if op in (TAPE, NETWORK) and rest:
             at = next((k for k, x in enumerate(rest) if x.startswith("raises-")), len(rest) - 1)
             return cls(op, rest[at], within=tuple(rest[:at]), what="/".join(rest[at + 1 :]))
 

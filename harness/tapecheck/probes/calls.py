@@ -2,12 +2,15 @@
 
 import math
 import random
+from typing import TypeVar
 
 import hypothesis
 from hypothesis import strategies as st
 
 from tapecheck.ops.row import MOST_SMALL_ENTRIES, Call, Op, Shape
 from tapecheck.ops.shape_rule import CallChoices
+
+T = TypeVar("T")
 
 # Of the first operand. The referee evaluates the definition a few times for each.
 _MOST_ENTRIES, _LONGEST_SMALL = 16, 7
@@ -73,9 +76,9 @@ def smaller_than(op: Op, call: Call) -> list[Call]:
     return sorted((x for x in drawn if x.entries < call.entries), key=lambda x: (x.entries, x.key))
 
 
-def example(calls: st.SearchStrategy[Call], rng: random.Random) -> Call:
+def example(strategy: st.SearchStrategy[T], rng: random.Random) -> T:
     """The same `rng` gives the same one."""
-    drawn: list[Call] = []
+    drawn: list[T] = []
 
     @hypothesis.seed(rng.getrandbits(64))
     @hypothesis.settings(
@@ -86,9 +89,9 @@ def example(calls: st.SearchStrategy[Call], rng: random.Random) -> Call:
         suppress_health_check=list(hypothesis.HealthCheck),
         verbosity=hypothesis.Verbosity.quiet,
     )
-    @hypothesis.given(calls)
-    def collect(call: Call) -> None:
-        drawn.append(call)
+    @hypothesis.given(strategy)
+    def collect(one: T) -> None:
+        drawn.append(one)
 
     collect()
     # Whatever the seed, Hypothesis begins with the simplest.

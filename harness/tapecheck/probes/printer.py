@@ -169,7 +169,7 @@ def _preamble(
         if made_valid := printer.preconditions.get(kind or ""):
             lines.append(f"    {operand.name} = {made_valid.format(operand.name)}")
     lines.append(f"    return list({spelled})" if outputs > 1 else f"    return [{spelled}]")
-    setup = [f"{text}\n"] if (text := _filled(op.setup and op.setup(call, dtype), call)) else []
+    setup = [f"{text}\n"] if (text := filled(op.setup and op.setup(call, dtype), call)) else []
     return [*printer.imports(spelled), *setup, "\n".join(lines) + "\n"]
 
 
@@ -193,9 +193,9 @@ class _Arguments(ast.NodeTransformer):
 @lru_cache(maxsize=512)
 def expression(printer: ProbePrinter, op: Op, call: Call) -> str | None:
     """The call in a framework's words, over the operands' names."""
-    return _filled(printer.spelling(op), call) if op.home in printer.homes else None
+    return filled(printer.spelling(op), call) if op.home in printer.homes else None
 
 
-def _filled(spelling: Spelling | None, call: Call) -> str | None:
+def filled(spelling: Spelling | None, call: Call) -> str | None:
     text = spelling(call.args) if callable(spelling) else spelling
     return text and ast.unparse(_Arguments(call).visit(ast.parse(text)))

@@ -10,6 +10,8 @@ from tapecheck.core.errors import UsageError
 from tapecheck.core.files import read_text, write_atomically
 from tapecheck.core.records import convert, parse_json, require_format
 from tapecheck.core.verdict import Verdict
+from tapecheck.networks.data import Network
+from tapecheck.networks.trial import try_network
 from tapecheck.probes.data import Probe
 from tapecheck.probes.trial import try_probe
 from tapecheck.subject.supervisor import Host
@@ -23,7 +25,7 @@ MOST_MEGABYTES = 50
 KEPT = "kept/"
 """How the id of a kept finding begins."""
 
-Witness: TypeAlias = TapeCheck | Probe
+Witness: TypeAlias = TapeCheck | Probe | Network
 
 _ID = re.compile(r"[\w.-]+(/[\w.-]+)+", re.ASCII)
 
@@ -42,6 +44,8 @@ class Stored(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
 
 
 def try_witness(witness: Witness, host: Host) -> Verdict:
+    if isinstance(witness, Network):
+        return try_network(witness, host)
     return try_tape(witness, host) if isinstance(witness, TapeCheck) else try_probe(witness, host)
 
 

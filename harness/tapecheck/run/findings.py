@@ -14,6 +14,8 @@ from tapecheck.core.privacy import scrub
 from tapecheck.core.reach import Reach
 from tapecheck.core.results import Finding
 from tapecheck.core.verdict import MILD_KINDS, Failure
+from tapecheck.networks.data import Network
+from tapecheck.networks.trial import reach_of_network
 from tapecheck.probes.data import Probe
 from tapecheck.probes.reach import reach_of_probe
 from tapecheck.subject.reproducer import standalone
@@ -80,6 +82,8 @@ def measure(failure: Failure, host: Host, check: object) -> Reach:
             replayed = reach_of_tape(check, failure, host)
         elif isinstance(check, Probe):
             replayed = reach_of_probe(check, host)
+        elif isinstance(check, Network):
+            replayed = reach_of_network(check, failure)
     return replayed or reach_as_written(failure)
 
 

@@ -13,12 +13,11 @@ from tapecheck.core.errors import UsageError
 from tapecheck.core.records import unknown
 from tapecheck.core.results import Standing
 from tapecheck.frameworks import parse_subjects
-from tapecheck.probes.data import Probe
 from tapecheck.run.corpus import KEPT
 from tapecheck.run.expectations import Expectations, read_expectations
 from tapecheck.run.gate import Gate
 from tapecheck.run.policy import Policy, Tolerance
-from tapecheck.run.suite import DTYPES, StoredCheck, ops_named, own_checks, shipped_checks
+from tapecheck.run.suite import DTYPES, KINDS, StoredCheck, ops_named, own_checks, shipped_checks
 from tapecheck.subject.supervisor import Limits
 
 Names = list[str] | None
@@ -65,8 +64,8 @@ class RunConfig:
             own = read_expectations(settings.expect)
         self.policy = Policy(own, settings.known, tolerance)
         self.remarks = [] if settings.updates else own.strangers(self.subjects)
-        if settings.only not in (None, "tapes", "probes"):
-            raise UsageError(f"--only {settings.only}: use tapes or probes")
+        if settings.only not in (None, *KINDS):
+            raise UsageError(f"--only {settings.only}: use tapes, probes or networks")
         self.gate = cache(partial(Gate, self.policy))
 
     def stored_checks(self) -> list[StoredCheck]:
@@ -92,7 +91,7 @@ class RunConfig:
         chosen = [
             check
             for check in checks
-            if (only is None or (only == "probes") == isinstance(check.content, Probe))
+            if only in (None, check.kind)
             and (not families or check.family in families)
             and (not rules or (check.case and check.case.rule in rules))
             and (not standings or (check.case and check.case.standing in standings))

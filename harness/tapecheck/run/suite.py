@@ -13,6 +13,8 @@ from tapecheck.cases.trial import CaseReader, try_case
 from tapecheck.core.defects import SHIPPED
 from tapecheck.core.errors import UsageError
 from tapecheck.core.verdict import Verdict
+from tapecheck.networks.data import Network
+from tapecheck.networks.trial import can_apply
 from tapecheck.ops.table import matching, resolve
 from tapecheck.probes.data import Probe
 from tapecheck.probes.printer import applies
@@ -23,6 +25,7 @@ from tapecheck.tapes.program.features import ops_of
 from tapecheck.tapes.runs import TapePrinter
 from tapecheck_cases import Case, CaseError
 
+KINDS = ("tapes", "probes", "networks")
 DTYPES = ("float16", "bfloat16", "float32", "float64", "complex64", "complex128")
 
 
@@ -37,6 +40,12 @@ class StoredCheck:
         return self.id.partition("/")[0]
 
     @property
+    def kind(self) -> str:
+        """As `--only` names it."""
+        kinds: dict[type, str] = {Probe: "probes", Network: "networks"}
+        return kinds.get(type(self.content), "tapes")
+
+    @property
     def case(self) -> Case | None:
         return self.content if isinstance(self.content, Case) else None
 
@@ -48,6 +57,8 @@ class StoredCheck:
                 return {ops[0].name for ops in named if len(ops) == 1 and not ops[0].home}
             case Probe():
                 return {self.content.op}
+            case Network():
+                return self.content.ops
             case program:
                 return ops_of(program)
 
@@ -57,7 +68,7 @@ class StoredCheck:
             case Case():
                 needs = self.content.tf.needs
                 return {dtype for dtype in DTYPES if f"dtype:{dtype}" in needs} or {"float32"}
-            case Probe():
+            case Probe() | Network():
                 return {self.content.dtype}
             case program:
                 return {array.dtype for array in program.inputs}
@@ -66,6 +77,8 @@ class StoredCheck:
         """One that cannot apply is neither run nor counted, unlike one that is unsupported."""
         if isinstance(self.content, Probe):
             return applies(self.content.row, subject)
+        if isinstance(self.content, Network):
+            return can_apply(self.content, subject)
         return subject.framework.part(CaseReader if self.case else TapePrinter) is not None
 
     def attempt(self, host: Host) -> Verdict:

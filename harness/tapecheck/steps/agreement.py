@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tapecheck.core.arrays import Array
-from tapecheck.live.seam import AS_WRITTEN, Function, Unrecorded, quoted
+from tapecheck.live.seam import AS_WRITTEN, Unrecorded, quoted
 from tapecheck.numeric.floats import Results, Values, jittered, length, widen
 from tapecheck.numeric.tolerances import FUSION, SCATTER, SUSPICIOUS, band, is_half
 from tapecheck.steps.records import Incoming
@@ -48,10 +48,9 @@ class Baseline:
     """The gradients that were judged op by op, by the index of their leaf."""
 
     def __init__(
-        self, function: Function, names: Sequence[str], found: Mapping[int, Incoming]
+        self, values: Values, eps: float, names: Sequence[str], found: Mapping[int, Incoming]
     ) -> None:
-        self._function, self._names, self._found = function, names, found
-        self._values = function.values
+        self._values, self._eps, self._names, self._found = values, eps, names, found
 
     def against(
         self, name: str, make: Callable[[], Callable[[Values], Results]], *, narrower: int = 0
@@ -64,14 +63,22 @@ class Baseline:
             is_its_own = name == AS_WRITTEN and not isinstance(error, Unrecorded)
             status: Any = "raises" if is_its_own else "undecided"
             return FastPath(name=name, status=status, reason=quoted(error))
-        gaps = {i: self._gap(i, others[i], narrower) for i in self._found}
-        if not narrower:
-            gaps = self._judged(gaps, run, others)
+        gaps = self.gaps(run, others, narrower)
         if any(gap.fails for gap in gaps.values()):
             return FastPath(name=name, status="disagrees", gaps=[*gaps.values()])
         return FastPath(
             name=name, status="measured" if narrower else "agrees", gaps=[*gaps.values()]
         )
+
+    def gaps(
+        self, run: Callable[[Values], Results], others: Results, narrower: int = 0
+    ) -> dict[int, PathGap]:
+        """`others` is what `run` gives at the values."""
+        gaps = {i: self._gap(i, others[i], narrower) for i in self._found}
+        return gaps if narrower else self._judged(gaps, run, others)
+
+    def error(self, i: int, other: Array | None) -> float:
+        return self._gap(i, other, 0).error
 
     def _gap(self, i: int, other: Array | None, narrower: int) -> PathGap:
         ours, other = _alike(self._found[i].gradient, other)
@@ -89,7 +96,7 @@ class Baseline:
         self, gaps: dict[int, PathGap], run: Callable[[Values], Results], centre: Results
     ) -> dict[int, PathGap]:
         """A gap counts if it is well beyond what a few roundings of the weights would make."""
-        rng, eps = np.random.default_rng(0), self._function.eps
+        rng, eps = np.random.default_rng(0), self._eps
         close, reach = (band(eps), eps) if is_half(eps) else (FUSION * band(eps), SUSPICIOUS * eps)
         suspects = [i for i, gap in gaps.items() if gap.error > close]
         for _ in range(4):
@@ -105,7 +112,7 @@ class Baseline:
 
     def _is_noise(self, i: int, gradient: Array) -> bool:
         """Zero but for rounding, as for a bias that a normalisation takes out again."""
-        return length(gradient) < band(self._function.eps) * self._found[i].terms
+        return length(gradient) < band(self._eps) * self._found[i].terms
 
     def _error(self, i: int, true: Array, other: Array) -> float:
         true, other = widen(true), widen(other)

@@ -164,7 +164,8 @@ class Inspection:
         if self.budget.is_over:
             path = FastPath(name=name, status="undecided", reason=self.budget.excuse)
         else:
-            baseline = Baseline(self.function, self.names, {i: gradients[i] for i in known})
+            function, found = self.function, {i: gradients[i] for i in known}
+            baseline = Baseline(function.values, function.eps, self.names, found)
             path = baseline.against(name, make, narrower=narrower)
         why = f"The path `{name}` gives other gradients than the ops do one at a time."
         if narrower:

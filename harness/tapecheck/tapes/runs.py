@@ -1,12 +1,11 @@
 """Running a tape program on a subject and judging the run, without asking why it failed."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
-from tapecheck.core.causes import TAPE, Cause, raising
+from tapecheck.core.causes import TAPE, Cause, gist_of, raising
 from tapecheck.judge.bound import judge_runs
 from tapecheck.judge.bound.derivatives import USUAL, Table
 from tapecheck.judge.bound.result import BoundMismatch, BoundResult
@@ -17,8 +16,6 @@ from tapecheck.tapes.program.edits import rebuilt
 from tapecheck.tapes.program.printer import Inexpressible
 from tapecheck.tapes.program.reference_run import ReferenceRun, run_on_reference
 from tapecheck.tapes.program.validation import InvalidProgram
-
-_GIST_WORDS = 10
 
 
 @dataclass(frozen=True)
@@ -54,9 +51,7 @@ class Attempt:
     @property
     def gist(self) -> str:
         """The first plain words of the exception, if there was one."""
-        words = self.outcome.headline.lower().split() if isinstance(self.outcome, Raised) else []
-        plain = (word.rstrip(".,:;") for word in words)
-        return "-".join([word for word in plain if re.fullmatch("[a-z]{2,20}", word)][:_GIST_WORDS])
+        return gist_of(self.outcome.headline) if isinstance(self.outcome, Raised) else ""
 
     def cause(self, *within: str) -> Cause | None:
         """None if it did not fail."""

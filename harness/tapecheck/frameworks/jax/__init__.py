@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tapecheck.cases.trial import CaseReader
 from tapecheck.core.defects import release_table
+from tapecheck.frameworks.jax.networks import JaxNetworks
 from tapecheck.frameworks.jax.probes import JaxProbes
 from tapecheck.frameworks.jax.tapes import JaxTapes
 from tapecheck.frameworks.xla import XlaErrors
@@ -58,7 +59,14 @@ FRAMEWORKS = [
         ),
         root="jax",
         host=Path(__file__).with_name("host.py"),
-        parts=(_Twins(), JaxProbes(), JaxTapes(), XlaErrors(), LiveCode("jax", f"{__name__}.live")),
+        parts=(
+            _Twins(),
+            JaxProbes(),
+            JaxTapes(),
+            JaxNetworks(),
+            XlaErrors(),
+            LiveCode("jax", f"{__name__}.live"),
+        ),
         imports=lambda _: "import jax\nimport jax.numpy as jnp",
         settings='jax.config.update("jax_enable_x64", True)',
         placement=_placement,

@@ -23,8 +23,9 @@ def load(name: str, device: str) -> Library:
         os.environ["JAX_PLATFORMS"] = "cpu"
     else:
         os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # Workers share the card.
+    # The second is for `cpu:1`, and for networks that split their batch.
     flags = os.environ.get("XLA_FLAGS", "")
-    if device == "cpu:1" and "host_platform_device_count" not in flags:
+    if device.startswith("cpu") and "host_platform_device_count" not in flags:
         os.environ["XLA_FLAGS"] = f"{flags} --xla_force_host_platform_device_count=2"
     return Jax("jax", importlib.import_module("jax"), device)
 

@@ -1,11 +1,12 @@
-"""Keras 3, once for each back end. It has no tape of its own, so it takes probes alone."""
+"""Keras 3, once for each back end. It has no tape of its own, so it takes probes and networks."""
 
 from dataclasses import replace
 from pathlib import Path
 
 from tapecheck.core.defects import release_table
 from tapecheck.frameworks import jax, tensorflow
-from tapecheck.frameworks.keras.probes import KerasOnJax, KerasOnTensorFlow
+from tapecheck.frameworks.keras.networks import KerasNetworksOnJax, KerasNetworksOnTensorFlow
+from tapecheck.networks.words import NetworkWords
 from tapecheck.subject.framework import Framework, LiveCode, Profile
 
 _PROFILE = Profile(
@@ -22,13 +23,13 @@ _PROFILE = Profile(
 )
 
 
-def _on(backend: str, engine: Framework, printer: object, peer: int) -> Framework:
+def _on(backend: str, engine: Framework, words: NetworkWords, peer: int) -> Framework:
     choice = f'import os\n\nos.environ["KERAS_BACKEND"] = "{backend}"\n'
     return replace(
         engine,
         profile=replace(_PROFILE, modes=(backend,)),
         host=Path(__file__).with_name("host.py"),
-        parts=(printer, engine.errors, LiveCode("keras", f"{__name__}.live")),
+        parts=(words.probes, words, engine.errors, LiveCode("keras", f"{__name__}.live")),
         imports=lambda library: choice + engine.imports(library),
         settings="",
         environment={"KERAS_BACKEND": backend},
@@ -37,6 +38,6 @@ def _on(backend: str, engine: Framework, printer: object, peer: int) -> Framewor
 
 
 FRAMEWORKS: list[Framework] = [
-    _on("tensorflow", tensorflow.FRAMEWORKS[0], KerasOnTensorFlow(), peer=1),
-    _on("jax", jax.FRAMEWORKS[0], KerasOnJax(), peer=0),
+    _on("tensorflow", tensorflow.FRAMEWORKS[0], KerasNetworksOnTensorFlow(), peer=1),
+    _on("jax", jax.FRAMEWORKS[0], KerasNetworksOnJax(), peer=0),
 ]

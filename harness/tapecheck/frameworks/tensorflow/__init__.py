@@ -7,6 +7,7 @@ from tapecheck.cases.trial import CaseReader
 from tapecheck.core.defects import release_table
 from tapecheck.frameworks.registry import OWN, import_own
 from tapecheck.frameworks.tensorflow.errors import TensorFlowErrors
+from tapecheck.frameworks.tensorflow.networks import TensorFlowNetworks
 from tapecheck.frameworks.tensorflow.probes import TensorFlowProbes
 from tapecheck.frameworks.tensorflow.tapes import TensorFlowTapes
 from tapecheck.subject.framework import Framework, LiveCode, Profile
@@ -71,7 +72,7 @@ _TENSORFLOW = replace(
         modes=_MODES,
         compiling_modes=("xla",),
     ),
-    parts=(_AllCases(), *_SHARED, LiveCode("tensorflow", f"{__name__}.live")),
+    parts=(_AllCases(), *_SHARED, TensorFlowNetworks(), LiveCode("tensorflow", f"{__name__}.live")),
     imports=lambda _: "import tensorflow as tf",
     bfloat16="bfloat16 = tf.bfloat16.as_numpy_dtype",
 )

@@ -76,13 +76,14 @@ class TensorFlow(TapeLibrary):
     def start(self) -> str:
         config = self.root.config
         accelerators = [d for d in config.list_physical_devices() if d.device_type != "CPU"]
+        if self.kind == "cpu" and len(cpus := config.list_physical_devices("CPU")) == 1:
+            # The second is for `cpu:1`, and for networks that split their batch.
+            halves = [config.LogicalDeviceConfiguration()] * 2
+            config.set_logical_device_configuration(cpus[0], halves)
         if self.device == "cpu":
             if accelerators:
                 config.set_visible_devices(config.list_physical_devices("CPU"))
             return processor()
-        if self.device == "cpu:1" and len(config.list_physical_devices("CPU")) == 1:
-            halves = [config.LogicalDeviceConfiguration()] * 2
-            config.set_logical_device_configuration(config.list_physical_devices("CPU")[0], halves)
         config.set_soft_device_placement(False)
         config.experimental.enable_tensor_float_32_execution(False)
         present = [d.name.partition("device:")[2].lower() for d in config.list_logical_devices()]

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from tapecheck.core.privacy import scrub
 from tapecheck.core.results import Finding, Results
+from tapecheck.networks.search import has_networks
 from tapecheck.ops.table import sampled
 from tapecheck.probes.printer import applies
 from tapecheck.probes.search import survey_visits
@@ -89,8 +90,8 @@ class Campaign:
         name = subject.name
         seconds = 0 if self._config.settings.examples else self._config.settings.seconds
         usual = sampled(lambda op: applies(op, subject), seconds, self._seed(name, "minor ops"))
-        ops = () if only == "tapes" else scope.ops or usual
-        draws_tapes = only != "probes" and subject.framework.part(TapePrinter) is not None
+        ops = () if only in ("tapes", "networks") else scope.ops or usual
+        draws_tapes = only in (None, "tapes") and subject.framework.part(TapePrinter) is not None
         if draws_tapes:
             totals.tally.features.update(dict.fromkeys(FEATURES, 0))
         eager = dataclasses.replace(subject, mode="eager")
@@ -100,6 +101,7 @@ class Campaign:
             visits=self._journal.visits(name),
             replays=self._journal.witnesses(name),
             draws_tapes=draws_tapes,
+            draws_networks=only in (None, "networks") and has_networks(subject, scope),
             compiles=subject.compiles or subject.mode != "eager",
             shares_ops=is_twin and subject.compiles == eager.compiles,  # Else other kernels.
             examples=self._config.settings.examples,

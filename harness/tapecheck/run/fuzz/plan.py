@@ -9,13 +9,17 @@ from typing import assert_never
 
 from tapecheck.ops.table import OPS
 from tapecheck.run.corpus import Witness
-from tapecheck.run.fuzz.shard import Explore, Replay, ShardResult, Spent, Task, Visits
+from tapecheck.run.fuzz.shard import Explore, Networks, Replay, ShardResult, Spent, Task, Visits
 
 # A fault of the tape shows soon or not at all, while each of the ops has its own worst points.
 # So tape programs get half of a subject's first minute, then a small share for as long as some op
 # has special points left, and then half again.
 _EVEN_SECONDS = 60.0
 _TAPES_TO_PROBES_DURING_SURVEYS = 0.1
+
+# A network takes as long as a hundred other programs, so few of those that are counted are one.
+_NETWORKS_TO_THE_REST, _NETWORKS_TO_THE_REST_IF_COUNTED = 0.2, 0.01
+_NETWORKS_A_SHARD = 10
 
 _HEAD_START = 1.0
 """Seconds for which elementwise ops, the cheapest to compile, go before the others."""
@@ -43,6 +47,7 @@ class Plan:
     replays: dict[str, Witness]
     """Those that are still waiting, by cause."""
     draws_tapes: bool
+    draws_networks: bool = False
     compiles: bool
     shares_ops: bool
     """With another subject of the run. If so, its surveys are in no hurry."""
@@ -55,7 +60,7 @@ class Plan:
         random.Random(self.seed).shuffle(self._ops)  # Or short runs would all see the same few.
         self._programs_left = self.examples or 0
         self.effort = 0.0
-        self._owed_to_tapes = 0.0
+        self._owed_to_tapes = self._owed_to_networks = 0.0
         self._tape_programs = 0
         self._op_effort = {
             op: _HEAD_START if self.compiles and not OPS[op].elementwise else 0 for op in self._ops
@@ -66,7 +71,7 @@ class Plan:
     @property
     def is_dry(self) -> bool:
         """Whether the subject has nothing left that could be drawn."""
-        return not (self._ops or self.draws_tapes or self.replays)
+        return not (self._ops or self.draws_tapes or self.draws_networks or self.replays)
 
     def next(self, seconds: float) -> Assignment | None:
         """None if there is nothing to hand out until some shard comes back."""
@@ -79,7 +84,12 @@ class Plan:
             programs = min(self._programs_left, max(10, min(500, math.ceil(self.examples / 8))))
             if programs <= 0:
                 return None
-        if (task := self._choose()) is None:
+        few = programs and min(programs, _NETWORKS_A_SHARD)
+        is_owed = self._owed_to_networks >= (few or seconds) or not (self._ops or self.draws_tapes)
+        task: Task | None
+        if self.draws_networks and is_owed:
+            task, programs = Networks(), few
+        elif (task := self._choose()) is None:
             return None
         assignment = Assignment(task, programs, programs or seconds)
         self._programs_left -= programs or 0
@@ -108,6 +118,7 @@ class Plan:
     def settle(self, assignment: Assignment, result: ShardResult | None) -> None:
         """Take a shard back. Its result is None if it was lost."""
         done = result or ShardResult()
+        is_dry = bool(result) and not (done.ran_out or done.error or done.tally.programs)
         match assignment.task:
             case Replay(witnesses):
                 self._busy.difference_update(cause for cause, _ in witnesses)
@@ -122,9 +133,9 @@ class Plan:
                     self.visits.update([op for op, _ in ops if op not in done.finished][:1])
             case Explore():
                 self._tape_programs += done.tally.programs
-                had_time = not done.ran_out and not done.error
-                if result and had_time and not done.tally.programs:
-                    self.draws_tapes = False
+                self.draws_tapes &= not is_dry
+            case Networks():
+                self.draws_networks &= not is_dry
             case _:
                 assert_never(assignment.task)
         spent = done.seconds if assignment.programs is None else done.tally.programs
@@ -141,8 +152,13 @@ class Plan:
                 self._ops.remove(op)
 
     def _charge(self, task: Task, effort: float) -> None:
-        self._owed_to_tapes += effort * (-1 if isinstance(task, Explore) else self._tapes_to_probes)
         self.effort += effort
+        if isinstance(task, Networks):
+            self._owed_to_networks -= effort
+            return
+        share = _NETWORKS_TO_THE_REST if self.examples is None else _NETWORKS_TO_THE_REST_IF_COUNTED
+        self._owed_to_networks += effort * share
+        self._owed_to_tapes += effort * (-1 if isinstance(task, Explore) else self._tapes_to_probes)
 
     @property
     def _tapes_to_probes(self) -> float:

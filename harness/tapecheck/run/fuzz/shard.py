@@ -15,6 +15,7 @@ from tapecheck.core.errors import UsageError
 from tapecheck.core.results import JUDGED, Finding
 from tapecheck.core.verdict import MILD_KINDS, Failure
 from tapecheck.frameworks import parse_subject
+from tapecheck.networks.search import explore_networks
 from tapecheck.probes import search as probes
 from tapecheck.run.corpus import Witness, try_witness
 from tapecheck.run.findings import finding_of, passing_errors
@@ -35,6 +36,11 @@ class Explore:
 
 
 @dataclass(frozen=True)
+class Networks:
+    """Draw networks."""
+
+
+@dataclass(frozen=True)
 class Visits:
     """Probe these ops in turn. Each comes with the number of visits that it has had."""
 
@@ -48,7 +54,7 @@ class Replay:
     witnesses: tuple[tuple[str, Witness], ...]
 
 
-Task: TypeAlias = Explore | Visits | Replay
+Task: TypeAlias = Explore | Networks | Visits | Replay
 
 
 @dataclass(frozen=True)
@@ -201,6 +207,8 @@ class _ShardWork:
                     if op not in budget.tally.ops and not self._judges_plainest(op):
                         spent = self.result.finished[op]
                         self.result.finished[op] = spent._replace(is_lacking=True)
+            case Networks():
+                explore_networks(host, shard.seed, shard.scope, budget)
             case Replay(witnesses):
                 for cause, witness in takewhile(lambda _: not budget.spent, witnesses):
                     with self._step(cause):

@@ -52,7 +52,7 @@ def compare_against(inspection: Inspection, plain: Callable[..., Any]) -> None:
     for gradients in handed:
         found = inspection.swept.gradients
         ours = {i: replace(found.get(i, Incoming()), gradient=gradients[i]) for i in chosen}
-        baseline = Baseline(function, inspection.names, ours)
+        baseline = Baseline(function.values, function.eps, inspection.names, ours)
         paths.append(baseline.against(_NAME, lambda: true_gradients))
     path = next((path for path in paths if path.status != "agrees"), paths[0])
     if path.status == "disagrees" and any(op.role == "draw" for op in inspection.step.operations):

@@ -1,0 +1,1 @@
+"""Networks: graphs of ops, under transformations that must not change their gradient."""
