@@ -9,6 +9,7 @@ start. Its programs include the op probes, and the rest of the shard that met th
 """
 
 import argparse
+import os
 import signal
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tapecheck.core.budget import Scope, SearchBudget
+from tapecheck.core.memory import collect_seldom
 from tapecheck.core.results import Finding
 from tapecheck.core.verdict import MILD_KINDS, Failure
 from tapecheck.frameworks import parse_subject
@@ -121,6 +123,7 @@ def main() -> int:
     parser.add_argument("--search-only", action="store_true")
     parser.add_argument("--scripts", action="store_true", help="print each shrunk program")
     options = parser.parse_args()
+    collect_seldom()
     hunt = by_search if options.search_only else by_command
 
     print(f"{'fault':48} programs seconds lines cause")
@@ -134,6 +137,7 @@ def main() -> int:
         print(row + (f"\n{catch.source}" if options.scripts else ""), flush=True)
         good += catch.seconds <= options.seconds and 0 < lines <= MOST_LINES
     print(f"{good} of {len(options.names)} caught in time and shrunk to {MOST_LINES} lines")
+    print(f"{sum(os.times()[:4]):.0f} CPU seconds, of all processes")
     return int(good < len(options.names))
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from itertools import combinations
 from typing import NamedTuple
@@ -29,6 +29,10 @@ class Cell(NamedTuple):
     order: int | None
     status: Status
     cause: str | None
+
+
+def pairs_of(features: Set[str]) -> Iterator[str]:
+    return map("+".join, combinations(sorted(features), 2))
 
 
 @dataclass
@@ -92,7 +96,7 @@ class SearchBudget:
         self,
         program: Hashable,
         verdicts: Iterable[Verdict],
-        features: Iterable[str] = (),
+        features: Set[str] = frozenset(),
         ops: Iterable[str] = (),
     ) -> None:
         """Count the runs of one drawn program. Runs made while shrinking are not recorded."""
@@ -107,9 +111,8 @@ class SearchBudget:
         if judged and hash(program) not in self._programs:
             self._programs.add(hash(program))
             self.tally.programs += 1
-            names = sorted(set(features))
-            self.tally.features.update(names)
-            self.tally.pairs.update(map("+".join, combinations(names, 2)))
+            self.tally.features.update(features)
+            self.tally.pairs.update(pairs_of(features))
 
     def is_news(self, cause: str) -> bool:
         return cause not in self.causes

@@ -1,5 +1,6 @@
 """The search for faults with generated tape programs."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -26,15 +27,25 @@ _INPUTS_OF_ONE_GRADIENT = 8
 _INPUTS_ONCE_COMPILED = 3
 
 
-def explore(host: Host, seed: int, scope: Scope, budget: SearchBudget, stretch: int = 0) -> None:
-    """Draw and try programs until the budget is spent, and report each new cause, shrunk."""
+def explore(
+    host: Host,
+    seed: int,
+    scope: Scope,
+    budget: SearchBudget,
+    stretch: int = 0,
+    pairs: Iterable[str] = (),
+) -> None:
+    """Draw and try programs until the budget is spent, and report each new cause, shrunk.
+
+    `pairs` are the pairs of features that the run has already tried on this subject.
+    """
     if host.subject.framework.part(TapePrinter) is None:
         return
     options = replace(options_for(host, scope), stretch=stretch)
     if options.is_empty or budget.spent:
         return
     search = _Search(host, budget, np.random.default_rng(abs(seed)))
-    for run in stream(options, seed):
+    for run in stream(options, seed, pairs):
         search.try_program(run)
         if budget.spent:
             return

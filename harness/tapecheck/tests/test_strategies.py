@@ -1,12 +1,15 @@
 """tapecheck inside a user's own Hypothesis test."""
 
+from random import Random
+
 import pytest
-from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis import HealthCheck, Phase, find, given, seed, settings
 from hypothesis.database import InMemoryExampleDatabase
 
 import tapecheck
 from tapecheck.run.suite import shipped_by_id
 from tapecheck.strategies import calls, programs
+from tapecheck.tapes.program import syntax as s
 
 QUICK = {
     "deadline": None,
@@ -20,8 +23,7 @@ FAULTY = "tapecheck.tests.faulty_tapes:"
     ("strategy", "fault", "phases"),
     [
         (calls("tanh"), "tanh_is_off_by_a_thousandth", [Phase.generate, Phase.shrink]),
-        # Shrinking a program takes a minute or more, so `benchmarks/shrinking.py` does that.
-        (programs(), "watch_ignores_nested_lists", [Phase.generate]),
+        (programs(), "tuple_of_sources_gives_a_list", [Phase.generate]),
     ],
 )
 def test_a_failure_has_a_script_and_comes_again_from_the_database(strategy, fault, phases):
@@ -42,6 +44,21 @@ def test_a_failure_has_a_script_and_comes_again_from_the_database(strategy, faul
     tried.clear()
     assert failure(Phase.reuse) == first
     assert len(tried) <= 2
+
+
+def test_hypothesis_shrinks_a_program_statement_by_statement():
+    def is_long_or_was(check):
+        kinds = [type(statement) for statement in check.program.statements]
+        if s.Pause in kinds and (lengths or len(kinds) > 15):
+            lengths.append(len(kinds))
+            return True
+        return False
+
+    lengths = []
+    options = settings(max_examples=500, database=None, phases=[Phase.generate, Phase.shrink])
+    check = find(programs(), is_long_or_was, settings=options, random=Random(0))
+    kinds = [type(statement) for statement in check.program.statements]
+    assert kinds == [s.NewTape, s.Enter, s.Pause, s.Resume, s.Exit, s.Show]
 
 
 @seed(0)

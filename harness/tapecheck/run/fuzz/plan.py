@@ -62,6 +62,7 @@ class Plan:
         self.effort = 0.0
         self._owed_to_tapes = self._owed_to_networks = 0.0
         self._tape_programs = 0
+        self._pairs: frozenset[str] = frozenset()
         self._op_effort = {
             op: _HEAD_START if self.compiles and not OPS[op].elementwise else 0 for op in self._ops
         }
@@ -99,7 +100,7 @@ class Plan:
     def _choose(self) -> Explore | Visits | None:
         free = [op for op in self._ops if op not in self._busy]
         if self.draws_tapes and (not free or self._owed_to_tapes >= 0):
-            return Explore(self._tape_programs // _PROGRAMS_A_STRETCH)
+            return Explore(self._tape_programs // _PROGRAMS_A_STRETCH, self._pairs)
         # Half at most, so that another worker finds some when there are few.
         least_seen = sorted(free, key=self._familiarity)
         chosen = least_seen[: min(_OPS_A_SHARD, math.ceil(len(self._ops) / 2))]
@@ -133,6 +134,7 @@ class Plan:
                     self.visits.update([op for op, _ in ops if op not in done.finished][:1])
             case Explore():
                 self._tape_programs += done.tally.programs
+                self._pairs = self._pairs.union(done.tally.pairs)
                 self.draws_tapes &= not is_dry
             case Networks():
                 self.draws_networks &= not is_dry

@@ -33,6 +33,8 @@ class Explore:
     """Draw tape programs. Those of one `stretch` share much of what JAX compiles."""
 
     stretch: int = 0
+    pairs: frozenset[str] = frozenset()
+    """The pairs of features that the subject has been tried on."""
 
 
 @dataclass(frozen=True)
@@ -198,8 +200,8 @@ class _ShardWork:
     def search(self) -> None:
         shard, host, budget = self._shard, self._host, self._budget
         match shard.task:
-            case Explore(stretch):
-                tapes.explore(host, shard.seed, shard.scope, budget, stretch)
+            case Explore(stretch, pairs):
+                tapes.explore(host, shard.seed, shard.scope, budget, stretch, pairs)
             case Visits(ops):
                 for op, number in takewhile(lambda _: not budget.spent, ops):
                     with self._step(op):

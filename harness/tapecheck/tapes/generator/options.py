@@ -142,8 +142,8 @@ class GeneratorOptions:
 
     @cached_property
     def leaf_kinds(self) -> dict[str, float]:
-        """How often each kind of leaf is drawn."""
-        shares = {"constant": 5.0, "variable": 5.0, "frozen": 1.0}
+        """How often each kind of leaf is drawn. A variable is simplest: it needs no watch."""
+        shares = {"variable": 5.0, "constant": 5.0, "frozen": 1.0}
         return {kind: share for kind, share in shares.items() if self.has(LEAF_NEEDS[kind])}
 
     @property

@@ -1,6 +1,6 @@
-"""Hypothesis strategies for tape programs, and batches drawn from them."""
+"""The strategy for tape programs, and a stream of the programs that it gives."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import count
 
 import hypothesis
@@ -8,68 +8,87 @@ import numpy as np
 from hypothesis import strategies as st
 
 from tapecheck.core.arrays import Array
+from tapecheck.core.budget import pairs_of
+from tapecheck.tapes.generator.choices import Choices
 from tapecheck.tapes.generator.options import GeneratorOptions
 from tapecheck.tapes.generator.programs import ProgramGenerator
-from tapecheck.tapes.generator.swarm import SwarmRandom
+from tapecheck.tapes.program.features import features_of
 from tapecheck.tapes.program.reference_run import ReferenceRun, running_on_reference
 from tapecheck.tapes.program.syntax import Program, TapeCheck
 
-# Hypothesis also draws the literals of whatever local modules are imported, which would make a seed
-# give other programs in another process. No literal lies this far out.
-_FAR = 3**40
-_ROLLS = st.integers(_FAR, _FAR + 2**24 - 1)
-
-# After ten examples, or at once if it has no health to check, Hypothesis starts to mutate them.
-# A third of the mutants are abandoned half drawn, and the rest begin as their parents do.
-_BATCH = 9
+# Hypothesis draws ten examples afresh, and then mutates them, following the `target`. That is worth
+# its cost only where drawing is cheap beside compiling. Of a longer batch, the best few are run.
+_FRESH_BATCH, _MUTATED_BATCH, _BEST_FEW = 9, 19, 6
 _UNCHECKED = [x for x in hypothesis.HealthCheck if x is not hypothesis.HealthCheck.filter_too_much]
 
 # Fresh draws would leave the ops' domains far more often.
 _JITTER = 0.25
 
 
-def composed(
-    options: GeneratorOptions, salt: int, roll: Callable[[], int] = lambda: 0
-) -> ReferenceRun:
-    """A valid program, as the reference ran it. Another `salt` gives another."""
+@st.composite
+def reference_runs(draw: st.DrawFn, options: GeneratorOptions) -> ReferenceRun:
+    """Valid programs, as the reference ran them."""
     with running_on_reference() as run:
-        ProgramGenerator(run, SwarmRandom(roll, salt), options).compose()
+        ProgramGenerator(run, Choices(draw), options).compose()
     return run
 
 
-@st.composite
-def reference_runs(draw: st.DrawFn, options: GeneratorOptions, salt: int = 0) -> ReferenceRun:
-    return composed(options, salt, lambda: draw(_ROLLS))
+def stream(
+    options: GeneratorOptions, seed: int, pairs: Iterable[str] = ()
+) -> Iterator[ReferenceRun]:
+    """Programs without end and without repeats, the same for the same arguments.
 
-
-def stream(options: GeneratorOptions, seed: int) -> Iterator[ReferenceRun]:
-    """Programs without end and without repeats, the same for the same seed."""
+    A subject that compiles is steered to pairs of features that are not among these `pairs`.
+    """
     seen: set[Program] = set()
+    reached = set(pairs)
     for number in count():
-        for run in _batch(options, hash((seed, number))):
+        key = hash((seed, number))
+        for run in _steered(options, key, reached) if options.compiles else _fresh(options, key):
             if (program := run.program) not in seen:
                 seen.add(program)
                 yield run
 
 
-def _batch(options: GeneratorOptions, seed: int) -> list[ReferenceRun]:
+def _fresh(options: GeneratorOptions, seed: int) -> list[ReferenceRun]:
     drawn: list[ReferenceRun] = []
+    _generate(options, seed, _FRESH_BATCH, drawn.append)
+    return drawn
 
+
+def _steered(options: GeneratorOptions, seed: int, reached: set[str]) -> Iterator[ReferenceRun]:
+    """Each in turn adds most to the pairs `reached`."""
+    drawn: dict[ReferenceRun, set[str]] = {}
+
+    def score(run: ReferenceRun) -> None:
+        drawn[run] = set(pairs_of(features_of(run)))
+        hypothesis.target(len(drawn[run] - reached), label="unseen pairs of features")
+
+    _generate(options, seed, _MUTATED_BATCH, score)
+    for _ in range(_BEST_FEW):
+        best = max(drawn, key=lambda run: len(drawn[run] - reached))
+        reached |= drawn.pop(best)
+        yield best
+
+
+def _generate(
+    options: GeneratorOptions, seed: int, examples: int, take: Callable[[ReferenceRun], None]
+) -> None:
     @hypothesis.seed(seed)
     @hypothesis.settings(
-        max_examples=_BATCH,
+        max_examples=examples,
+        # The phase `target` changes one draw at a time, which mostly gives the same program again.
         phases=[hypothesis.Phase.generate],
         database=None,
         deadline=None,
         suppress_health_check=_UNCHECKED,
         verbosity=hypothesis.Verbosity.quiet,
     )
-    @hypothesis.given(reference_runs(options, seed))
-    def collect(run: ReferenceRun) -> None:
-        drawn.append(run)
+    @hypothesis.given(reference_runs(options))
+    def generate(run: ReferenceRun) -> None:
+        take(run)
 
-    collect()
-    return drawn
+    generate()
 
 
 def sample(count: int, seed: int, dtypes: Collection[str] = ()) -> list[TapeCheck]:

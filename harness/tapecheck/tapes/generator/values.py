@@ -1,22 +1,25 @@
 """Drawing the values of a program: its leaves, and ops that suit what is there."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any, Literal
 
 import numpy as np
 from msgspec.structs import replace
 
 from tapecheck.core.arrays import Array, numpy_dtype, real_dtype
+from tapecheck.tapes.generator.choices import NEARLY_ALWAYS, Choices
 from tapecheck.tapes.generator.options import EMPTY_FAMILY, GeneratorOptions
-from tapecheck.tapes.generator.swarm import SwarmRandom
+from tapecheck.tapes.generator.swarm import draw_swarm
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.forms import COMPLEX_OPS, CUSTOM_OPS, DTYPES, Form, Shape
 from tapecheck.tapes.program.reference_run import ReferenceRun
-from tapecheck.tapes.program.spelling import ACCUMULATOR, expression_needs
+from tapecheck.tapes.program.spelling import expression_needs
 
 _NUMBERS = (2.0, 0.5, 3.0, -1.5)
 _LARGEST_OPERAND = 50
 _MOST_LEAVES = 6
+_MOST_TRIES = 12
 
 # How often an op is drawn, if not once. Most gradients should be neither None nor zero.
 _WEIGHTS = {
@@ -45,59 +48,62 @@ _TAME_OPS = ("add", "subtract", "sin", "cos", "tanh", "negative", "maximum", "mi
 
 
 class ValueGenerator:
-    def __init__(
-        self, run: ReferenceRun, swarm: SwarmRandom, options: GeneratorOptions, *, is_positive: bool
-    ) -> None:
-        """If `is_positive`, so is every leaf, and one can stand in for another in any op."""
-        self.is_positive = is_positive
-        self.run, self.swarm, self.options = run, swarm, options
-        self.dtype = swarm.weighted(options.main_dtypes)
-        is_empty = not options.is_frugal and swarm.chance(0.02)
-        self.likes_jacobians = swarm.enabled("jacobian", options.share_of_jacobians)
-        batched = [family for family in options.families if len(family[0]) > 1]
-        families = batched if batched and self.likes_jacobians and swarm.chance(0.5) else None
-        self.family = EMPTY_FAMILY if is_empty else swarm.choice(families or options.families)
-        if options.is_shared:
-            # JAX compiles for each dtype as well, so a corpus ties the two choices together.
-            self.family = options.families[swarm.choice((0, 1 + (self.dtype == "float32")))]
-        every = [op for op in options.forms if op not in COMPLEX_OPS or DTYPES[self.dtype] == "c"]
-        every = every or list(options.forms)  # Only complex ops were asked for.
-        usual = [op for op in every if op not in CUSTOM_OPS]
-        can_push = bool(usual) and options.has(f"{ACCUMULATOR}.jvp")
-        self.is_forward = swarm.enabled("forward", 0.06 * options.share_of_traces) and can_push
-        if self.is_forward:
-            # TensorFlow traces a function for each op and shape that an accumulator meets.
-            self.family = swarm.choice((((),), ((),), ((2,),)))
+    def __init__(self, run: ReferenceRun, choices: Choices, options: GeneratorOptions) -> None:
+        self.run, self.choices, self.options = run, choices, options
+        # Hypothesis varies the first draw on purpose, which would make a rare feature common.
+        favourite = choices.one_of(list(options.forms))
+        self.swarm = choices.together(draw_swarm, choices, options)
+        self.dtype = choices.weighted(options.main_dtypes)
+        self.family = choices.together(self._family)
+        self._forms = self._weights(favourite if choices.chance(0.4) else None)
         self.private: set[str] = set()
         """Seeds and tangents, which ops leave alone."""
         self._count = 0
         self._is_tame: dict[str, bool] = {}
-        has_custom = not usual or (swarm.enabled("custom", 0.14) and not self.is_forward)
-        self._ops = {op: _WEIGHTS.get(op, 1.0) for op in (every if has_custom else usual)}
-        if self.is_forward and "multiply" in self._ops:
-            self._ops["multiply"] += 25  # Products are where the terms of a jvp meet.
-        self._has_ties = not self.is_positive and swarm.chance(0.18)
-        for op in self._ops.keys() & _KINKED_OPS if self._has_ties else ():
-            self._ops[op] += 10
-        is_wide = len(self.family[0]) > 1 and not self.is_forward
-        self._broadcasts = is_wide and swarm.enabled("broadcast", 0.3)
-        for op in self._ops.keys() & _BROADCASTING_OPS if self._broadcasts else ():
-            self._ops[op] += 8
-        if swarm.enabled("favourite op", 0.4):
-            self._ops[swarm.choice(list(self._ops))] += 12
+
+    def _family(self) -> tuple[Shape, ...]:
+        choices, swarm, families = self.choices, self.swarm, self.options.families
+        if swarm["forward"]:
+            # TensorFlow traces a function for each op and shape that an accumulator meets.
+            return ((2,),) if choices.chance(0.33) else ((),)
+        if self.options.is_shared:
+            # JAX compiles for each dtype as well, so a corpus ties the two choices together.
+            return families[choices.one_of((0, 1 + (self.dtype == "float32")))]
+        batched = [family for family in families if len(family[0]) > 1]
+        is_batched = choices.chance(0.5 * swarm["jacobian"] * bool(batched))
+        family = choices.one_of(batched if is_batched else families)
+        return EMPTY_FAMILY if swarm["empty"] else family
+
+    @property
+    def _broadcasts(self) -> bool:
+        return self.swarm["broadcast"] and len(self.family[0]) > 1
+
+    def _weights(self, favourite: str | None) -> dict[Form, float]:
+        swarm = self.swarm
+        weights: dict[Form, float] = {}
+        has_parts = DTYPES[self.dtype] == "c" or set(self.options.forms) <= set(COMPLEX_OPS)
+        for op, forms in self.options.forms.items():
+            weight = _WEIGHTS.get(op, 1.0) + 12 * (op == favourite)
+            weight += 25 * (swarm["forward"] and op == "multiply")  # Where a jvp's terms meet.
+            weight += 10 * (swarm["ties"] and op in _KINKED_OPS)
+            weight += 8 * (self._broadcasts and op in _BROADCASTING_OPS)
+            is_on = swarm["custom"] if op in CUSTOM_OPS else has_parts or op not in COMPLEX_OPS
+            weights |= dict.fromkeys(forms, is_on * weight / len(forms))
+        return weights
 
     def name(self, letter: str) -> str:
         self._count += 1
         return f"{letter}{self._count}"
 
     def leaf(self, kind: Any = None, dtype: str | None = None, shape: Shape | None = None) -> str:
-        swarm = self.swarm
-        kind = kind or swarm.weighted(self.options.leaf_kinds)
+        choices = self.choices
+        kind = kind or choices.weighted(self.options.leaf_kinds)
         if shape is None:
-            is_usual = not self.run.leaves or swarm.chance(0.2 if self._broadcasts else 0.6)
-            shape = self.family[0] if is_usual else swarm.choice(self.family)
+            usual, odd = self.family[:1], self.family if self.run.leaves else ()
+            shape = choices.among((usual, 3), (odd, 12 if self._broadcasts else 2))
         name = self.name("x" if kind == "constant" else "v")
-        self.run.add_leaf(s.Leaf(name, kind), self._value(dtype or self.dtype, shape))
+        value = self._value(dtype or self.dtype, shape, choices.contents())
+        self.run.add_leaf(s.Leaf(name, kind), value)
         return name
 
     def constant_like(self, name: str) -> str:
@@ -105,20 +111,22 @@ class ValueGenerator:
         self.private.add(made)
         return made
 
-    def _value(self, dtype: str, shape: Shape) -> Array:
-        swarm, size = self.swarm, int(np.prod(shape))
+    def _value(self, dtype: str, shape: Shape, rng: np.random.Generator | None) -> Array:
         if DTYPES[dtype] == "c":
-            real, imag = (self._value(real_dtype(dtype), shape) for _ in range(2))
+            real, imag = (self._value(real_dtype(dtype), shape, rng) for _ in range(2))
             return np.array(real + 1j * imag, dtype)
-        entries: Sequence[float]
-        if DTYPES[dtype] in "ib":
-            entries = [swarm.randint(1, 4) for _ in range(size)]
-        elif self._has_ties:
-            entries = [swarm.choice((0, 0, 1, 1, 2, -1)) for _ in range(size)]
+        entries: Array
+        if rng is None:
+            entries = 2 + np.arange(prod(shape)).reshape(shape)
+        elif DTYPES[dtype] in "ib":
+            entries = rng.integers(1, 5, shape)
+        elif self.swarm["ties"]:
+            entries = rng.choice((0, 0, 1, 1, 2, -1), shape)
         else:
-            signs = (1,) if self.is_positive or swarm.chance(0.5) else (1, -1)
-            entries = [swarm.choice(signs) * swarm.randint(30, 220) / 100 for _ in range(size)]
-        return np.array(entries, numpy_dtype(dtype)).reshape(shape)
+            # Variables that swap roles are positive, so that one can stand for another in any op.
+            signs = (1,) if self.swarm["roles"] or rng.random() < 0.5 else (1, -1)
+            entries = rng.choice(signs, shape) * rng.integers(30, 221, shape) / 100
+        return np.array(entries, numpy_dtype(dtype))
 
     def operands(self) -> list[str]:
         """What an op may read, oldest first."""
@@ -133,15 +141,16 @@ class ValueGenerator:
 
     def lead(self, pool: list[str]) -> str:
         """An operand that usually carries on what the tapes are following."""
-        run, swarm = self.run, self.swarm
-        live = run.live()
-        if not live or swarm.chance(0.1):
-            return swarm.recent(pool) if swarm.chance(0.5) else swarm.choice(pool)
-        followed = [name for name in pool if run.is_float(name) and run.follows(live[-1], name)]
+        run, live = self.run, self.run.live()
+        followed = [x for x in pool if live and run.is_float(x) and run.follows(live[-1], x)]
         computed = [name for name in followed if not run.is_leaf(name)]
-        if computed and swarm.chance(0.6 if self._has_ties else 0.9):  # The ties are in the leaves.
-            return swarm.recent(computed)
-        return swarm.choice(followed or pool)
+        for_leaves = 5 if self.swarm["ties"] else 1  # The ties are in the leaves.
+        return self.choices.among(
+            (computed[-1:], 6),
+            (computed, 2.5),
+            (followed, for_leaves),
+            (pool, 1 if computed else 0.1),
+        )
 
     def expression(
         self,
@@ -154,43 +163,52 @@ class ValueGenerator:
         if not pool:
             return None
         lead = first or self.lead(pool)
-        ops = dict(self._ops)
-        while ops:
-            op = self.swarm.weighted(ops)
-            del ops[op]
-            form = self.swarm.choice(self.options.forms[op])
-            if not form.takes_dtype(self.run.dtype(lead)) or not accepts(form):
-                continue
+        weights = {form: weight for form, weight in self._forms.items() if accepts(form)}
+        if not self.run.is_real(lead):
+            weights = {x: w for x, w in weights.items() if x.takes_dtype(self.run.dtype(lead))}
+
+        def attempt(tries: int) -> s.Expression | None:
+            if not tries or not any(weights.values()):
+                return None
+            form = self.choices.weighted(weights)
+            weights[form] = 0
             for operands in self._operand_lists(form, lead, pool, may_swap=first is None):
                 if self._fits(expression := s.Expression(form.tf, operands), like):
                     return expression
-        return None
+            # Within this attempt, so that Hypothesis can put the next in its place.
+            return self.choices.together(attempt, tries - 1)
+
+        return self.choices.together(attempt, _MOST_TRIES)
 
     def _operand_lists(
         self, form: Form, lead: str, pool: list[str], *, may_swap: bool
-    ) -> Iterator[tuple[s.Operand, ...]]:
-        swarm, run = self.swarm, self.run
+    ) -> list[tuple[s.Operand, ...]]:
         if form.arity == 1:
-            yield (lead,)
-            return
-        others: list[s.Operand] = list(swarm.sample(pool, min(4, len(pool))))
-        unread = {leaf.name for leaf in run.leaves}.difference(*(step.reads for step in run.steps))
-        has_room = len(run.leaves) < _MOST_LEAVES and run.is_float(lead)
-        if form.is_custom and has_room and swarm.chance(0.5):
-            # What a custom rule gives an operand shows best if nothing else uses that one.
-            others.insert(0, self._followed_leaf(lead, is_variable=form.takes[1] == "trainable"))
-        elif self.is_forward and swarm.chance(0.3):
-            others.insert(0, lead)  # One tangent then enters an op twice.
-        elif fresh := [name for name in pool if name in unread and name != lead]:
-            others.insert(0, swarm.choice(fresh))
-        elif form.numbers and swarm.chance(0.2):
-            others.insert(0, swarm.choice(_NUMBERS))
-        elif has_room and swarm.chance(0.1):
-            others.insert(0, self.leaf(dtype=run.dtype(lead), shape=run.shape(lead)))
-        for other in others:
-            yield (other, lead) if may_swap and swarm.chance(0.4) else (lead, other)
+            return [(lead,)]
+        others = self.choices.rotated(pool)
+        second = self.choices.together(self._second_operand, form, lead, others)
+        is_swapped = self.choices.chance(0.4 * may_swap)
+        return [(other, lead) if is_swapped else (lead, other) for other in (second, *others)]
 
-    def _followed_leaf(self, like: str, *, is_variable: bool) -> str:
+    def _second_operand(self, form: Form, lead: str, others: list[str]) -> s.Operand:
+        run = self.run
+        leaves = {leaf.name for leaf in run.leaves}
+        unread = leaves.difference([lead], *(step.reads for step in run.steps))
+        fresh = [name for name in others if name in unread]
+        has_room = len(run.leaves) < _MOST_LEAVES and run.is_float(lead)
+        is_variable = form.takes[1:] == ("trainable",)
+        ways: dict[Callable[[], s.Operand], float] = {
+            # One tangent then enters an op twice.
+            lambda: lead: 4 if self.swarm["forward"] else 0.2,
+            lambda: (fresh or others)[0]: 10 if fresh else 7,
+            lambda: self.choices.one_of(_NUMBERS): bool(form.numbers) * (0.2 if fresh else 2),
+            lambda: self.leaf(None, *run.layout(lead)): has_room * (0.1 if fresh else 0.8),
+            # What a custom rule gives an operand shows best if nothing else uses that one.
+            lambda: self._followed_leaf(lead, is_variable): 10 * has_room * form.is_custom,
+        }
+        return self.choices.weighted(ways)()
+
+    def _followed_leaf(self, like: str, is_variable: bool) -> str:
         """A new leaf, which the innermost tape that is recording watches."""
         run = self.run
         kind = "variable" if is_variable and "variable" in self.options.leaf_kinds else "constant"
@@ -220,19 +238,19 @@ class ValueGenerator:
         pool = self.operands()
         forms = [form for op in ("multiply", "add") for form in self.options.forms.get(op, ())]
         if forms and name in pool:
-            form = self.swarm.choice(forms[: self.swarm.choice((2, 2, 4))])
+            form = self.choices.among((forms[:2], 2), (forms, 1))
             expression = s.Expression(form.tf, (to or self.lead(pool), name))
             if self._fits(expression, None):
                 self.run.add(s.Apply(self.name("a"), expression))
 
     def cut(self) -> None:
         """An op that passes no gradient, on any value, and then a use that would show if it did."""
-        pool = list(filter(self.run.is_float, self.operands()))
-        ops = FLAT_OPS[:1] if self.swarm.chance(0.6) else FLAT_OPS
-        flat = pool and self.expression(lambda form: form.op in ops, first=self.swarm.choice(pool))
+        choices, pool = self.choices, list(filter(self.run.is_float, self.operands()))
+        ops = FLAT_OPS if choices.chance(0.4) else FLAT_OPS[:1]
+        flat = pool and self.expression(lambda form: form.op in ops, first=choices.one_of(pool))
         if flat:
             self.run.add(s.Apply(name := self.name("a"), flat))
-            self.join(name, to=self.lead(pool))
+            choices.maybe(NEARLY_ALWAYS, lambda: self.join(name, to=self.lead(pool)))
 
     def repeat(self) -> None:
         """One op on a tensor and itself, then on two: a cache may take the first call for both.
@@ -261,42 +279,54 @@ class ValueGenerator:
         ]
         real = real_dtype(self.dtype)
         if then and otherwise and self.options.allows_dtype(real):
-            condition = self.swarm.choice(conditions or [self.leaf("constant", real, ())])
-            graph = self.options.has("cond") and self.swarm.chance(0.7)
+            condition = self.choices.one_of(conditions or [self.leaf("constant", real, ())])
+            graph = self.choices.chance(0.7 * self.options.has("cond"))
             run.add(s.Branch(self.name("a"), condition, then, otherwise, graph))
 
     def loop(self) -> None:
-        run, swarm = self.run, self.swarm
+        run, choices, options = self.run, self.choices, self.options
         tensors = [x for x in self.operands() if run.is_float(x) and not run.is_variable(x)]
         if not tensors:
             return
         start = self.lead(tensors)
-        graph = self.options.has("while_loop(maximum_iterations)") and swarm.chance(0.5)
-        is_long = self.options.is_eager_tape and not self.options.is_shared and swarm.chance(0.2)
-        trips = swarm.randint(4, 40) if is_long else swarm.randint(1, 3)
+        graph = choices.chance(0.5 * options.has("while_loop(maximum_iterations)"))
+        is_long = choices.chance(0.2 * (options.is_eager_tape and not options.is_shared))
+        trips = choices.one_of(range(4, 41) if is_long else range(1, 4))
         ops = _TAME_OPS if is_long else (*_TAME_OPS, "multiply")
-        arity = 2 if graph and swarm.chance(0.6) else 1  # The least, and a second can be carried.
+        arity = 2 if choices.chance(0.6 * graph) else 1  # The least, and a second can be carried.
 
         def suits(form: Form) -> bool:
             return form.is_plain and form.op in ops and form.arity >= arity
 
         if body := self.expression(suits, run.layout(start), start):
             loop = s.Loop(self.name("a"), body, trips, graph)
-            run.add(replace(loop, carries_both=run.can_carry_both(loop) and swarm.chance(0.8)))
+            run.add(replace(loop, carries_both=choices.chance(0.8 * run.can_carry_both(loop))))
 
     def nest(self, names: Sequence[str]) -> s.Nest:
-        """The names in some structure, which flattens to them in any order."""
-        swarm = self.swarm
-        if len(names) == 1 and swarm.chance(0.75):
-            return names[0]
-        items: list[s.Nest] = list(names)
-        while len(items) > len(s.KEYS) or (items and swarm.chance(0.25)):
-            start = swarm.randrange(len(items))
-            end = swarm.randint(start + 1, min(len(items), start + 3))
-            items[start:end] = [self._group(items[start:end])]
-        if len(items) < len(s.KEYS) and swarm.chance(0.03):
-            items.insert(swarm.randint(0, len(items)), self._group([]))
-        return self._group(items)
+        """The names in some structure, which flattens to them in any order, or the first alone."""
+        odds = 0.25 if len(names) == 1 else NEARLY_ALWAYS
+        return self.choices.maybe(odds, self._grouped, names) or names[0]
 
-    def _group(self, items: list[s.Nest]) -> s.Group:
-        return s.Group(self.swarm.choice(("list", "list", "tuple", "dict", "dict")), tuple(items))
+    def _grouped(self, names: Sequence[str]) -> s.Group:
+        choices = self.choices
+        items: list[s.Nest] = list(names)
+
+        def group(start: int, end: int) -> s.Group:
+            kinds: dict[Literal["list", "tuple", "dict"], float] = {
+                "list": 2,
+                "tuple": 1,
+                "dict": 2,
+            }
+            return s.Group(choices.weighted(kinds), tuple(items[start:end]))
+
+        def gather(*counts: int) -> None:
+            start = choices.index(len(items) - counts[0] + 1)
+            end = start + choices.one_of(counts)
+            items[start:end] = [group(start, end)]
+
+        choices.repeatedly(3, 0.25, gather, 1, 2, 3)
+        if choices.chance(0.03):
+            gather(0)
+        while len(items) > len(s.KEYS):
+            gather(2, 3)
+        return group(0, len(items))

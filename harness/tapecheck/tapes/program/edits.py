@@ -1,7 +1,7 @@
-"""Smaller programs that are near a given one. Some are invalid: a rehearsal tells which.
+"""Smaller programs that are near a given one. Some are invalid: the reference tells which.
 
-Hypothesis could shrink the integers behind a program, but each changes all that is drawn after
-it. Editing the program itself takes far fewer runs, which matters when a run is a crash or a hang.
+`fuzz` shrinks by these edits, which need far fewer runs of the subject than Hypothesis does. That
+matters most when a run compiles, crashes or hangs. `benchmarks/shrinking.py` measures each.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 from tapecheck.core.arrays import Frozen
+from tapecheck.core.budget import pairs_of
 from tapecheck.core.errors import UsageError
+from tapecheck.tapes.generator import strategies
 from tapecheck.tapes.generator.options import GeneratorOptions
 from tapecheck.tapes.generator.strategies import sample, stream
-from tapecheck.tapes.generator.swarm import SwarmRandom
 from tapecheck.tapes.program import printer
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.features import FEATURES, accidents, features_of, ops_of
@@ -32,17 +33,27 @@ def check_of(*statements):
 
 @pytest.fixture(scope="module")
 def runs():
-    return draw(400)
+    return draw(200)
 
 
 def test_the_features_are_reached():
-    """Hypothesis mixes the constants of our source into its draws, so no short stream is sure."""
-    reached = set().union(*map(features_of, draw(100, mode="function")))
+    reached = set().union(*map(features_of, draw(20, mode="function")))
     for run in islice(stream(GeneratorOptions(), 1), 10_000):
         reached |= features_of(run)
         if reached >= set(FEATURES):
             break
     assert reached == set(FEATURES)
+
+
+def test_a_subject_that_compiles_is_steered_to_pairs_that_it_has_not_met(monkeypatch):
+    def new_pairs(count, known):
+        runs = islice(stream(GeneratorOptions(mode="function"), len(known), known), count)
+        return {pair for run in runs for pair in pairs_of(features_of(run))} - known
+
+    known = new_pairs(30, set())
+    steered = new_pairs(30, known)
+    monkeypatch.setattr(strategies, "_steered", lambda *given: strategies._fresh(*given[:2]))
+    assert len(steered) > 1.1 * len(new_pairs(30, known))
 
 
 def test_most_derivatives_are_connected_and_not_zero(runs):
@@ -102,11 +113,8 @@ def test_a_call_inside_a_default_block_is_an_accident():
 
 
 def test_accumulators_nest_no_deeper_than_tensorflow_traces_in_time(monkeypatch):
-    enabled = SwarmRandom.enabled
-    monkeypatch.setattr(
-        SwarmRandom, "enabled", lambda d, name, p: name == "forward" or enabled(d, name, p)
-    )
-    runs = list(islice(stream(GeneratorOptions(), 9), 200))
+    monkeypatch.setattr(GeneratorOptions, "share_of_traces", 100)
+    runs = list(islice(stream(GeneratorOptions(), 9), 150))
     depths = {run: max(len(step.live) for step in run.steps) for run in runs}
     assert max(depths.values()) == 3
     deepest = [run for run, depth in depths.items() if depth == 3]

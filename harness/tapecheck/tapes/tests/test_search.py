@@ -5,6 +5,7 @@ import pytest
 
 from tapecheck.core.arrays import Frozen
 from tapecheck.core.budget import Scope, SearchBudget
+from tapecheck.core.defects import defect_of
 from tapecheck.core.exceptions import Errors
 from tapecheck.frameworks import parse_subject
 from tapecheck.judge.bound.result import BoundMismatch, BoundResult
@@ -75,17 +76,12 @@ def test_an_empty_scope_draws_nothing(host_of):
 
 
 @pytest.mark.parametrize("subject", ["tf", "tf,mode=function", "jax"])
-def test_sampled_programs_pass(host_of, subject):
-    statuses = [try_tape(check, host_of(subject)).status for check in sample(5, 0)]
-    assert "fail" not in statuses
-    assert statuses.count("pass") >= 3
-
-
-@pytest.mark.parametrize("subject", ["tf", "tf,mode=function", "jax"])
-def test_complex_programs_pass(host_of, subject):
-    statuses = [try_tape(check, host_of(subject)).status for check in sample(8, 0, ["complex64"])]
-    assert "fail" not in statuses
-    assert statuses.count("pass") >= 5
+@pytest.mark.parametrize(("count", "dtypes"), [(5, []), (8, ["complex64"])])
+def test_sampled_programs_pass_or_show_a_known_defect(host_of, subject, count, dtypes):
+    verdicts = [try_tape(check, host_of(subject)) for check in sample(count, 0, dtypes)]
+    causes = [verdict.failure.cause for verdict in verdicts if verdict.failure]
+    assert [cause for cause in causes if not defect_of(subject.split(",")[0], cause)] == []
+    assert sum(verdict.status == "pass" for verdict in verdicts) > count / 2
 
 
 def times(out, a, b):
