@@ -105,6 +105,8 @@ def _try(probes: list[Probe], host: Host, shrinker: Shrinker, budget: SearchBudg
     if last.status == "unsupported" or last.symptom.startswith("raises"):
         has_first_order = len(results[0]) == 2
         rest = [probe.but(way=last.way.inner) for probe in rest] if has_first_order else []
+    if last.symptom == "timeout":
+        rest = []  # Each would take the whole limit too.
     if rest:
         results += examine(rest, host)
 

@@ -163,6 +163,8 @@ def obstacles(results: Results) -> list[str]:
     for subject in results.subjects:
         if subject.not_run:
             lines.append(subject.not_run)
+        elif not subject.judged and results.run.stopped:
+            lines.append(f"nothing was checked on {subject.name}: the run was stopped too soon.")
         elif not subject.judged:
             lines.append(
                 f"nothing was checked on {subject.name}: {subject.counts['unsupported']} checks"

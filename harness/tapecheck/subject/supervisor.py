@@ -120,12 +120,22 @@ class Host(AbstractContextManager["Host"]):
         return isinstance(outcome, Raised) and outcome.kind == "device"
 
     def run(
-        self, script: Script, inputs: Sequence[Inputs] = ((),), timeout: float | None = None
+        self,
+        script: Script,
+        inputs: Sequence[Inputs] = ((),),
+        timeout: float | None = None,
+        *,
+        until_hang: bool = False,
     ) -> list[Outcome]:
-        """One outcome for each set of inputs. `timeout` can only shorten the limit."""
+        """One outcome for each set of inputs, or `until_hang` for those up to the first timeout.
+
+        `timeout` can only shorten the limit.
+        """
         if script.alone:
             self.runs += len(inputs)
-            return self._fresh().run(replace(script, alone=False), inputs, timeout)
+            return self._fresh().run(
+                replace(script, alone=False), inputs, timeout, until_hang=until_hang
+            )
         seconds = min(timeout or math.inf, self.limits.seconds)
         packed = list(map(_packed, inputs))
         outcomes: list[Outcome] = []
@@ -140,6 +150,8 @@ class Host(AbstractContextManager["Host"]):
                 elif not isinstance(last, Crashed | TimedOut):
                     continue
                 break  # The new worker has not heard of the rest.
+            if until_hang and isinstance(outcomes[-1], TimedOut):
+                break
         self._mind_open_blocks(script.source, outcomes)
         return outcomes
 

@@ -116,7 +116,8 @@ class PrintedProgram:
         return self.printer.scripts(self.run, self.host.subject.mode, notes=False)[0]
 
     def attempts(self, inputs: Sequence[Inputs], timeout: float | None = None) -> list[Attempt]:
-        outcomes = self.host.run(self._script, inputs, timeout)
+        """One for each set of inputs, up to the first that hangs: the rest are much like it."""
+        outcomes = self.host.run(self._script, inputs, timeout, until_hang=True)
         answered = {k: x for k, x in enumerate(outcomes) if isinstance(x, Returned | Raised)}
         loose = {k for k, step in enumerate(self.run.results) if not step.exact}
         rulings = judge_runs(

@@ -91,7 +91,7 @@ class _Search:
         inputs = inputs_for(program, self._rng)
         attempts = program.attempts(inputs)
         verdicts = [verdict_on(program, attempt) for attempt in attempts if not attempt.symptom]
-        failed = [pair for pair in zip(inputs, attempts, strict=True) if pair[1].symptom]
+        failed = [pair for pair in zip(inputs, attempts, strict=False) if pair[1].symptom]
         if failed:
             verdicts.append(self._explain(program, *failed[0]))
         self._budget.record(run.program, verdicts, features_of(program.run), ops_of(run.check))

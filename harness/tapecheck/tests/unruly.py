@@ -40,6 +40,12 @@ class _Doubling(_Unruly):
         return doubled(reftape.convert_to_tensor(x))
 
 
+class _HangingBackwards(_Unruly):
+    def cos(self, x):
+        stuck = reftape.custom_gradient(lambda x: (reftape.cos(x), lambda dy: time.sleep(600)))
+        return stuck(reftape.convert_to_tensor(x))
+
+
 def _eat():
     hoard = []
     while True:
@@ -56,6 +62,7 @@ def _chatter():
 aborts = _Unruly(os.abort)
 exits = _Unruly(sys.exit)
 hangs = _Unruly(lambda: time.sleep(600))
+hangs_backwards = _HangingBackwards(None)
 eats = _Unruly(_eat)
 chatters = _Unruly(_chatter)
 doubles = _Doubling(None)

@@ -13,7 +13,7 @@ from tapecheck.probes.search import survey_visits, visit
 from tapecheck.probes.shrinking import Shrinker
 from tapecheck.probes.trial import try_probe, worst
 from tapecheck.subject.reproducer import reproduces
-from tapecheck.subject.supervisor import Host
+from tapecheck.subject.supervisor import Host, Limits
 
 PLANTED = "tapecheck.probes.tests.planted_ops:tf"
 REAL = Scope(dtypes=frozenset({"float32", "float64"}))
@@ -123,6 +123,13 @@ def test_the_reference_is_clean(op, host_of):
     budget = search(host, op, visits=visits, scope=Scope())
     assert budget.tally.programs > 100
     assert not grave(budget)
+
+
+def test_a_gradient_that_hangs_is_not_waited_for_on_each_input():
+    with Host(parse_subject("tapecheck.tests.unruly:hangs_backwards"), Limits(0.2)) as host:
+        budget = search(host, "cos", seen=["cos/timeout/gradient"], programs=4)
+    assert {cell.cause for cell in budget.tally.checks} == {"cos/timeout/gradient"}
+    assert host.runs < 20
 
 
 def test_the_scope_and_the_budget_are_kept(host_of):

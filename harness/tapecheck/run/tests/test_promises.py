@@ -10,7 +10,7 @@ from tapecheck.run.fuzz import shard
 from tapecheck.run.fuzz.campaign import Campaign
 from tapecheck.run.fuzz.journal import Journal
 from tapecheck.run.fuzz.workers import Worker
-from tapecheck.run.gate import exit_status
+from tapecheck.run.gate import exit_status, obstacles
 from tapecheck.run.settings import RunConfig, Settings
 from tapecheck.run.totals import RunInfo
 from tapecheck.tests.terminal_session import ROOT
@@ -198,6 +198,14 @@ class Silent:
 
     def __getattr__(self, name):
         return lambda *_: None
+
+
+def test_a_run_that_is_stopped_before_its_first_check_says_that(tmp_path):
+    watcher = Silent()
+    watcher.is_interrupted = True
+    config = RunConfig(Settings(subjects=["reference"], ops=["sin"]))
+    results = Campaign(config, RunInfo("", 1), Journal(tmp_path), watcher, tmp_path).run(Here())
+    assert obstacles(results) == ["nothing was checked on reference: the run was stopped too soon."]
 
 
 def test_a_slip_of_ours_is_counted_and_the_run_goes_on(tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from tapecheck.core.exceptions import Errors
 from tapecheck.frameworks import parse_subject
 from tapecheck.judge.bound.result import BoundMismatch, BoundResult
 from tapecheck.subject.reproducer import reproduces
-from tapecheck.subject.supervisor import Host
+from tapecheck.subject.supervisor import Host, Limits
 from tapecheck.tapes.causes import blame
 from tapecheck.tapes.generator.strategies import sample
 from tapecheck.tapes.program import syntax as s
@@ -161,6 +161,15 @@ def test_shrinking_keeps_what_spoils_the_process(tmp_path, monkeypatch):
         failed = printed(check_of({"x0": 1}, *steps, s.Show("a3")), host)
         witness, _ = shrink(failed, failed.attempt(), SearchBudget(seconds=60, grace=0))
     assert ops_of(witness.run.check) == {"square", "sin"}
+
+
+def test_a_program_that_hangs_is_not_waited_for_on_each_of_its_inputs():
+    """Or the run's time could end before the first hang was reported."""
+    cosine = s.Apply("a0", s.Expression("tf.cos({0})", ("x0",)))
+    with Host(parse_subject("tapecheck.tests.unruly:hangs"), Limits(0.2)) as host:
+        program = printed(check_of({"x0": 1}, cosine, s.Show("a0")), host)
+        attempts = program.attempts([program.run.inputs] * 8)
+    assert [attempt.symptom for attempt in attempts] == ["timeout"]
 
 
 WRONG_CLASS = """
