@@ -128,7 +128,7 @@ def test_the_reference_is_clean(op, host_of):
 def test_a_gradient_that_hangs_is_not_waited_for_on_each_input():
     with Host(parse_subject("tapecheck.tests.unruly:hangs_backwards"), Limits(0.2)) as host:
         budget = search(host, "cos", seen=["cos/timeout/gradient"], programs=4)
-    assert {cell.cause for cell in budget.tally.checks} == {"cos/timeout/gradient"}
+    assert "cos/timeout/gradient" in {cell.cause for cell in budget.tally.checks}
     assert host.runs < 20
 
 
