@@ -1,5 +1,6 @@
 """Whether another way to take the same gradients gives the same ones."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -8,9 +9,11 @@ import numpy as np
 
 from tapecheck.core.arrays import Array
 from tapecheck.live.seam import AS_WRITTEN, Unrecorded, quoted
-from tapecheck.numeric.floats import Results, Values, jittered, length, widen
+from tapecheck.numeric.floats import Results, Values, dot, jittered, length, widen
 from tapecheck.numeric.tolerances import FUSION, SCATTER, SUSPICIOUS, band, is_half
 from tapecheck.steps.records import Incoming
+
+_TRIES = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,20 +98,31 @@ class Baseline:
     def _judged(
         self, gaps: dict[int, PathGap], run: Callable[[Values], Results], centre: Results
     ) -> dict[int, PathGap]:
-        """A gap counts if it is well beyond what a few roundings of the weights would make."""
+        """A gap counts if it is well beyond what a few roundings of the weights would make.
+
+        Now and then those cross a kink. That explains a gap only if it goes some way to close it.
+        """
         rng, eps = np.random.default_rng(0), self._eps
         close, reach = (band(eps), eps) if is_half(eps) else (FUSION * band(eps), SUSPICIOUS * eps)
         suspects = [i for i, gap in gaps.items() if gap.error > close]
-        for _ in range(4):
+        noisy = Counter[int]()
+        for _ in range(_TRIES):
             if suspects:
                 # A whole number may be a label or a mask, at the edge of its domain.
                 near = [
                     np.where(x == np.round(x), x, jittered(x, reach, rng)) for x in self._values
                 ]
                 moved = run(near)
-                noise = {i: self._error(i, *_alike(centre[i], moved[i])) for i in suspects}
-                suspects = [i for i in suspects if gaps[i].error >= SCATTER * noise[i]]
+                for i in suspects:
+                    if gaps[i].error < SCATTER * self._error(i, *_alike(centre[i], moved[i])):
+                        is_sure = is_half(eps) or self._closes(i, centre[i], moved[i])
+                        noisy[i] += _TRIES if is_sure else 1
+                suspects = [i for i in suspects if noisy[i] < _TRIES]
         return {i: replace(gap, fails=i in suspects) for i, gap in gaps.items()}
+
+    def _closes(self, i: int, centre: Array | None, moved: Array | None) -> bool:
+        gap, change = (np.subtract(*_alike(x, centre)) for x in (self._found[i].gradient, moved))
+        return not SCATTER * dot(gap, change) < dot(gap, gap)
 
     def _is_noise(self, i: int, gradient: Array) -> bool:
         """Zero but for rounding, as for a bias that a normalisation takes out again."""

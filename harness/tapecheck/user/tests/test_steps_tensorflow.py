@@ -377,3 +377,14 @@ def test_a_linear_op_whose_rule_is_wrong(wrong, monkeypatch):
     monkeypatch.setitem(entry, "type", lambda op, g: [spoil(true(op, g)[0]), None])
     report = tapecheck.audit(lambda x: tf.reduce_sum(tf.sin(tf.matmul(x, w))), tf.constant(w.T))
     assert [finding.op for finding in report.failures] == ["MatMul"]
+
+
+def test_a_kink_nearby_does_not_excuse_a_compiled_gradient():
+    @tf.custom_gradient
+    def miscompiled(x):
+        return tf.identity(x), lambda g: g if tf.executing_eagerly() else g * 1.2
+
+    w = tf.Variable(np.linspace(0.3, 1.3, 40, dtype="float32"))
+    edge = w[:1].numpy() * (1 - 1e-6)
+    loss = tf.function(lambda: tf.reduce_sum(miscompiled(w)) + 2 * tf.nn.relu(w[:1] - edge)[0])
+    assert [finding.kind for finding in tapecheck.audit(loss).failures] == ["disagrees"]
