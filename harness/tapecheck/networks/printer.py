@@ -29,7 +29,7 @@ class PrintedNetwork:
     def __init__(self, network: Network, subject: Subject) -> None:
         if (words := subject.framework.part(NetworkWords)) is None:
             raise Unspellable("networks")
-        self.network, self._subject, self._words = network, subject, words
+        self.network, self._subject, self.words = network, subject, words
         is_wide = all(words.widest in node.row.dtypes for node in network.nodes)
         self.wide = words.widest if is_wide else "float32"
         """The shadow's dtype."""
@@ -46,7 +46,7 @@ class PrintedNetwork:
         root = self._subject.framework.root
         ending = f"run = {version}()\n\n\ndef program({root}, *arrays):\n    return run(arrays)\n"
         source = self._source([version], ending)
-        return Script(source, frozenset(paths_called(source, self._words.probes.roots)))
+        return Script(source, frozenset(paths_called(source, self.words.probes.roots)))
 
     def standalone(self, *versions: Version) -> str:
         """Its program takes nothing, and gives a result for each version."""
@@ -62,10 +62,10 @@ class PrintedNetwork:
             f"    arrays = [\n{arrays}    ]\n    return [np.float32(x) for x in arrays]\n"
         )
         helpers = dict.fromkeys(helper for one in written for helper in one.helpers)
-        parts = [self._words.prelude, values, _RIPPLE, *helpers, *(x.text for x in written), ending]
+        parts = [self.words.prelude, values, _RIPPLE, *helpers, *(x.text for x in written), ending]
         return "\n\n".join(filter(None, parts))
 
     def _written(self, version: Version) -> NetworkWriter:
-        writer = NetworkWriter(self.network, self._subject, self._words, version, self.wide)
+        writer = NetworkWriter(self.network, self._subject, self.words, version, self.wide)
         writer.write()
         return writer

@@ -47,7 +47,7 @@ def explore_networks(host: Host, seed: int, scope: Scope, budget: SearchBudget) 
         skipped *= verdict.status == "unsupported"
         if verdict.failure and budget.is_news(verdict.failure.cause):
             verdict = _settled(network, verdict.failure, host, budget)
-        budget.record(network, [verdict])
+        budget.record(network, [verdict], ops=network.ops)
 
 
 def _settled(network: Network, failure: Failure, host: Host, budget: SearchBudget) -> Verdict:

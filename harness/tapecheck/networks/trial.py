@@ -73,8 +73,9 @@ def _without_an_answer(witnesses: Witnesses, unanswered: Unanswered) -> Verdict:
         failure = replace(failure, cause=_cause(printed.network, failure.kind))
         return Verdict(status="fail", failure=_placed(failure, printed.network))
     assert isinstance(outcome, Raised)
+    is_limit = outcome.kind == "refusal" or any(x in outcome.message for x in printed.words.limits)
     # An op that has no derivative even untransformed is for its probes to report.
-    if unanswered.version != "transformed" or outcome.kind == "refusal" or not witnesses.runs():
+    if unanswered.version != "transformed" or is_limit or not witnesses.runs():
         return Verdict(status="unsupported", reason=f"declines to run it: {show_outcome(outcome)}")
     failure = Failure(
         kind="raises",

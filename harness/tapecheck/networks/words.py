@@ -47,6 +47,8 @@ class NetworkWords:
     widest: ClassVar[str] = "float64"
     closes_over_weights: ClassVar[bool] = False
     """As over variables. Otherwise a transformed function takes them as arguments."""
+    limits: ClassVar[Sequence[str]] = ()
+    """The words of exceptions that state a documented limit of a transformation."""
     prelude: ClassVar[str] = ""
     training: ClassVar[str] = "loss"
     """An expression for the function `loss` as training calls it."""

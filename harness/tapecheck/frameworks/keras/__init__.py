@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tapecheck.core.defects import release_table
 from tapecheck.frameworks import jax, tensorflow
+from tapecheck.frameworks.keras.errors import KerasErrors
 from tapecheck.frameworks.keras.networks import KerasNetworksOnJax, KerasNetworksOnTensorFlow
 from tapecheck.networks.words import NetworkWords
 from tapecheck.subject.framework import Framework, LiveCode, Profile
@@ -29,7 +30,12 @@ def _on(backend: str, engine: Framework, words: NetworkWords, peer: int) -> Fram
         engine,
         profile=replace(_PROFILE, modes=(backend,)),
         host=Path(__file__).with_name("host.py"),
-        parts=(words.probes, words, engine.errors, LiveCode("keras", f"{__name__}.live")),
+        parts=(
+            words.probes,
+            words,
+            KerasErrors(engine.errors),
+            LiveCode("keras", f"{__name__}.live"),
+        ),
         imports=lambda library: choice + engine.imports(library),
         settings="",
         environment={"KERAS_BACKEND": backend},

@@ -45,8 +45,8 @@ def {}(f, *xs):
     # As when the size of a batch is not known.
     specs = [tf.TensorSpec([None, *x.shape[1:]][: x.shape.rank], x.dtype) for x in xs]
     y = tf.function(f, input_signature=specs, autograph=False, jit_compile={})(*xs)
-    static = tf.function(f, autograph=False).get_concrete_function(*xs)
-    return tf.ensure_shape(y, static.output_shapes)
+    y.set_shape(tf.function(f, autograph=False).get_concrete_function(*xs).output_shapes)
+    return y
 """
 _CUSTOM_GRADIENT = """\
 def custom_gradient(f, *xs):
@@ -150,3 +150,8 @@ class TensorFlowNetworks(NetworkWords):
     }
     rounding = "tf.cast(tf.cast(x, {0!r}), x.dtype)"
     closes_over_weights = True
+    limits = (
+        "Detected unsupported operations",
+        "XLA compilation requires",
+        "compile-time constant",
+    )
