@@ -98,5 +98,6 @@ class JaxNetworks(NetworkWords):
         way: DERIVATIVE.format(of_all=_OF_ALL, step=step, held="") for way, step in STEPS.items()
     }
     compilers: ClassVar = {"jit": "jax.jit"}
+    limits = ("to a custom_vjp function",)
     shadows_in = "jit"  # One compilation, in place of one for each op. Differences check it.
     rounding = "jax.lax.reduce_precision(x, jnp.finfo({0!r}).nexp, jnp.finfo({0!r}).nmant)"
