@@ -4,18 +4,25 @@ Expectations name these checks, so none is ever changed.
 """
 
 import math
+import random
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import nullcontext
 
 import numpy as np
 
 from tapecheck.core.arrays import Frozen
+from tapecheck.core.budget import Scope
 from tapecheck.core.defects import SHIPPED, defect_of
 from tapecheck.core.results import Results
 from tapecheck.frameworks import parse_subject
+from tapecheck.networks.generator import networks
+from tapecheck.networks.patterns import USUAL
+from tapecheck.networks.words import NetworkWords
 from tapecheck.ops.row import Call, Op
 from tapecheck.ops.table import OPS
 from tapecheck.probes import plan
+from tapecheck.probes.calls import example
 from tapecheck.probes.data import Probe
 from tapecheck.probes.traits import call_traits
 from tapecheck.probes.values import freeze, plain
@@ -26,6 +33,7 @@ from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.forms import FORMS, result_type
 
 PROGRAMS = 200
+NETWORKS_OF = ("tf", "jax,mode=jit", "keras,backend=tensorflow")
 PROBES_AN_OP = 3
 SEED = 0
 GATED = [op for op in OPS.values() if not op.is_minor]
@@ -154,6 +162,31 @@ def option_probes() -> Iterator[Stored]:
             yield Stored(f"probes/{op.name}/call-{op.calls.index(call)}", check)
 
 
+def basic_networks() -> Iterator[Stored]:
+    """For each transformation of each framework, a small network of usual ops under it."""
+    for name in NETWORKS_OF:
+        subject = parse_subject(name)
+        words = subject.framework.part(NetworkWords)
+        assert words is not None
+        usual = (op.name for op in OPS.values() if op.name.rpartition(".")[2] in USUAL)
+        strategy = networks(words, Scope(frozenset(usual), frozenset({"float32"})))
+        rng, wanted = random.Random(SEED), set(words.transformations)
+        wanted -= {
+            x.id.rpartition("/")[2] for x in stored("networks") if f"/{subject.library}/" in x.id
+        }
+        with Host(subject) if wanted else nullcontext() as host:
+            while wanted:
+                network = example(strategy, rng)
+                sizes = [math.prod(node.result) for node in network.nodes]
+                own = min(network.transformations)
+                is_small = 3 <= len(sizes) <= 5 and max(sizes) <= 512 and len(network.ops) > 1
+                if is_small and network.transformations == {own} & wanted:
+                    assert host is not None
+                    if try_witness(network, host).status in ("pass", "fail"):
+                        wanted.remove(own)
+                        yield Stored(f"networks/{subject.library}/{own}", network)
+
+
 def add_witnesses(results: Results) -> None:
     """A cause gets another witness only for a subject on which none of its others shows it."""
     found = stored("found")
@@ -186,3 +219,4 @@ def add_basic_checks() -> None:
     probes = [(op, enumerate(plan.sample(op, PROBES_AN_OP, SEED))) for op in defined]
     drawn = [Stored(f"probes/{op}/{n}", check) for op, some in probes for n, check in some]
     top_up("probes", [*drawn, *basic_probes(), *option_probes()])
+    top_up("networks", list(basic_networks()))

@@ -53,7 +53,10 @@ def dtypes_for(scope: Scope) -> list[str]:
 def networks(draw: st.DrawFn, words: NetworkWords, scope: Scope) -> Network:
     """Each keeps to a few ops and transformations, so that those meet one another often."""
     choose = CallChoices(draw)
-    dtype, way = choose.of(dtypes_for(scope)), choose.of(["gradient"] * 7 + ["forward"])
+    dtype, way = (
+        choose.of(dtypes_for(scope)),
+        choose.of(["gradient"] * 7 + ["forward"] * ("forward" in words.derivatives)),
+    )
     rows = [op for op in rows_for(words, scope) if dtype in op.dtypes]
     usual = [op for op in rows if _short(op) in USUAL]
     shaping = [op for op in rows if not op.elementwise]

@@ -29,6 +29,8 @@ class PrintedNetwork:
     def __init__(self, network: Network, subject: Subject) -> None:
         if (words := subject.framework.part(NetworkWords)) is None:
             raise Unspellable("networks")
+        if network.way not in words.derivatives:
+            raise Unspellable(f"{network.way} mode")
         self.network, self._subject, self.words = network, subject, words
         is_wide = all(words.widest in node.row.dtypes for node in network.nodes)
         self.wide = words.widest if is_wide else "float32"

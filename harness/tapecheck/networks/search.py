@@ -46,11 +46,13 @@ def explore_networks(host: Host, seed: int, scope: Scope, budget: SearchBudget) 
         verdict = try_network(network, host, _SECONDS_A_RUN)
         skipped *= verdict.status == "unsupported"
         if verdict.failure and budget.is_news(verdict.failure.cause):
-            verdict = _settled(network, verdict.failure, host, budget)
+            verdict = _settled(network, verdict.failure, words, host, budget)
         budget.record(network, [verdict], ops=network.ops)
 
 
-def _settled(network: Network, failure: Failure, host: Host, budget: SearchBudget) -> Verdict:
+def _settled(
+    network: Network, failure: Failure, words: NetworkWords, host: Host, budget: SearchBudget
+) -> Verdict:
     """Until it is shrunk it has no cause of its own, so it counts only if the time allows that."""
     failures = {network: failure}
 
@@ -62,7 +64,7 @@ def _settled(network: Network, failure: Failure, host: Host, budget: SearchBudge
         return found is not None and _how(found) == _how(failure)
 
     try:
-        smallest = shrink_network(network, still_fails)
+        smallest = shrink_network(network, words, still_fails)
     except TimeoutError:
         return Verdict(status="inconclusive", reason="no time to shrink it")
     if smallest.transformations <= {smallest.dtype, smallest.way}:

@@ -4,17 +4,21 @@ Each try costs a compilation. So whole parts are taken out, in a few dozen tries
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
 from tapecheck.networks.data import Block, Network, NetworkOp, Transformed
 from tapecheck.networks.patterns import PATTERNS, STAND_INS
+from tapecheck.networks.words import NetworkWords
 from tapecheck.ops.row import Call
 
 Body = tuple[Block, ...]
 
 
-def shrink_network(network: Network, still_fails: Callable[[Network], bool]) -> Network:
+def shrink_network(
+    network: Network, words: NetworkWords, still_fails: Callable[[Network], bool]
+) -> Network:
     tried = {network}
 
     def is_better(smaller: Network) -> bool:
@@ -22,15 +26,15 @@ def shrink_network(network: Network, still_fails: Callable[[Network], bool]) -> 
         tried.add(smaller)
         return is_new and still_fails(smaller)
 
-    while smaller := next(filter(is_better, _smaller(network)), None):
+    while smaller := next(filter(is_better, _smaller(network, words)), None):
         network = smaller
     return network
 
 
-def _smaller(network: Network) -> Iterator[Network]:
+def _smaller(network: Network, words: NetworkWords) -> Iterator[Network]:
     yield replace(network, dtype="float32")
     yield replace(network, way="gradient")
-    for edit in (_without_some, _unwrapped, _with_a_stand_in):
+    for edit in (_without_some, partial(_unwrapped, words), _with_a_stand_in):
         yield from (replace(network, body=body) for body in _anywhere(network.body, edit))
     yield replace(network, spread=2.0)
 
@@ -51,10 +55,12 @@ def _without_some(body: Body) -> Iterator[Sequence[Block]]:
         length //= 2
 
 
-def _unwrapped(body: Body) -> Iterator[Sequence[Block]]:
+def _unwrapped(words: NetworkWords, body: Body) -> Iterator[Sequence[Block]]:
     for k, block in enumerate(body):
         if isinstance(block, Transformed):
             yield (*body[:k], *block.body, *body[k + 1 :])
+            if simpler := words.transformations[block.transformation].simpler:
+                yield (*body[:k], replace(block, transformation=simpler), *body[k + 1 :])
 
 
 def _with_a_stand_in(body: Body) -> Iterator[Sequence[Block]]:

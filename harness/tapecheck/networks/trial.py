@@ -31,6 +31,7 @@ def can_apply(network: Network, subject: Subject) -> bool:
     regions = network.transformations - {network.dtype, network.way}
     return (
         words is not None
+        and network.way in words.derivatives
         and regions <= words.transformations.keys()
         and all(OPS[op].home in words.probes.homes for op in network.ops)
     )

@@ -19,6 +19,8 @@ class Transformation(NamedTuple):
 
     kind: Literal["call", "each", "loop"]
     source: str
+    simpler: str = ""
+    """Another that does a part of what it does, to be tried in its place in shrinking."""
     needs_devices: bool = False
     """Whether it takes two logical CPUs."""
 
@@ -35,10 +37,10 @@ class NetworkWords:
     """A `mask` and a `dropout` of `x`, given its `shape`. Compiled or not, and in every dtype, they
     keep the same entries."""
     derivatives: ClassVar[Mapping[str, str]]
-    """For `gradient`, `forward` and `value`: the source of `derivative(loss, dtype, compiled,
-    layers)`. That gives a function of the arrays for `loss`, which returns its value and a list.
-    The list has the gradients, then those of the layers' weights; or one slope along the `ripple`
-    of each; or nothing. `values()` gives such arrays."""
+    """For `gradient`, `value`, and `forward` if it has that: the source of `derivative(loss, dtype,
+    compiled, layers)`. That gives a function of the arrays for `loss`, which returns its value and
+    a list. The list has the gradients, then those of the layers' weights; or one slope along the
+    `ripple` of each; or nothing. `values()` gives such arrays."""
     compilers: ClassVar[Mapping[Mode, str]]
     """The decorator of each mode that has one."""
     shadows_in: ClassVar[Mode] = "eager"

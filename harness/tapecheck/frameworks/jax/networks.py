@@ -76,7 +76,7 @@ class JaxNetworks(NetworkWords):
         "checkpoint": Transformation(
             "call", "def checkpoint(f, *xs):\n    return jax.checkpoint(f)(*xs)\n"
         ),
-        "checkpoint_dots": Transformation("call", _KEEPING_DOTS),
+        "checkpoint_dots": Transformation("call", _KEEPING_DOTS, "checkpoint"),
         "custom_vjp": Transformation("call", _CUSTOM_VJP),
         "custom_jvp": Transformation("call", _CUSTOM_JVP),
         "cond": Transformation("call", _COND),

@@ -12,6 +12,7 @@ from tapecheck.networks.words import NetworkWords, Transformation
 from tapecheck.ops.row import Call, Op
 from tapecheck.probes.printer import filled
 
+_WAYS = ("gradient", "value")  # It has no forward mode of its own.
 _STATELESS = """\
     variables = [w for layer in layers for w in layer.trainable_variables]
     count = len(values())
@@ -100,6 +101,9 @@ class KerasNetworks(NetworkWords):
 class KerasNetworksOnTensorFlow(KerasNetworks, on_tensorflow.TensorFlowNetworks):
     probes = KerasOnTensorFlow()
     transformations: ClassVar = _OWN | on_tensorflow.COMPILERS
+    derivatives: ClassVar = {
+        way: on_tensorflow.TensorFlowNetworks.derivatives[way] for way in _WAYS
+    }
 
 
 class KerasNetworksOnJax(KerasNetworks, on_jax.JaxNetworks):
@@ -107,8 +111,8 @@ class KerasNetworksOnJax(KerasNetworks, on_jax.JaxNetworks):
     transformations: ClassVar = _OWN | {"jit": on_jax.JIT}
     derivatives: ClassVar = {
         way: on_jax.DERIVATIVE.format(
-            of_all=_STATELESS, step=step, held=" + [w.value for w in variables]"
+            of_all=_STATELESS, step=on_jax.STEPS[way], held=" + [w.value for w in variables]"
         )
-        for way, step in on_jax.STEPS.items()
+        for way in _WAYS
     }
     compilers: ClassVar = {"jax": "jax.jit", "jit": "jax.jit"}  # As `fit` does on this back end.

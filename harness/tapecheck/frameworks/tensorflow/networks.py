@@ -105,9 +105,9 @@ def dataset(step, y, scales):
 """
 COMPILERS = {
     "function": Transformation("call", _TRACED.format("function", False)),
-    "xla": Transformation("call", _TRACED.format("xla", True)),
-    "dynamic": Transformation("call", _DYNAMIC.format("dynamic", False)),
-    "xla_dynamic": Transformation("call", _DYNAMIC.format("xla_dynamic", True)),
+    "xla": Transformation("call", _TRACED.format("xla", True), "function"),
+    "dynamic": Transformation("call", _DYNAMIC.format("dynamic", False), "function"),
+    "xla_dynamic": Transformation("call", _DYNAMIC.format("xla_dynamic", True), "xla"),
 }
 
 

@@ -55,7 +55,8 @@ def test_each_transformation_leaves_the_gradient(subject, name, host_of):
 @pytest.mark.parametrize("change", [{"dtype": "bfloat16"}, {"way": "forward"}])
 def test_half_precision_and_forward_mode(subject, change, host_of):
     network = Network((WEIGH, DENSE if "keras" in subject else MATMUL, CURVE), **change)
-    assert try_network(network, host_of(subject)).status == "pass"
+    is_there = "keras" not in subject or "way" not in change
+    assert try_network(network, host_of(subject)).status == ("pass" if is_there else "unsupported")
 
 
 @pytest.mark.parametrize(
@@ -71,7 +72,9 @@ def test_a_planted_fault_is_shrunk_and_has_a_script(factor, dtype, cause, host_o
     host, inner = host_of("tf"), Transformed("cond", (MATMUL, CURVE))
     network = Network((WEIGH, Transformed("map_fn", (CURVE, inner)), DROPOUT), dtype)
     assert try_network(network, host).status == "fail"
-    smallest = shrink_network(network, lambda x: try_network(x, host).status == "fail")
+    smallest = shrink_network(
+        network, words_of("tf"), lambda x: try_network(x, host).status == "fail"
+    )
     assert smallest == Network((Transformed("cond", ()),))
     failure = try_network(smallest, host).failure
     assert failure.cause == cause
