@@ -180,7 +180,9 @@ def probe(host: Host, seed: int, scope: Scope, budget: SearchBudget) -> None:
 
 @cache
 def every_visit(subject: Subject) -> list[tuple[str, int]]:
-    return [(op, number) for op in OPS for number in range(survey_visits(op, subject, Scope()))]
+    return [
+        (op, number) for op in OPS for number in range(len(survey_visits(op, subject, Scope())))
+    ]
 
 
 def on_defaults(name: str, search: Callable[..., None], programs: int | None = None) -> None:

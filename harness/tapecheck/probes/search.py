@@ -3,9 +3,10 @@
 import random
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from tapecheck.core.budget import Scope, SearchBudget
-from tapecheck.ops.row import Op
+from tapecheck.ops.row import COMPLEX, HALF, Op
 from tapecheck.ops.table import resolve
 from tapecheck.probes.data import Probe
 from tapecheck.probes.methods import METHODS
@@ -21,6 +22,17 @@ from tapecheck.subject.supervisor import Host
 _VISIT, _PROBE, _TRACE, _COMPILE = 300, 4, 50, 120
 # By order: so many more inputs cost about as much as compiling their script did.
 _EFFORT_ONCE_COMPILED = {1: 192, 2: 64}
+
+
+class Visit(NamedTuple):
+    aspect: str
+    """What its batches share: a way, a dtype, and a kind of input and of call."""
+    seconds: float
+    """A rough estimate."""
+
+
+_FIRST = "first"
+AT_RANDOM = Visit("random", _VISIT / 1000)
 
 
 def visit(host: Host, op: str, number: int, seed: int, scope: Scope, budget: SearchBudget) -> None:
@@ -39,11 +51,21 @@ def visit(host: Host, op: str, number: int, seed: int, scope: Scope, budget: Sea
         _try(_filled(batch, host.subject).probes(rng), host, shrinker, budget)
 
 
-def survey_visits(op: str, subject: Subject, scope: Scope) -> int:
-    """How many visits it takes to try each of the op's calls, dtypes and ways at least once."""
+def survey_visits(op: str, subject: Subject, scope: Scope) -> list[Visit]:
+    """Those that try each of the op's calls, dtypes and ways at least once, by their numbers."""
     row = resolve(op)
     dtypes = _dtypes(row, scope)
-    return len(_dealt(row, dtypes, subject)) if dtypes and applies(row, subject) else 0
+    visits = _dealt(row, dtypes, subject) if dtypes and applies(row, subject) else []
+    seconds = [sum(_cost(batch, subject) for batch in batches) / 1000 for batches in visits]
+    aspects = [_FIRST, *(_aspect(batches[0]) for batches in visits[1:])]
+    return list(map(Visit, aspects, seconds))
+
+
+def _aspect(batch: Batch) -> str:
+    op, call = batch.op, batch.call
+    dtype = "half" if batch.dtype in HALF else "complex" if batch.dtype in COMPLEX else batch.dtype
+    stored = "first" if call == op.calls[0] else "large" if op.is_large(call) else "other"
+    return "/".join([batch.way, dtype, batch.points, batch.new_call or stored])
 
 
 def _dtypes(op: Op, scope: Scope) -> list[str]:
@@ -65,15 +87,19 @@ def _cost(batch: Batch, subject: Subject) -> float:
 
 
 def _dealt(op: Op, dtypes: Sequence[str], subject: Subject) -> list[list[Batch]]:
+    """The first visit has the survey's most telling batches. Each later one has one aspect."""
     visits: list[list[Batch]] = []
-    spent = float(_VISIT)
+    latest: dict[str, list[Batch]] = {}
+    room: dict[str, float] = {}
     for batch in survey(op, dtypes, frugal=subject.compiles):
         cost = _cost(batch, subject)
-        if spent + cost / 2 > _VISIT:
-            visits.append([])
-            spent = 0
-        visits[-1].append(batch)
-        spent += cost
+        is_leading = not visits or (len(visits) == 1 and room[_FIRST] >= cost / 2)
+        aspect = _FIRST if is_leading else _aspect(batch)
+        if room.get(aspect, 0) < cost / 2:
+            latest[aspect], room[aspect] = [], _VISIT
+            visits.append(latest[aspect])
+        latest[aspect].append(batch)
+        room[aspect] -= cost
     return visits
 
 

@@ -119,7 +119,7 @@ def test_a_witness_replays_with_its_cause_script_and_curve(host_of):
 @pytest.mark.parametrize("op", ["divide", "maximum", "nn.softmax"])
 def test_the_reference_is_clean(op, host_of):
     host = host_of("reference")
-    visits = range(survey_visits(op, host.subject, Scope()))
+    visits = range(len(survey_visits(op, host.subject, Scope())))
     budget = search(host, op, visits=visits, scope=Scope())
     assert budget.tally.programs > 100
     assert not grave(budget)

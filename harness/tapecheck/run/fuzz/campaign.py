@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import math
 import time
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from tapecheck.networks.search import has_networks
 from tapecheck.ops.table import sampled
 from tapecheck.probes.printer import applies
 from tapecheck.probes.search import survey_visits
+from tapecheck.run.fuzz.agenda import Agenda
 from tapecheck.run.fuzz.cluster import DaskPool
 from tapecheck.run.fuzz.journal import Journal, journal_of
 from tapecheck.run.fuzz.plan import Assignment, Plan
@@ -36,7 +38,9 @@ _SECONDS_BETWEEN_REPORTS = 60.0
 _SECONDS_WITHOUT_WORKERS = 60.0
 _TICK = 0.25
 _TWIN_WEIGHT = 1 / 3
-"""The time that a compiled mode gets beside its eager subject, whose derivative rules it shares."""
+"""For a compiled mode that runs the very kernels and derivative rules of another subject."""
+_OPS_PRESUMED_FAULTY = 10
+"""Added to those that a subject has shown, so that the first few findings decide little."""
 _MOST_SETBACKS = 25
 """Shards in a row that may be lost, or break before they do anything, until the run gives up."""
 
@@ -61,7 +65,6 @@ class _Lane:
     totals: SubjectTotals
     plan: Plan
     earlier: dict[str, Finding]
-    weight: float
     shards: int = 0
 
 
@@ -96,18 +99,25 @@ class Campaign:
             totals.tally.features.update(dict.fromkeys(FEATURES, 0))
         eager = dataclasses.replace(subject, mode="eager")
         is_twin = eager != subject and eager in self._config.subjects
+        surveys = {op: visits for op in ops if (visits := survey_visits(op, subject, scope))}
         plan = Plan(
-            surveys={op: visits for op in ops if (visits := survey_visits(op, subject, scope))},
-            visits=self._journal.visits(name),
+            agenda=Agenda(surveys, self._journal.visits(name), self._seed(name, "ops")),
             replays=self._journal.witnesses(name),
             draws_tapes=draws_tapes,
             draws_networks=only in (None, "networks") and has_networks(subject, scope),
-            compiles=subject.compiles or subject.mode != "eager",
             shares_ops=is_twin and subject.compiles == eager.compiles,  # Else other kernels.
             examples=self._config.settings.examples,
-            seed=self._seed(name, "ops"),
         )
-        return _Lane(totals, plan, self._journal.findings(name), _TWIN_WEIGHT if is_twin else 1)
+        return _Lane(totals, plan, self._journal.findings(name))
+
+    def _weight(self, lane: _Lane) -> float:
+        """Time goes to a subject as it yields: faulty ops, less the causes of its eager mode."""
+        eager = dataclasses.replace(lane.totals.subject, mode="eager")
+        twins = (x.totals for x in self._lanes if x is not lane and x.totals.subject == eager)
+        shared = {cause for twin in twins for cause in twin.findings}
+        own = {x.op or cause for cause, x in lane.totals.findings.items() if cause not in shared}
+        weight = math.sqrt(_OPS_PRESUMED_FAULTY + len(own))
+        return weight * _TWIN_WEIGHT if lane.plan.shares_ops else weight
 
     def run(self, pool: Pool) -> Results:
         self._journal.save()  # From here on, this run's seeds are taken.
@@ -154,7 +164,7 @@ class Campaign:
 
     def _launch(self, worker: Worker) -> None:
         seconds = self._timetable.shard_seconds(len(self._lanes))
-        for lane in sorted(self._lanes, key=lambda lane: lane.plan.effort / lane.weight):
+        for lane in sorted(self._lanes, key=lambda lane: lane.plan.effort / self._weight(lane)):
             subject = lane.totals.subject
             if worker.can_run(subject) and (assignment := lane.plan.next(seconds)):
                 lane.shards += 1

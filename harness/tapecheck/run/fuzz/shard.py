@@ -44,7 +44,7 @@ class Networks:
 
 @dataclass(frozen=True)
 class Visits:
-    """Probe these ops in turn. Each comes with the number of visits that it has had."""
+    """Probe these ops in turn. Each comes with the number of its visit."""
 
     ops: tuple[tuple[str, int], ...]
 
@@ -86,6 +86,8 @@ class Shard:
 class Spent(NamedTuple):
     seconds: float
     programs: int
+    causes: int = 0
+    """How many were new."""
     is_lacking: bool = False
     """Whether not even the plainest probe of the op could be judged."""
 
@@ -223,10 +225,11 @@ class _ShardWork:
 
     @contextmanager
     def _step(self, name: str) -> Iterator[None]:
-        tally = self._budget.tally
-        began, before = time.monotonic(), tally.programs
+        tally, found = self._budget.tally, self._budget.found
+        began, programs, causes = time.monotonic(), tally.programs, len(found)
         yield
-        self.result.finished[name] = Spent(time.monotonic() - began, tally.programs - before)
+        seconds = time.monotonic() - began
+        self.result.finished[name] = Spent(seconds, tally.programs - programs, len(found) - causes)
 
     def _judges_plainest(self, op: str) -> bool:
         """A visit may have drawn only what a subject never had. The op's plainest stored probe

@@ -4,6 +4,8 @@ from collections import Counter
 
 import pytest
 
+from tapecheck.probes.search import Visit
+from tapecheck.run.fuzz.agenda import Agenda
 from tapecheck.run.fuzz.plan import Plan
 from tapecheck.run.fuzz.shard import Explore, ShardResult, Spent
 
@@ -11,8 +13,8 @@ SHARD_SECONDS = 5.0
 
 
 def new_plan(ops, **traits):
-    surveys = dict.fromkeys(ops, 60)
-    return Plan(surveys=surveys, visits=Counter(), replays={}, examples=None, seed=0, **traits)
+    agenda = Agenda(dict.fromkeys(ops, [Visit("plain", 1)] * 60), Counter(), seed=0)
+    return Plan(agenda=agenda, replays={}, examples=None, **traits)
 
 
 def share_of_tapes(plan, shards):
@@ -30,17 +32,6 @@ def share_of_tapes(plan, shards):
 
 @pytest.mark.parametrize(("shares_ops", "meanwhile"), [(False, 0.1), (True, 0.5)])
 def test_tapes_give_way_to_new_surveys_and_are_not_paid_back_afterwards(shares_ops, meanwhile):
-    plan = new_plan(["sin"], draws_tapes=True, compiles=False, shares_ops=shares_ops)
+    plan = new_plan(["sin"], draws_tapes=True, shares_ops=shares_ops)
     shares = [share_of_tapes(plan, shards) for shards in (12, 60, 20)]
     assert shares == pytest.approx([0.5, meanwhile, 0.5], abs=0.06)
-
-
-def test_every_op_is_visited_before_a_cheap_one_is_visited_again():
-    plan = new_plan(["sin", "matmul"], draws_tapes=False, compiles=True, shares_ops=False)
-    visited = []
-    for _ in range(3):
-        assignment = plan.next(SHARD_SECONDS)
-        visited += assignment.task.ops
-        finished = {op: Spent(0.1, 1) for op, _ in assignment.task.ops}
-        plan.settle(assignment, ShardResult(finished=finished))
-    assert visited == [("sin", 0), ("matmul", 0), ("sin", 1)]

@@ -1,0 +1,58 @@
+"""Probes go to what has not been tried, and to what is like a finding."""
+
+from collections import Counter
+
+from tapecheck.probes.search import Visit
+from tapecheck.run.fuzz.agenda import Agenda
+from tapecheck.run.fuzz.shard import Spent
+
+SURVEY = [Visit(aspect, 0.1) for aspect in ("plain", "forward", "forward", "huge", "complex")]
+PLAIN, FORWARD, FORWARD_AGAIN, HUGE, COMPLEX, DRAWN = range(6)
+
+
+def agenda_of(*ops, visits=None):
+    return Agenda(dict.fromkeys(ops, SURVEY), Counter() if visits is None else visits, seed=0)
+
+
+def make(agenda, op, *numbers, seconds=0.1, causes=0):
+    for number in numbers:
+        agenda.count(op, number, Spent(seconds, 1, causes), is_timed=True)
+
+
+def best_visits(agenda):
+    return dict(agenda.best(len(agenda.ops), set()))
+
+
+def test_every_op_is_visited_before_a_faulty_one_is_visited_again():
+    agenda = agenda_of("sin", "matmul")
+    make(agenda, "sin", PLAIN, causes=1)
+    assert agenda.best(1, set()) == [("matmul", PLAIN)]
+
+
+def test_an_op_is_tried_in_each_aspect_before_one_is_repeated_and_then_drawn_at_random():
+    agenda, numbers = agenda_of("sin"), []
+    for _ in range(7):
+        numbers.append(best_visits(agenda)["sin"])
+        make(agenda, "sin", numbers[-1])
+    assert numbers == [PLAIN, FORWARD, HUGE, COMPLEX, FORWARD_AGAIN, DRAWN, DRAWN + 1]
+
+
+def test_a_finding_leads_to_its_aspect_in_other_ops_and_first_in_those_of_its_family():
+    agenda = agenda_of("math.erf", "math.lgamma", "linalg.det")
+    for op in agenda.ops:
+        make(agenda, op, PLAIN)
+    make(agenda, "math.erf", COMPLEX, causes=1)
+    assert agenda.best(2, {"math.erf"}) == [("math.lgamma", COMPLEX), ("linalg.det", COMPLEX)]
+
+
+def test_an_aspect_that_proves_slow_is_put_off():
+    agenda = agenda_of("sin", "cos")
+    make(agenda, "sin", PLAIN, FORWARD, seconds=5)
+    make(agenda, "cos", PLAIN)
+    assert best_visits(agenda)["cos"] == HUGE
+
+
+def test_a_later_run_goes_on_from_the_visits_that_were_made():
+    visits = Counter()
+    make(agenda_of("sin", visits=visits), "sin", PLAIN, FORWARD, FORWARD_AGAIN, COMPLEX)
+    assert best_visits(agenda_of("sin", visits=visits)) == {"sin": HUGE}
