@@ -224,7 +224,7 @@ def test_a_cluster_finishes_its_run_when_a_worker_is_killed(launch, tapecheck, t
     ("arguments", "words"),
     [
         (["--time", "soon"], "give a time such as"),
-        (["--only", "cases"], "use tapes or probes"),
+        (["--only", "cases"], "use tapes, probes or networks"),
         (["-s", "nowhere:tf", "--time", "10m"], "nowhere:tf did not start"),
         (["-s", "reference", "--ops", "zeta", "--time", "10m"], "nothing was checked"),
     ],
