@@ -1,5 +1,6 @@
 """Arrays as frozen data and as source text, both exact."""
 
+from functools import lru_cache
 from typing import Any, Self
 
 import ml_dtypes
@@ -58,9 +59,14 @@ def entries(array: Array) -> str:
     if array.dtype.kind == "c":
         real, imag = entries(array.real), entries(array.imag)
         return f"complex({real}, {imag})"
-    if array.dtype.kind == "f" and array.dtype.name != "bfloat16":
-        return repr(float(np.format_float_scientific(array.flat[0])))
+    if issubclass(array.dtype.type, np.floating):
+        return _shortest(array.dtype, array.tobytes())
     return repr(array.item())
+
+
+@lru_cache(maxsize=1024)  # A large array repeats a few numbers.
+def _shortest(dtype: np.dtype[Any], data: bytes) -> str:
+    return repr(float(np.format_float_scientific(np.frombuffer(data, dtype)[0])))
 
 
 def literal(array: Array) -> str:

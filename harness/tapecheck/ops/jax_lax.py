@@ -22,6 +22,10 @@ _CUSTOM_VJP = (
 )
 _REVERSE = ("gradient", "second", "forward_over_reverse", "jacobian", "jacobian_loop")
 _POOL = "lambda a: jax.lax.reduce_window(a, -np.inf, jax.lax.max, (2,), (1,), 'VALID')"
+_WITH_PLACES = (
+    "(x, jnp.arange(len(x))), (jnp.array(-np.inf, x.dtype), 0), "
+    "lambda a, b: tuple(jnp.where(a[0] >= b[0], *pair) for pair in zip(a, b))"
+)
 _PADDED = {"window_strides": (1,), "padding": [(1, 2)]}
 # Each computes the sine, through something that must not change its derivative.
 _WRAPPERS = {
@@ -113,6 +117,13 @@ ROWS = [
         call((4,), window_dimensions=(2,), window_strides=(1,), padding="VALID"),
         "jax.lax.reduce_window(x, 1.0, lambda a, b: a * b, **args)",
     ),
+    # Over several operands at once, as for a maximum with its place.
+    _row(
+        "lax.reduce_window.variadic",
+        _WINDOWS[:1],
+        f"jax.lax.reduce_window({_WITH_PLACES}, **args)[0]",
+    ),
+    _row("lax.reduce.variadic", call((3,)), f"jax.lax.reduce({_WITH_PLACES}, [0])[0]"),
     # The two derivatives of a pooling are primitives that have derivatives of their own.
     _row("lax.select_and_scatter_add", call((4,), (3,)), f"jax.vjp({_POOL}, x)[1](y)[0]"),
     _row("lax.select_and_gather_add", call((4,), (4,)), f"jax.jvp({_POOL}, [x], [y])[1]"),

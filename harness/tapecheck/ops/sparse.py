@@ -58,6 +58,7 @@ ROWS = [
     _sparse("to_dense", call((3,)), after=""),
     bare_xy("sparse.to_dense.default", call((3,), ()), f"tf.sparse.to_dense({_MATRIX}, y)"),
     _sparse("reduce_sum", grid((3,), axis=[1, 0, None], keepdims=[False, True]), after=""),
+    _sparse("reduce_max", grid((3,), axis=[1, 0, None]), after=""),
     _sparse("softmax", call((3,))),
     _sparse("transpose", call((3,))),
     _sparse("retain", call((3,), to_retain=[True, False, True])),

@@ -119,7 +119,8 @@ def cause_of(probe: Probe, way: DiffMethod, symptom: str) -> Cause:
     values = "" if "empty" in traits else input_class(probe)
     if values in ("tiny", "huge") and symptom in ("wrong", "nonfinite", "none"):
         return Cause(op, way=f"order{way.order}", what=values)
-    is_narrowed = len(probe.sources) == 1 < len(probe.row.operands)
+    # A source is named as the function's own row names it, and a row of options has other names.
+    is_narrowed = len(probe.sources) == 1 < len(probe.row.operands) and op == probe.op
     return Cause(
         op,
         symptom,

@@ -158,11 +158,9 @@ def _drawn(start: Batch, dtypes: Sequence[str], *, frugal: bool) -> list[Batch]:
         replace(start, dtype=dtype, new_call="small") for dtype in itertools.islice(turns, count)
     ]
     halves = [dtype for dtype in dtypes if dtype in HALF and op.accumulates]
-    # Balls take seconds over so many entries.
-    long = [replace(start, dtype=dtype, new_call="long") for dtype in halves] * (
-        1 if op.curved else 3
-    )
-    return small + long
+    long = [replace(start, dtype=dtype, new_call="long") for dtype in halves]
+    # A curved op is evaluated over balls, which take far longer.
+    return small + long * (1 if op.curved else 3)
 
 
 def _suited(batch: Batch) -> Batch:

@@ -4,7 +4,6 @@ Differences judge that one in a probe of its own, and could resolve nothing in s
 """
 
 import math
-import random
 from collections.abc import Sequence
 from functools import cache
 
@@ -26,7 +25,7 @@ from tapecheck.probes.referee.result import (
     Symptom,
 )
 from tapecheck.probes.referee.view import Found
-from tapecheck.probes.values import limits, signed_shares
+from tapecheck.probes.values import limits
 from tapecheck.script import Returned
 from tapecheck.subject.supervisor import Host
 
@@ -54,10 +53,12 @@ class PrecisionJudge:
             return NOT_FINITE
         script = script_for(self._probe, way.name, self._host.subject, "float32")
         assert script is not None, "the subject has already run this probe"
-        given, rng = list(map(widened, inputs_for(self._probe, way.name))), random.Random(0)
+        given, rng = list(map(widened, inputs_for(self._probe, way.name))), np.random.default_rng(0)
         points = [given]
         for _ in range(_OPPOSITE_PAIRS):
-            steps = [self._eps * largest(x) * signed_shares(rng, x.shape) for x in given]
+            steps = [
+                self._eps * largest(x) * rng.choice((-1, -0.7, 0.7, 1), x.shape) for x in given
+            ]
             points += [[x + k * h for x, h in zip(given, steps, strict=True)] for k in (1, -1)]
         inputs = [[np.asarray(x, np.float32) for x in point] for point in points]
         runs = [
@@ -93,13 +94,17 @@ class PrecisionJudge:
                 ruling = ILL_CONDITIONED
             elif not np.all(np.abs(observed - true) <= allowed):
                 symptom: Symptom = "wrong" if np.isfinite(observed).all() else "nonfinite"
-                band = np.full(true.shape, allowed)
+                band = np.asarray(allowed)
                 return Differs("none" if array is None else symptom, part, true, band, "float32")
         return ruling
 
     def _noise(self) -> float:
-        """What cancels, as in a saturated tail, is as large as an input's share of the weights."""
+        """What cancels, as in a saturated softmax, may be as large as a product of the operands.
+
+        It comes with an input's share of the cotangents.
+        """
         arrays = arrays_of(self._probe)
         outputs, inputs = sum(y.size for y in self._outputs), arrays.operands[0].size
         weight = max(largest(widened(c)) for c in arrays.cotangents) * min(1, outputs / inputs)
-        return _ROUNDINGS**2 * self._eps * weight + self._tiny
+        product = math.prod(max(1, largest(widened(x))) for x in arrays.operands)
+        return _ROUNDINGS**2 * self._eps * product * weight + self._tiny

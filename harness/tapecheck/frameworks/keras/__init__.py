@@ -15,7 +15,8 @@ _PROFILE = Profile(
     title="Keras",
     rank=2,
     package="keras",
-    companions=("tensorflow", tensorflow.NUMPY, "jax"),
+    # Its JAX back end imports SciPy, which JAX 0.12 does not bring.
+    companions=("tensorflow", tensorflow.NUMPY, "jax", "scipy"),
     is_default=False,
     tracker="https://github.com/keras-team/keras/issues",
     releases=list(release_table()["keras"]),

@@ -7,7 +7,7 @@ import numpy as np
 from tapecheck.ops.arguments import Args, int32, keywords
 from tapecheck.ops.balls import Balls, each
 from tapecheck.ops.keras.making import row
-from tapecheck.ops.row import Argument, Call, Definition, Op, Operand, call, grid
+from tapecheck.ops.row import HALF, Argument, Call, Definition, Op, Operand, call, grid
 
 _LABELS, _LOGITS = Operand("labels"), Operand("logits")
 _SHARES = Operand("labels", low=0, high=1, hard=True)
@@ -87,6 +87,20 @@ def _sparse_categoricals(path: str, **args: Argument) -> list[Op]:
     return _three_ways(path, [], calls, "softmax", exact, lambda z, **a: exact(np.exp(z), **a))
 
 
+def _after_mixed_layer(name: str, function: Op) -> Op:
+    """A class of loss computes in float32, from probabilities that a last layer has rounded."""
+    activation = function.name.rpartition(".of_")[2]
+
+    def spelling(args: Args) -> str:
+        loss = f"keras.losses.{name}(reduction=None, {keywords(args, 'labels')})"
+        return f"{loss}(labels, keras.activations.{activation}(logits))"
+
+    path = f"losses.{name}.of_{activation}"
+    # There a probability rounds to 1 in bfloat16.
+    operands = [*function.operands[:-1], Operand("logits", points=(7, -7))]
+    return row(path, operands, function.calls, function.exact, spelling, dtypes=HALF)
+
+
 def _of_errors(name: str, penalty: Callable[[Balls], Balls]) -> Op:
     def exact(labels: Balls, predicted: Balls) -> Balls:
         return np.mean(each(penalty)(predicted - labels), -1)
@@ -114,6 +128,7 @@ _BY_CLASS = {
 
 ROWS = [
     *(op for ways in _BY_CLASS.values() for op in ways),
+    *(_after_mixed_layer(name, ways[-1]) for name, ways in _BY_CLASS.items()),
     *_binaries("ops.binary_crossentropy", _PAIR, lambda losses: losses),
     *_binaries("losses.binary_focal_crossentropy", grid((2,), (2,), gamma=[2.0, 0.5]), np.mean),
     *_categoricals("ops.categorical_crossentropy"),

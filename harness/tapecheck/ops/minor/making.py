@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tapecheck.ops.arguments import Args
-from tapecheck.ops.row import SINGLE, Call, Op, Operand, Shape, bare
+from tapecheck.ops.row import Call, Op, Operand, Shape, bare
 
 _OPERANDS: list[tuple[Operand, Shape]] = [
     *((Operand(name), (3,)) for name in "xyz"),
@@ -32,7 +32,7 @@ def each(names: str, given: str, after: str = "") -> str:
     return "".join(f"{name}({given}){after}\n" for name in names.split())
 
 
-def rows(module: str, lines: str, around: str = "{}", *, is_single: bool = False) -> list[Op]:
+def rows(module: str, lines: str, around: str = "{}", **rest: Any) -> list[Op]:
     """A row for each function, whose calls are its lines. An indented line goes on from the last.
 
     It stands for `{}` in `around`, which must give one real tensor.
@@ -40,10 +40,10 @@ def rows(module: str, lines: str, around: str = "{}", *, is_single: bool = False
     by_function = defaultdict(list)
     for line in filter(None, lines.replace("\n    ", " ").splitlines()):
         by_function[f"{module}.{line.partition('(')[0]}"].append(around.format(f"{module}.{line}"))
-    return [_row(path, forms, is_single) for path, forms in by_function.items()]
+    return [_row(path, forms, rest) for path, forms in by_function.items()]
 
 
-def _row(path: str, forms: list[str], is_single: bool) -> Op:
+def _row(path: str, forms: list[str], given: dict[str, Any]) -> Op:
     def spelling(args: Args) -> str:
         return forms[int(args.get("form", 0))]
 
@@ -51,8 +51,7 @@ def _row(path: str, forms: list[str], is_single: bool) -> Op:
     operands, shapes = zip(*(pair for pair in _OPERANDS if pair[0].name in names), strict=True)
     calls = [Call(shapes, {"form": k} if k else {}) for k in range(len(forms))]
     home = path.partition(".")[0]
-    rest: dict[str, Any] = {home: spelling, "home": home, "is_minor": True}
-    rest |= {"dtypes": SINGLE} if is_single else {}
+    rest = {home: spelling, "home": home, "is_minor": True, **given}
     is_random = any(word in form for form in forms for word in ("random", "seed", "dropout"))
     return bare(path.removeprefix("tf."), operands, calls, random=is_random, **rest)
 

@@ -2,6 +2,7 @@
 
 from tapecheck.ops.minor.making import each, rows
 from tapecheck.ops.minor.numpy_like import MASK
+from tapecheck.ops.row import SINGLE
 
 _AT = "np.int32([[2], [0]])"
 _SCATTER = "jax.lax.ScatterDimensionNumbers((), (0,), (0,))"
@@ -195,7 +196,7 @@ nn.dot_product_attention({_HEADS}, query_seq_lengths=np.int32([2]),
 nn.glu(m, 0)
 nn.identity(x)
 nn.logmeanexp(m, 1, {MASK}, True)
-nn.logsumexp(x, b=y, return_sign=True)[0]
+nn.logsumexp(x, return_sign=True)[0]
 nn.standardize(m, 1, where={MASK}, algorithm='stable')
 image.scale_and_translate(m, (2, 2), (1,), p[:1], x[:1], 'linear', False)
 {each(_SEGMENTS, "x, np.int32([0, 1, 7]), 3, True, True, 2, 'clip'")}
@@ -212,8 +213,6 @@ special.bessel_jn(p + 1, v=2, n_iter=30)
 special.boxcox1p(p, y)
 special.comb(p + q, q)
 special.comb(p, q, repetition=True)
-special.expn(2, p)
-special.expn(1, p)
 special.hyp2f1(0.5, 1.5, 2.25, u / 2)
 special.log_ndtr(x, 5)
 special.multigammaln(p + 1, 3)
@@ -304,7 +303,7 @@ multivariate_normal({_KEY}, x[:2], s, dtype=x.dtype)
 multivariate_normal({_KEY}, x[:2], s, (2,), x.dtype, 'eigh')
 permutation({_KEY}, x)
 permutation({_KEY}, m, 1, True)
-triangular({_KEY}, -p, x * 0, q, dtype=p.dtype)
+triangular({_KEY}, -1 - p, u, 2 + q, dtype=p.dtype)
 uniform({_KEY}, (3,), p.dtype, -p, q)
 uniform({_KEY}, (2, 3), p.dtype, -p, q)
 weibull_min({_KEY}, w, p[0], dtype=w.dtype)
@@ -332,8 +331,9 @@ ROWS = [
     *rows("jax.lax.linalg", _PRIMITIVE_MATRICES),
     *rows("jax.numpy.linalg", _NUMPY_MATRICES),
     *rows("jax.scipy.linalg", _SCIPY_MATRICES),
-    *rows("jax", _LIBRARIES, is_single=True),
+    *rows("jax", _LIBRARIES, dtypes=SINGLE),
     *rows("jax.scipy", _SCIPY),
-    *rows("jax.scipy.stats", _STATISTICS),
+    # In float32, adding the location would round away a small scale before the law saw it.
+    *rows("jax.scipy.stats", _STATISTICS, dtypes=("float64",)),
     *rows("jax.random", _SAMPLERS),
 ]

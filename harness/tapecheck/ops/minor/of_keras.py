@@ -224,8 +224,8 @@ def _with_options(layer: Op) -> list[Op]:
 
 
 ROWS = [
-    *rows("keras.ops", _ACTIVATIONS + _OPS, is_single=True),
-    *rows("keras.activations", _ACTIVATIONS + "relu(x, threshold=1.0)", is_single=True),
-    *rows("keras.losses", _LOSSES, is_single=True),
+    *rows("keras.ops", _ACTIVATIONS + _OPS, dtypes=SINGLE),
+    *rows("keras.activations", _ACTIVATIONS + "relu(x, threshold=1.0)", dtypes=SINGLE),
+    *rows("keras.losses", _LOSSES, dtypes=SINGLE),
     *(op for layer in layers.ROWS for op in _with_options(layer)),
 ]

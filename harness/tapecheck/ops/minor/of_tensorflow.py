@@ -1,14 +1,13 @@
 """TensorFlow's other functions, and the options that its rows leave at one value."""
 
 from tapecheck.ops.minor.making import each, rows
+from tapecheck.ops.row import SINGLE
 
 _SPARSE = "tf.SparseTensor([[0, 0], [0, 1], [1, 1]], x, [2, 2])"
 _IDS = "tf.SparseTensor([[0, 0], [0, 1], [2, 0]], np.int64([1, 0, 1]), [3, 2])"
 _WEIGHTS = "tf.SparseTensor([[0, 0], [0, 1], [2, 0]], p, [3, 2])"
 _RAGGED = "tf.RaggedTensor.from_row_splits(x, [0, 2, 3])"
 _FRACTIONAL = "nn.fractional_avg_pool nn.fractional_max_pool"
-# Before an operand, it makes a stateful op draw the same numbers on every eager run.
-_SEEDED = "tf.random.set_seed(1) or"
 _ONES = "[1, 1, 1, 1]"
 
 _OPS = f"""
@@ -18,6 +17,7 @@ guarantee_const(x)
 math.accumulate_n([x, y])
 case([(tf.constant(False), lambda: x * y)], lambda: x * x)
 case([(tf.constant(True), lambda: x * y)], lambda: x, True, True)
+conv(image, filters, [1, 1, 1, 1], 'SAME')
 custom_gradient(lambda v: (v * v, lambda g: 2 * v * g))(x)
 extract_volume_patches(image[None], [1, 1, 2, 2, 1], [1] * 5, 'VALID')
 extract_volume_patches(image[None], [1, 1, 2, 3, 1], [1, 1, 2, 2, 1], 'SAME')
@@ -25,6 +25,7 @@ foldr(lambda v, i: tf.sin(v) * i, x)
 foldr(lambda v, i: v * i + i, x, t)
 one_hot([2, 0], 3, t, w)
 one_hot([1, 1], 2, t, w, 0)
+ragged_fill_empty_rows([0, 0, 2], x, 4, t).output_values
 saturate_cast(x, x.dtype)
 space_to_batch_nd(steps, [2], [[0, 0]])
 space_to_batch_nd(steps, [3], [[1, 1]])
@@ -33,6 +34,7 @@ unique_with_counts(x)[0]
 clip_by_global_norm([x, y], w, p[0])[0][0]
 matmul(a, m, a_is_sparse=True, b_is_sparse=True)
 linalg.matvec(m, x, a_is_sparse=True, b_is_sparse=True)
+linalg.lu(a).lu
 linalg.lstsq(m, a, fast=True)
 linalg.lu_matrix_inverse(s, [0, 1])
 linalg.lu_reconstruct(s, [0, 1])
@@ -102,14 +104,12 @@ ragged.map_flat_values(tf.multiply, {_RAGGED}, t).values
 ragged.stack([x, y[:2]]).values
 ragged.stack_dynamic_partitions(x, [1, 0, 1], 2).values
 ragged.stack_dynamic_partitions(x, [2, 0, 0], 4).values
-random.normal([3], {_SEEDED} x, p, x.dtype)
-random.truncated_normal([3], {_SEEDED} x, p, x.dtype)
 random.stateless_normal([2, 3], [1, 2], x, p, x.dtype)
 random.stateless_truncated_normal([2, 3], [1, 2], x, p, x.dtype)
 random.stateless_uniform([2, 3], [1, 2], -p, q, p.dtype)
 """
 
-_IMAGES = f"""
+_IMAGES = """
 adjust_brightness(image, t)
 adjust_contrast(image, 0.5)
 adjust_gamma(u, 1.5, w)
@@ -119,11 +119,6 @@ crop_and_resize(image, [[-0.2, 0.1, 0.9, 0.8]] * 2, [0, 0], [2, 2], extrapolatio
 crop_to_bounding_box(image, 1, 0, 1, 3)
 pad_to_bounding_box(image, 1, 0, 4, 3)
 psnr(image, image * image, 2.0)
-random_brightness({_SEEDED} colours, 0.25)
-{each("random_contrast random_saturation", f"{_SEEDED} colours, 0.25, 0.75")}
-random_crop({_SEEDED} image, [1, 2, 2, 1])
-{each("random_flip_left_right random_flip_up_down", f"{_SEEDED} image")}
-random_hue({_SEEDED} colours, 0.25)
 resize_with_crop_or_pad(image, 2, 4)
 resize_with_pad(image, 2, 4, 'bicubic', True)
 ssim(image, image * image, 2.0, 3, 1.0, 0.05, 0.25, True)
@@ -132,4 +127,15 @@ stateless_random_contrast(colours, 0.25, 2.0, [3, 4])
 stateless_random_crop(image, [1, 2, 2, 1], [3, 4])
 """
 
-ROWS = [*rows("tf", _OPS), *rows("tf.image", _IMAGES, is_single=True)]
+_COMPILED = """
+math.approx_min_k(x, 2)[0]
+math.approx_min_k(m, 1, 0, 0.5, 2, False)[0]
+parallel_stack([x, y])
+"""
+_COMPILING = "tf.function(lambda: {}, jit_compile=True, autograph=False)()"
+
+ROWS = [
+    *rows("tf", _OPS),
+    *rows("tf", _COMPILED, _COMPILING, dtypes=SINGLE),
+    *rows("tf.image", _IMAGES, dtypes=SINGLE),
+]

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 import pytest
 
+from tapecheck.core.causes import Cause
 from tapecheck.core.defects import catalogue, checked_releases, defect_of, measurements
 from tapecheck.core.reach import gravity
 from tapecheck.core.results import Finding
@@ -34,6 +35,12 @@ def test_each_cause_belongs_to_one_whole_record():
         assert defect.id.startswith(f"{defect.framework}-")
         assert all([defect.title, defect.root_cause, defect.workaround, defect.confirmed]), defect
         assert all(re.fullmatch(r"[\w.-]+/[\w.-]+#\d+", report) for report in defect.reports)
+
+
+def test_a_cause_names_a_source_that_its_row_has():
+    for text in (text for one in catalogue().values() for text in one.causes):
+        cause = Cause.parse(text)
+        assert not cause.source or cause.source in OPS[cause.op].names, text
 
 
 def test_a_defect_has_the_severity_of_its_worst_cause():
