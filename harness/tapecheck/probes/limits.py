@@ -9,6 +9,7 @@ from tapecheck.probes.values import freeze, holding, plain
 from tapecheck.script import Raised, Returned, Value
 from tapecheck.subject.supervisor import Host
 
+DECLINES = "declines to differentiate it"
 # Every tape has it, in every dtype, and its second derivative is not zero.
 _CONTROL = OPS["multiply"]
 
@@ -16,7 +17,7 @@ _CONTROL = OPS["multiply"]
 def limit_behind(raised: Raised, probe: Probe, outputs: list[Value], host: Host) -> str | None:
     """The subject's limit that explains why a derivative raised after these outputs, if any."""
     if raised.kind == "refusal":
-        return f"declines to differentiate it, with {raised.types[0]}"
+        return f"{DECLINES}, with {raised.types[0]}"
     if raised.kind == "device":
         return None
     if probe.way == "jacobian_loop" and not _suits_the_loop(probe, outputs):

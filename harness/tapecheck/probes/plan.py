@@ -195,11 +195,9 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
         return [replace(few, call=call, way=how, dtype=dtype, effort=effort) for call in calls]
 
     variants = [
-        # A subject that declines a function's parameters may still differentiate its argument.
-        *single[-1:],
         *(replace(start, dtype=dtype, points="special", effort=10) for dtype in complex_dtype),
         *(replace(extreme, dtype=dtype) for dtype in narrow),
-        *single[:-1],
+        *single,
         *(replace(start, call=call, effort=24) for call in others if op.moderate),
         *([] if op.moderate else each_call(others, way, main, 4)),
     ]

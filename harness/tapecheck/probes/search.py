@@ -9,6 +9,7 @@ from tapecheck.core.budget import Scope, SearchBudget
 from tapecheck.ops.row import COMPLEX, HALF, Op
 from tapecheck.ops.table import resolve
 from tapecheck.probes.data import Probe
+from tapecheck.probes.limits import DECLINES
 from tapecheck.probes.methods import METHODS
 from tapecheck.probes.plan import Batch, draw_batch, survey
 from tapecheck.probes.printer import ProbePrinter, applies, expression
@@ -128,6 +129,9 @@ def _try(probes: list[Probe], host: Host, shrinker: Shrinker, budget: SearchBudg
     pilot, *rest = probes
     results = examine([pilot], host)
     last = results[0][-1]
+    if last.reason.startswith(DECLINES) and len(pilot.sources) > 1 and len(results[0]) == 1:
+        # A subject that declines a function's parameters may still differentiate its argument.
+        _try([probe.but(sources=probe.sources[-1:]) for probe in probes], host, shrinker, budget)
     if last.status == "unsupported" or last.symptom.startswith("raises"):
         has_first_order = len(results[0]) == 2
         rest = [probe.but(way=last.way.inner) for probe in rest] if has_first_order else []

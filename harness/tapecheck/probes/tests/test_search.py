@@ -85,6 +85,11 @@ def test_a_defect_of_every_source_has_one_cause_whichever_was_drawn(sources, hos
     assert settled(check.but(seed=2), host_of("jax")) == "jax.scipy.special.beta/wrong/second/tie"
 
 
+def test_the_argument_is_probed_where_the_parameters_are_declined(host_of):
+    found = grave(search(host_of("jax"), "betainc", visits=[0]))
+    assert "math.betainc/nonfinite/gradient/d_x/zero" in found
+
+
 def test_the_numbers_beside_an_empty_operand_name_no_cause():
     zeros = probe("depthwise_conv2d", np.zeros((0, 2, 2, 1)), np.zeros((2, 2, 1, 1)))
     cause = cause_of(zeros, METHODS["gradient"], "wrong")
