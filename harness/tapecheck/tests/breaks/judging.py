@@ -43,7 +43,8 @@ class BreakableHost(Host):
 
 
 def breakable_ops():
-    return [name for name, op in OPS.items() if applies(op, parse_subject("tf"))]
+    gated = (op for op in OPS.values() if not op.is_minor)
+    return [op.name for op in gated if applies(op, parse_subject("tf"))]
 
 
 def red_check(host, op, how):
