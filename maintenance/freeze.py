@@ -168,7 +168,8 @@ def basic_networks() -> Iterator[Stored]:
         subject = parse_subject(name)
         words = subject.framework.part(NetworkWords)
         assert words is not None
-        usual = (op.name for op in OPS.values() if op.name.rpartition(".")[2] in USUAL)
+        quick = USUAL - {"GRU", "LSTM"}  # These take seconds to compile.
+        usual = (op.name for op in OPS.values() if op.name.rpartition(".")[2] in quick)
         strategy = networks(words, Scope(frozenset(usual), frozenset({"float32"})))
         rng, wanted = random.Random(SEED), set(words.transformations)
         wanted -= {

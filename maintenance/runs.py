@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 from changed import Digests
+from packaging.version import Version
 
 from tapecheck.core.errors import UsageError
 from tapecheck.core.results import Results
@@ -106,7 +107,10 @@ class Job:
 def variants(job: Job, pythons: Sequence[str]) -> Iterator[Job]:
     """A finished job under the other settings that bear on its subject."""
     subject = parse_subject(job.subject)
-    yield replace(job, setting="avx2", variables=OWN | AVX2)
+    older = OWN | AVX2
+    if subject.library == "tf" and Version(str(subject.release)) < Version("2.20"):
+        del older["XLA_FLAGS"]  # Its XLA aborts on a flag that it does not know.
+    yield replace(job, setting="avx2", variables=older)
     if subject.framework.root == "tf":
         yield replace(job, setting="no-onednn", variables=NO_ONEDNN)
     [usual] = job.results(known=False).subjects
