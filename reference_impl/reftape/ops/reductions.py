@@ -65,7 +65,9 @@ def _count(shape: tuple[int, ...], axis: Axes) -> int:
 
 
 def _mean_vjp(g: Tensor, x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
-    return spread(g, x, axis=axis, keepdims=keepdims) / _count(x.shape, axis)
+    shares, count = spread(g, x, axis=axis, keepdims=keepdims), _count(x.shape, axis)
+    # Half precision cannot hold every larger count, and float16 overflows at 65,520.
+    return widened(lambda wide: wide / count, shares) if count > 256 else shares / count
 
 
 def _share_among_ties(g: Tensor, x: Tensor, y: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:

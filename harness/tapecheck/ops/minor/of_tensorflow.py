@@ -1,7 +1,7 @@
 """TensorFlow's other functions, and the options that its rows leave at one value."""
 
 from tapecheck.ops.minor.making import each, rows
-from tapecheck.ops.row import SINGLE
+from tapecheck.ops.row import SINGLE, bare_xy, call
 
 _SPARSE = "tf.SparseTensor([[0, 0], [0, 1], [1, 1]], x, [2, 2])"
 _IDS = "tf.SparseTensor([[0, 0], [0, 1], [2, 0]], np.int64([1, 0, 1]), [3, 2])"
@@ -12,7 +12,7 @@ _ONES = "[1, 1, 1, 1]"
 
 _OPS = f"""
 guarantee_const(x)
-{each("realdiv truediv truncatemod", "x, y")}
+{each("realdiv truediv", "x, y")}
 {each("identity_n tuple", "[x, y]", "[1]")}
 math.accumulate_n([x, y])
 case([(tf.constant(False), lambda: x * y)], lambda: x * x)
@@ -29,12 +29,10 @@ ragged_fill_empty_rows([0, 0, 2], x, 4, t).output_values
 saturate_cast(x, x.dtype)
 space_to_batch_nd(steps, [2], [[0, 0]])
 space_to_batch_nd(steps, [3], [[1, 1]])
-unique(x)[0]
 unique_with_counts(x)[0]
 clip_by_global_norm([x, y], w, p[0])[0][0]
 matmul(a, m, a_is_sparse=True, b_is_sparse=True)
 linalg.matvec(m, x, a_is_sparse=True, b_is_sparse=True)
-linalg.lu(a).lu
 linalg.lstsq(m, a, fast=True)
 linalg.lu_matrix_inverse(s, [0, 1])
 linalg.lu_reconstruct(s, [0, 1])
@@ -136,6 +134,9 @@ _COMPILING = "tf.function(lambda: {}, jit_compile=True, autograph=False)()"
 
 ROWS = [
     *rows("tf", _OPS),
+    # By their kernels' names, since a rule has other tapes imitate these functions and their lack.
+    bare_xy("truncatemod", call((3,), (3,)), "tf.raw_ops.TruncateMod(x=x, y=y)", is_minor=True),
+    bare_xy("unique", call((3,)), "tf.raw_ops.Unique(x=x)[0]", is_minor=True),
     *rows("tf", _COMPILED, _COMPILING, dtypes=SINGLE),
     *rows("tf.image", _IMAGES, dtypes=SINGLE),
 ]

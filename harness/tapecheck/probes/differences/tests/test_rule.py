@@ -21,7 +21,7 @@ PLANTED = "tapecheck.probes.differences.tests.planted_ops:tf"
 )
 def test_a_planted_fault_has_one_cause_and_a_script_that_shows_it(op, cause, host_of):
     host = host_of(PLANTED)
-    found = grave(search(host, op))
+    found = grave(search(host, op, visits=range(4)))
     assert set(found) == {cause}
     _, failure = found[cause]
     assert failure.basis == BASIS
