@@ -30,6 +30,8 @@ class NetworkOp(msgspec.Struct, frozen=True, tag="op", omit_defaults=True):
     def __post_init__(self) -> None:
         if self.op not in OPS and self.op not in PATTERNS:
             raise ValueError(f"no op is named {self.op!r}")
+        if min(self.shares, self.output or 0, *self.result) < 0:
+            raise ValueError("no number of a network's op is negative")
         if not all(0 < math.prod(x) <= MOST_ENTRIES for x in (*self.form.shapes, self.result)):
             raise ValueError(f"a value of a network has from 1 to {MOST_ENTRIES} entries")
 

@@ -100,8 +100,10 @@ class NetworkWriter:
     ) -> list[_Named]:
         values = list(earlier)
         for block in body:
-            write = self._node if isinstance(block, NetworkOp) else self._region
-            values.append(write(block, values, lines))  # type: ignore[arg-type]
+            if isinstance(block, NetworkOp):
+                values.append(self._node(block, values, lines))
+            else:
+                values.append(self._region(block, values, lines))
         return values
 
     def _node(self, node: NetworkOp, values: Sequence[_Named], lines: list[str]) -> _Named:

@@ -136,6 +136,7 @@ def test_drawn_networks_are_stored_whole(subject):
         ({"op": "nothing", "call": "[2]", "result": [2]}, "no op is named"),
         ({"op": "curve", "call": "[2], a=exit()", "result": [2]}, "is not a call"),
         ({"op": "curve", "call": "[99999999]", "result": [2]}, "entries"),
+        ({"op": "curve", "call": "[2]", "result": [2], "shares": -1}, "negative"),
     ],
 )
 def test_a_stored_network_holds_no_code_and_no_vast_array(node, words):
