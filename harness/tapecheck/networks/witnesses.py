@@ -77,7 +77,8 @@ class Witnesses:
         size = max((length(g) for g in true if g is not None), default=0.0)
         if not (np.isfinite(loss) and all(g is None or np.isfinite(g).all() for g in true)):
             return "undefined"
-        if not _SMALLEST_GRADIENT < size < _LARGEST_GRADIENT:
+        # The cotangent is near 1, and a gradient that is far smaller may be all its rounding.
+        if not max(_SMALLEST_GRADIENT, tol.band(self._eps)) < size < _LARGEST_GRADIENT:
             return "range"
         if self.printed.wide == "float64":
             if (ruling := self._differenced(values, loss, true)) is not None:

@@ -114,6 +114,12 @@ def test_a_network_with_no_gradient_is_not_passed(host_of):
     assert try_network(network, host_of("tf")).status == "inconclusive"
 
 
+def test_a_gradient_that_half_precision_cannot_hold_is_no_fault(host_of):
+    norm = NetworkOp("keras.layers.RMSNormalization", "[1, 7, 1], [7]", (1, 7, 1))
+    network = Network((Transformed("ops_map", (norm,)),), "float16", seed=72)
+    assert try_network(network, host_of("keras,backend=tensorflow")).status == "inconclusive"
+
+
 def test_the_search_reports_a_cause_once(host_of, monkeypatch):
     planted = {"cond": scaling(1.1), "function": TensorFlowNetworks.transformations["function"]}
     monkeypatch.setattr(TensorFlowNetworks, "transformations", planted)
