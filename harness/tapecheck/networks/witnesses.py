@@ -162,7 +162,7 @@ class Witnesses:
             observed, miss = f"a length of {length(found):.3g}", length(widen(found) - true)
             if abs(length(found) - length(true)) < miss / 4:
                 observed = "another direction"
-            if tol.is_half(self._eps) and error < tol.RUINED:
+            if error < (tol.RUINED if tol.is_half(self._eps) else tol.coarsest(self._eps)):
                 symptom = "accuracy"
         taken = _SLOPE if self._network.way == "forward" else f"true[{k}]"
         spelled = f"np.asarray({taken})" if true.any() else f"np.zeros({true.shape})"

@@ -62,7 +62,8 @@ def test_half_precision_and_forward_mode(subject, change, host_of):
 @pytest.mark.parametrize(
     ("factor", "dtype", "cause"),
     [
-        (1.002, "float32", "network/cond/wrong"),
+        (1.01, "float32", "network/cond/wrong"),
+        (1.002, "float32", "network/cond/accuracy"),
         (2.0, "bfloat16", "network/cond/wrong"),
         ("np.nan", "float32", "network/cond/nonfinite"),
     ],
