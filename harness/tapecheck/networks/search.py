@@ -67,9 +67,11 @@ def _settled(
         smallest = shrink_network(network, words, still_fails)
     except TimeoutError:
         return Verdict(status="inconclusive", reason="no time to shrink it")
-    if smallest.transformations <= {smallest.dtype, smallest.way}:
-        if smallest.parts:
-            _SPOILT[host].add(smallest.parts)
+    cause = Cause.parse(failures[smallest].cause)
+    parts = smallest.parts if cause.error else cause.within
+    if smallest.transformations & {*parts} <= {smallest.dtype, smallest.way}:
+        if parts:
+            _SPOILT[host].add(parts)
         if _has_a_known_defect(smallest, host):
             return Verdict(status="inconclusive", reason="the known defect of one op")
     budget.report(smallest, failures[smallest])

@@ -100,11 +100,13 @@ def _of_numbers(printed: PrintedNetwork, parted: Parted) -> Failure:
         "none": "is None",
         "shape": "has the wrong shape",
     }
-    is_shadows = parted.versions == ("shadow",)
+    network, is_shadows = printed.network, parted.versions == ("shadow",)
+    if is_shadows:  # No transformation has run, so none is named.
+        network = Network(tuple(network.nodes))
     return Failure(
         kind=_KINDS.get(parted.symptom, "wrong"),
-        cause=_cause(printed.network, parted.symptom),
-        summary=f"{_title(printed.network)}: the derivative {complaints[parted.symptom]}.",
+        cause=_cause(network, parted.symptom),
+        summary=f"{_title(network)}: the derivative {complaints[parted.symptom]}.",
         expected=parted.expected,
         observed=parted.observed,
         basis="Differences of its values." if is_shadows else _BASIS.format(printed.wide),

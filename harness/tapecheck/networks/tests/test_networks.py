@@ -94,7 +94,7 @@ def test_a_fault_that_both_versions_share_is_found_by_differences(host_of, monke
     monkeypatch.setitem(TensorFlowNetworks.patterns, "mask", "x + 0.01 * tf.stop_gradient(x)")
     network = Network((Transformed("function", (NetworkOp("mask", "[4, 3]", ROWS), CURVE)),))
     failure = try_network(network, host_of("tf")).failure
-    assert failure.basis == "Differences of its values."
+    assert (failure.cause, failure.basis) == ("network/mask/wrong", "Differences of its values.")
     assert reproduces(failure, host_of("tf"), fresh=False)
 
 
