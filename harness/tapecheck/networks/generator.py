@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 
 from hypothesis import strategies as st
@@ -82,7 +82,8 @@ class _Grower:
     transformations: Sequence[str]
     shapes: list[Shape]
     """Of the values so far."""
-    _repeats: list[str] = field(default_factory=list)
+    _loops: int = 0
+    """How many regions that repeat their body are open."""
 
     def body(self, size: int, depth: int) -> tuple[Block, ...]:
         blocks: list[Block] = []
@@ -100,11 +101,11 @@ class _Grower:
         """A body that runs several times is kept short, or unrolling it would take all the time."""
         name = self.choose.of(self.transformations)
         repeats = self.words.transformations[name].kind != "call"
-        if repeats and (size > 8 or len(self._repeats) > (size <= 2)):
+        if repeats and (size > 8 or self._loops > (size <= 2)):
             return self.body(size, depth + 1)
-        self._repeats += [name] * repeats
+        self._loops += repeats
         body = self.body(size, depth + 1)
-        del self._repeats[len(self._repeats) - repeats :]
+        self._loops -= repeats
         return [Transformed(name, body)]
 
     def _node(self) -> NetworkOp:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -35,6 +35,9 @@ class PrintedNetwork:
         is_wide = all(words.widest in node.row.dtypes for node in network.nodes)
         self.wide = words.widest if is_wide else "float32"
         """The shadow's dtype."""
+        self._written = cache(self._write)
+        self.script = cache(self._script)
+        """Its program takes the values. It compiles once, however often it is run."""
         self._weights = self._written("transformed").weights
 
     @cached_property
@@ -43,8 +46,7 @@ class PrintedNetwork:
         rng = np.random.RandomState(self.network.seed)  # Its stream is the same in every NumPy.
         return [np.asarray(rng.uniform(*weight), np.float32) for weight in self._weights]
 
-    def script(self, version: Version) -> Script:
-        """Its program takes the values. It compiles once, however often it is run."""
+    def _script(self, version: Version) -> Script:
         root = self._subject.framework.root
         ending = f"run = {version}()\n\n\ndef program({root}, *arrays):\n    return run(arrays)\n"
         source = self._source([version], ending)
@@ -67,7 +69,7 @@ class PrintedNetwork:
         parts = [self.words.prelude, values, _RIPPLE, *helpers, *(x.text for x in written), ending]
         return "\n\n".join(filter(None, parts))
 
-    def _written(self, version: Version) -> NetworkWriter:
+    def _write(self, version: Version) -> NetworkWriter:
         writer = NetworkWriter(self.network, self._subject, self.words, version, self.wide)
         writer.write()
         return writer

@@ -11,11 +11,21 @@ from tapecheck.networks.printer import PrintedNetwork, ripple
 from tapecheck.networks.writer import Version
 from tapecheck.numeric import tolerances as tol
 from tapecheck.numeric.directions import Directions
-from tapecheck.numeric.floats import Results, Values, dense, dot, eps_of, jittered, length, widen
+from tapecheck.numeric.floats import (
+    Results,
+    Values,
+    dense,
+    dot,
+    eps_of,
+    jittered,
+    length,
+    real_vector,
+    widen,
+)
 from tapecheck.numeric.judge import judge
 from tapecheck.numeric.outcomes import Gap, Pass
 from tapecheck.numeric.site import Along, Moves, Site
-from tapecheck.script import Outcome, Returned, Script
+from tapecheck.script import Outcome, Returned
 from tapecheck.steps.agreement import Baseline
 from tapecheck.steps.records import Incoming
 from tapecheck.subject.supervisor import Host
@@ -68,7 +78,6 @@ class Witnesses:
         self._seconds = seconds
         self.printed, self._host, self._network = printed, host, printed.network
         self._eps = eps_of(numpy_dtype(self._network.dtype))
-        self._scripts: dict[Version, Script] = {}
 
     def ruling(self) -> Parted | str | None:
         """None is a pass, and a text says why nothing can be told."""
@@ -104,16 +113,14 @@ class Witnesses:
         return loss, list(gradients)
 
     def _outcome(self, version: Version, values: Values) -> Outcome:
-        if version not in self._scripts:
-            self._scripts[version] = self.printed.script(version)
-        return self._host.run(self._scripts[version], [values], self._seconds)[0]
+        return self._host.run(self.printed.script(version), [values], self._seconds)[0]
 
     def _differenced(self, values: Values, loss: Array, true: Results) -> Parted | str | None:
         site = _WholeShadow(self, values, loss)
-        along = Along.of(site, 0, _flat(dense(true, values)))
+        along = Along.of(site, 0, real_vector(dense(true, values)))
         ruling = judge(along, Directions(0).leaning(along))
         if isinstance(ruling, Gap):  # Again, along a direction that a script can spell.
-            ruling = judge(along, _flat([ripple(x.shape) for x in values]))
+            ruling = judge(along, real_vector([ripple(x.shape) for x in values]))
             if isinstance(ruling, Gap):
                 slope, assertion = ruling.true.value, _DIFFERENCED.format(bound=ruling.miss / 2)
                 error = ruling.miss / max(abs(slope), abs(ruling.observed))
@@ -177,7 +184,7 @@ class _WholeShadow(Site):
 
     def __init__(self, witnesses: Witnesses, values: Values, loss: Array) -> None:
         self._witnesses, self._values, self._loss = witnesses, values, loss
-        self.inputs, self.cotangents = {0: _flat(values)}, [np.ones(())]
+        self.inputs, self.cotangents = {0: real_vector(values)}, [np.ones(())]
         # Some kernels of float64 hold constants of float32.
         self.eps, self.widest = eps_of(np.dtype(np.float32)), eps_of()
 
@@ -188,13 +195,9 @@ class _WholeShadow(Site):
         self, key: Any, cotangents: Results, moved: Moves | None = None, *, wide: bool = False
     ) -> Array | None:
         gradients = self._run(moved or self.inputs)[1]
-        return np.asarray(_flat(dense(gradients, self._values)) * cotangents[0])
+        return np.asarray(real_vector(dense(gradients, self._values)) * cotangents[0])
 
     def _run(self, moved: Moves) -> tuple[Array, Results]:
         parts = np.split(moved[0], np.cumsum([x.size for x in self._values])[:-1])
         arrays = [part.reshape(x.shape) for part, x in zip(parts, self._values, strict=True)]
         return self._witnesses.run("shadow", arrays)
-
-
-def _flat(arrays: Values) -> Array:
-    return np.concatenate([widen(x).ravel() for x in arrays])
