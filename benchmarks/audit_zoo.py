@@ -58,10 +58,6 @@ def child(job, tasks):
         print(json.dumps({"name": task[0], **globals()[job](*task)}), flush=True)
 
 
-def is_on_jax(name):
-    return any(package.startswith("jax") for package in ZOO[name].packages)
-
-
 def outcome(step, seed, against=None):
     try:
         report = tapecheck.audit(step.fn, *step.args, against=against, seed=seed)
@@ -93,21 +89,22 @@ def audit_faulty(name, seed, kind, factor):
         found = outcome(step, seed, lambda *args: step.against(*args) * factor)
         is_placed = found["first"] and "`against`" in found["first"][2]
     else:
-        __import__("jax" if is_on_jax(name) else "tensorflow")
-        found = outcome(ZOO[name].build(seed, faults.planted(kind, is_on_jax(name), factor)), seed)
+        found = outcome(ZOO[name].build(seed, faults.planted(kind, ZOO[name].framework, factor)), seed)
         is_placed = found["first"] and found["first"][0] == faults.__file__
     return {**found, "kind": kind, "factor": factor, "placed": bool(is_placed)}
 
 
 def can_hold(name, kind):
     """Float64 has no wider floats to be held to, and JAX lets no array out to NumPy."""
+    if name == "torch_vae" and kind in ("inner", "compiled", "wiring"):
+        return False  # Its tap is inside a compiled module.
     if kind == "compiled":
         return name != "tf_accumulation"  # That step is never compiled.
     if (kind, name) == ("wiring", "tf_vae"):
         return False  # XLA compiles it, and cannot call NumPy.
     if (kind, name) == ("inner", "tf_recompute"):
         return False  # The step would not run: a tape inside a checkpoint sees nothing.
-    if kind == "wiring" and is_on_jax(name):
+    if kind == "wiring" and ZOO[name].framework == "jax":
         return re.search("accumulation|remat|^jax_(?!pmap_)", name)  # These have a plain loss.
     return kind != "precision" or ZOO[name].precision != "float64"
 

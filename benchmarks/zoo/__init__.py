@@ -37,6 +37,10 @@ class Entry:
     def build(self, seed, tap=identity):
         return getattr(import_module(f".{self.module}", __name__), self.builder)(seed, tap)
 
+    @property
+    def framework(self):
+        return next(x for x in ("torch", "jax", "tensorflow") if self.packages[0].startswith(x))
+
     def missing(self):
         """The packages that this interpreter lacks, or has in a release that will not do."""
         return [package for package in self.packages if not _installed(Requirement(package))]
@@ -200,6 +204,31 @@ ZOO: dict[str, Entry] = {
             "pmap": ("vision", _F32),
             "pmap_replicated": ("vision", _F32),
             "sharded_weights": ("vision", _F32),
+        },
+    ),
+    **_family(
+        "torch_{}",
+        "torch_models",
+        ("torch",),
+        {},
+        {
+            "convnet": ("vision", _F16),
+            "lstm": ("language", _F32),
+            "accumulation": ("language", _F32),
+            "pinn": ("scientific", _F32),
+            "vae": ("generative", _F32),
+        },
+    ),
+    **_family(
+        "torch_{}",
+        "torch_models",
+        ("torch", "torchvision", "timm", "transformers", "peft"),
+        {},
+        {
+            "resnet": ("vision", _F32),
+            "vit": ("vision", _F32),
+            "bert": ("language", _F32),
+            "lora": ("language", _BF16),
         },
     ),
 }

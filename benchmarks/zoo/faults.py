@@ -1,6 +1,7 @@
 """Faults to plant at a step's `tap`. Each is one function, so that its lines are its place."""
 
 import sys
+from types import SimpleNamespace
 
 KINDS = ("rule", "inner", "entry", "kink", "precision", "compiled", "wiring")
 
@@ -8,8 +9,10 @@ KINDS = ("rule", "inner", "entry", "kink", "precision", "compiled", "wiring")
 _OFFSETS = {"float32": 1e4, "float16": 100, "bfloat16": 40}
 
 
-def planted(kind, is_jax, factor):
-    return getattr(OnJax() if is_jax else OnTensorFlow(), kind)(factor)
+def planted(kind, framework, factor):
+    __import__(framework)
+    faults = {"tensorflow": OnTensorFlow, "jax": OnJax, "torch": OnTorch}[framework]
+    return getattr(faults(), kind)(factor)
 
 
 class Faults:
@@ -44,7 +47,7 @@ class Faults:
         """A normalisation by the mean of the squares less the square of the mean."""
 
         def tap(x):
-            far = x + _OFFSETS[x.dtype.name] * abs(factor)
+            far = x + _OFFSETS.get(str(getattr(x.dtype, "name", x.dtype)).rpartition(".")[2], 1e4) * abs(factor)
             variance = self.mean(far * far) - self.mean(far) * self.mean(far)
             return (far - self.mean(far)) * (abs(variance) + 0.01) ** -0.5
 
@@ -116,3 +119,34 @@ class OnJax(Faults):
         batching.primitive_batchers[op] = lambda gs, dims: (op.bind(*gs), *dims)
         ad.deflinear2(op, lambda g, _: [op.bind(g)])
         return self.with_backward(lambda x, g: op.bind(g))
+
+
+class OnTorch(Faults):
+    def __init__(self):
+        torch = self.torch = sys.modules["torch"]
+        self.np = SimpleNamespace(reshape=torch.reshape, sign=torch.sign, argmax=torch.argmax)
+        self.np.shape = lambda x: x.shape
+        self.sum, self.stop, self.relu = torch.sum, torch.detach, torch.relu
+        self.mean = lambda x: x.mean(-1, keepdim=True)
+        self.one_hot = lambda k, flat, dtype: (torch.arange(len(flat)) == k).to(dtype)
+
+    def with_backward(self, backward):
+        class Rule(self.torch.autograd.Function):
+            forward = staticmethod(lambda ctx, x: ctx.save_for_backward(x) or x.clone())
+            backward = staticmethod(lambda ctx, g: backward(*ctx.saved_tensors, g))
+
+        return lambda x: Rule.apply(x)
+
+    def gradient(self, fn, x):
+        return self.torch.autograd.grad(fn(x), x, create_graph=True)[0]
+
+    def compiled(self, factor):
+        """A back end that gets the gradient of a graph wrong."""
+        wrong = lambda y: y * factor + y.detach() * (1 - factor)  # noqa: E731
+        backend = lambda graph, _: lambda *xs: [wrong(y) for y in graph(*xs)]  # noqa: E731
+        self.torch.compiler.reset()
+        return self.torch.compile(lambda x: x * 1, backend=backend)
+
+    def wiring(self, factor):
+        """A share of the activation goes round through Python."""
+        return lambda x: x * factor + self.torch.tensor(x.tolist(), dtype=x.dtype) * (1 - factor)

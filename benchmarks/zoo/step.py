@@ -21,6 +21,8 @@ class Step:
 
     `against(*args)` is the plain loss, for a step that accumulates, checkpoints or distributes its
     gradient. It runs the same model, and so the same `tap`.
+
+    `parts` is the model and its loss, for a peer that cannot take a whole step.
     """
 
     fn: Callable
@@ -28,3 +30,4 @@ class Step:
     train: Callable
     state: Callable
     against: Callable | None = None
+    parts: tuple = ()

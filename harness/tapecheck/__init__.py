@@ -58,6 +58,8 @@ if not TYPE_CHECKING:
             if error.name is None or error.name.startswith(f"{__name__}."):
                 raise
             message = f"tapecheck.{name} needs {error.name}, which is not installed."
+            if name == "why_none":
+                message += " In PyTorch and JAX, tapecheck.audit explains a missing gradient."
             raise ModuleNotFoundError(message, name=error.name) from None
 
     def __dir__() -> list[str]:

@@ -1,5 +1,6 @@
 """The rules of `tf.GradientTape` as cases, and the means to write more of them."""
 
+from functools import cache
 from importlib import import_module
 from operator import attrgetter
 from pkgutil import iter_modules
@@ -45,10 +46,12 @@ def cases_in(module: ModuleType) -> list[Case]:
 
 def all_cases() -> list[Case]:
     """The cases that ship, by family and rule. The first case of a rule states the rule."""
-    return [found for family in FAMILIES for found in _cases_of(family)]
+    import_module("tapecheck_cases.torch_twins")
+    return [found for family in FAMILIES for found in cases_of(family)]
 
 
-def _cases_of(family: str) -> list[Case]:
+@cache
+def cases_of(family: str) -> list[Case]:
     """A large family is a package, whose modules share out its rules by subject."""
     whole = import_module(f"tapecheck_cases.families.{family}")
     if not hasattr(whole, "__path__"):

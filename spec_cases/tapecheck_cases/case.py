@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from types import FunctionType
@@ -15,15 +15,16 @@ from tapecheck_cases.expected import Raises, Slices, leaves, settle
 from tapecheck_cases.needs import needs_of
 
 Standing = Literal["documented", "observed", "accidental"]
-Library = Literal["tf", "jax"]
+Library = Literal["tf", "jax", "torch"]
 
 EAGER = ("eager",)
 NOT_XLA = ("eager", "function")
 
-_MODES = {"tf": ("eager", "function", "xla"), "jax": ("eager", "jit")}
-_PARAMETERS = {"tf": [["tf"]], "jax": [["jax", "jnp"], ["jax"]]}
-_IN_SCOPE = {"tf": {"np"}, "jax": {"np", "jnp"}}
-_DEFAULT_FLOAT = {"tf": "float32", "jax": "float64"}
+_MODES = {"tf": ("eager", "function", "xla"), "jax": ("eager", "jit"), "torch": ("eager", "compile")}
+_PARAMETERS = {"tf": [["tf"]], "jax": [["jax", "jnp"], ["jax"]], "torch": [["torch"]]}
+_IN_SCOPE = {"tf": {"np"}, "jax": {"np", "jnp"}, "torch": {"np"}}
+_COMPILERS = {"tf": "function", "jax": "jit", "torch": "compile"}
+_DEFAULT_FLOAT = {"tf": "float32", "jax": "float64", "torch": "float32"}
 _WORD = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
 _SHIPPED = Path(__file__).with_name("families")
 _NOT_GIVEN: Any = object()
@@ -59,10 +60,10 @@ class Example:
         """The text of `program` for a mode, or None if the behaviour is not one of that mode."""
         if mode not in self.modes:
             return None
-        compiles_itself = ("function" if self.library == "tf" else "jit") in self.needs
+        compiles_itself = _COMPILERS[self.library] in self.needs
         if mode == "eager" or compiles_itself:
             return source.eager_program(self.body, self.library)
-        if not source.can_be_traced(self.body):
+        if self.library == "torch" or not source.can_be_traced(self.body):
             return None
         return source.compiled_program(self.body, self.library, mode)
 
@@ -82,13 +83,18 @@ class Case:
     standing: Standing
     sentence: str
     tf: Example
-    jax: Twin | None = None
+    twins: dict[str, Twin] = field(default_factory=dict)
+    """By library."""
     fresh: bool = False
     native: bool = False
 
     @property
     def id(self) -> str:
         return f"{self.family}/{self.name}"
+
+    @property
+    def jax(self) -> Twin | None:
+        return self.twins.get("jax")
 
     def __repr__(self) -> str:
         return f"<Case {self.id}>"
@@ -102,24 +108,25 @@ class Case:
         modes: Collection[str] | None = None,
         later: Mapping[str, Any] | None = None,
     ) -> Callable[[Callable[..., object]], None]:
-        """Decorate the same intent in JAX's words, as `def _(jax, jnp)`.
+        """Decorate the same intent in other words, as `def _(jax, jnp)` or `def _(torch)`.
 
-        Its docstring is a remark for porters. `differs` says that JAX has another convention, so
+        Its docstring is a remark for porters. `differs` says that it has another convention, so
         that a literal port would change the answer. `later` has the `expect` or `raises` of
         releases that changed it on purpose: that answer is noted as a change, and fails no run.
         """
 
         def attach(function: Callable[..., object]) -> None:
+            library: Library = "torch" if "torch" in inspect.signature(function).parameters else "jax"
             try:
-                if self.jax is not None:
+                if library in self.twins:
                     raise CaseError("the case already has one")
-                example = _example("jax", function, expect, raises, modes, ())
+                example = _example(library, function, expect, raises, modes, ())
                 if later:
-                    now = _expected("jax", later.get("expect", _NOT_GIVEN), later.get("raises"))
+                    now = _expected(library, later.get("expect", _NOT_GIVEN), later.get("raises"))
                     example = replace(example, later=replace(example, expected=now))
             except CaseError as error:
                 raise CaseError(f"{_place(function)}the twin of {self.id}: {error}") from None
-            self.jax = Twin(example, _docstring(function), differs)
+            self.twins[library] = Twin(example, _docstring(function), differs)
 
         return attach
 

@@ -12,7 +12,7 @@ from tapecheck_cases.errors import CaseError
 
 @dataclass(frozen=True)
 class Floats:
-    """A tensor of the library's default float: float32 in TensorFlow, float64 in JAX."""
+    """A tensor of the library's default float: float64 in JAX, and otherwise float32."""
 
     values: npt.NDArray[np.float64]
 

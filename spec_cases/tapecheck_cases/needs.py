@@ -54,13 +54,13 @@ _DEFAULT_DTYPES = {
     complex: "complex128",
     str: "string",
 }
-_ROOTS = {"tf": [], "jax": [], "jnp": ["numpy"]}
+_ROOTS = {"tf": [], "jax": [], "jnp": ["numpy"], "torch": []}
 
 
 def needs_of(body: str, library: str) -> frozenset[str]:
     """Paths, keywords, methods, operators and dtypes, in the grammar that a host probes."""
     nodes = list(ast.walk(ast.parse(body)))
-    if library == "jax":
+    if library != "tf":
         return frozenset(path for node in nodes if (path := _path(node)))
     variables = {
         ast.unparse(target)

@@ -1,7 +1,7 @@
 """Trying a spec case on a subject."""
 
 import textwrap
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from tapecheck.cases.compare import assertion, compare
 from tapecheck.core.process_failure import process_failure
@@ -29,6 +29,18 @@ class CaseReader:
     def example(self, case: Case) -> Example | str:
         """The case in the framework's words, or why it has none."""
         raise NotImplementedError
+
+
+@dataclass
+class TwinReader(CaseReader):
+    """For a framework with no tape, which runs a case's twin."""
+
+    library: str
+    title: str
+
+    def example(self, case: Case) -> Example | str:
+        twin = case.twins.get(self.library)
+        return twin.example if twin else f"has no {self.title} twin"
 
 
 def example_for(case: Case, subject: Subject) -> Example | str:
@@ -75,20 +87,21 @@ def try_case(case: Case, host: Host) -> Verdict:
 
 
 def record_of(case: Case) -> CaseRecord:
-    twin = case.jax
+    twins = {name: _spelling(x.example, x.remark, x.differs) for name, x in case.twins.items()}
     return CaseRecord(
         id=case.id,
         rule=case.rule,
         sentence=case.sentence,
         standing=case.standing,
-        tf=_spelling(case.tf, ""),
-        jax=None if twin is None else _spelling(twin.example, twin.remark),
-        differs=twin is not None and twin.differs,
+        tf=_spelling(case.tf),
+        differs=bool(case.jax and case.jax.differs),
+        **twins,
     )
 
 
-def _spelling(example: Example, remark: str) -> Spelling:
-    return Spelling(eager_program(example.body, example.library), _show_expected(example), remark)
+def _spelling(example: Example, remark: str = "", differs: bool = False) -> Spelling:
+    source = eager_program(example.body, example.library)
+    return Spelling(source, _show_expected(example), remark, differs)
 
 
 def _unsupported(reason: str) -> Verdict:

@@ -128,10 +128,12 @@ class CheckRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
     """Why this check fails the gate, and what to do; a pass has one if its entry is stale."""
 
 
-class Spelling(msgspec.Struct):
+class Spelling(msgspec.Struct, omit_defaults=True):
     source: str
     expected: str
     remark: str = ""
+    differs: bool = False
+    """Whether a twin's answer differs in a way that matters to a port."""
 
 
 class CaseRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -143,8 +145,9 @@ class CaseRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
     standing: Standing
     tf: Spelling
     jax: Spelling | None = None
+    torch: Spelling | None = None
     differs: bool = False
-    """Whether JAX's answer differs in a way that matters to a port."""
+    """That of JAX's twin."""
 
 
 class OpRecord(msgspec.Struct, array_like=True):

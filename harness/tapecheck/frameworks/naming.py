@@ -69,11 +69,12 @@ def _keys(text: str, pairs: list[str], mode_key: str) -> dict[str, str]:
 
 def parse_subjects(texts: list[str]) -> list[Subject]:
     """The subjects named, or else the installed frameworks."""
-    profiles = [one.profile for one in frameworks().values() if one.profile.is_default]
-    texts = texts or [one.name for one in profiles if one.package and find_spec(one.package)]
+    profiles = [one.profile for one in frameworks().values() if one.profile.package]
+    for kind in ("always", "alone"):
+        texts = texts or [x.name for x in profiles if x.default == kind and find_spec(str(x.package))]
     if not texts:
-        titles = " nor ".join(profile.title for profile in profiles if profile.package)
-        raise UsageError(f"neither {titles} is installed: install one, or name a subject with -s")
+        titles = ", ".join(profile.title for profile in profiles if profile.default != "never")
+        raise UsageError(f"none of {titles} is installed: install one, or name a subject with -s")
     subjects = list(dict.fromkeys(map(parse_subject, texts)))
     names = [subject.name for subject in subjects]
     for name in names:

@@ -66,6 +66,8 @@ def is_library_file(file: str) -> bool:
 
 def is_installed(module: str) -> bool:
     """Whether it is someone else's work, and no part of the user's project."""
+    if module.partition(".")[0] in LIBRARIES:  # Wherever it lies, as when it is built from source.
+        return True
     file = getattr(sys.modules.get(module), "__dict__", {}).get("__file__") or ""
     return module in sys.builtin_module_names or (module != "__main__" and is_installed_file(file))
 

@@ -138,6 +138,9 @@ class Taken:
 
     It is kept at the sources and wherever paths join, so that every sum can be checked.
     """
+    watched_to: float = 0.0
+    """If it is kept at nearly every value: the coarsest rounding of the backward pass. A sum that
+    is not ours is then no doubt, but a fault at that very place."""
     unseen: Collection[Operation] = ()
     """The ops that ran out of the sight of the tape that took it."""
     failure: Exception | None = None

@@ -11,7 +11,7 @@ from tapecheck.core.budget import Scope
 from tapecheck.networks.data import Block, Network, NetworkOp, Transformed
 from tapecheck.networks.patterns import FLAT, PATTERNS, USUAL
 from tapecheck.networks.words import NetworkWords
-from tapecheck.ops.row import Op, Shape
+from tapecheck.ops.row import HALF, Op, Shape
 from tapecheck.ops.shape_rule import CallChoices
 from tapecheck.ops.table import OPS
 
@@ -61,11 +61,12 @@ def networks(draw: st.DrawFn, words: NetworkWords, scope: Scope) -> Network:
     usual = [op for op in rows if _short(op) in USUAL]
     shaping = [op for op in rows if not op.elementwise]
     pools = [pool for pool in (usual, usual, shaping, rows, [*PATTERNS.values()]) if pool]
+    offered = [x for x, how in words.transformations.items() if dtype in HALF or not how.needs_half]
     grower = _Grower(
         choose,
         words,
         ops=[choose.of(choose.of(pools)) for _ in range(_OPS_IN_A_SWARM)],
-        transformations=[choose.of([*words.transformations]) for _ in range(choose.number(1, 3))],
+        transformations=[choose.of(offered) for _ in range(choose.number(1, 3))],
         shapes=[choose.of(_SHAPES)],
     )
     body = grower.body(choose.of(_SIZES), depth=0)

@@ -9,7 +9,8 @@ USUAL = frozenset(
     log_softmax bias_add moments batch_normalization l2_normalize conv1d conv2d depthwise_conv2d
     conv2d_transpose max_pool2d avg_pool2d sparse_softmax_cross_entropy_with_logits concatenate
     mean take Dense Conv1D Conv2D BatchNormalization LayerNormalization GroupNormalization
-    RMSNormalization GRU LSTM MaxPooling2D GlobalAveragePooling1D""".split()  # noqa: SIM905
+    RMSNormalization GRU LSTM MaxPooling2D GlobalAveragePooling1D linear layer_norm batch_norm
+    group_norm rms_norm scaled_dot_product_attention adaptive_avg_pool2d""".split()  # noqa: SIM905
 )
 """By the last part of their names."""
 

@@ -23,6 +23,8 @@ class Transformation(NamedTuple):
     """Another that does a part of what it does, to be tried in its place in shrinking."""
     needs_devices: bool = False
     """Whether it takes two logical CPUs."""
+    needs_half: bool = False
+    """Whether it computes in half precision, and so suits only a network that does."""
 
 
 class NetworkWords:
@@ -33,6 +35,8 @@ class NetworkWords:
     transformations: ClassVar[Mapping[str, Transformation]]
     functions: ClassVar[Mapping[str, str]]
     """What it calls `cast`, `sum`, `stack`, `reshape` and `take`."""
+    constant: ClassVar[str] = "{}"
+    """A NumPy array as an operand of `*`."""
     patterns: ClassVar[Mapping[str, str]]
     """A `mask` and a `dropout` of `x`, given its `shape`. Compiled or not, and in every dtype, they
     keep the same entries."""

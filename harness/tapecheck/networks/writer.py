@@ -79,7 +79,8 @@ class NetworkWriter:
             y for x, y in zip(network.body, made[1:], strict=True) if isinstance(x, Transformed)
         )
         terms = (
-            f"{fn['sum']}({fn['cast']}({y.name}, {held!r}) * np.{held}(ripple({y.shape})))"
+            f"{fn['sum']}({fn['cast']}({y.name}, {held!r})"
+            f" * {words.constant.format(f'np.{held}(ripple({y.shape}))')})"
             for y in dict.fromkeys([*regions, made[-1]])
         )
         lines.append(f"return {' + '.join(terms)}")
@@ -175,6 +176,8 @@ class NetworkWriter:
         how = self.words.transformations.get(region.transformation)
         if how is None or (how.needs_devices and self.subject.device != "cpu"):
             raise Unspellable(region.transformation)
+        if how.needs_half and self.network.dtype == "float32":
+            raise Unspellable(f"{region.transformation} in float32")
         return how
 
     def _weight(self, weight: Weight) -> str:

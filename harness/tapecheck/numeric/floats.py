@@ -110,3 +110,8 @@ def is_symmetric(array: Array, tolerance: float = 0.0) -> bool:
 def symmetrised(array: Array) -> Array:
     mean: Array = (array + array.swapaxes(-1, -2).conj()) / 2
     return mean
+
+
+def nudged(value: Array) -> Array:
+    """Each entry keeps its sign, and zeros go up."""
+    return np.asarray(np.where(value == 0, 1 / 64, value * 0.96875), value.dtype)

@@ -15,7 +15,7 @@ from tapecheck.ops.row import REAL, Argument, Call, Definition, Op, Operand, Sha
 _SPATIAL_AXES = {1: "W", 2: "HW", 3: "DHW"}
 
 
-class _Layout(NamedTuple):
+class ImageLayout(NamedTuple):
     """A call's arguments, for the spatial axes alone."""
 
     rank: int
@@ -53,14 +53,14 @@ class _Layout(NamedTuple):
 
 def _channels_last(function: Definition, x: Balls, *filters: Balls, **args: Argument) -> Balls:
     """`function` takes the operands, the size of any window or output, and how it slides."""
-    layout = _Layout(x.ndim - 2, args)
+    layout = ImageLayout(x.ndim - 2, args)
     sizes = [layout.sizes(name) for name in ("ksize", "output_shape") if name in args]
     result = function(np.moveaxis(x, layout.channel_axis, -1), *filters, *sizes, layout.sliding)
     return np.moveaxis(result, -1, layout.channel_axis)
 
 
 def _jax_convolution(rank: int, args: Args, filters: str = "filters") -> str:
-    layout = _Layout(rank, args)
+    layout = ImageLayout(rank, args)
     strides, rates, padding = layout.sliding
     axes = (layout.data_format, f"{_SPATIAL_AXES[rank]}IO", layout.data_format)
     return (
@@ -72,7 +72,7 @@ def _jax_convolution(rank: int, args: Args, filters: str = "filters") -> str:
 
 def _jax_transposed(args: Args) -> str | None:
     """JAX takes no output shape: it gives the largest for SAME and the smallest for VALID."""
-    layout = _Layout(2, args)
+    layout = ImageLayout(2, args)
     strides, rates, padding = layout.sliding
     uneven = any(np.remainder(layout.sizes("output_shape"), strides))
     if not isinstance(padding, str) or (padding == "SAME" and uneven):
@@ -84,7 +84,7 @@ def _jax_transposed(args: Args) -> str | None:
 
 
 def _jax_max_pool(rank: int, args: Args) -> str:
-    layout = _Layout(rank, args)
+    layout = ImageLayout(rank, args)
     window, strides = (1, *layout.sizes("ksize"), 1), (1, *layout.sliding.strides, 1)
     padding = plain(args["padding"])
     return f"jax.lax.reduce_window(x, -np.inf, jax.lax.max, {window}, {strides}, {padding!r})"

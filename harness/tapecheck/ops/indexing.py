@@ -71,7 +71,7 @@ def _slice(x: Balls, begin: Argument, size: Argument) -> Balls:
     return x[tuple(slice(at, None if length < 0 else at + length) for at, length in spans)]
 
 
-def _subscript(begin: Argument, end: Argument, strides: Argument, **masks: int) -> tuple[Any, ...]:
+def subscript(begin: Argument, end: Argument, strides: Argument, **masks: int) -> tuple[Any, ...]:
     """What goes between Python's brackets. Bit k of a mask speaks of the k-th subscript."""
 
     def part(k: int, start: int, stop: int, step: int) -> Any:
@@ -171,7 +171,7 @@ ROWS = [
     ),
     linear(
         "strided_slice",
-        lambda x, **args: x[_subscript(**args)],
+        lambda x, **args: x[subscript(**args)],
         call((4,), begin=[0], end=[3], strides=[2])
         + call((4,), begin=[-1], end=[-9], strides=[-2])
         + call((2, 3), begin=int64([0, 2]), end=int64([1, 0]), strides=int64([1, -1]))
@@ -186,7 +186,7 @@ ROWS = [
             new_axis_mask=2,
         )
         + call((3,), begin=[2], end=[1], strides=[1]),
-        jax=lambda args: f"x[{_subscript(**args)}]",
+        jax=lambda args: f"x[{subscript(**args)}]",
         rule=moves.strided_slice,
     ),
     Op(

@@ -79,7 +79,7 @@ def grid(*shapes: Shape, **choices: Sequence[Argument] | float) -> list[Call]:
 @dataclass(frozen=True, eq=False)
 class Op:
     name: str
-    """The path from `tf`, or the whole path of a function of JAX's or Keras's own."""
+    """The path from `tf`, or the whole path of another framework's own function."""
     operands: Sequence[Operand]
     exact: Definition | None
     """The forward function over object arrays of `arb`, or of `acb` for complex operands. It
@@ -96,8 +96,8 @@ class Op:
     tuple or list, of float tensors only. A function of the arguments may choose the expression."""
     jax: Spelling | None = None
     """The same over `jax` and `jnp`. None, also from a function, means that JAX lacks it."""
-    keras: Spelling | None = None
-    """The same over `keras`. The default is `NAME(operands, **args)`."""
+    own: Spelling | None = None
+    """The same in the words of any other `home`. Keras's default is `NAME(operands, **args)`."""
     setup: Callable[[Call, str], str] | None = None
     """Given the call and the dtype: statements that a script runs once, as to make a layer."""
     home: str | None = None

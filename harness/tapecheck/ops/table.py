@@ -32,6 +32,8 @@ from tapecheck.ops import (
 from tapecheck.ops.keras import arrays, elementwise, functions, layers, losses
 from tapecheck.ops.minor import numpy_like, of_jax, of_keras, of_tensorflow
 from tapecheck.ops.row import OPTIONS, Op
+from tapecheck.ops.torch import functional, mathematics, tensors
+from tapecheck.ops.torch import layers as torch_layers
 
 _SECONDS_A_MINOR_ROW = 40
 _FAMILIES = {
@@ -56,15 +58,20 @@ _FAMILIES = {
     "Keras's functions": elementwise.ROWS + arrays.ROWS + functions.ROWS,
     "Keras's losses": losses.ROWS,
     "Keras's layers": layers.ROWS,
+    "PyTorch's layers": torch_layers.ROWS + functional.ROWS,
+    "PyTorch's tensors": tensors.ROWS,
+    "PyTorch's mathematics": mathematics.ROWS,
+    "Other functions and options": [
+        *(*numpy_like.ROWS, *of_tensorflow.ROWS, *of_jax.ROWS, *of_keras.ROWS)
+    ],
 }
 
-OPS: dict[str, Op] = {
-    op.name: replace(op, family=family) for family, rows in _FAMILIES.items() for op in rows
-}
-# Where a function has a row already, its minor one is for the options that that leaves alone.
-for _op in (*numpy_like.ROWS, *of_tensorflow.ROWS, *of_jax.ROWS, *of_keras.ROWS):
-    _name = _op.name + OPTIONS if _op.name in OPS else _op.name
-    OPS[_name] = replace(_op, name=_name, family="Other functions and options")
+OPS: dict[str, Op] = {}
+for _family, _rows in _FAMILIES.items():
+    for _op in _rows:
+        # Where a function has a row already, a later one is for the options that that leaves alone.
+        _name = _op.name + OPTIONS if _op.name in OPS else _op.name
+        OPS[_name] = replace(_op, name=_name, family=_family)
 
 
 def sampled(is_wanted: Callable[[Op], bool], seconds: float, seed: int) -> list[str]:

@@ -1,6 +1,7 @@
 """Holding a subject to its peers, such as Keras on one back end to Keras on the other.
 
-A definition binds both alike, so where a row has one a peer is only shown beside a convention.
+A definition binds all alike, so where a row has one a peer is only shown beside a convention. The
+later peers are asked only to settle a disagreement with the first.
 """
 
 from dataclasses import replace
@@ -35,6 +36,8 @@ def beside_peers(builder: FailureBuilder, judged: Judged, result: Value, host: H
             judged = replace(judged, reason=f"{judged.reason} Not compared: {peer}".strip())
         elif (given := _result_on(peer, probe)) is not None:
             theirs[peer.subject.name] = given
+        if failure or all(not _difference(result[0], x[0], probe) for x in theirs.values()):
+            break
     if failure:
         shown = "".join(f" On {name} it is {show(given[1])}." for name, given in theirs.items())
         return judged.amended(summary=failure.summary + shown)

@@ -47,6 +47,8 @@ class ProbePrinter:
     `{call}` is the list of outputs, `{f}` that as a function of the sources, `{c}` the cotangents,
     and `{v}` and `{u}` directions."""
     decorators: ClassVar[Mapping[Mode, str]] = {}
+    ways: ClassVar[Mapping[Mode, Collection[MethodName | None]]] = {}
+    """For a mode that has only some of them."""
     stacked: ClassVar[str] = ""
     """A `program` that applies `op` along the first axis of its operands, in one compiled loop. For
     each point it gives one row of float64: the outputs, flattened and joined. `{decorator}` is that
@@ -106,7 +108,8 @@ def _script(
     mode: Mode,
 ) -> Script | None:
     template, spelled = printer.bodies.get(way), expression(printer, op, call)
-    if template is None or spelled is None or way in op.ruled_out:
+    is_had = way in printer.ways.get(mode, [way]) and way not in op.ruled_out
+    if template is None or spelled is None or not is_had:
         return None
     outputs = outputs_of(op, call, dtype in COMPLEX)
     operands = list(op.names)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
+from tapecheck.core.causes import Cause
 from tapecheck.core.results import JUDGED, CheckRecord, Finding, Results
 from tapecheck.core.verdict import Failure, Verdict
 from tapecheck.run.expectations import Divergence, Placed
@@ -78,7 +79,7 @@ class Gate:
                 flaw=finding.flaw,
                 finding=finding.id,
             )
-        elif own and not own.entry.noisy:
+        elif own and not own.entry.noisy and not _rests_on_peers(own):
             now = "passes" if verdict.status == "pass" else f"is {verdict.status}"
             problem = f"it {now}, but {own.place} expects a failure. {_remedy(own, 'Remove')}"
         problem = problem or self.lost(check, verdict, was_run=was_run) or self._gained(record)
@@ -151,6 +152,11 @@ class Gate:
             if record.case.lower() in (placed.entry.listed("unsupported") or ()):
                 return f"it is supported now. Remove it from {placed.place} with --update."
         return ""
+
+
+def _rests_on_peers(placed: Placed[Divergence]) -> bool:
+    """Where a third back end is installed, it may side with this one."""
+    return Cause.parse(placed.entry.cause or "").way == "peer-value"
 
 
 def _remedy(placed: Placed[Divergence], verb: str) -> str:

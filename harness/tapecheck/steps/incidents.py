@@ -91,6 +91,16 @@ def unseen(op: Operation) -> Incident:
     return at(op, "wrong", detail, fix)
 
 
+def altered(name: str, origin: Origin, *, is_meant: bool) -> Incident:
+    detail = "The step's backward pass hands its result another gradient than its users give."
+    fix = (
+        "Look for a hook that changes it, or a checkpoint whose second run differs from its first. "
+        "If it is meant, name the layer in `ignore`."
+    )
+    kind: IncidentKind = "deliberate" if is_meant else "wrong"
+    return Incident(kind=kind, op=name, origin=origin, detail=detail, fix=fix)
+
+
 def kinks_cancel(span: Operation, gap: Gap) -> Incident:
     fault = wrong(span, span.inputs[0], gap)
     fault.detail = (

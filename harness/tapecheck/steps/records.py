@@ -12,7 +12,7 @@ from tapecheck.live.places import Origin
 from tapecheck.live.step import Operation
 from tapecheck.numeric.floats import eps_of, length, widen
 from tapecheck.numeric.outcomes import Pass
-from tapecheck.numeric.tolerances import band
+from tapecheck.numeric.tolerances import FUSION, coarsest, band
 from tapecheck.steps.incidents import Incident
 
 
@@ -89,8 +89,11 @@ def traits_of(op: Operation) -> set[str]:
     return traits
 
 
-def is_same_sum(ours: Incoming, theirs: Incoming) -> bool:
-    """The two add in different orders, so they may differ by the rounding of the terms."""
+def is_same_sum(ours: Incoming, theirs: Incoming, eps: float = 0.0) -> bool:
+    """The two add in different orders, so they may differ by the rounding of the terms.
+
+    With `eps`, the terms too were computed apart, in floats as coarse as that.
+    """
     if ours.gradient is None or theirs.gradient is None:
         return not (ours.size or theirs.size)
     if ours.gradient.shape != theirs.gradient.shape:
@@ -98,5 +101,6 @@ def is_same_sum(ours: Incoming, theirs: Incoming) -> bool:
     if not np.isfinite(ours.size + theirs.size):
         return not (np.isfinite(ours.size) or np.isfinite(theirs.size))
     form = ml_dtypes.finfo(theirs.gradient.dtype)
-    slack = band(eps_of(form.dtype)) * ours.terms + float(form.tiny) * np.sqrt(ours.gradient.size)
+    share = max(band(eps_of(form.dtype)), min(FUSION * band(eps), coarsest(eps)) if eps else 0)
+    slack = share * ours.terms + float(form.tiny) * np.sqrt(ours.gradient.size)
     return bool(length(ours.gradient - theirs.gradient) <= slack)

@@ -159,12 +159,15 @@ class Sweep:
         is_explained = any(
             x.kind in _GRAVE and not self._feeds[slot] & ~x.sources for x in self.incidents
         )
-        if not (is_same_sum(ours, theirs) or is_explained or self.unjudged):
+        if not (is_same_sum(ours, theirs, self._taken.watched_to) or is_explained or self.unjudged):
             detail = (
                 "What the framework handed back to its result is not the sum that its users gave."
             )
             doubt = Incident(kind="undecided", op=name, origin=origin, detail=detail)
-            if gradient is None and slot in self._taken.sources and self._taken.origin.file:
+            if self._taken.watched_to:
+                maker = self._makers.get(slot)
+                doubt = incidents.altered(name, origin, is_meant=bool(maker and self.is_excused(maker)))
+            elif gradient is None and slot in self._taken.sources and self._taken.origin.file:
                 doubt.kind, doubt.detail = "none", "The step's own tape gives it None."
                 doubt.fix = "Watch it before its first use."
             self._note(doubt, slot)

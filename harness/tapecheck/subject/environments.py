@@ -60,7 +60,9 @@ def environment(subject: Subject, python: str = "") -> Path:
 
     Given the version of a Python, it is made with that one or not at all.
     """
-    suffix = ("-gpu" if subject.device_kind == "gpu" else "") + (python and f"-python{python}")
+    is_gpu = subject.device_kind == "gpu"
+    suffix = "".join(f"-{subject.mode}" for _ in _engine(subject)) + "-gpu" * is_gpu
+    suffix += python and f"-python{python}"
     folder = cache_folder() / f"{subject.library}-{subject.release}{suffix}"
     if _is_ready(folder, subject):
         return folder
@@ -68,7 +70,7 @@ def environment(subject: Subject, python: str = "") -> Path:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_name(f"{folder.name}.lock")):
             if not _is_ready(folder, subject):
-                requirements = _requirements(subject)
+                requirements = requirements_of(subject)
                 print(f"Installing {requirements[0]} in {folder}", file=sys.stderr, flush=True)
                 _install(requirements, folder, [python] if python else [sys.executable, *PYTHONS])
                 (folder / _READY).touch()
@@ -77,13 +79,23 @@ def environment(subject: Subject, python: str = "") -> Path:
     return folder
 
 
-def _requirements(subject: Subject) -> list[str]:
+def requirements_of(subject: Subject) -> list[str]:
     profile = subject.framework.profile
     extra = profile.gpu_extra if subject.device_kind == "gpu" else ""
+    others = [*profile.companions, *_engine(subject)]
     if subject.release == NIGHTLY:
-        return [f"{profile.nightly}{extra}", *profile.companions, "--prerelease=allow"]
+        return [f"{profile.nightly}{extra}", *others, "--prerelease=allow"]
     any_patch = ".*" if str(subject.release).count(".") == 1 else ""
-    return [f"{profile.package}{extra}=={subject.release}{any_patch}", *profile.companions]
+    return [f"{profile.package}{extra}=={subject.release}{any_patch}", *others]
+
+
+def _engine(subject: Subject) -> list[str]:
+    """The framework that it runs on, unless that is among its companions as it is needed."""
+    profile = subject.framework.profile
+    if not (engine := profile.engine):
+        return []
+    wanted = f"{engine.package}{engine.gpu_extra if subject.device_kind == 'gpu' else ''}"
+    return [] if wanted in profile.companions else [wanted]
 
 
 def _is_ready(folder: Path, subject: Subject) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from tapecheck.core.exceptions import Errors
 from tapecheck.script import Mode
@@ -24,8 +24,11 @@ class Profile:
     """What must be installed beside a release of it."""
     nightly: str | None = None
     """The package of its nightly builds."""
-    is_default: bool = True
-    """Whether, if it is installed, it is a subject of a run that names none."""
+    engine: "Profile | None" = None
+    """That of the framework on which it runs, which is installed beside a release of it."""
+    default: Literal["always", "alone", "never"] = "always"
+    """When, if it is installed, it is a subject of a run that names none. `alone` is for when no
+    other would be."""
     gpu_extra: str = ""
     gpu_since: str = "0"
     """The first release whose `gpu_extra` installs all that a GPU needs."""
@@ -38,6 +41,8 @@ class Profile:
     """What its users call a mode."""
     compiling_modes: Sequence[Mode] = ()
     """Those in which each new shape costs a compilation to machine code."""
+    slow_modes: Sequence[Mode] = ()
+    """Those in which that takes seconds, so that `check` keeps to what models use most."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,8 @@ class Framework:
     imports: Callable[[str], str]
     """Given a subject's library: how a standalone script imports it as `root`."""
     bfloat16: str = "from ml_dtypes import bfloat16"
+    asarray: str = ""
+    """Defines `asarray(tensor)` for a standalone script, if NumPy's own cannot read its tensors."""
     settings: str = ""
     """What a standalone script must set, as the host does."""
     placement: Callable[[str, int], list[str]] | None = None

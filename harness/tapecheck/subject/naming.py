@@ -30,6 +30,10 @@ class Subject:
         return self.mode in self.framework.profile.compiling_modes
 
     @property
+    def is_slow(self) -> bool:
+        return self.mode in self.framework.profile.slow_modes
+
+    @property
     def peers(self) -> "list[Subject]":
         return [replace(self, framework=x, mode=x.profile.modes[0]) for x in self.framework.peers]
 

@@ -34,6 +34,7 @@ class Process:
         # OpenBLAS starts threads on import, which would keep the host from forking.
         environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONHASHSEED": "0"}
         environment |= {**subject.framework.environment, COMPILED: str(compiled_folder())}
+        environment["TAPECHECK_MODE"] = subject.mode
         try:
             self._child = subprocess.Popen(
                 [python, _START, loader, subject.library, subject.device, self._scratch],

@@ -104,6 +104,7 @@ def _call(reproducer: Reproducer, subject: Subject) -> str:
 def _assertion(reproducer: Reproducer, subject: Subject) -> str:
     text = reproducer.assertion
     is_bfloat16 = any(x.dtype.name == "bfloat16" for x in reproducer.inputs)
-    if not (subject.is_own or is_bfloat16) or "np.asarray(" not in text:
+    reader = subject.framework.asarray or _ASARRAY * (subject.is_own or is_bfloat16)
+    if not reader or "np.asarray(" not in text:
         return text
-    return f"\n\n{_ASARRAY}\n\n{text.replace('np.asarray(', 'asarray(')}"
+    return f"\n\n{reader}\n\n{text.replace('np.asarray(', 'asarray(')}"

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
@@ -86,7 +86,7 @@ class Host(AbstractContextManager["Host"]):
         self._spare.restart()
         return self._spare
 
-    def peers(self) -> "list[Host | str]":
+    def peers(self) -> "Iterator[Host | str]":
         """Each of the subject's peers, live, or why it cannot start."""
         for subject in self.subject.peers:
             if subject not in self._peers:
@@ -96,7 +96,7 @@ class Host(AbstractContextManager["Host"]):
                     self._peers[subject] = str(error)
             if isinstance(peer := self._peers[subject], Host):
                 peer.deadline = self.deadline
-        return list(self._peers.values())
+            yield peer
 
     def lacks(self, needs: Iterable[str]) -> list[str]:
         needs = sorted(needs)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tapecheck.cases.trial import CaseReader
+from tapecheck.cases.trial import TwinReader
 from tapecheck.core.defects import release_table
 from tapecheck.frameworks.jax.networks import JaxNetworks
 from tapecheck.frameworks.jax.probes import JaxProbes
@@ -28,13 +28,11 @@ _NOT_IN_JAX = {
 }
 
 
-class _Twins(CaseReader):
+class _Twins(TwinReader):
     def example(self, case: Case) -> Example | str:
-        if case.jax:
-            return case.jax.example
-        if case in all_cases():
+        if not case.jax and case in all_cases():
             return f"cannot apply to JAX: it is about {_NOT_IN_JAX[case.family]}"
-        return "has no JAX twin"
+        return super().example(case)
 
 
 def _placement(kind: str, index: int) -> list[str]:
@@ -60,7 +58,7 @@ FRAMEWORKS = [
         root="jax",
         host=Path(__file__).with_name("host.py"),
         parts=(
-            _Twins(),
+            _Twins("jax", "JAX"),
             JaxProbes(),
             JaxTapes(),
             JaxNetworks(),

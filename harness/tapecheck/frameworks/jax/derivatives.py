@@ -6,6 +6,7 @@ from tapecheck.judge.bound.derivatives import (
     USUAL,
     Table,
     broadcasting,
+    if_larger,
     in_base,
     in_exponent,
     over,
@@ -14,13 +15,8 @@ from tapecheck.judge.bound.derivatives import (
 )
 
 
-def _if_larger(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    """JAX halves a tie (KINK-03), and multiplies by the weight (KINK-10)."""
-    return g * (tf.cast(x > y, g.dtype) + 0.5 * tf.cast(tf.equal(x, y), g.dtype))
-
-
 def _if_smaller(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    return _if_larger(g, y, x)
+    return if_larger(g, y, x)
 
 
 def _softmax(g: Tensor, y: Tensor, *, axis: int) -> Tensor:
@@ -34,8 +30,8 @@ DERIVATIVES: Table = {
     **USUAL,
     "abs": [lambda g, x: tf.where(x >= 0, g, -g)],  # KINK-01
     "relu": [lambda g, y: tf.where(y > 0, g, 0)],  # KINK-10
-    "maximum": broadcasting(_if_larger, _if_smaller),
-    "minimum": broadcasting(_if_smaller, _if_larger),
+    "maximum": broadcasting(if_larger, _if_smaller),
+    "minimum": broadcasting(_if_smaller, if_larger),
     "divide": broadcasting(over, lambda g, x, y: product(-g, x, tf.math.reciprocal(y * y))),
     "pow": broadcasting(in_base, lambda g, x, y: in_exponent(g, x, y, x != 0)),  # KINK-12
     "softplus": [lambda g, x: g * tf.exp(x - tf.nn.softplus(x))],

@@ -4,20 +4,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from tapecheck.core.defects import release_table
-from tapecheck.frameworks import jax, tensorflow
+from tapecheck.frameworks import jax, tensorflow, torch
 from tapecheck.frameworks.keras.errors import KerasErrors
-from tapecheck.frameworks.keras.networks import KerasNetworksOnJax, KerasNetworksOnTensorFlow
+from tapecheck.frameworks.keras.networks import KerasNetworksOnJax, KerasNetworksOnTensorFlow, KerasNetworksOnTorch
 from tapecheck.networks.words import NetworkWords
 from tapecheck.subject.framework import Framework, LiveCode, Profile
 
 _PROFILE = Profile(
     name="keras",
     title="Keras",
-    rank=2,
+    rank=3,
     package="keras",
     # Its JAX back end imports SciPy, which JAX 0.12 does not bring.
     companions=("tensorflow", tensorflow.NUMPY, "jax", "scipy"),
-    is_default=False,
+    default="never",
     tracker="https://github.com/keras-team/keras/issues",
     releases=list(release_table()["keras"]),
     mode_key="backend",
@@ -25,11 +25,11 @@ _PROFILE = Profile(
 )
 
 
-def _on(backend: str, engine: Framework, words: NetworkWords, peer: int) -> Framework:
+def _on(backend: str, engine: Framework, words: NetworkWords, peers: list[int]) -> Framework:
     choice = f'import os\n\nos.environ["KERAS_BACKEND"] = "{backend}"\n'
     return replace(
         engine,
-        profile=replace(_PROFILE, modes=(backend,)),
+        profile=replace(_PROFILE, modes=(backend,), engine=engine.profile),
         host=Path(__file__).with_name("host.py"),
         parts=(
             words.probes,
@@ -40,11 +40,12 @@ def _on(backend: str, engine: Framework, words: NetworkWords, peer: int) -> Fram
         imports=lambda library: choice + engine.imports(library),
         settings="",
         environment={"KERAS_BACKEND": backend},
-        peer=lambda: FRAMEWORKS[peer],
+        peer=lambda: [FRAMEWORKS[k] for k in peers],
     )
 
 
 FRAMEWORKS: list[Framework] = [
-    _on("tensorflow", tensorflow.FRAMEWORKS[0], KerasNetworksOnTensorFlow(), peer=1),
-    _on("jax", jax.FRAMEWORKS[0], KerasNetworksOnJax(), peer=0),
+    _on("tensorflow", tensorflow.FRAMEWORKS[0], KerasNetworksOnTensorFlow(), peers=[1, 2]),
+    _on("jax", jax.FRAMEWORKS[0], KerasNetworksOnJax(), peers=[0, 2]),
+    _on("torch", torch.FRAMEWORKS[0], KerasNetworksOnTorch(), peers=[0, 1]),
 ]

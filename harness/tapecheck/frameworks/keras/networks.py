@@ -6,8 +6,9 @@ from textwrap import indent
 from typing import ClassVar
 
 from tapecheck.frameworks.jax import networks as on_jax
-from tapecheck.frameworks.keras.probes import KerasOnJax, KerasOnTensorFlow
+from tapecheck.frameworks.keras.probes import KerasOnJax, KerasOnTensorFlow, KerasOnTorch
 from tapecheck.frameworks.tensorflow import networks as on_tensorflow
+from tapecheck.frameworks.torch import networks as on_torch
 from tapecheck.networks.words import NetworkWords, Transformation
 from tapecheck.ops.row import Call, Op
 from tapecheck.probes.printer import filled
@@ -116,3 +117,10 @@ class KerasNetworksOnJax(KerasNetworks, on_jax.JaxNetworks):
         for way in _WAYS
     }
     compilers: ClassVar = {"jax": "jax.jit", "jit": "jax.jit"}  # As `fit` does on this back end.
+
+
+class KerasNetworksOnTorch(KerasNetworks, on_torch.TorchNetworks):
+    probes = KerasOnTorch()
+    transformations: ClassVar = _OWN
+    derivatives: ClassVar = {way: on_torch.TorchNetworks.derivatives[way] for way in _WAYS}
+    prelude = f"{_IN_TRAINING}\n\n{on_torch.PRELUDE}"

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from tapecheck.frameworks.jax.probes import JaxProbes
 from tapecheck.frameworks.tensorflow.probes import TensorFlowProbes
+from tapecheck.frameworks.torch.probes import TorchProbes
 from tapecheck.ops.row import Op, Spelling
 from tapecheck.probes.printer import ProbePrinter
 
@@ -25,10 +26,10 @@ class KerasProbes(ProbePrinter):
     homes: ClassVar[Collection[str | None]] = ("keras",)
 
     def spelling(self, op: Op) -> Spelling | None:
-        return op.keras or f"{op.name}({', '.join(op.names)}, **args)"
+        return op.own or f"{op.name}({', '.join(op.names)}, **args)"
 
     def imports(self, spelled: str) -> list[str]:
-        return ["import keras\n", *([_APPLY] if "apply(" in spelled else [])]
+        return [*super().imports(""), "import keras\n", *([_APPLY] if "apply(" in spelled else [])]
 
 
 class KerasOnTensorFlow(KerasProbes, TensorFlowProbes):
@@ -38,3 +39,7 @@ class KerasOnTensorFlow(KerasProbes, TensorFlowProbes):
 class KerasOnJax(KerasProbes, JaxProbes):
     # As `fit` does on this back end.
     decorators: ClassVar = {"jax": "@jax.jit\n"}
+
+
+class KerasOnTorch(KerasProbes, TorchProbes):
+    pass

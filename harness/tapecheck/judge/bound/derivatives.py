@@ -58,6 +58,11 @@ def in_exponent(g: Tensor, x: Tensor, y: Tensor, has_log: Tensor) -> Tensor:
     return product(g, x**y, tf.math.log(tf.where(has_log, x, 1)))
 
 
+def if_larger(g: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """For a subject that halves a tie (KINK-03), and multiplies by the weight (KINK-10)."""
+    return g * (tf.cast(x > y, g.dtype) + 0.5 * tf.cast(tf.equal(x, y), g.dtype))
+
+
 def _among_ties(g: Tensor, x: Tensor, *, axis: Axes) -> Tensor:
     return tf.multiply(tf.stop_gradient(_shares(x, axis=axis)), tf.reshape(g, kept_shape(x, axis)))
 

@@ -19,7 +19,7 @@ def row(
     """The row of `keras.PATH`. What a mixed policy runs in half precision is probed in that too."""
     is_mixed = path.startswith(("activations.", "layers.")) or rest.get("accumulates")
     rest.setdefault("dtypes", MIXED if is_mixed and not rest.get("random") else SINGLE)
-    rest |= {"keras": spelling, "home": "keras"}
+    rest |= {"own": spelling, "home": "keras"}
     if exact is None:
         return bare(f"keras.{path}", operands, calls, **rest)
     return Op(f"keras.{path}", operands, exact, calls, moderate=True, **rest)

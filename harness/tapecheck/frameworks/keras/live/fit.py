@@ -37,11 +37,12 @@ def step_of_fit(model: Any, batch: Sequence[Any], guard: Guard) -> Callable[...,
         and type(model).train_step is keras.Model.train_step
     ):
         return None
-    is_compiled = not model._run_eagerly and (model.jit_compile or not is_on_jax())
+    backend = keras.backend.backend()
+    is_compiled = not model._run_eagerly and (model.jit_compile or backend == "tensorflow")
     how = "op by op" if not is_compiled else "compiled" if model.jit_compile else "traced"
     guard.notes.append(f"This is the step that `fit` runs, {how}.")
     with refusing(model):
-        run = (_on_jax if is_on_jax() else _on_tensorflow)(model, as_fit_has_it(batch), is_compiled)
+        run = {"jax": _on_jax, "torch": _on_torch}.get(backend, _on_tensorflow)(model, as_fit_has_it(batch), is_compiled)
 
     def step(x: Any, y: Any = None, sample_weight: Any = None) -> Any:
         return run(keras.utils.pack_x_y_sample_weight(x, y, sample_weight))
@@ -72,6 +73,12 @@ def _on_jax(model: Any, batch: Sequence[Any], is_compiled: bool) -> Callable[[An
     model._symbolic_build(data_batch=tuple(batch))
     train_step = sys.modules["jax"].jit(model.train_step) if is_compiled else model.train_step
     return lambda data: train_step(tuple([x.value for x in xs] for xs in state_of(model)), data)[1]
+
+
+def _on_torch(model: Any, batch: Sequence[Any], is_compiled: bool) -> Callable[[Any], Any]:
+    model._symbolic_build(data_batch=tuple(batch))
+    step: Callable[[Any], Any] = model.train_step
+    return sys.modules["torch"].compile(step) if is_compiled else step
 
 
 def _on_tensorflow(model: Any, batch: Sequence[Any], is_compiled: bool) -> Callable[[Any], Any]:

@@ -31,7 +31,7 @@ from tapecheck.frameworks.tensorflow.live.variables import (
 )
 from tapecheck.live.seam import RecordOrder, Unrecorded
 from tapecheck.live.step import Operation, RecordedStep, Slot, Taken, downstream, upstream
-from tapecheck.numeric.floats import Values, draw_like
+from tapecheck.numeric.floats import Values, draw_like, nudged
 
 
 def record(function: TensorFlowFunction, order: RecordOrder) -> RecordedStep:
@@ -193,8 +193,8 @@ def _find_hidden_paths(
             keys = log.changed_in(function.logged(values, again))
         return {outside[key] for key in keys if key in outside}
 
-    nudged = [_nudged(x) if y in reached else x for x, y in zip(values, sources, strict=True)]
-    moving = changed(nudged) if outside else set()
+    others = [nudged(x) if y in reached else x for x, y in zip(values, sources, strict=True)]
+    moving = changed(others) if outside else set()
     random = changed(values) if moving else set()
     for custom, call_again in builder.customs.items():
         is_leaky = not (moving - builder.arguments).isdisjoint(custom.inputs)
@@ -205,11 +205,6 @@ def _find_hidden_paths(
     if first := next((log.outside[key] for key in outside if outside[key] in behind), None):
         read_before = [x for x in reached if builder.first_reads.get(x, 0) <= first.time]
         step.hidden = first.place.origin, read_before
-
-
-def _nudged(value: Array) -> Array:
-    """Each entry keeps its sign, and zeros go up."""
-    return np.asarray(np.where(value == 0, 1 / 64, value * 0.96875), value.dtype)
 
 
 def _dense(gradient: Any, rows: Rows | None) -> Array | None:

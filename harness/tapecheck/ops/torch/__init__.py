@@ -1,0 +1,1 @@
+"""PyTorch's own functions, beyond those that a shared row spells."""
