@@ -43,7 +43,7 @@ def in_children(job, tasks, *, alone=False):
         is_apart = alone or entry.module == "tf_mirrored"
         groups[json.dumps(entry.env), is_apart and (task[0] if alone else True)].append(task)
     for (env, _), group in groups.items():
-        command = [sys.executable, __file__, "child", job.__name__, json.dumps(group)]
+        command = [sys.executable, __file__, "child", job, json.dumps(group)]
         variables = os.environ | json.loads(env)
         with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True) as child:
             for line in child.stdout:
@@ -72,9 +72,18 @@ def audit_sound(name, seed):
     return outcome(step, seed, step.against)
 
 
+def exposed(name, seed):
+    step = ZOO[name].build(seed)
+    report, uses = tapecheck.audit(step.fn, *step.args), defaultdict(list)
+    for op in report.usage.ops if report.usage else ():
+        for row in op.rows:
+            uses[row] += op.dtypes
+    return {"defects": {defect.id: defect.fires for defect in report.defects}, "uses": uses}
+
+
 def sound(names, seed):
     verdicts = Counter()
-    for found in in_children(audit_sound, [(name, seed) for name in names]):
+    for found in in_children("audit_sound", [(name, seed) for name in names]):
         verdicts[found["verdict"]] += 1
         lines = found["text"].splitlines()
         shown = f"{lines[0]} {lines[-1].strip()}" if found["verdict"] == "OK" else found["text"]
@@ -89,7 +98,9 @@ def audit_faulty(name, seed, kind, factor):
         found = outcome(step, seed, lambda *args: step.against(*args) * factor)
         is_placed = found["first"] and "`against`" in found["first"][2]
     else:
-        found = outcome(ZOO[name].build(seed, faults.planted(kind, ZOO[name].framework, factor)), seed)
+        found = outcome(
+            ZOO[name].build(seed, faults.planted(kind, ZOO[name].framework, factor)), seed
+        )
         is_placed = found["first"] and found["first"][0] == faults.__file__
     return {**found, "kind": kind, "factor": factor, "placed": bool(is_placed)}
 
@@ -117,7 +128,7 @@ def planted(names, seed):
         least = 0.2 if ZOO[name].precision.startswith("mixed") else 0.02
         error = float(np.exp(rng.uniform(np.log(least), np.log(3))))
         tasks.append((name, int(rng.integers(2**31)), kind, 1 + error))
-    for found in in_children(audit_faulty, sorted(tasks)):
+    for found in in_children("audit_faulty", sorted(tasks)):
         is_caught = found["verdict"] == "FAILED"
         print(found["name"], found["kind"], found["verdict"], file=sys.stderr, flush=True)
         for key in (found["kind"], "all"):
@@ -142,7 +153,7 @@ def measured(name, seed, is_audited):
 def cost(names, seed):
     ratios = defaultdict(list)
     for name in names:
-        step, audit = (next(in_children(measured, [(name, seed, x)], alone=True)) for x in (0, 1))
+        step, audit = (next(in_children("measured", [(name, seed, x)], alone=True)) for x in (0, 1))
         for key in ("seconds", "memory"):
             ratios[key].append(audit[key] / max(step[key], 1e-9))
         print(name, *(f"{audit[key]:.1f} for {step[key]:.1f} {key}" for key in ratios), flush=True)

@@ -1,8 +1,8 @@
 """PyTorch, against what it has itself.
 
-    python benchmarks/torch_peers.py opinfo RESULTS   The share of its OpInfo list that a run judged.
-    python benchmarks/torch_peers.py cost             `audit` in eager steps, on two pretrained models.
-    python benchmarks/torch_peers.py gradcheck SEED   Planted faults that `audit` and gradcheck catch.
+    python benchmarks/torch_peers.py opinfo RESULTS   How much of its OpInfo list a run judged.
+    python benchmarks/torch_peers.py cost             `audit` in steps, on two pretrained models.
+    python benchmarks/torch_peers.py gradcheck SEED   Planted faults that each catches.
 
 The list is only counted: none of its inputs is used.
 """
@@ -30,10 +30,14 @@ def opinfo(results):
     from torch.testing._internal.common_methods_invocations import op_db
 
     checks = read_results(Path(results)).checks
-    probes = (shipped_by_id()[x.case.lower()].content for x in checks if x.dtype and x.status in JUDGED)
+    probes = (
+        shipped_by_id()[x.case.lower()].content for x in checks if x.dtype and x.status in JUDGED
+    )
     text = " ".join(expression(TorchProbes(), x.row, x.form) for x in probes if hasattr(x, "form"))
     called = set(re.findall(r"torch\.([\w.]+)\(", text.replace("F.", "torch.nn.functional.")))
-    called |= {name.removeprefix("Tensor.") for name in called} | {*re.findall(r"\.(m?[TH])\b", text)}
+    called |= {name.removeprefix("Tensor.") for name in called} | {
+        *re.findall(r"\.(m?[TH])\b", text)
+    }
     names = {}
     for op in op_db:
         if op.supports_autograd and any(x.is_floating_point for x in op.backward_dtypes):

@@ -98,5 +98,5 @@ def due(subject: Subject, changed: Collection[str], published: Results) -> list[
         if finding.case in changed or _awaits_data(finding, subject.library)
     }
     settled = {name for name, one in records.items() if one.finding not in unsettled}
-    own = (check for check in shipped_checks() if check.applies_to(subject))
+    own = (check for check in shipped_checks() if check.is_due(subject))
     return [check for check in own if check.id in changed or check.id not in settled]

@@ -13,27 +13,27 @@ import numpy as np
 
 from tapecheck.core.arrays import Frozen
 from tapecheck.core.budget import Scope
-from tapecheck.core.defects import SHIPPED, defect_of
+from tapecheck.core.defects import SHIPPED, SUITE, defect_of
 from tapecheck.core.results import Results
 from tapecheck.frameworks import parse_subject
 from tapecheck.networks.generator import networks
-from tapecheck.networks.patterns import USUAL
 from tapecheck.networks.words import NetworkWords
 from tapecheck.ops.row import Call, Op
 from tapecheck.ops.table import OPS
+from tapecheck.ops.usual import USUAL
 from tapecheck.probes import plan
 from tapecheck.probes.calls import example
 from tapecheck.probes.data import Probe
 from tapecheck.probes.traits import call_traits
 from tapecheck.probes.values import freeze, plain
-from tapecheck.run.corpus import SUITE, Stored, read_corpus, try_witness, witness_from, write_corpus
+from tapecheck.run.corpus import Stored, read_corpus, try_witness, witness_from, write_corpus
 from tapecheck.subject.supervisor import Host
 from tapecheck.tapes.generator.strategies import sample
 from tapecheck.tapes.program import syntax as s
 from tapecheck.tapes.program.forms import FORMS, result_type
 
 PROGRAMS = 200
-NETWORKS_OF = ("tf", "jax,mode=jit", "keras,backend=tensorflow")
+NETWORKS_OF = ("tf", "jax,mode=jit", "keras,backend=tensorflow", "torch")
 PROBES_AN_OP = 3
 SEED = 0
 GATED = [op for op in OPS.values() if not op.is_minor]
@@ -172,6 +172,7 @@ def basic_networks() -> Iterator[Stored]:
         usual = (op.name for op in OPS.values() if op.name.rpartition(".")[2] in quick)
         strategy = networks(words, Scope(frozenset(usual), frozenset({"float32"})))
         rng, wanted = random.Random(SEED), set(words.transformations)
+        wanted -= {name for name, how in words.transformations.items() if how.needs_half}
         wanted -= {
             x.id.rpartition("/")[2] for x in stored("networks") if f"/{subject.library}/" in x.id
         }

@@ -13,12 +13,11 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from tapecheck.core.causes import Cause
-from tapecheck.core.defects import Defect, catalogue, defect_of
+from tapecheck.core.defects import SUITE, Defect, catalogue, defect_of
 from tapecheck.core.flaws import error_of, is_within
-from tapecheck.core.observation import same_observation
 from tapecheck.core.results import CheckRecord, Results
 from tapecheck.frameworks import parse_subject
-from tapecheck.run.corpus import SUITE
+from tapecheck.numeric.tolerances import RUINED
 from tapecheck.run.expectations import (
     FORMAT,
     Expectations,
@@ -40,27 +39,17 @@ Fields = dict[str, object]
 
 @dataclass(frozen=True)
 class Pin:
-    """What an entry holds a check to."""
+    """What an entry holds a check to: the way in which it is wrong, and never its digits."""
 
     cause: str
     flaw: str
-    observed: str | None = None
     noise: str | None = None
     """How the runs differed, if no flaw covers them all."""
-
-    def is_like(self, other: "Pin") -> bool:
-        if self.observed and other.observed:
-            return self.cause == other.cause and same_observation(self.observed, other.observed)
-        return self == other
 
     @property
     def fields(self) -> Fields:
         noise = {"noisy": True, "reason": self.noise} if self.noise else {}
-        return {
-            **({"observed": self.observed} if self.observed else {}),
-            "flaw": self.flaw,
-            **noise,
-        }
+        return {"flaw": self.flaw, **noise}
 
 
 def unstable_pin(defect: Defect) -> Pin:
@@ -90,10 +79,10 @@ class Runs:
         if len(failures) < len(self.records) or not all(is_within(one, worst) for one in endings):
             flaws = " or ".join(sorted({failure.flaw for failure in failures}))
             return Pin(cause, flaws, noise=f"Its runs ended as: {', '.join(endings)}.")
-        # The digits that cancellation leaves are the processor's, even where no two here differ.
-        is_residue = Cause.parse(cause).what in CANCELLING and error_of(worst) is not None
-        is_steady = all(same_observation(first.observed, one.observed) for one in failures)
-        return Pin(cause, worst, first.observed if is_steady and not is_residue else None)
+        # No digit that cancellation leaves is right, and another processor leaves others.
+        if Cause.parse(cause).what in CANCELLING and (error_of(worst) or 0) > RUINED:
+            return Pin(cause, "wrong", noise="What is left of it is rounding.")
+        return Pin(cause, worst)
 
 
 Series = tuple[int, ...]
@@ -124,7 +113,7 @@ def earlier(shipped: Expectations) -> dict[Subject, History]:
                     endings[case] = Ending(None, endings.get(case, Ending()).unjudged | {status})
             for x in (placed.entry for placed in then.divergences):
                 if x.case and x.flaw:
-                    pin = Pin(x.cause or x.case, x.flaw, x.observed, x.reason if x.noisy else None)
+                    pin = Pin(x.cause or x.case, x.flaw, x.reason if x.noisy else None)
                     endings[x.case] = endings.get(x.case, Ending())._replace(pin=pin)
     return by_subject
 
@@ -162,7 +151,7 @@ def spans(case: str, history: History) -> Iterator[tuple[str, Pin]]:
     ranges: list[tuple[list[Series], Pin | None]] = []
     for release in sorted(history):
         pin = history[release].get(case, Ending()).pin
-        if pin and ranges and (before := ranges[-1][1]) and pin.is_like(before):
+        if pin and ranges and pin == ranges[-1][1]:
             ranges[-1][0].append(release)
         else:
             ranges.append(([release], pin))

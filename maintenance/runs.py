@@ -28,6 +28,8 @@ from tapecheck.subject.supervisor import Limits
 AVX2 = {
     "OPENBLAS_CORETYPE": "Haswell",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
 }
 OWN = {"TF_ENABLE_ONEDNN_OPTS": "1"}
@@ -108,6 +110,8 @@ def variants(job: Job, pythons: Sequence[str]) -> Iterator[Job]:
     """A finished job under the other settings that bear on its subject."""
     subject = parse_subject(job.subject)
     older = OWN | AVX2
+    if subject.is_slow:
+        return  # Each would take as long again.
     if subject.library == "tf" and Version(str(subject.release)) < Version("2.20"):
         del older["XLA_FLAGS"]  # Its XLA aborts on a flag that it does not know.
     yield replace(job, setting="avx2", variables=older)

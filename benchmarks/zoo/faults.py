@@ -47,7 +47,9 @@ class Faults:
         """A normalisation by the mean of the squares less the square of the mean."""
 
         def tap(x):
-            far = x + _OFFSETS.get(str(getattr(x.dtype, "name", x.dtype)).rpartition(".")[2], 1e4) * abs(factor)
+            far = x + _OFFSETS.get(
+                str(getattr(x.dtype, "name", x.dtype)).rpartition(".")[2], 1e4
+            ) * abs(factor)
             variance = self.mean(far * far) - self.mean(far) * self.mean(far)
             return (far - self.mean(far)) * (abs(variance) + 0.01) ** -0.5
 

@@ -102,7 +102,9 @@ def accumulation(seed, tap=identity):
 def pinn(seed, tap=identity):
     """It holds a network's own derivative to a differential equation."""
     torch.manual_seed(seed)
-    model = nn.Sequential(nn.Linear(1, 16), nn.Tanh(), nn.Linear(16, 16), nn.Tanh(), nn.Linear(16, 1))
+    model = nn.Sequential(
+        nn.Linear(1, 16), nn.Tanh(), nn.Linear(16, 16), nn.Tanh(), nn.Linear(16, 1)
+    )
     _tapped(model[1], tap)
 
     def loss(t):
@@ -117,7 +119,10 @@ def pinn(seed, tap=identity):
 def vae(seed, tap=identity):
     """Compiled, with a draw from `torch.distributions`."""
     x, _ = _images(seed, count=8, side=4)
-    encoder, decoder = nn.Linear(48, 8), nn.Sequential(nn.Linear(4, 16), nn.GELU(), nn.Linear(16, 48))
+    encoder, decoder = (
+        nn.Linear(48, 8),
+        nn.Sequential(nn.Linear(4, 16), nn.GELU(), nn.Linear(16, 48)),
+    )
     _tapped(decoder[1], tap)
     compiled, normal = torch.compile(decoder), torch.distributions.Normal
 
@@ -174,6 +179,8 @@ def lora(seed, tap=identity):
     base = transformers.LlamaForCausalLM(config)
     base.gradient_checkpointing_enable()
     _tapped(base.model.norm, tap)
-    adapters = peft.LoraConfig(r=2, lora_dropout=0.1, init_lora_weights=False, task_type="CAUSAL_LM")
+    adapters = peft.LoraConfig(
+        r=2, lora_dropout=0.1, init_lora_weights=False, task_type="CAUSAL_LM"
+    )
     model = peft.get_peft_model(base, adapters)
     return _training(model, lambda x: model(x, labels=x).loss, tokens, dtype=torch.bfloat16)

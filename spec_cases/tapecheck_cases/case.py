@@ -20,7 +20,11 @@ Library = Literal["tf", "jax", "torch"]
 EAGER = ("eager",)
 NOT_XLA = ("eager", "function")
 
-_MODES = {"tf": ("eager", "function", "xla"), "jax": ("eager", "jit"), "torch": ("eager", "compile")}
+_MODES = {
+    "tf": ("eager", "function", "xla"),
+    "jax": ("eager", "jit"),
+    "torch": ("eager", "compile"),
+}
 _PARAMETERS = {"tf": [["tf"]], "jax": [["jax", "jnp"], ["jax"]], "torch": [["torch"]]}
 _IN_SCOPE = {"tf": {"np"}, "jax": {"np", "jnp"}, "torch": {"np"}}
 _COMPILERS = {"tf": "function", "jax": "jit", "torch": "compile"}
@@ -116,7 +120,9 @@ class Case:
         """
 
         def attach(function: Callable[..., object]) -> None:
-            library: Library = "torch" if "torch" in inspect.signature(function).parameters else "jax"
+            library: Library = (
+                "torch" if "torch" in inspect.signature(function).parameters else "jax"
+            )
             try:
                 if library in self.twins:
                     raise CaseError("the case already has one")

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from tapecheck.cli.options import OUT, FindingName, RunFolder
+from tapecheck.cli.audit import usage_named
+from tapecheck.cli.options import OUT, FindingName, RunFolder, Step
 from tapecheck.core.errors import UsageError
 
 
@@ -20,14 +21,21 @@ def report(
         bool, typer.Option(help="Write scripts as files too. The page holds them anyway.")
     ] = True,
 ) -> None:
-    """Make one site from any number of results.
+    """Make one site from any number of results. The shards of a run are joined.
 
     Example: tapecheck report old new --out site
     """
     from tapecheck.report.site import write_site
-    from tapecheck.run.output import prepare, read_results
+    from tapecheck.run.output import prepare, read_results, write_all
+    from tapecheck.run.parts import joined
 
-    runs = [read_results(path) for path in results]
+    runs = joined(parts := [read_results(path) for path in results])
+    if len(runs) == 1 and parts[0].run.part:
+        from tapecheck.cli.summary import conclude
+
+        prepare(out)
+        write_all(runs[0], out)
+        raise typer.Exit(conclude(runs[0], out))
     prepare(out, ["index.html"])
     write_site(runs, out, with_scripts=scripts)
     print(f"Report: {out / 'index.html'}")
@@ -42,16 +50,23 @@ def diff(
             "--fail-on-lost", help="Also exit 1 if a check that passed is not judged now."
         ),
     ] = False,
+    step: Step = None,
 ) -> None:
     """List what changed between two results. Exit 1 if something regressed.
 
     Example: tapecheck diff old new --fail-on-lost
     """
     from tapecheck.report import changes
+    from tapecheck.run.for_step import kept_to, left_out
     from tapecheck.run.output import read_results
 
-    difference = changes.diff(read_results(old), read_results(new))
+    sides = [read_results(old), read_results(new)]
+    if usage := usage_named(step):
+        sides = [kept_to(usage, side) for side in sides]
+    difference = changes.diff(*sides)
     print(difference.render(), end="")
+    for line in left_out(sides[1]) if usage else ():
+        print(line)
     if not difference.is_telling:
         raise UsageError("nothing was compared: no check was judged in both results")
     raise typer.Exit(

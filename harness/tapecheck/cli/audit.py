@@ -1,11 +1,18 @@
 """The command that audits a training step of the user's own."""
 
-from typing import Annotated
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tapecheck.cli.options import OUT, Out, seconds_of
 from tapecheck.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from tapecheck.core.usage import Usage
+
+_SECONDS_TO_RECORD = 330
 
 
 def audit(
@@ -23,8 +30,8 @@ def audit(
         list[str] | None,
         typer.Option(
             metavar="A,B",
-            help="Fast paths to compare: function, xla, jit, a device, float32, mixed_float16 or"
-            " mixed_bfloat16.",
+            help="Fast paths to compare: function, xla, jit, compile, a device, float32,"
+            " mixed_float16 or mixed_bfloat16.",
         ),
     ] = None,
     on: Annotated[
@@ -62,8 +69,7 @@ def audit(
 
     seconds, grace = seconds_of("--time", time), seconds_of("--timeout", timeout)
     for name in (step, against or step):
-        parts = name.replace(":", ".", 1).split(".")
-        if ":" not in name or not all(part.isidentifier() for part in parts):
+        if not _is_a_function(name):
             raise UsageError(f"`{name}`: name the step as module:function, such as train:loss")
     names = [x.strip().lower() for text in paths or () for x in text.split(",") if x.strip()]
     options = {"time": seconds, "paths": names, "on": on, "ignore": ignore or [], "seed": seed}
@@ -71,3 +77,19 @@ def audit(
         earlier.unlink()  # Or it would pass for the verdict of a run that reached none.
     is_ok = supervise(AuditRequest(step, str(out), data, seconds + grace, options, against))
     raise typer.Exit(0 if is_ok else 1)
+
+
+def usage_named(step: str | None) -> "Usage | None":
+    """For `--for`. A step is recorded in a process of its own, and is not judged."""
+    from tapecheck.cli.audit_child import AuditRequest, supervise
+    from tapecheck.core.usage import read_usage
+
+    if step is None or not _is_a_function(step):
+        return read_usage(Path(step)) if step is not None else None
+    with tempfile.TemporaryDirectory(prefix="tapecheck-") as folder:
+        supervise(AuditRequest(step, folder, False, _SECONDS_TO_RECORD, {}, only_records=True))
+        return read_usage(Path(folder))
+
+
+def _is_a_function(name: str) -> bool:
+    return ":" in name and all(x.isidentifier() for x in name.replace(":", ".", 1).split("."))

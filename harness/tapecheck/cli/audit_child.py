@@ -4,6 +4,7 @@ Whatever that code does to its process, only a verdict that was really reached c
 """
 
 import faulthandler
+import json
 import os
 import re
 import subprocess
@@ -12,6 +13,7 @@ import tempfile
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from operator import attrgetter
@@ -36,6 +38,8 @@ class AuditRequest(msgspec.Struct):
     """That the import may take, and then the audit."""
     options: dict[str, Any]
     against: str | None = None
+    only_records: bool = False
+    """Then it saves only what the step uses."""
 
 
 def supervise(request: AuditRequest) -> bool:
@@ -48,7 +52,7 @@ def supervise(request: AuditRequest) -> bool:
         stack.touch()
         start = f"from {__name__} import main; main()"
         child = subprocess.Popen(
-            [sys.executable, "-P", "-c", start, folder, msgspec.json.encode(request).decode()]
+            [sys.executable, "-P", "-c", start, folder, json.dumps(msgspec.structs.asdict(request))]
         )
         status, doing, deadline = None, "", 0.0
         try:
@@ -76,7 +80,7 @@ def supervise(request: AuditRequest) -> bool:
 def main() -> NoReturn:
     """The user's module meets what `python -c "import it"` would give it."""
     folder, home = Path(sys.argv[1]), Path.cwd()
-    request = msgspec.json.decode(sys.argv[2], type=AuditRequest)
+    request = AuditRequest(**json.loads(sys.argv[2]))  # A path need not be UTF-8.
     del sys.argv[1:]
     sys.path.insert(0, str(home))
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
@@ -100,13 +104,7 @@ def main() -> NoReturn:
             except AttributeError:
                 raise UsageError(f"{module} has no `{attribute}`") from None
         doing = tell(f"running {request.step}")
-        report = import_module("tapecheck").audit(**request.options)
-        doing = tell("saving the report")
-        os.chdir(home)
-        page = report.save(request.out, data=request.data)
-        _flush()
-        os.write(1, f"{report}\nReport: {page}\n".encode(errors="backslashreplace"))
-        tell("ok" if report.ok else "not ok")
+        tell(_record(request) if request.only_records else _audit(request, home, tell))
     except BaseException as error:
         if isinstance(error, Exception) and not (isinstance(error, UsageError) or _place_of(error)):
             traceback.print_exc()  # A fault of ours.
@@ -117,6 +115,25 @@ def main() -> NoReturn:
         tell(f"refused: {words}{_place_of(error.__cause__ or error)}")
     _flush()
     os._exit(0)  # The user's threads and exit handlers may never end.
+
+
+def _audit(request: AuditRequest, home: Path, tell: Callable[[str], str]) -> str:
+    report = import_module("tapecheck").audit(**request.options)
+    tell("saving the report")
+    os.chdir(home)
+    page = report.save(request.out, data=request.data)
+    _flush()
+    os.write(1, f"{report}\nReport: {page}\n".encode(errors="backslashreplace"))
+    return "ok" if report.ok else "not ok"
+
+
+def _record(request: AuditRequest) -> str:
+    from tapecheck.user.auditing.entry import usage_of_step
+    from tapecheck.user.auditing.files import as_json
+
+    usage = usage_of_step(request.options["fn"])
+    Path(request.out, "audit.json").write_text(as_json(usage=usage), encoding="utf-8")
+    return "ok"
 
 
 def _end_with(parent: int) -> None:

@@ -35,9 +35,10 @@ Subjects = Annotated[
         "--subject",
         "-s",
         metavar="NAME[,KEY=VALUE]",
-        help="What to test: tf, jax, keras,backend=jax, reference, tf==2.15.1, tf==nightly, your"
+        help="What to test: tf, jax, torch, keras,backend=jax, reference, tf==2.15.1, your"
         " own tape as module:attribute, or your own library as module:attribute,mode=vjp. Add"
-        " mode=, device= or python=. Repeatable. By default, TensorFlow and JAX if installed.",
+        " mode=, device= or python=. Repeatable. By default, TensorFlow and JAX if installed,"
+        " or else PyTorch.",
     ),
 ]
 Workers = Annotated[
@@ -57,6 +58,14 @@ Kind = Annotated[
     ),
 ]
 Dtypes = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Only these dtypes.")]
+Step = Annotated[
+    str | None,
+    typer.Option(
+        "--for",
+        metavar="STEP",
+        help="Only what bears on a training step: module:function, or its saved audit.json.",
+    ),
+]
 Expect = Annotated[Path | None, typer.Option(metavar="FILE", help="Your expectations (TOML).")]
 NoKnown = Annotated[
     bool, typer.Option("--no-known", help="Ignore the shipped list of known divergences.")

@@ -13,6 +13,7 @@ from typing import Annotated
 import typer
 
 from tapecheck.cli import options
+from tapecheck.cli.audit import usage_named
 from tapecheck.cli.options import OUT, seconds_of, workers_of
 from tapecheck.core.errors import UsageError
 
@@ -42,6 +43,10 @@ def check(
     only: options.Kind = None,
     ops: options.Ops = None,
     dtypes: options.Dtypes = None,
+    step: options.Step = None,
+    shard: Annotated[
+        str | None, typer.Option(metavar="K/N", help="This job's part. `report` joins them all.")
+    ] = None,
     expect: options.Expect = None,
     update: Annotated[
         bool, typer.Option("--update", help="Write or update the --expect file from this run.")
@@ -82,12 +87,14 @@ def check(
         known=not no_known,
         limits=Limits(seconds_of("--timeout", timeout), memory),
         updates=update,
+        shard=shard,
         paths=paths,
         shipped=shipped or not paths,
         families=family,
         rules=rule,
         standings=standing,
         only=only,
+        usage=usage_named(step),
     )
     processes = workers_of(workers, subject or ())
     run = CheckRun(settings, RunInfo(_command()))
@@ -125,6 +132,7 @@ def fuzz(
     only: options.Kind = None,
     ops: options.Ops = None,
     dtypes: options.Dtypes = None,
+    step: options.Step = None,
     expect: options.Expect = None,
     no_known: options.NoKnown = False,
     fail_on: options.FailOn = None,
@@ -159,6 +167,7 @@ def fuzz(
         known=not no_known,
         limits=Limits(seconds_of("--timeout", timeout), memory),
         only=only,
+        usage=usage_named(step),
         examples=examples,
     )
     if duration is not None or examples is None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tapecheck.cli.terminal import MOST_LINES, STYLES, Output, table_of
 from tapecheck.core.defects import catalogue
+from tapecheck.core.exposure import exposures
 from tapecheck.core.reach import gravity
 from tapecheck.core.results import STATUSES, Finding, Results
 from tapecheck.core.wording import counted, cut, printable
@@ -16,7 +17,7 @@ from tapecheck.run.policy import BELOW_FAIL_ON
 from tapecheck.subject.naming import with_version
 
 _LONGEST_SUMMARY = 400
-_MOST_HIGH_DEFECTS = 10
+_MOST_DEFECTS = 10
 
 
 def conclude(results: Results, out: Path) -> int:
@@ -67,12 +68,16 @@ def _list_known(results: Results, output: Output) -> None:
     """A run that is as expected may still have met defects that spoil training."""
     if headline := known_headline(results):
         output.say(f"{headline}.", STYLES["known"])
-    high = [defect for defect in defects_of(results.findings) if defect.severity == "high"]
-    for defect in high[:_MOST_HIGH_DEFECTS]:
+    defects = [
+        x for x in defects_of(results.findings) if x.severity == "high" or x.key in exposures()
+    ]
+    for defect in defects[:_MOST_DEFECTS]:
         title = cut(defect.title, _LONGEST_SUMMARY)
         output.say(f"  {ranked(f'{defect.findings[0].subject}: {title}', defect.severity)}")
-    if len(high) > _MOST_HIGH_DEFECTS:
-        output.say(f"  ... and {len(high) - _MOST_HIGH_DEFECTS:,} more that are high.")
+    if len(defects) > _MOST_DEFECTS:
+        output.say(
+            f"  ... and {len(defects) - _MOST_DEFECTS:,} more that are high, or that models meet."
+        )
 
 
 def _count(results: Results, status: int, output: Output) -> None:

@@ -19,6 +19,8 @@ class Scope:
 
     ops: frozenset[str] = frozenset()
     dtypes: frozenset[str] = frozenset()
+    shapes: tuple[tuple[str, tuple[int, ...]], ...] = ()
+    """Ops, each with a shape that a step of the user's gives it."""
 
 
 class Cell(NamedTuple):

@@ -1,6 +1,7 @@
 """The catalogue of known defects, what was measured of their causes, and on which releases."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +16,11 @@ SHIPPED = Path(tapecheck_cases.__file__).parent
 CATALOGUE = SHIPPED / "defects.toml"
 MEASUREMENTS = SHIPPED / "reach.jsonl"
 RELEASES = SHIPPED / "releases.toml"
+
+SUITE = 3
+"""The edition of the shipped checks. Raise it in a release that adds some."""
+
+_UPGRADE = re.compile(r"Upgrade to ([\d.]*\d)(, or |\. Or, |\.$)")
 
 
 class Measurement(msgspec.Struct, frozen=True, kw_only=True):
@@ -52,6 +58,14 @@ class Defect(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         found = (measurements().get((self.framework, cause)) for cause in self.causes)
         return [measurement for measurement in found if measurement]
 
+    def way_round(self, release: Version) -> str:
+        """Without the advice to upgrade, to one who has. Some defects are mended only in part."""
+        advice = _UPGRADE.match(self.workaround)
+        if not advice or release < Version(advice[1]):
+            return self.workaround
+        rest = self.workaround[advice.end() :] or "None is known."
+        return rest[0].upper() + rest[1:]
+
     def releases(self, mode: Mode = "eager") -> list[str]:
         """The checked releases on which it is live, the oldest first."""
         seen = {release for one in self.measurements for release in one.releases.get(mode, ())}
@@ -85,6 +99,14 @@ def measurements() -> dict[tuple[str, str], Measurement]:
     _header, _, lines = MEASUREMENTS.read_bytes().partition(b"\n")
     decoded = msgspec.json.Decoder(Measurement).decode_lines(lines)
     return {(one.framework, one.cause): one for one in decoded}
+
+
+def known_modes(framework: str, cause: str) -> Collection[Mode]:
+    """Those in which a catalogued cause was seen. Until that is measured, any may have it."""
+    if measured := measurements().get((framework, cause)):
+        return measured.releases
+    every = {mode for modes in release_table().get(framework, {}).values() for mode in modes}
+    return every if defect_of(framework, cause) else ()
 
 
 @cache

@@ -15,6 +15,7 @@ _ERROR = re.compile(r"error (\d+(?:\.\d*)?(?:e[-+]?\d+)?)")
 _ABOUT = 3
 # Beside the largest entry, a difference below this share may be rounding.
 _ROUNDING = 1e-5
+_SLIGHT = 1e-4
 
 
 def flaw_of(expected: str, observed: str) -> str:
@@ -36,6 +37,14 @@ def flaw_of(expected: str, observed: str) -> str:
     if gross and not any(gross):
         return "zero"
     return f"error {min(max(errors)[0], 1e300):.2g}"
+
+
+def is_slight(expected: str, observed: str) -> bool:
+    """Whether four digits of the largest entry are right, and no entry is further off than that."""
+    true, found = _numbers(expected), _numbers(observed)
+    allowed = _SLIGHT * max(map(abs, true), default=0.0)
+    pairs = zip(true, found, strict=False)
+    return len(true) == len(found) > 0 and all(abs(t - f) < allowed < math.inf for t, f in pairs)
 
 
 def _numbers(text: str) -> list[float]:

@@ -6,6 +6,7 @@ import msgspec
 
 from tapecheck.core.flaws import flaw_of
 from tapecheck.core.reach import Reach, Severity
+from tapecheck.core.usage import Usage
 from tapecheck.core.verdict import Curve, Kind
 from tapecheck.script import Mode
 
@@ -160,6 +161,15 @@ class OpRecord(msgspec.Struct, array_like=True):
     counts: Counts
 
 
+class Part(msgspec.Struct, frozen=True):
+    """One shard of a run."""
+
+    number: int
+    count: int
+    whole: str
+    """A digest of the whole run's subjects and checks."""
+
+
 class Run(msgspec.Struct, kw_only=True):
     """How to repeat a run."""
 
@@ -174,6 +184,7 @@ class Run(msgspec.Struct, kw_only=True):
     """Of tapecheck, if it ran from a clone."""
     stopped: bool = False
     """Whether a signal ended a fuzzing run before its time or examples were spent."""
+    part: Part | None = None
 
 
 class Results(msgspec.Struct, kw_only=True):
@@ -189,3 +200,5 @@ class Results(msgspec.Struct, kw_only=True):
     cases: list[CaseRecord] = []
     checks: list[CheckRecord] = []
     ops: list[OpRecord] = []
+    usage: Usage | None = None
+    """Of the step to which the run kept."""

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from tapecheck.core.defects import SHIPPED
+from tapecheck.core.defects import SHIPPED, SUITE
 from tapecheck.core.files import write_atomically
 
 STRENGTH = SHIPPED / "strength.json"
@@ -14,6 +14,8 @@ class Share(msgspec.Struct, frozen=True):
     whole: int
     rest: dict[str, list[str]] = {}
     """For each reason, those that are not in the part. Some are not in the whole either."""
+    suite: int = 2
+    """The edition of the shipped checks that was measured."""
 
     def __str__(self) -> str:
         return f"{self.part:,} of {self.whole:,} {self.what} ({self.part / self.whole:.0%})"
@@ -30,6 +32,7 @@ def strength() -> dict[str, Share]:
 
 
 def record(name: str, share: Share) -> None:
+    share = msgspec.structs.replace(share, suite=SUITE)
     shares = dict(sorted((strength() | {name: share}).items()))
     text = msgspec.json.format(msgspec.json.encode(_Strength(shares=shares)), indent=1)
     write_atomically(STRENGTH, f"{text.decode()}\n")

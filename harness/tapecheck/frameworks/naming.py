@@ -71,7 +71,9 @@ def parse_subjects(texts: list[str]) -> list[Subject]:
     """The subjects named, or else the installed frameworks."""
     profiles = [one.profile for one in frameworks().values() if one.profile.package]
     for kind in ("always", "alone"):
-        texts = texts or [x.name for x in profiles if x.default == kind and find_spec(str(x.package))]
+        texts = texts or [
+            x.name for x in profiles if x.default == kind and find_spec(str(x.package))
+        ]
     if not texts:
         titles = ", ".join(profile.title for profile in profiles if profile.default != "never")
         raise UsageError(f"none of {titles} is installed: install one, or name a subject with -s")

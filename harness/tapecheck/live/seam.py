@@ -204,7 +204,9 @@ class Function(ABC):
         """Of a step's `(loss, anything)` or its logs, only the loss."""
         result = self.call(inputs)
         is_pair = isinstance(result, tuple | list) and len(result) > 1
-        first = result[0] if is_pair else result.get("loss") if isinstance(result, Mapping) else None
+        first = (
+            result[0] if is_pair else result.get("loss") if isinstance(result, Mapping) else None
+        )
         is_loss = getattr(first, "shape", None) == () and "float" in str(
             getattr(first, "dtype", "")
         )

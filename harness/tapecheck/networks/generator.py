@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 
 from tapecheck.core.budget import Scope
 from tapecheck.networks.data import Block, Network, NetworkOp, Transformed
-from tapecheck.networks.patterns import FLAT, PATTERNS, USUAL
+from tapecheck.networks.patterns import FLAT, PATTERNS
 from tapecheck.networks.words import NetworkWords
 from tapecheck.ops.row import HALF, Op, Shape
 from tapecheck.ops.shape_rule import CallChoices
 from tapecheck.ops.table import OPS
+from tapecheck.ops.usual import is_usual
 
 # Rows of features, sequences and images, as in the zoo. The last of each has sums that are long
 # enough for half precision to stall, and for kernels to work in blocks.
@@ -49,6 +50,12 @@ def dtypes_for(scope: Scope) -> list[str]:
     return [dtype for dtype in usual if dtype in (scope.dtypes or usual)]
 
 
+@cache
+def _shapes_for(scope: Scope) -> Sequence[Shape]:
+    own = {shape for _, shape in scope.shapes if shape and 1 < math.prod(shape) <= _MOST_ENTRIES}
+    return sorted(own, key=lambda shape: (math.prod(shape), shape)) or _SHAPES
+
+
 @st.composite
 def networks(draw: st.DrawFn, words: NetworkWords, scope: Scope) -> Network:
     """Each keeps to a few ops and transformations, so that those meet one another often."""
@@ -58,7 +65,7 @@ def networks(draw: st.DrawFn, words: NetworkWords, scope: Scope) -> Network:
         choose.of(["gradient"] * 7 + ["forward"] * ("forward" in words.derivatives)),
     )
     rows = [op for op in rows_for(words, scope) if dtype in op.dtypes]
-    usual = [op for op in rows if _short(op) in USUAL]
+    usual = [op for op in rows if is_usual(op.name)]
     shaping = [op for op in rows if not op.elementwise]
     pools = [pool for pool in (usual, usual, shaping, rows, [*PATTERNS.values()]) if pool]
     offered = [x for x, how in words.transformations.items() if dtype in HALF or not how.needs_half]
@@ -67,7 +74,7 @@ def networks(draw: st.DrawFn, words: NetworkWords, scope: Scope) -> Network:
         words,
         ops=[choose.of(choose.of(pools)) for _ in range(_OPS_IN_A_SWARM)],
         transformations=[choose.of(offered) for _ in range(choose.number(1, 3))],
-        shapes=[choose.of(_SHAPES)],
+        shapes=[choose.of(_shapes_for(scope))],
     )
     body = grower.body(choose.of(_SIZES), depth=0)
     if not any(isinstance(block, Transformed) for block in body):

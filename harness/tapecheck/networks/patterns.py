@@ -1,18 +1,7 @@
-"""What models are made of: the ops that they use most, and a few that are no row of the table."""
+"""What models are made of, beside the rows of the table."""
 
 from tapecheck.ops.row import Op, X, Y, call
 from tapecheck.ops.shape_rule import ShapeRule, giving, unchanged
-
-USUAL = frozenset(
-    """add multiply subtract matmul einsum gather embedding_lookup reshape transpose concat pad
-    strided_slice reduce_sum reduce_mean reduce_max cumsum relu gelu silu tanh sigmoid softmax
-    log_softmax bias_add moments batch_normalization l2_normalize conv1d conv2d depthwise_conv2d
-    conv2d_transpose max_pool2d avg_pool2d sparse_softmax_cross_entropy_with_logits concatenate
-    mean take Dense Conv1D Conv2D BatchNormalization LayerNormalization GroupNormalization
-    RMSNormalization GRU LSTM MaxPooling2D GlobalAveragePooling1D linear layer_norm batch_norm
-    group_norm rms_norm scaled_dot_product_attention adaptive_avg_pool2d""".split()  # noqa: SIM905
-)
-"""By the last part of their names."""
 
 FLAT = frozenset(
     """floor ceil round rint trunc sign floordiv floor_divide nextafter imag angle pow power

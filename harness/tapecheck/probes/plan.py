@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 
 from tapecheck.core.arrays import Frozen
-from tapecheck.ops.row import COMPLEX, HALF, Call, Op
+from tapecheck.ops.row import COMPLEX, HALF, Call, Op, Shape
 from tapecheck.ops.table import resolve
 from tapecheck.probes import draws
 from tapecheck.probes.calls import example, long_calls, loss_exponent, small_calls
@@ -48,6 +48,7 @@ _COTANGENT_EXPONENTS = (-40, 24)
 _ROOMY = ("float64", "float32", "complex128")
 # A count overflows float16 at the first of these. Sums stall in either half well before the second.
 _LONG_IN_FLOAT16, _LONG = 2**16, 2**12
+_MOST_ENTRIES_OF_A_STEP = 2**17
 
 
 @dataclass(frozen=True)
@@ -89,10 +90,10 @@ class Batch:
         if self.new_call == "long":
             entries = _LONG_IN_FLOAT16 if self.dtype == "float16" else _LONG
             call = example(long_calls(self.op, entries), rng)
-            long = replace(self, call=call, new_call="").probes(rng)
-            return [probe.but(exponent=loss_exponent(call)) for probe in long]
+            return replace(self, call=call, new_call="").probes(rng)
         if self.op.is_large(self.call):
-            return [self.probe((), rng.randrange(1, 2**31))]
+            exponent = loss_exponent(self.call) if self.call.results else 0
+            return [self.probe((), rng.randrange(1, 2**31)).but(exponent=exponent)]
         found = dict.fromkeys([freeze(self.op, self.dtype, plain(self.op, self.call, self.dtype))])
         for candidate in itertools.islice(self._candidates(rng), 8 * self.size):
             if len(found) == self.size:
@@ -232,6 +233,25 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
         *(replace(few, way="forward", dtype=dtype) for dtype in complex_dtype),
     ]
     return list(map(_suited, batches))
+
+
+def sparing_survey(op: Op, dtypes: Sequence[str]) -> list[Batch]:
+    """For a compiler that takes seconds over each script. Gradients in the dtype that models use,
+    and the most unusual calls first: it goes wrong in options and at edges."""
+    dtype = _first(dtypes, "float32", *dtypes)[0]
+    calls = [call for call in reversed(op.calls) if "empty" not in call_traits(op, call)]
+    stored = [Batch(op, call, dtype, "gradient", op.names, "listed", 12) for call in calls]
+    return [*stored, *_drawn(stored[0], dtypes, frugal=True)] if stored else []
+
+
+def at_shape(op: Op, shape: Shape, dtypes: Sequence[str], rng: random.Random) -> list[Batch]:
+    """A drawn call whose first operand has this shape, if such a call can be judged."""
+    if not op.takes(shape) or math.prod(shape) > _MOST_ENTRIES_OF_A_STEP // (1 + 15 * op.curved):
+        return []
+    call = example(op.calls_on(shape), rng)
+    if op.is_large(call):
+        dtypes = [dtype for dtype in dtypes if dtype in op.large_dtypes and op.accumulates]
+    return [Batch(op, call, dtype, "gradient", op.names, "drawn", 4) for dtype in dtypes]
 
 
 def draw_batch(op: Op, dtypes: Sequence[str], rng: random.Random) -> Batch:

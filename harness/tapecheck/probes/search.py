@@ -11,7 +11,7 @@ from tapecheck.ops.table import resolve
 from tapecheck.probes.data import Probe
 from tapecheck.probes.limits import DECLINES
 from tapecheck.probes.methods import METHODS
-from tapecheck.probes.plan import Batch, draw_batch, survey
+from tapecheck.probes.plan import Batch, at_shape, draw_batch, sparing_survey, survey
 from tapecheck.probes.printer import ProbePrinter, applies, expression
 from tapecheck.probes.shrinking import Shrinker
 from tapecheck.probes.trial import examine
@@ -21,6 +21,8 @@ from tapecheck.subject.supervisor import Host
 # Rough CPU milliseconds. They only decide how batches are dealt to visits, which must not depend
 # on a clock: any worker can be given any visit.
 _VISIT, _PROBE, _TRACE, _COMPILE = 300, 4, 50, 120
+# A slow compiler's errors are in indices more than in formulas, so those ops count as cheaper.
+_SLOW_COMPILE, _SLOW_COMPILE_IF_SHAPED = 9000, 3000
 # By order: so many more inputs cost about as much as compiling their script did.
 _EFFORT_ONCE_COMPILED = {1: 192, 2: 64}
 
@@ -46,7 +48,9 @@ def visit(host: Host, op: str, number: int, seed: int, scope: Scope, budget: Sea
         return
     rng = random.Random(f"{seed}/{row.name}/{number}")
     shrinker = Shrinker(host, scope, budget)
-    for batch in _batches(row, dtypes, number, host.subject, rng):
+    shapes = [shape for name, shape in scope.shapes if name == row.name]
+    own = at_shape(row, shapes[number % len(shapes)], dtypes, rng) if shapes else []
+    for batch in (*own, *_batches(row, dtypes, number, host.subject, rng)):
         if budget.overdrawn:
             return
         _try(_filled(batch, host.subject).probes(rng), host, shrinker, budget)
@@ -80,7 +84,10 @@ def _cost(batch: Batch, subject: Subject) -> float:
     if printer is None or expression(printer, batch.op, batch.call) is None:
         return _PROBE
     cost = batch.size * _PROBE * min(batch.work, 16)
-    if subject.compiles:
+    if subject.is_slow:
+        is_shaped = batch.op.rule and not batch.op.elementwise
+        cost += _SLOW_COMPILE_IF_SHAPED if is_shaped else _SLOW_COMPILE
+    elif subject.compiles:
         cost += _COMPILE
     elif subject.mode != "eager":
         cost += _TRACE
@@ -89,6 +96,8 @@ def _cost(batch: Batch, subject: Subject) -> float:
 
 def _dealt(op: Op, dtypes: Sequence[str], subject: Subject) -> list[list[Batch]]:
     """The first visit has the survey's most telling batches. Each later one has one aspect."""
+    if subject.is_slow:
+        return [[batch] for batch in sparing_survey(op, dtypes)]
     visits: list[list[Batch]] = []
     latest: dict[str, list[Batch]] = {}
     room: dict[str, float] = {}

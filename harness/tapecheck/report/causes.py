@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from tapecheck.core.reach import gravity
 from tapecheck.core.results import Finding, Status
 from tapecheck.core.verdict import Kind
 from tapecheck.report.columns import FAILING, WORST_FIRST, Column, witness_of
+from tapecheck.report.defects import importance_of
 
 # `other`: a check that shows the cause elsewhere fails here too, but for another cause.
 # `unseen`: no such check ran here, and fuzzing did not meet the cause, which proves nothing.
@@ -86,5 +86,5 @@ def _presence(
 def _importance(cause: CauseSightings) -> tuple[object, ...]:
     lead = cause.lead
     status, kind = WORST_FIRST.index(lead.status), get_args(Kind).index(lead.kind)
-    severity = min(gravity(finding.severity) for finding in cause.sightings.values())
+    severity = min(importance_of(finding) for finding in cause.sightings.values())
     return status, severity, round(lead.oddness), kind, lead.order or 1, cause.name

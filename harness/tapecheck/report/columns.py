@@ -105,6 +105,12 @@ class Column:
         framework = framework_of(library)
         return framework.profile if framework else Profile(name=library, title=library, rank=9)
 
+    @property
+    def engine(self) -> str | None:
+        """The name of the framework on which it runs, whose defects it has too."""
+        framework = modes_of(self.identity.library).get(self.identity.mode)
+        return framework.profile.engine.name if framework and framework.profile.engine else None
+
     def takes(self, op: str | None) -> bool:
         """Whether a check of this op, or else one of the tape, can apply to the subject."""
         if (framework := modes_of(self.identity.library).get(self.identity.mode)) is None:

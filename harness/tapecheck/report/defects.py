@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tapecheck.core.defects import Defect, catalogue, defect_of, measurements
+from tapecheck.core.exposure import importance
 from tapecheck.core.reach import SEVERITIES, Severity, gravity
 from tapecheck.core.results import Finding, Results
 from tapecheck.core.wording import counted
@@ -45,12 +46,17 @@ def defect_key(finding: Finding) -> str | None:
 
 
 def defects_of(findings: Iterable[Finding]) -> list[DefectGroup]:
-    """The known defects that these findings show, the worst first."""
+    """The known defects that these findings show, those that models meet first."""
     groups: dict[str, DefectGroup] = {}
     for finding in findings:
         if key := defect_key(finding):
             groups.setdefault(key, DefectGroup(key, catalogue().get(key))).findings.append(finding)
-    return sorted(groups.values(), key=lambda group: gravity(group.severity))
+    return sorted(groups.values(), key=lambda group: importance(group.key, group.severity))
+
+
+def importance_of(finding: Finding) -> tuple[bool, bool, int, int]:
+    """What is unexpected is ranked by its severity alone."""
+    return importance(defect_key(finding), finding.severity)
 
 
 def known_headline(results: Results) -> str | None:

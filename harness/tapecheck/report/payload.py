@@ -8,6 +8,8 @@ from typing import Any
 import msgspec
 
 from tapecheck.core.causes import Cause
+from tapecheck.core.defects import catalogue
+from tapecheck.core.exposure import Met, exposures
 from tapecheck.core.results import CaseRecord, Finding, Results, Status, judged_in
 from tapecheck.core.strength import strength
 from tapecheck.core.verdict import Curve
@@ -64,6 +66,7 @@ def _subject(column: Column, badge: str, every_op: Sequence[str]) -> Json:
     return {
         **_fields(column, "id", "label", "title", "variant", "runs"),
         "library": column.identity.library,
+        "engine": column.engine,
         **_fields(record, "name", "version", "mode", "device", "hardware", "python", "numpy"),
         "notRun": record.not_run,
         "judged": bool(judged_in(column.stored + column.fuzzed)),
@@ -157,6 +160,7 @@ def _finding(
                 finding, "summary", "expected", "observed", "basis", "reason", "reach", "source"
             ),
             "defect": defect_key(finding),
+            "workaround": _workaround(finding, column),
             "advice": _advice(finding, column),
             "curve": finding.curve and curves.setdefault(_rounded(finding.curve), len(curves)),
             "file": scripts.get((cause.name, column)),
@@ -181,10 +185,16 @@ def _defects(causes: Sequence[CauseSightings]) -> list[Json]:
             "key": group.key,
             "title": group.title,
             "severity": group.severity,
+            "exposure": exposures().get(group.key, Met()),
             "causes": list(dict.fromkeys(one.cause for one in group.findings)),
         }
         for group in defects_of(one for cause in causes for one in cause.sightings.values())
     ]
+
+
+def _workaround(finding: Finding, column: Column) -> str | None:
+    defect = catalogue().get(finding.defect or "")
+    return defect.way_round(column.identity.release) if defect else None
 
 
 def _advice(finding: Finding, column: Column) -> str:

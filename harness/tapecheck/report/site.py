@@ -24,8 +24,8 @@ from tapecheck.report.payload import payload
 # The files of the page's script share one scope, and each uses only those before it.
 _SCRIPTS = (
     "dom", "address", "data", "marks", "matrix", "filters", "code", "plot", "defects", "findings",
-    "upgrade", "changes", "checks", "rules", "porting", "coverage", "ops", "runs", "search",
-    "newest", "overview", "main",
+    "own", "upgrade", "changes", "checks", "rules", "porting", "coverage", "ops", "runs",
+    "search", "newest", "overview", "main",
 )  # fmt: skip
 _STYLES = ("theme", "page", "marks", "matrix", "parts")
 

@@ -8,6 +8,7 @@ from tapecheck.core.results import Results
 from tapecheck.frameworks import parse_subject
 from tapecheck.probes.data import Probe
 from tapecheck.run.checking import CheckResult, CheckRunner, ResultCollector
+from tapecheck.run.parts import part_of, share
 from tapecheck.run.processes import end_processes, process_pool
 from tapecheck.run.settings import RunConfig, Settings
 from tapecheck.run.suite import StoredCheck, shipped_by_id
@@ -26,8 +27,12 @@ class CheckRun:
         self._checks = self._config.stored_checks()
         self._collector = ResultCollector(self._checks, info)
         in_turn = sorted(enumerate(self._checks), key=lambda pair: _probed_op(pair[1]))
+        runs = self._config.runs
+        due = [(x, k) for x in self._config.subjects for k, check in in_turn if runs(check, x)]
+        names = [f"{subject.name} {self._checks[k].id}" for subject, k in due]
+        self._part = part_of(settings.shard, names) if settings.shard else None
         self._places = {
-            subject.text: [k for k, check in in_turn if check.applies_to(subject)]
+            subject.text: share([k for one, k in due if one == subject], self._part)
             for subject in self._config.subjects
         }
         """For each subject, where its checks are in the list."""
@@ -49,7 +54,7 @@ class CheckRun:
             why = "a worker died" if has_died else "the run was interrupted"
             if missing := total - collector.done:
                 collector.problems.append(f"{missing} of {total} checks were not run: {why}")
-        return collector.results(self._config)
+        return self._results(self._config)
 
     def _here(self) -> Generator[CheckResult | str]:
         with closing(CheckRunner(self._settings.limits)) as runner:
@@ -77,7 +82,12 @@ class CheckRun:
 
     def regated(self) -> Results:
         """Of the run that was performed, held to the expectations as they are now."""
-        return self._collector.results(RunConfig(self._settings))
+        return self._results(RunConfig(self._settings))
+
+    def _results(self, config: RunConfig) -> Results:
+        results = self._collector.results(config)
+        results.run.part = self._part
+        return results
 
 
 def _probed_op(check: StoredCheck) -> str:

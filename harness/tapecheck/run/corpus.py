@@ -19,8 +19,6 @@ from tapecheck.tapes.program.syntax import TapeCheck
 from tapecheck.tapes.trial import try_tape
 
 FORMAT = 1
-SUITE = 3
-"""The edition of the shipped checks. Raise it in a release that adds some."""
 MOST_MEGABYTES = 50
 KEPT = "kept/"
 """How the id of a kept finding begins."""

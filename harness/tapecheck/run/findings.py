@@ -8,8 +8,9 @@ import msgspec
 from msgspec.structs import replace
 
 from tapecheck.cases.reach import reach_as_written
+from tapecheck.core.causes import Cause
 from tapecheck.core.defects import defect_of, measurements
-from tapecheck.core.flaws import is_within
+from tapecheck.core.flaws import is_slight, is_within
 from tapecheck.core.privacy import scrub
 from tapecheck.core.reach import Reach
 from tapecheck.core.results import Finding
@@ -84,7 +85,13 @@ def measure(failure: Failure, host: Host, check: object) -> Reach:
             replayed = reach_of_probe(check, host)
         elif isinstance(check, Network):
             replayed = reach_of_network(check, failure)
-    return replayed or reach_as_written(failure)
+    reach = replayed or reach_as_written(failure)
+    # At an extreme input the witness shows where a defect begins, and not how bad it gets.
+    is_accuracy = (
+        is_slight(failure.expected, failure.observed)
+        and not Cause.parse(failure.cause).needs_values
+    )
+    return replace(reach, severity="low") if is_accuracy else reach
 
 
 def _identifier(subject: str, cause: str) -> str:

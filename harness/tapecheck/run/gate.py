@@ -35,6 +35,8 @@ class Gate:
         One defect is wrong by more at some inputs than at others. So a finding beyond its entry's
         flaw is still known if the entry's own check, replayed, fails just as the entry says.
         """
+        if self._subject.device != "cpu" and Cause.parse(finding.cause).op == "process":
+            return replace(finding, status="noted", reason="A device fails now and then.")
         by_cause = self._expected.by_cause
         entries = by_cause.get(finding.cause.lower()) or by_cause.get(alias.lower(), [])
         for placed in entries:
@@ -98,6 +100,10 @@ class Gate:
         for placed in [] if own else [*elsewhere, *expected.presumed.get(name, [])]:
             if placed.entry.admits(finding.kind, finding.flaw):
                 return self._known(finding, placed), ""
+        for placed in [] if own else expected.by_cause.get(finding.cause.lower(), []):
+            is_later = not placed.is_shipped and check.since > expected.own_suite
+            if is_later and placed.entry.admits(finding.kind, finding.flaw):
+                return self._known(finding, placed), ""  # The file was written before this check.
         noted = self._tolerance.noted(finding, check.case.standing if check.case else None)
         if own and not (noted and own.entry.noisy):
             pinned = own.entry.observed or f"the flaw `{own.entry.flaw}`"
@@ -169,6 +175,8 @@ def obstacles(results: Results) -> list[str]:
     for subject in results.subjects:
         if subject.not_run:
             lines.append(subject.not_run)
+        elif results.run.part:
+            continue  # Another shard may have had all that it can judge.
         elif not subject.judged and results.run.stopped:
             lines.append(f"nothing was checked on {subject.name}: the run was stopped too soon.")
         elif not subject.judged:

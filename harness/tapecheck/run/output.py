@@ -88,10 +88,12 @@ def read_results(path: Path) -> Results:
         raise UsageError(f"{path}: this is not a results file: it is nested too deeply") from None
     require_format(data, path, newest=FORMAT, of="a results file")
     results = convert(data, Results, path)
-    names = {subject.name for subject in results.subjects}
+    names = {subject.name.lower(): subject.name for subject in results.subjects}
     for field in ("findings", "checks", "ops"):
         for index, record in enumerate(getattr(results, field)):
-            if record.subject not in names:
-                fault = unknown("subject", record.subject, names)
+            if record.subject.lower() not in names:
+                fault = unknown("subject", record.subject, names.values())
                 raise UsageError(f"{path}: {fault} - at `$.{field}[{index}]`")
+            if record.subject not in names.values():
+                record.subject = names[record.subject.lower()]
     return results

@@ -71,6 +71,13 @@ class Expected:
     lists: list[Placed[Unsupported]]
     """Of the checks that are not judged: the user's own, then the shipped one."""
 
+    @property
+    def own_suite(self) -> int:
+        """The edition of the shipped checks that the user's file was written for."""
+        return max(
+            (placed.entry.suite for placed in self.lists if not placed.is_shipped), default=1
+        )
+
 
 @dataclass(frozen=True)
 class Policy:

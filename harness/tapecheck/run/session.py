@@ -25,7 +25,9 @@ class Checks(pytest.Collector):
 
     def collect(self) -> Iterator[pytest.Item]:
         for subject in self.plugin.config.subjects:
-            for check in (check for check in self.plugin.checks if check.applies_to(subject)):
+            for check in (
+                check for check in self.plugin.checks if self.plugin.config.runs(check, subject)
+            ):
                 name = f"{check.id}[{subject.name}]"
                 yield CheckItem.from_parent(self, name=name, check=check, subject=subject)
 

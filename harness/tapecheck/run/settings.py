@@ -12,12 +12,15 @@ from tapecheck.core.budget import Scope
 from tapecheck.core.errors import UsageError
 from tapecheck.core.records import unknown
 from tapecheck.core.results import Standing
+from tapecheck.core.usage import Usage
 from tapecheck.frameworks import parse_subjects
 from tapecheck.run.corpus import KEPT
 from tapecheck.run.expectations import Expectations, read_expectations
+from tapecheck.run.for_step import bearing_on, scope_for, subjects_for
 from tapecheck.run.gate import Gate
 from tapecheck.run.policy import Policy, Tolerance
 from tapecheck.run.suite import DTYPES, KINDS, StoredCheck, ops_named, own_checks, shipped_checks
+from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Limits
 
 Names = list[str] | None
@@ -35,6 +38,9 @@ class Settings(msgspec.Struct, kw_only=True):
     known: bool = True
     limits: Limits = Limits()
     only: str | None = None
+    usage: Usage | None = None
+    """Of the step to which the run keeps."""
+    shard: str | None = None
     # Which stored checks to run.
     paths: list[Path] | None = None
     shipped: bool = True
@@ -51,13 +57,16 @@ class RunConfig:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.subjects = parse_subjects(settings.subjects or [])
+        usage = settings.usage
+        self.subjects = parse_subjects(settings.subjects or (subjects_for(usage) if usage else []))
         self.asked = {one: ops_named(_names(settings.ops), one) for one in self.subjects}
         """The ops that were asked for by name, on each subject."""
         dtypes = frozenset(map(str.lower, _names(settings.dtypes)))
         for dtype in dtypes.difference(DTYPES):
             raise UsageError(f"unknown dtype `{dtype}`: use {', '.join(DTYPES)}")
         self.scope = Scope(frozenset(chain(*self.asked.values())), dtypes)
+        self.drawn = self._within(scope_for(usage)) if usage else self.scope
+        """What `fuzz` draws from."""
         tolerance = Tolerance.failing_on(_names(settings.fail_on))
         own = Expectations()
         if settings.expect and (settings.expect.exists() or not settings.updates):
@@ -67,6 +76,16 @@ class RunConfig:
         if settings.only not in (None, *KINDS):
             raise UsageError(f"--only {settings.only}: use tapes, probes or networks")
         self.gate = cache(partial(Gate, self.policy))
+
+    def _within(self, step: Scope) -> Scope:
+        ops, dtypes = step.ops & (self.scope.ops or step.ops), self.scope.dtypes or step.dtypes
+        if not ops:
+            raise UsageError("nothing was checked: the step uses no op of the selection")
+        return Scope(ops, dtypes, step.shapes)
+
+    def runs(self, check: StoredCheck, subject: Subject) -> bool:
+        is_asked = self.scope.ops or self.settings.usage
+        return check.applies_to(subject) if is_asked else check.is_due(subject)
 
     def stored_checks(self) -> list[StoredCheck]:
         own, shipped = own_checks(self.settings.paths or []), shipped_checks()
@@ -80,6 +99,8 @@ class RunConfig:
         except UsageError as error:
             hint = "If it is one of yours, add its file to this run."
             raise UsageError(f"{error} ({hint})") from None
+        if self.settings.usage:
+            shipped = tuple(bearing_on(self.settings.usage, shipped))
         return self._select([*shipped, *own] if self.settings.shipped else own)
 
     def _select(self, checks: list[StoredCheck]) -> list[StoredCheck]:

@@ -10,12 +10,13 @@ from pathlib import Path
 
 import tapecheck_cases
 from tapecheck.cases.trial import CaseReader, try_case
-from tapecheck.core.defects import SHIPPED
+from tapecheck.core.defects import SHIPPED, known_modes
 from tapecheck.core.errors import UsageError
 from tapecheck.core.verdict import Verdict
 from tapecheck.networks.data import Network
 from tapecheck.networks.trial import can_apply
 from tapecheck.ops.table import matching, resolve
+from tapecheck.ops.usual import is_usual
 from tapecheck.probes.data import Probe
 from tapecheck.probes.printer import applies
 from tapecheck.run.corpus import Witness, read_corpus, try_witness
@@ -80,6 +81,18 @@ class StoredCheck:
         if isinstance(self.content, Network):
             return can_apply(self.content, subject)
         return subject.framework.part(CaseReader if self.case else TapePrinter) is not None
+
+    def is_due(self, subject: Subject) -> bool:
+        """Whether a run that names no op has it. Where each script takes seconds to compile, that
+        keeps to the rules, the usual ops and the framework's own known defects."""
+        if not (self.applies_to(subject) and subject.is_slow) or self.case:
+            return self.applies_to(subject)
+        family, _, rest = self.id.partition("/")
+        if family == "found":
+            cause = rest.partition("/alt-")[0]
+            return subject.mode in known_modes(subject.library, cause)
+        is_plain = rest.endswith("/plain") and is_usual(rest.removesuffix("/plain"))
+        return is_plain or shipped_by_id().get(self.id.lower()) is not self
 
     def attempt(self, host: Host) -> Verdict:
         if isinstance(self.content, Case):

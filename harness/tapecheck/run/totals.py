@@ -15,7 +15,6 @@ from pathlib import Path
 
 from tapecheck.core.budget import Cell, Tally
 from tapecheck.core.privacy import scrub
-from tapecheck.core.reach import gravity
 from tapecheck.core.results import (
     FORMAT,
     STATUSES,
@@ -29,6 +28,8 @@ from tapecheck.core.results import (
 )
 from tapecheck.core.verdict import Verdict
 from tapecheck.core.wording import counted, cut
+from tapecheck.report.defects import importance_of
+from tapecheck.run.for_step import left_out
 from tapecheck.run.settings import RunConfig
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import About
@@ -163,7 +164,9 @@ def results_of(
 ) -> Results:
     subjects = [totals.record() for totals in all_totals]
     findings = [finding for totals in all_totals for finding in totals.findings.values()]
-    return Results(
+    # A shard has only some of the ops.
+    asked = {x: frozenset() if config.settings.shard else ops for x, ops in config.asked.items()}
+    results = Results(
         format=FORMAT,
         subjects=subjects,
         work=Work(
@@ -176,13 +179,17 @@ def results_of(
         problems=sorted(set(map(scrub, problems))),
         remarks=[
             *map(scrub, config.remarks),
-            *(line for one in all_totals for line in one.remarks(config.asked[one.subject])),
+            *(line for one in all_totals for line in one.remarks(asked[one.subject])),
         ],
         ops=[record for totals in all_totals for record in totals.op_records()],
+        usage=config.settings.usage,
     )
+    if not config.settings.shard:
+        results.remarks += left_out(results)
+    return results
 
 
-def rank(finding: Finding) -> tuple[int, int, float, str, str]:
-    """The unexpected first, then the worst, and then the one with the most ordinary input."""
-    status, severity = STATUSES.index(finding.status), gravity(finding.severity)
+def rank(finding: Finding) -> tuple[int, tuple[int, ...], float, str, str]:
+    """The unexpected first, then what matters most, then the one with the most ordinary input."""
+    status, severity = STATUSES.index(finding.status), importance_of(finding)
     return status, severity, finding.oddness, finding.id, finding.case or ""

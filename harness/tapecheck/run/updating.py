@@ -11,11 +11,11 @@ import tomlkit
 from packaging.version import InvalidVersion, Version
 from tomlkit.items import Array
 
+from tapecheck.core.defects import SUITE
 from tapecheck.core.files import read_text, write_atomically
 from tapecheck.core.results import CheckRecord, Results, Status, SubjectRecord
 from tapecheck.core.wording import counted, printable
 from tapecheck.frameworks import parse_subject
-from tapecheck.run.corpus import SUITE
 from tapecheck.run.expectations import FORMAT, MOST_MEGABYTES, Divergence, Entry, Unsupported
 
 _INTRODUCTION = "# What tapecheck expects. `tapecheck check --expect FILE --update` maintains it.\n"

@@ -12,7 +12,7 @@ from tapecheck.live.places import Origin
 from tapecheck.live.step import Operation
 from tapecheck.numeric.floats import eps_of, length, widen
 from tapecheck.numeric.outcomes import Pass
-from tapecheck.numeric.tolerances import FUSION, coarsest, band
+from tapecheck.numeric.tolerances import FUSION, band, coarsest
 from tapecheck.steps.incidents import Incident
 
 

@@ -166,7 +166,9 @@ class Sweep:
             doubt = Incident(kind="undecided", op=name, origin=origin, detail=detail)
             if self._taken.watched_to:
                 maker = self._makers.get(slot)
-                doubt = incidents.altered(name, origin, is_meant=bool(maker and self.is_excused(maker)))
+                doubt = incidents.altered(
+                    name, origin, is_meant=bool(maker and self.is_excused(maker))
+                )
             elif gradient is None and slot in self._taken.sources and self._taken.origin.file:
                 doubt.kind, doubt.detail = "none", "The step's own tape gives it None."
                 doubt.fix = "Watch it before its first use."

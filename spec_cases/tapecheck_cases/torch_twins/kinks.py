@@ -1,7 +1,6 @@
 # mypy: allow-untyped-defs, no-check-untyped-defs
 """PyTorch's choices where there is no derivative."""
 
-
 import numpy as np
 
 from tapecheck_cases.expected import array

@@ -1,7 +1,6 @@
 # mypy: allow-untyped-defs, no-check-untyped-defs
 """Higher orders, Jacobians, custom gradients and compiling in PyTorch."""
 
-
 from tapecheck_cases.expected import array
 from tapecheck_cases.torch_twins.attaching import twin
 
@@ -91,7 +90,9 @@ def _(torch):
     return torch.func.jacrev(lambda x: [x * x, 2 * x])(torch.tensor(3.0))
 
 
-@twin("jac/batch_jacobian_is_one_jacobian_a_row", expect=array([[[2, 0], [0, 4]], [[6, 0], [0, 8]]]))
+@twin(
+    "jac/batch_jacobian_is_one_jacobian_a_row", expect=array([[[2, 0], [0, 4]], [[6, 0], [0, 8]]])
+)
 def _(torch):
     """By `vmap`."""
     x = torch.tensor([[1.0, 2.0], [3.0, 4.0]])
@@ -101,6 +102,7 @@ def _(torch):
 @twin("custom/grad_fn_replaces_the_derivative", expect=14.0)
 def _(torch):
     """By an `autograd.Function`."""
+
     class Custom(torch.autograd.Function):
         forward = staticmethod(lambda ctx, x: x * x)
         backward = staticmethod(lambda ctx, dy: dy * 7)
@@ -112,6 +114,7 @@ def _(torch):
 @twin("custom/none_means_unconnected", expect=[1.0, None])
 def _(torch):
     """PyTorch does the same."""
+
     class Custom(torch.autograd.Function):
         forward = staticmethod(lambda ctx, a, b: a * b)
         backward = staticmethod(lambda ctx, dy: (dy, None))
@@ -123,6 +126,7 @@ def _(torch):
 @twin("custom/wrong_count_raises", raises=RuntimeError)
 def _(torch):
     """PyTorch does the same."""
+
     class Custom(torch.autograd.Function):
         forward = staticmethod(lambda ctx, a, b: a * b)
         backward = staticmethod(lambda ctx, dy: dy)
@@ -134,6 +138,7 @@ def _(torch):
 @twin("custom/wrong_shape_is_not_checked", expect=7.0, differs=True)
 def _(torch):
     """One that the input broadcasts to is summed, silently. Any other is an error."""
+
     class Custom(torch.autograd.Function):
         forward = staticmethod(lambda ctx, x: x * x)
         backward = staticmethod(lambda ctx, dy: torch.tensor([1.0, 2.0, 4.0]))
@@ -145,6 +150,7 @@ def _(torch):
 @twin("custom/wrong_dtype_is_not_checked", expect=7.0, differs=True)
 def _(torch):
     """It is cast to the input's dtype."""
+
     class Custom(torch.autograd.Function):
         forward = staticmethod(lambda ctx, x: x * x)
         backward = staticmethod(lambda ctx, dy: dy.double() * 7)
@@ -156,6 +162,7 @@ def _(torch):
 @twin("custom/unused_output_gets_zeros", expect=1.0)
 def _(torch):
     """PyTorch does the same, unless `set_materialize_grads(False)` asks for None."""
+
     class Custom(torch.autograd.Function):
         forward = staticmethod(lambda ctx, x: (x * 2, x * x))
         backward = staticmethod(lambda ctx, first, second: first + 5 * second)
@@ -167,6 +174,7 @@ def _(torch):
 @twin("custom/variables_get_their_own_gradients", expect=[10.0, None], differs=True)
 def _(torch):
     """A parameter that `forward` closes over gets nothing. Pass it to `apply`."""
+
     class Custom(torch.autograd.Function):
         forward = staticmethod(lambda ctx, x: x * b)
         backward = staticmethod(lambda ctx, dy: dy * 10)
@@ -178,6 +186,7 @@ def _(torch):
 @twin("custom/higher_derivatives_differentiate_grad_fn", expect=5.0)
 def _(torch):
     """PyTorch does the same."""
+
     class Custom(torch.autograd.Function):
         forward = staticmethod(lambda ctx, x: x * x)
         backward = staticmethod(lambda ctx, dy: dy * 5 * x)
@@ -230,7 +239,7 @@ def _(torch):
     return torch.autograd.grad(y, x)[0]
 
 
-@twin("mode/none_survives_inside", expect=[3.0, None], modes=['compile'])
+@twin("mode/none_survives_inside", expect=[3.0, None], modes=["compile"])
 def _(torch):
     """A detached argument of a compiled function still gets None."""
     a, b = (torch.tensor(value, requires_grad=True) for value in (2.0, 3.0))
@@ -238,7 +247,7 @@ def _(torch):
     return list(torch.autograd.grad(y, [a, b], allow_unused=True))
 
 
-@twin("mode/unused_output_gives_zeros", expect=[6.0, 0.0], modes=['compile'])
+@twin("mode/unused_output_gives_zeros", expect=[6.0, 0.0], modes=["compile"])
 def _(torch):
     """A compiled function is one op, so it gives zeros too."""
     a, b = (torch.tensor(value, requires_grad=True) for value in (3.0, 4.0))
@@ -246,7 +255,7 @@ def _(torch):
     return list(torch.autograd.grad(y, [a, b], allow_unused=True))
 
 
-@twin("mode/second_derivative_around_is_zero", raises=RuntimeError, differs=True, modes=['compile'])
+@twin("mode/second_derivative_around_is_zero", raises=RuntimeError, differs=True, modes=["compile"])
 def _(torch):
     """A compiled function has no second derivative."""
     x = torch.tensor(3.0, requires_grad=True)

@@ -1,7 +1,6 @@
 # mypy: allow-untyped-defs, no-check-untyped-defs
 """Dtypes, targets and seeds in PyTorch, and the life of a graph."""
 
-
 from tapecheck_cases.expected import array
 from tapecheck_cases.torch_twins.attaching import twin
 

@@ -1,7 +1,6 @@
 # mypy: allow-untyped-defs, no-check-untyped-defs
 """What PyTorch records, and when it gives None."""
 
-
 from tapecheck_cases.expected import array
 from tapecheck_cases.torch_twins.attaching import twin
 

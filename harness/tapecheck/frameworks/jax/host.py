@@ -38,6 +38,9 @@ class Jax(Library):
         if not jax.config.jax_compilation_cache_dir:
             jax.config.update("jax_compilation_cache_dir", compiled_code("jax"))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        # On a GPU all workers would share one cache of tunings, whose errors are fatal.
+        if hasattr(jax.config, "jax_persistent_cache_enable_xla_caches"):
+            jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
         try:
             chosen = jax.devices(self.kind)[self.index]
         except (RuntimeError, IndexError):

@@ -6,7 +6,11 @@ from pathlib import Path
 from tapecheck.core.defects import release_table
 from tapecheck.frameworks import jax, tensorflow, torch
 from tapecheck.frameworks.keras.errors import KerasErrors
-from tapecheck.frameworks.keras.networks import KerasNetworksOnJax, KerasNetworksOnTensorFlow, KerasNetworksOnTorch
+from tapecheck.frameworks.keras.networks import (
+    KerasNetworksOnJax,
+    KerasNetworksOnTensorFlow,
+    KerasNetworksOnTorch,
+)
 from tapecheck.networks.words import NetworkWords
 from tapecheck.subject.framework import Framework, LiveCode, Profile
 

@@ -19,7 +19,8 @@ def asarray(value):
 
 
 def _placement(kind: str, index: int) -> list[str]:
-    return ["torch.backends.cudnn.allow_tf32 = False", f'with torch.device("cuda:{index}"):']
+    device = f"{kind.replace('gpu', 'cuda')}:{index}"
+    return ["torch.backends.cudnn.allow_tf32 = False", f'with torch.device("{device}"):']
 
 
 FRAMEWORKS = [

@@ -27,7 +27,7 @@ def load(name: str, device: str) -> Library:
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", compiled_code("torch"))
     torch = importlib.import_module("torch")
     importlib.import_module("torch._dynamo")  # Or `torch.func` would, in each fork anew.
-    if os.environ["TAPECHECK_MODE"] == "compile" and device == "cpu":
+    if os.environ["TAPECHECK_MODE"] == "compile" and device.startswith("cpu"):
         compiler = os.environ.get("CXX") or {"nt": "cl"}.get(os.name, "c++")
         if not shutil.which(compiler):
             raise CannotStart(
@@ -40,7 +40,7 @@ def load(name: str, device: str) -> Library:
 class Torch(Library):
     def start(self) -> str:
         torch = self.root
-        if self.device == "cpu":
+        if self.kind == "cpu":  # Its CPUs are all one, so `cpu:1` only rehearses a device's gate.
             return processor()
         if self.kind != "gpu" or self.index >= torch.cuda.device_count():
             cards = [f"gpu:{k}" for k in range(torch.cuda.device_count())]
@@ -68,7 +68,8 @@ class Torch(Library):
     def device_of(self, number: Any) -> str:
         if not self.root.is_tensor(number):
             return HOST
-        return str(number.device).replace("cuda", "gpu")
+        is_own = number.device.type == self.kind
+        return self.device if is_own else str(number.device).replace("cuda", "gpu")
 
     def misplacement(self, error: BaseException) -> str | None:
         is_split = "Expected all tensors to be on the same device" in str(error)

@@ -1,6 +1,6 @@
 """Probes in PyTorch's words."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import ClassVar
 
 from tapecheck.frameworks.torch.spellings import HELPERS, SPELLINGS
@@ -72,7 +72,8 @@ class TorchProbes(ProbePrinter):
     bodies = _BODIES
     # Whole, or a part would run eagerly unseen. The backward pass is compiled with it.
     decorators: ClassVar = {"eager": "", "compile": "op = torch.compile(op, fullgraph=True)\n\n\n"}
-    ways: ClassVar = {"compile": (None, "gradient")}  # It has no double backward or forward mode.
+    # Compiled, it has no double backward and no forward mode.
+    ways: ClassVar[Mapping[str, Collection[MethodName | None]]] = {"compile": (None, "gradient")}
     stacked = _STACKED
     eager_stacks_in = "eager"
     preconditions: ClassVar = {

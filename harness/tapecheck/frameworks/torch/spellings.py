@@ -112,7 +112,7 @@ def _arranged(name: str, args: Args) -> str:
 
 def _transpose(args: Args) -> str:
     order = plain(args["perm"]) if "perm" in args else "tuple(range(x.ndim))[::-1]"
-    return f"torch.permute(x, {order})" + ".conj()" * args.get("conjugate", False)
+    return f"torch.permute(x, {order})" + (".conj()" if args.get("conjugate") else "")
 
 
 def _gather(args: Args) -> str | None:
@@ -123,6 +123,18 @@ def _gather(args: Args) -> str | None:
         return f"torch.index_select(x, {axis}, {_integers(indices)})"
     before, after = ("..., ", ", :" * (-1 - axis)) if axis < 0 else (":, " * axis, "")
     return f"x[{before}{_integers(indices)}{after}]"
+
+
+def _overwrite(args: Args) -> str | None:
+    """Writing twice to one place is undefined."""
+    places = args["indices"].reshape(-1, args["indices"].shape[-1])
+    is_defined = len(np.unique(places, axis=0)) == len(places)
+    return f"torch.index_put(x, ({_index(args)}), updates)" if is_defined else None
+
+
+def _cross_entropy(labels: str) -> str:
+    losses = f"F.cross_entropy(logits.reshape(-1, logits.shape[-1]), {labels}, reduction='none')"
+    return f"{losses}.reshape(logits.shape[:-1])"
 
 
 def _pad(args: Args) -> str | None:
@@ -211,7 +223,9 @@ def _resize(args: Args) -> str | None:
 def _svd(args: Args) -> str:
     if not args.get("compute_uv", True):
         return "torch.linalg.svdvals(a)"
-    product = "(u[..., : s.shape[-1]] * (1 + torch.arange(s.shape[-1]))) @ vh[..., : s.shape[-1], :]"
+    product = (
+        "(u[..., : s.shape[-1]] * (1 + torch.arange(s.shape[-1]))) @ vh[..., : s.shape[-1], :]"
+    )
     return f"(lambda u, s, vh: (s, {product}))(*torch.linalg.svd(a, {'full_matrices' in args}))"
 
 
@@ -296,13 +310,10 @@ SPELLINGS: dict[str, Spelling] = {
         "F.binary_cross_entropy_with_logits(logits, labels, reduction='none')"
     ),
     "nn.softmax_cross_entropy_with_logits": _only(
-        "",
-        "F.cross_entropy(logits.reshape(-1, logits.shape[-1]), labels.reshape(-1, labels.shape[-1]),"
-        " reduction='none').reshape(logits.shape[:-1])",
+        "", _cross_entropy("labels.reshape(-1, labels.shape[-1])")
     ),
-    "nn.sparse_softmax_cross_entropy_with_logits": lambda args: (
-        f"F.cross_entropy(logits.reshape(-1, logits.shape[-1]), {_integers(args['labels'].ravel())},"
-        " reduction='none').reshape(logits.shape[:-1])"
+    "nn.sparse_softmax_cross_entropy_with_logits": lambda args: _cross_entropy(
+        _integers(args["labels"].ravel())
     ),
     "nn.embedding_lookup": _only("ids", lambda args: f"F.embedding({_integers(args['ids'])}, x)"),
     "broadcast_to": lambda args: f"torch.broadcast_to(x, {plain(args['shape'])})",
@@ -321,10 +332,11 @@ SPELLINGS: dict[str, Spelling] = {
     "boolean_mask": lambda args: f"x[{':, ' * _axis(args)}{_mask(args['mask'])}]",
     "gather_nd": _only("indices", lambda args: f"x[{_index(args)}]"),
     "scatter_nd": lambda args: (
-        f"torch.index_put(updates.new_zeros({plain(args['shape'])}), ({_index(args)}), updates, True)"
+        f"torch.index_put(updates.new_zeros({plain(args['shape'])}), ({_index(args)}), updates,"
+        " accumulate=True)"
     ),
     "tensor_scatter_nd_add": lambda args: f"torch.index_put(x, ({_index(args)}), updates, True)",
-    "tensor_scatter_nd_update": lambda args: f"torch.index_put(x, ({_index(args)}), updates)",
+    "tensor_scatter_nd_update": _overwrite,
     "strided_slice": _strided,
     "einsum": lambda args: (
         f"torch.einsum(equation, {', '.join('xyz'[: args['equation'].count(',') + 1])})"
@@ -358,7 +370,7 @@ SPELLINGS: dict[str, Spelling] = {
     "image.flip_left_right": "torch.flip(x, (-2,))",
     "vectorized_map": "torch.vmap(lambda item: torch.sin(item) * y)(x)",
     "recompute_grad": (
-        "torch.utils.checkpoint.checkpoint(lambda a, b: torch.sin(a) * b, x, y, use_reentrant=False)"
+        "torch.utils.checkpoint.checkpoint(lambda a, b: a.sin() * b, x, y, use_reentrant=False)"
     ),
 }
 

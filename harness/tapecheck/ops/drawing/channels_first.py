@@ -41,7 +41,10 @@ def adaptive(rank: int) -> ShapeRule:
 @shape_rule(3, 5)
 def resized_image(choose: CallChoices, shape: Shape) -> Call:
     smooth = [["linear"], ["bilinear", "bicubic"], ["trilinear"]][len(shape) - 3]
-    mode, sizes = choose.of(["nearest", "nearest-exact", "area", *smooth]), _new_sizes(choose, shape)
+    mode, sizes = (
+        choose.of(["nearest", "nearest-exact", "area", *smooth]),
+        _new_sizes(choose, shape),
+    )
     corners = choose.of((None, True)) if mode in smooth else None
     return giving((*shape[:2], *sizes), shape, size=sizes, mode=mode, align_corners=corners)
 

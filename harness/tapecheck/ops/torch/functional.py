@@ -13,7 +13,9 @@ _CAUSAL = "attn_mask=torch.ones(3, 3, dtype=torch.bool).triu(1)"
 _PADDED = "key_padding_mask=torch.tensor([[{}]])"
 _MASK = "torch.tensor([[True, False, True], [{}]])"
 
-_ACTIVATIONS = each("hardswish hardsigmoid mish tanhshrink", "3 * x") + """
+_ACTIVATIONS = (
+    each("hardswish hardsigmoid mish tanhshrink", "3 * x")
+    + """
 celu(x, 0.5)
 elu(x, 0.5)
 elu(x * 1, 2.0, inplace=True)
@@ -56,6 +58,7 @@ max_unpool3d(m[None, None, :1], torch.tensor([[[[0, 3, 22]]]]), 2)
 fractional_max_pool2d(plane, 2, (2, 2), _random_samples=torch.full((1, 1, 2), 0.5).to(plane))
 fractional_max_pool3d(volume, 1, (1, 2, 1), _random_samples=torch.full((1, 1, 3), 0.5).to(volume))
 """
+)
 _LOOKUPS = f"""
 embedding({_IDS}, m, padding_idx=0)[::2]
 embedding({_IDS}, m, sparse=True)
@@ -64,7 +67,9 @@ embedding_bag({_IDS}, m, torch.tensor([0, 1, 1]), mode='max')
 embedding_bag({_IDS}, m, torch.tensor([0, 1]), mode='sum', per_sample_weights=x)
 embedding_bag({_IDS}, m, torch.tensor([0, 1, 3]), include_last_offset=True, padding_idx=0)
 """
-_LOSSES = each("mse_loss l1_loss smooth_l1_loss huber_loss", "x, y") + f"""
+_LOSSES = (
+    each("mse_loss l1_loss smooth_l1_loss huber_loss", "x, y")
+    + f"""
 smooth_l1_loss(x, y, beta=0.25, reduction='none')
 huber_loss(x, y, delta=0.25, reduction='sum')
 cross_entropy(m, {_CLASSES})
@@ -96,11 +101,13 @@ triplet_margin_with_distance_loss(x[None], y[None], z[None], margin=4.0)
 ctc_loss(c[:, None].log_softmax(2), torch.tensor([[1, 2]]), (3,), (2,))
 ctc_loss(c[:, None].log_softmax(2), torch.tensor([[1, 1]]), (3,), (2,), zero_infinity=True)
 """
+)
 # A row whose mask hides every key is padding, and a model leaves it out of its loss.
 _ATTENDING = f"""
 multi_head_attention_forward({_ATTENTION}, {_PROJECTIONS})[0]
 multi_head_attention_forward({_ATTENTION}, {_PROJECTIONS}, {_CAUSAL}, need_weights=False)[0]
-multi_head_attention_forward({_ATTENTION}, {_PROJECTIONS}, {_PADDED.format("False, False, True")})[1]
+multi_head_attention_forward({_ATTENTION}, {_PROJECTIONS},
+    {_PADDED.format("False, False, True")})[1]
 multi_head_attention_forward({_ATTENTION}, {_PROJECTIONS}, {_CAUSAL},
     {_PADDED.format("True, False, False")})[0][1:]
 """
@@ -109,13 +116,16 @@ scaled_dot_product_attention(a[None], tokens, tokens, {_MASK.format("True, True,
 scaled_dot_product_attention(a[None], tokens, tokens, {_MASK.format("False, False, False")})
 scaled_dot_product_attention(a[None, None], tokens[None], tokens[None], attn_mask=m)
 """
-_DRAWING = each("dropout alpha_dropout feature_alpha_dropout", "line, 0.5, training=True") + """
+_DRAWING = (
+    each("dropout alpha_dropout feature_alpha_dropout", "line, 0.5, training=True")
+    + """
 dropout1d(line, 0.25)
 dropout2d(wave.view(1, 4, 2, 1), 0.25)
 dropout3d(wave.view(1, 4, 2, 1, 1), 0.25)
 rrelu(x, training=True)
 gumbel_softmax(m)
 """
+)
 _RECOMPUTED = """
 checkpoint(lambda k: F.dropout(k).sin(), wave, use_reentrant=False)
 checkpoint(lambda k: F.rrelu(k, training=True).sin(), wave, use_reentrant=False)

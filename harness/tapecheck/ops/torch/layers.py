@@ -55,7 +55,9 @@ _HEADS = [(1, 1, 2, 2)] * 3
 
 ROWS = [
     *(row for rank in _INPUTS for row in (*_pools(rank), *_convolutions(rank))),
-    layer("linear", _SCALED, call((2, 3), (2, 3), (2,)) + call((3,), (1, 3), (1,)), rule=rules.linear),
+    layer(
+        "linear", _SCALED, call((2, 3), (2, 3), (2,)) + call((3,), (1, 3), (1,)), rule=rules.linear
+    ),
     layer(
         "layer_norm",
         _SCALED,

@@ -3,10 +3,13 @@
 from tapecheck.ops.minor.making import each
 from tapecheck.ops.torch.making import rows
 
+# With this weight, each column below the diagonal makes a reflection.
+_REFLECTORS = "m.T, 2 / (1 + m.T.tril(-1).square().sum(0))"
+
 _LINALG = (
     each("inv_ex lu lu_factor lu_factor_ex cond", "a")
     + each("norm matrix_norm vector_norm svdvals", "m")
-    + """
+    + f"""
 cholesky_ex(s)
 cholesky(s, upper=True)
 eigvals(a).abs().sum()
@@ -34,28 +37,31 @@ cond(a, 'fro')
 multi_dot([a, m, x])
 vecdot(m, n)
 vander(x)
-householder_product(tall, v)
+householder_product({_REFLECTORS})
 tensorinv(a[:, None], 2)
 tensorsolve(a[:, None], v[:, None])
 """
 )
-_OLDER_LINALG = """
+_OLDER_LINALG = f"""
 cholesky_inverse(a.tril())
 cholesky_inverse(a.triu(), upper=True)
 cholesky_solve(m, a.triu(), upper=True)
 pinverse(m)
 matrix_exp(a)
-ormqr(tall, v, c)
-ormqr(tall, v, c, left=False, transpose=True)
+ormqr({_REFLECTORS}, c)
+ormqr({_REFLECTORS}, c, left=False, transpose=True)
 lu_unpack(*torch.linalg.lu_factor(m))
 svd(m).S
 """
-_SPECIAL = each("erfcx log_ndtr ndtr", "x") + """
+_SPECIAL = (
+    each("erfcx log_ndtr ndtr", "x")
+    + """
 entr(p)
 polygamma(2, p)
 xlog1py(x, 2.0)
 multigammaln(p + 1, 2)
 """
+)
 _FOURIER = (
     each("fft2 fftn ifft2 ifftn rfft2 rfftn ihfft ihfft2 ihfftn fftshift ifftshift", "m")
     + each("hfft hfft2 hfftn irfft2 irfftn", "torch.complex(m, n)")

@@ -13,6 +13,7 @@ from heapq import nsmallest
 from typing import NamedTuple
 
 from tapecheck.ops.table import OPS
+from tapecheck.ops.usual import is_usual
 from tapecheck.probes.search import AT_RANDOM, Visit
 from tapecheck.run.fuzz.shard import Spent
 
@@ -20,6 +21,8 @@ from tapecheck.run.fuzz.shard import Spent
 _FIRST_ODDS, _WEIGHT_OF_A_GUESS = 0.03, 40
 # How much likelier an op is to have a defect once it has shown another.
 _SUSPICION = 2
+# How much more a defect is worth in an op that most models use.
+_WORTH_IF_USUAL = 8
 # An op is given up after this many visits in a row that ran nothing: soon if the subject lacks it,
 # and otherwise only once it is plain that the subject has none of what was asked for.
 _BARREN_VISITS, _BARREN_VISITS_IF_LACKING = 200, 3
@@ -105,6 +108,7 @@ class Agenda:
         of_op, of_aspect, of_neighbours = self._records_of(op, aspect)
         odds = of_neighbours.odds(of_aspect.odds(_FIRST_ODDS))
         odds *= (_SUSPICION if self._findings[op] else 1) / (1 + self._visits[f"{op} {aspect}"])
+        odds *= _WORTH_IF_USUAL if is_usual(op) else 1
         return seconds * of_op.slowness * of_aspect.slowness / odds
 
     def count(self, op: str, number: int, spent: Spent, *, is_timed: bool) -> None:

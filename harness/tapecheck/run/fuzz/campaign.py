@@ -89,7 +89,7 @@ class Campaign:
         self._last_report = self._last_worker = time.monotonic()
 
     def _lane(self, totals: SubjectTotals) -> _Lane:
-        subject, scope, only = totals.subject, self._config.scope, self._config.settings.only
+        subject, scope, only = totals.subject, self._config.drawn, self._config.settings.only
         name = subject.name
         seconds = 0 if self._config.settings.examples else self._config.settings.seconds
         usual = sampled(lambda op: applies(op, subject), seconds, self._seed(name, "minor ops"))
@@ -172,7 +172,7 @@ class Campaign:
                     subject=subject.text,
                     limits=self._config.settings.limits,
                     task=assignment.task,
-                    scope=self._config.scope,
+                    scope=self._config.drawn,
                     seed=self._seed(subject.name, lane.shards),
                     deadlines=self._timetable.deadlines(seconds, assignment.programs),
                     seen=self._seen(lane, assignment),

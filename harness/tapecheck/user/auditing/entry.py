@@ -6,12 +6,14 @@ from typing import Any
 
 from tapecheck.core.display import listed
 from tapecheck.core.errors import UsageError
+from tapecheck.core.usage import Usage
 from tapecheck.core.wording import counted
 from tapecheck.frameworks.registry import lives
 from tapecheck.live.clock import TimeBudget
 from tapecheck.live.composite import CUSTOM
 from tapecheck.live.guard import Guard, guarded
 from tapecheck.live.nests import is_covered, title_of
+from tapecheck.live.seam import Function
 from tapecheck.live.step import Operation
 from tapecheck.steps.inspection import Inspection
 from tapecheck.user.auditing import assembly, unreached
@@ -20,6 +22,7 @@ from tapecheck.user.auditing.exposure import TargetRelease, exposures_here, expo
 from tapecheck.user.auditing.known import wholes
 from tapecheck.user.auditing.paths import compare_path, require_paths
 from tapecheck.user.auditing.report import AuditReport
+from tapecheck.user.auditing.usage import usage_of
 from tapecheck.user.detect import function_of, require_inputs
 
 
@@ -43,8 +46,8 @@ def audit(
             trainable variables that it uses; or a compiled Keras model.
         args: Arrays, tensors, variables or nests of them. For a Keras model, one batch: x and y.
         time: The budget, in seconds. What it leaves unjudged is reported as not decided.
-        paths: Fast paths to compare: `function`, `xla`, `jit`, a device such as `gpu`, `float32`,
-            `mixed_float16` or `mixed_bfloat16`.
+        paths: Fast paths to compare: `function`, `xla`, `jit`, `compile`, a device such as `gpu`,
+            `float32`, `mixed_float16` or `mixed_bfloat16`.
         on: Another release, such as `tf==2.20`, whose known defects are to be looked for too.
         ignore: Weights and arguments to leave out, and layers and custom gradients whose gradient
             is not meant to be their derivative.
@@ -66,11 +69,38 @@ def audit(
     args = (*args, *(() if sample_weight is None else [sample_weight]))
     paths, ignore = _names("paths", paths), _names("ignore", ignore)
     title = title_of(getattr(fn, "func", fn))
-    if isinstance(fn, partial) and not args:
-        args, fn = fn.args, partial(fn.func, **fn.keywords) if fn.keywords else fn.func
     with TimeBudget(time) as budget:
         work = partial(_audit, title, budget, paths, on, ignore, seed)
-        return guarded(lives(), [against, fn, *args], work)
+        return guarded(lives(), [against, *_opened(fn, args)], work)
+
+
+def usage_of_step(fn: Callable[..., Any]) -> Usage:
+    """It records the step as `audit` does, and judges nothing."""
+
+    def work(guard: Guard) -> Usage:
+        inspection = Inspection(function := _step_of(guard, title_of(fn)), budget)
+        if inspection.unrecorded:
+            raise UsageError(inspection.unrecorded)
+        return usage_of(function.live, inspection.step)
+
+    with TimeBudget(300) as budget:
+        return guarded(lives(), [None, *_opened(fn, ())], work)
+
+
+def _opened(fn: Callable[..., Any], args: Sequence[Any]) -> list[Any]:
+    if isinstance(fn, partial) and not args:
+        return [partial(fn.func, **fn.keywords) if fn.keywords else fn.func, *fn.args]
+    return [fn, *args]
+
+
+def _step_of(guard: Guard, title: str) -> Function:
+    guard.reads_steps = True
+    for live in lives():
+        live.step_of(guard)
+    function = function_of(guard, at=1)
+    if not function.takes_gradients:
+        require_inputs(function, title)
+    return function
 
 
 def _audit(
@@ -82,12 +112,7 @@ def _audit(
     seed: int,
     guard: Guard,
 ) -> AuditReport:
-    guard.reads_steps = True
-    for live in lives():
-        live.step_of(guard)
-    function = function_of(guard, at=1)
-    if not function.takes_gradients:
-        require_inputs(function, title)
+    function = _step_of(guard, title)
     require_paths(paths, function)
     inspection = Inspection(function, budget, seed=seed, wholes=wholes(function.live))
     here = TargetRelease(
@@ -135,6 +160,7 @@ def _audit(
         defects=defects,
         paths=inspection.paths,
         notes=[*guard.notes, *filter(None, remarks)],
+        usage=None if inspection.unrecorded else usage_of(function.live, inspection.step),
     )
 
 

@@ -125,7 +125,7 @@ def _exposures(
                 release=release.name,
                 fires=fires,
                 severity=defect.severity or "not ranked",
-                workaround=defect.workaround,
+                workaround=defect.way_round(Version(release.number)),
                 mended_in=defect.mended_in(),
                 op=contact.judged.op,
                 layer=origin.layer,

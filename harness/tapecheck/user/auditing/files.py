@@ -10,12 +10,11 @@ import msgspec
 from tapecheck.core.errors import UsageError
 from tapecheck.core.files import write_atomically
 from tapecheck.core.privacy import scrub
+from tapecheck.core.usage import FORMAT
 from tapecheck.core.wording import counted, printable
 from tapecheck.steps.made_up import made_up
 from tapecheck.steps.script import FIRST_LINE, OpScript
 from tapecheck.user.auditing.page import MARK, render
-
-FORMAT = 1
 
 _PAGE, _DATA, _SCRIPTS = "audit.html", "audit.json", "audit-[0-9]*.py"
 _OPENINGS = {_PAGE: MARK, _DATA: '{"tapecheck":"audit"', _SCRIPTS: FIRST_LINE.partition(",")[0]}
@@ -65,14 +64,17 @@ def save(report: Any, folder: Path, *, data: bool) -> Path:
     for k, finding in enumerate(fields["findings"]):
         finding["script"] = scripts.get(k)
         del finding["op_script"]
-    head = {"tapecheck": "audit", "format": FORMAT, "ok": report.ok}
-    files[_DATA] = msgspec.json.encode(head | fields).decode() + "\n"
+    files[_DATA] = as_json(ok=report.ok, **fields)
     files[_PAGE] = render(report, scripts)
     for name, text in files.items():
         write_atomically(folder / name, text)
     for path in stale - {folder / name for name in files}:
         path.unlink()
     return folder / _PAGE
+
+
+def as_json(**fields: Any) -> str:
+    return msgspec.json.encode({"tapecheck": "audit", "format": FORMAT, **fields}).decode() + "\n"
 
 
 def _shareable(value: Any, *, data: bool) -> Any:

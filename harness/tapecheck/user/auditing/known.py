@@ -47,7 +47,7 @@ class KnownCause:
     text: str
     parts: Cause
     names: frozenset[str]
-    """What the framework's own code calls its op, made `_plain`."""
+    """What the framework's own code calls its op, made `plain_name`."""
 
     def is_live(self, release: str, modes: Collection[str]) -> bool:
         """A release that was never checked is taken to be like the last before it that was."""
@@ -73,7 +73,7 @@ class KnownCause:
         mark = {"half": "float16"}.get(parts.dtype, parts.dtype)
         if mark not in " ".join(judged.dtypes) or (parts.order == 2 and not judged.is_twice):
             return False
-        if parts.order == 1 and _plain(judged.origin.derives) in self.names:
+        if parts.order == 1 and plain_name(judged.origin.derives) in self.names:
             return self.is_bare(judged)  # It is a part of that function's gradient, not of it.
         is_told = parts.source and parts.order == 1 and self.is_bare(judged)
         return not is_told or _position(parts) in (None, *judged.positions)
@@ -81,7 +81,7 @@ class KnownCause:
     def is_bare(self, judged: JudgedOp) -> bool:
         """Whether the op is the whole function, and not one of several that it runs."""
         innermost = (judged.op, *judged.origin.within[-1:])
-        return bool(judged.positions) and not self.names.isdisjoint(map(_plain, innermost))
+        return bool(judged.positions) and not self.names.isdisjoint(map(plain_name, innermost))
 
     def explains(self, incident: Incident, judged: JudgedOp) -> bool:
         what, symptom = self.parts.what, "raises" if self.parts.error else self.parts.symptom
@@ -131,7 +131,7 @@ def contacts(live: Live, judged_ops: Sequence[JudgedOp]) -> Iterator[Contact]:
     for judged in judged_ops:
         calls.setdefault((judged.origin.file, judged.origin.line), set()).update(judged.parts)
         for name in {judged.op, judged.origin.derives, *judged.origin.within}:
-            by_name.setdefault(_plain(name), []).append(judged)
+            by_name.setdefault(plain_name(name), []).append(judged)
     for cause in _causes(live):
         for judged in dict.fromkeys(
             x for name in sorted(cause.names) for x in by_name.get(name, ())
@@ -166,14 +166,14 @@ def _arithmetic(live: Live, op: str, source: str, needs_values: bool) -> list[se
         with suppress(Exception):  # This release may lack it.
             operands = dict(zip(row.names, plain(row, call, "float32"), strict=True))
             ops = live.ops_of(expression(printer, row, call) or "", operands)
-            found.append({name for name in ops if _plain(name) in _ARITHMETIC})
+            found.append({name for name in ops if plain_name(name) in _ARITHMETIC})
     # No value can spoil a call that only moves entries about.
     return [ops for ops in found if ops] if needs_values else found
 
 
 def causes_of(live: Live, op: str, within: Sequence[str]) -> list[KnownCause]:
     """Those of the first order that name this op, or a function around it."""
-    called = {_plain(name) for name in (op, *within)}
+    called = {plain_name(name) for name in (op, *within)}
     return [x for x in _causes(live) if x.parts.order == 1 and called & x.names]
 
 
@@ -192,7 +192,7 @@ def _causes(live: Live) -> list[KnownCause]:
             parts = Cause.parse(text)
             op, what = _NESTED.get(parts.op, (parts.op, parts.what))
             if op not in _NO_OP and parts.way in _TRAINING_WAYS:
-                names = frozenset(map(_plain, {*live.names_of(op), *_ALIASES.get(op, ())}))
+                names = frozenset(map(plain_name, {*live.names_of(op), *_ALIASES.get(op, ())}))
                 causes.append(KnownCause(defect, text, replace(parts, op=op, what=what), names))
 
     def kin(cause: KnownCause) -> object:
@@ -208,6 +208,6 @@ def _position(cause: Cause) -> int | None:
     return names.index(cause.source) if cause.source in names else None
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     """`Xlogy` is `xlogy`, and `MaxPool3D` is `max_pool3d`."""
     return name.replace("_", "").lower()

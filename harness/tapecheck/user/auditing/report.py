@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from tapecheck.core.display import Displayed, Section, listed
+from tapecheck.core.usage import Usage
 from tapecheck.core.wording import counted, printable
 from tapecheck.steps.agreement import FastPath
 from tapecheck.steps.incidents import IncidentKind
@@ -184,6 +185,8 @@ class AuditReport(Displayed):
     defects: Sequence[Exposure] = ()
     paths: Sequence[FastPath] = ()
     notes: Sequence[str] = ()
+    usage: Usage | None = None
+    """What `check --for` needs to know of the step, if it could be recorded."""
 
     @property
     def ok(self) -> bool:

@@ -42,7 +42,9 @@ def step_of_fit(model: Any, batch: Sequence[Any], guard: Guard) -> Callable[...,
     how = "op by op" if not is_compiled else "compiled" if model.jit_compile else "traced"
     guard.notes.append(f"This is the step that `fit` runs, {how}.")
     with refusing(model):
-        run = {"jax": _on_jax, "torch": _on_torch}.get(backend, _on_tensorflow)(model, as_fit_has_it(batch), is_compiled)
+        run = {"jax": _on_jax, "torch": _on_torch}.get(backend, _on_tensorflow)(
+            model, as_fit_has_it(batch), is_compiled
+        )
 
     def step(x: Any, y: Any = None, sample_weight: Any = None) -> Any:
         return run(keras.utils.pack_x_y_sample_weight(x, y, sample_weight))

@@ -1,19 +1,22 @@
 """The user's own PyTorch code."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
+from torch.overrides import TorchFunctionMode
 
 from tapecheck.core.arrays import Array
 from tapecheck.frameworks.torch.live.compiled import fast_path, handed
 from tapecheck.frameworks.torch.live.function import TorchFunction
+from tapecheck.frameworks.torch.live.listening import name_of
 from tapecheck.frameworks.torch.live.protection import TorchProtection
 from tapecheck.frameworks.torch.live.recording import escapes_of, record
-from tapecheck.frameworks.torch.live.tensors import array_of
-from tapecheck.frameworks.torch.spellings import SPELLINGS
+from tapecheck.frameworks.torch.live.tensors import array_of, tensor_of, tensors_in
+from tapecheck.frameworks.torch.spellings import HELPERS, SPELLINGS
 from tapecheck.live.guard import Guard
 from tapecheck.live.seam import Function, Live, Lost, RecordOrder
 from tapecheck.live.step import RecordedStep
@@ -92,12 +95,32 @@ class TorchLive(Live):
         fix = "Keep it a tensor: use torch.stack, not torch.tensor, and no item() or numpy()."
         return {i: (_LEFT, fix, at) for i, at in escapes_of(function).items() if i in chosen}
 
+    def ops_of(self, spelled: str, operands: Mapping[str, Array]) -> set[str]:
+        scope = {"torch": torch, "np": np, "F": torch.nn.functional}
+        exec("\n".join(HELPERS.values()), scope)
+        tensors = {name: tensor_of(x).clone().requires_grad_() for name, x in operands.items()}
+        with torch.random.fork_rng([]), (heard := _Names()):
+            eval(spelled, scope | tensors)
+        return heard.names
+
     def names_of(self, op: str) -> set[str]:
         """A shared row is named after TensorFlow's function."""
         spelling = SPELLINGS.get(op)
         text = spelling(OPS[op].calls[0].args) if callable(spelling) else spelling
         called = re.search(r"\b(?:torch|F)[\w.]*\.(\w+)\(", text or "")
         return {called[1]} if called else super().names_of(op.removesuffix(".options"))
+
+
+class _Names(TorchFunctionMode):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.names: set[str] = set()
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **kwargs or {})
+        if any(y.requires_grad for y in tensors_in(result)):
+            self.names.add(name_of(func))
+        return result
 
 
 LIVE = TorchLive()

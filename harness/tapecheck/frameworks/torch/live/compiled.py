@@ -1,8 +1,7 @@
 """Other ways to run the same step: as it is written, compiled whole, or under `autocast`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -12,14 +11,16 @@ from tapecheck.core.arrays import Array
 from tapecheck.frameworks.torch.live.function import TorchFunction, gradients
 from tapecheck.frameworks.torch.live.listening import Listener, summing
 from tapecheck.frameworks.torch.live.tensors import array_of, tensors_in
-from tapecheck.live.seam import AS_WRITTEN, Enough, Unrecorded
+from tapecheck.live.seam import AS_WRITTEN, Unrecorded
 from tapecheck.live.step import RecordedStep
 from tapecheck.numeric.floats import Results, Values
 
 _HALVES = {"mixed_float16": torch.float16, "mixed_bfloat16": torch.bfloat16}
 
 
-def fast_path(function: TorchFunction, step: RecordedStep, mode: str) -> Callable[[Values], Results]:
+def fast_path(
+    function: TorchFunction, step: RecordedStep, mode: str
+) -> Callable[[Values], Results]:
     if mode not in (AS_WRITTEN, "compile", *_HALVES):
         raise Unrecorded("A step names its own devices and dtypes. Audit it as it runs there.")
     draws = any(getattr(part, "draws", None) for op in step.operations for part in op.parts)

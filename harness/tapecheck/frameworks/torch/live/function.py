@@ -162,10 +162,14 @@ class TorchFunction(Function):
         wrappers = within_reach(roots, lambda x: hasattr(type(x), "assign"))
         names = {id(x): name for name, x in within_reach(self.fn, lambda x: id(x) in nameless)}
         paths = {id(x._value): x.path for _, x in wrappers if hasattr(x, "path")}
-        return [paths.get(id(x)) or self.modules.of(x) or names.get(id(x), "weight") for x in variables]
+        return [
+            paths.get(id(x)) or self.modules.of(x) or names.get(id(x), "weight") for x in variables
+        ]
 
 
-def gradients(outputs: Sequence[Any], seeds: Values, inputs: Sequence[Any], again: bool) -> list[Any]:
+def gradients(
+    outputs: Sequence[Any], seeds: Values, inputs: Sequence[Any], again: bool
+) -> list[Any]:
     """By `backward`, as training takes them: a reentrant checkpoint allows no other way."""
     pairs = zip(outputs, seeds, strict=True)
     seeded = [(y, g) for y, g in pairs if y is not None and y.requires_grad]
@@ -177,7 +181,9 @@ def gradients(outputs: Sequence[Any], seeds: Values, inputs: Sequence[Any], agai
         return [*torch.autograd.grad(targets, inputs, given, create_graph=True, allow_unused=True)]
     sums: dict[int, Any] = {}
     with summing(inputs, sums):
-        torch.autograd.backward(targets, given, retain_graph=torch._C._len_torch_dispatch_stack() > 0)
+        torch.autograd.backward(
+            targets, given, retain_graph=torch._C._len_torch_dispatch_stack() > 0
+        )
     return [sums.get(id(x)) for x in inputs]
 
 
@@ -215,7 +221,9 @@ class _Widener(Listener):
             return func(*args, **kwargs)
         first = int(name.endswith("_") and (name == "__setitem__" or not name.endswith("__")))
         args = [*args[:first], *map(_wide, args[first:])]
-        func, args, kwargs = widened(func, args, {k: _wide(x) for k, x in kwargs.items()}, "float64")
+        func, args, kwargs = widened(
+            func, args, {k: _wide(x) for k, x in kwargs.items()}, "float64"
+        )
         return func(*args, **kwargs)
 
 

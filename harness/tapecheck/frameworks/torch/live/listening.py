@@ -16,7 +16,9 @@ from tapecheck.frameworks.torch.live.tensors import is_differentiable, tensors_i
 from tapecheck.live.seam import Enough
 
 _BACKWARD = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
-_LOOKS = frozenset(["data", "grad", "set", "requires_grad", "shape", "size", "numel", "device", "dtype"])
+_LOOKS = frozenset(
+    ["data", "grad", "set", "requires_grad", "shape", "size", "numel", "device", "dtype"]
+)
 
 
 @dataclass
@@ -116,10 +118,12 @@ def add_to(sums: dict[Any, Any], key: Any, gradient: Any) -> None:
 
 
 def _read(func: Any, args: Any, kwargs: Any) -> Backward:
-    """It keeps the graph, of which a part may have been made before the step and be needed after."""
+    """It keeps the graph: a part of that may be older than the step, and be needed after it."""
     given = inspect.signature(func).bind(*args, **kwargs).arguments
     targets = tensors_in(next(iter(given.values())))
-    seeds = next((given[x] for x in ("gradient", "grad_tensors", "grad_outputs") if x in given), None)
+    seeds = next(
+        (given[x] for x in ("gradient", "grad_tensors", "grad_outputs") if x in given), None
+    )
     seeds = [*seeds] if isinstance(seeds, list | tuple) else [seeds] * len(targets)
     sources = None if given.get("inputs") is None else tensors_in(given["inputs"])
     first, *_ = given

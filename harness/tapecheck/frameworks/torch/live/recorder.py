@@ -135,11 +135,16 @@ class OpRecorder(Listener):
         call = TorchCall(
             name=name,
             inputs=[*dict.fromkeys(slots.values())],
-            outputs=[*(self.aliases.new(results[k]) for k in kept), *map(self.aliases.wrote, written)],
+            outputs=[
+                *(self.aliases.new(results[k]) for k in kept),
+                *map(self.aliases.wrote, written),
+            ],
             origin=origin or self.function.modules.origin(),
             role=role,
             func=func,
-            arguments=mapped(lambda x: slots.get(id(x)) if torch.is_tensor(x) else x, (args, kwargs)),
+            arguments=mapped(
+                lambda x: slots.get(id(x)) if torch.is_tensor(x) else x, (args, kwargs)
+            ),
             devices={slots[id(x)]: x.device for x in given if slots},
             written=[slots[id(x)] for x in written if slots],
             kept=kept,
@@ -179,7 +184,9 @@ class OpRecorder(Listener):
 
     def _stranger(self, tensor: Any) -> Slot:
         """It was made before the step, or where we do not hear, as in TorchScript."""
-        known = {x.tensor.grad_fn: x.slot for x in self.aliases.held.values()} if tensor.grad_fn else {}
+        known = (
+            {x.tensor.grad_fn: x.slot for x in self.aliases.held.values()} if tensor.grad_fn else {}
+        )
         nodes, inputs, waiting = set(), list[Slot](), [tensor.grad_fn]
         while waiting:
             if (node := waiting.pop()) is None or node in nodes:
@@ -247,7 +254,9 @@ def _as_documented(call: TorchCall) -> TorchCall:
 
         def embedding(ids: Any, weight: Any, **options: Any) -> Any:
             fixed = tensor_of(table.value[row], weight.device).to(weight.dtype)
-            return torch.where((ids == row % len(weight))[..., None], fixed, usual(ids, weight, **options))
+            return torch.where(
+                (ids == row % len(weight))[..., None], fixed, usual(ids, weight, **options)
+            )
 
         call.func = embedding
     return call

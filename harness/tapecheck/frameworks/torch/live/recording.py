@@ -105,7 +105,9 @@ class _StepRecorder(OpRecorder):
 
     def _as_an_op(self, backward: Backward, taken: Taken, result: Sequence[Any]) -> None:
         """A gradient that goes into the loss is one op: what it differentiates, run again."""
-        inside = downstream(self.operations, taken.sources) & upstream(self.operations, taken.targets)
+        inside = downstream(self.operations, taken.sources) & upstream(
+            self.operations, taken.targets
+        )
         ops = [op for op in self.operations if not inside.isdisjoint(op.outputs)]
         body = [self.calls.get(op, op) for op in ops if not {*op.outputs} & {*taken.sources}]
         seeds = [None if g is None else self.slot(g) for g in backward.seeds]
@@ -158,7 +160,7 @@ def _hidden_path(recorder: _StepRecorder, values: Values) -> tuple[Origin, list[
 
     def numbers(op: Operation, run: int) -> str:
         known = {*made[run], *(again if run else recorder).sources}
-        literals = getattr(op, "arguments", ((), {}))
+        literals: Any = getattr(op, "arguments", ((), {}))
         plain = [x for x in (*literals[0], *literals[1].values()) if isinstance(x, float)]
         return repr([plain, [hash(x.array.tobytes()) for x in op.inputs if x not in known]])
 

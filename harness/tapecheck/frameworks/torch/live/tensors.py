@@ -16,7 +16,11 @@ _WIDER = {
         torch.complex64: torch.complex128,
     },
 }
-_CASTS = {torch.Tensor.half: "float16", torch.Tensor.bfloat16: "bfloat16", torch.Tensor.float: "float32"}
+_CASTS = {
+    torch.Tensor.half: "float16",
+    torch.Tensor.bfloat16: "bfloat16",
+    torch.Tensor.float: "float32",
+}
 
 
 def is_differentiable(value: Any) -> bool:

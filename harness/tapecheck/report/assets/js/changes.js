@@ -33,7 +33,7 @@ function comparisonSummary(pair) {
   const shifts = shiftsBetween(subjects[pair.old], subjects[pair.new]);
   const groups = { regression: shifts.get("broken") ?? [], fix: shifts.get("mended") ?? [] };
   const examples = (category, lead) => {
-    const names = distinct(groups[category].map(({ members }) => topicOf(members[0].lead)));
+    const names = distinct(groups[category].flatMap(({ topics }) => topics));
     const more = names.length > 8 && `${number(names.length - 8)} more`;
     return names.length > 0 && h("p", h("span", lead), joined([...names.slice(0, 8), more], ", "));
   };
@@ -89,7 +89,7 @@ function changesPage(_, { old, new: next, q }) {
   const isListed = pairs.some((pair) => pairQuery(pair).old === old && pairQuery(pair).new === next);
   if (subjectNamed(old) && subjectNamed(next) && !isListed) {
     remember({ ops: q, q: null });
-    return { ...upgradePage("", { ops: q }), parent: "upgrade" };
+    return upgradePage();
   }
   const named = (side) =>
     distinct(pairs.map((pair) => subjects[pair[side]])).map(({ id, label }) => [id, label]);

@@ -46,7 +46,7 @@ function checksPage() {
         menu("order", "Order", []),
       ],
       select,
-      render: (rows, query) => checksMatrix(rows, { columns: chosenSubjects(query) }),
+      render: (rows) => checksMatrix(rows),
     }),
   };
 }
@@ -88,7 +88,7 @@ function outcomeList(check) {
   );
 }
 
-/** A case in TensorFlow's words and in JAX's, side by side. */
+/** A case in each framework's words, side by side. */
 function spellings(spec) {
   const side = (title, { source, expected, remark }) =>
     h(
@@ -99,7 +99,8 @@ function spellings(spec) {
   return h(
     "div.twins",
     side("TensorFlow", spec.tf),
-    spec.jax ? side("JAX", spec.jax) : h("p.empty", "This case has no JAX twin."),
+    TWINS.map(([name, title]) => spec[name] && side(title, spec[name])),
+    !hasTwin(spec) && h("p.empty", "This case has no twin in another framework."),
   );
 }
 

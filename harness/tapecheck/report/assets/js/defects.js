@@ -1,4 +1,4 @@
-// Known defects, the worst first. One often shows as several findings; `defects.py` groups them.
+// Known defects, those that models meet first. One often shows as several findings; `defects.py` groups them.
 
 const defects = new Map(
   data.defects.map((defect) => [
@@ -9,14 +9,37 @@ const defects = new Map(
 
 const severityTag = (severity) => severity && h(`span.tag.${severity}`, `${severity} severity`);
 
-function defectFacts({ root_cause, workaround, confirmed, reports = [] }) {
+const gravity = (severity) => [...Object.keys(SEVERITIES), severity].indexOf(severity);
+const worstOf = (some) => some.map(({ severity }) => severity).sort((a, b) => gravity(a) - gravity(b))[0];
+
+/** The order of `importance` in exposure.py, for severities that are those of what is on show. */
+function byImportance(...pair) {
+  const [a, b] = pair.map(({ exposure: { steps = [], fires = [] } = {}, severity }) => [
+    !fires.length,
+    !steps.length,
+    gravity(severity),
+    -steps.length,
+  ]);
+  return a.map((part, index) => part - b[index]).find(Boolean) ?? 0;
+}
+
+function modelsMet({ id, exposure: { steps = [], fires = [], fields = [] } = {} }) {
+  if (!steps.length) return id && "Touches no model of the zoo";
+  const fired = fires.length ? `, and fires in ${fires.length}` : "";
+  return `Touches ${counted(steps.length, "model")} of the zoo${fired}: ${fields.join(", ")}`;
+}
+
+/** The way round is that of the release on which the sighting was made. */
+function defectFacts(defect, { workaround }) {
+  const { root_cause, confirmed, reports = [] } = defect;
   const thread = (report) => {
     const href = `https://github.com/${report.replace("#", "/issues/")}`;
     return h("a", { href, rel: "noreferrer" }, report);
   };
   return [
     ["Root cause", prose(root_cause)],
-    ["Way round", prose(workaround)],
+    ["Way round", prose(workaround ?? "")],
+    ["Models", joined([modelsMet(defect), defect.exposure?.steps?.join(", ")], ". ")],
     ["Confirmed by", confirmed],
     ["Public reports", joined(reports.map(thread), ", ")],
   ];
@@ -31,10 +54,34 @@ function defectCounts(key, subject) {
     const status = presence[subject.place];
     return { [status === "known" && own.defect !== key ? "other" : status]: 1 };
   };
-  return sum(defects.get(key).members.map(standing));
+  const counts = sum(defects.get(key).members.map(standing));
+  const isInherited = !counts.known && sightingsOn(key, enginesOf(subject)).length > 0;
+  return isInherited ? { inherited: 1 } : counts;
 }
 
-const isLiveOn = (key, subject) => Boolean(defectCounts(key, subject).known);
+/** The newest releases of the framework on which a subject runs. */
+const enginesOf = ({ engine }) => latest.filter((s) => ran(s) && s.library === engine);
+
+const sightingsOn = (key, some) =>
+  defects
+    .get(key)
+    .members.flatMap(({ sightings }) => sightings)
+    .filter((s) => s.defect === key && some.some(({ place }) => place === s.subject));
+
+const isLiveOn = (key, subject) => sightingsOn(key, [subject]).length > 0;
+
+/** The defects of some subjects, each as it is there, in order. With a dtype, those of gradients. */
+function defectsOn(some, { dtype, chosen, inherits } = {}) {
+  const places = inherits ? [...some, ...some.flatMap(enginesOf)] : some;
+  const showsIn = (sighting) =>
+    liveCells([sighting]).some((cell) => cell.dtype === dtype && cell.way === "gradient");
+  const suits = (s) => (!dtype || showsIn(s)) && (!chosen || chosen.includes(s.op));
+  return [...defects.values()]
+    .map((defect) => ({ ...defect, seen: sightingsOn(defect.key, places).filter(suits) }))
+    .filter(({ seen }) => seen.length)
+    .map((defect) => ({ ...defect, severity: worstOf(defect.seen) }))
+    .sort(byImportance);
+}
 
 const seriesOf = ({ version }) => version.split(".").slice(0, 2).join(".");
 
@@ -42,9 +89,7 @@ const seriesOf = ({ version }) => version.split(".").slice(0, 2).join(".");
 const newest = [...groupBy(subjects.filter(ran), ({ title }) => title).values()].map((library) =>
   library.filter((subject) => seriesOf(subject) === seriesOf(library.at(-1))),
 );
-const liveIn = (release) =>
-  [...defects.keys()].filter((key) => release.some((subject) => isLiveOn(key, subject)));
-const liveDefects = liveIn(newest.flat());
+const liveDefects = defectsOn(newest.flat());
 
 const topicsOfDefect = (key) => distinct(defects.get(key).members.map(({ lead }) => topicOf(lead)));
 const defectMatches = (key, search) => {
@@ -57,24 +102,27 @@ const defectMatches = (key, search) => {
   );
 };
 
-function defectsMatrix(keys, options = {}) {
-  const head = (key) => {
-    const { members, title, severity, id } = defects.get(key);
+/** Each row is a defect as `defectsOn` gives it. */
+function defectsMatrix(rows, options = {}) {
+  const head = (defect) => {
+    const { key, seen, title, severity, id } = defect;
     // The catalogue's titles name their ops, and a user's reasons may not.
     const topics = id ? [] : topicsOfDefect(key);
     const more = topics.length > 4 && `${topics.length - 4} more`;
     const named = topics.length > 0 && [h("b", joined([...topics.slice(0, 4), more], ", ")), ": "];
+    const href = defectAddress(key, subjects[seen[0].subject]);
     return [
-      h("a.clamped", { href: defectAddress(key) }, named, prose(title)),
-      h("small", joined([severityTag(severity), counted(members.length, "finding")], " ")),
+      h("a.clamped", { href }, named, prose(title)),
+      h("small", joined([severityTag(severity), modelsMet(defect)], " ")),
+      options.advises && seen[0].workaround && h("small.way", "Way round: ", prose(seen[0].workaround)),
     ];
   };
   return matrix({
     corner: "Defect",
-    rows: keys,
+    rows,
     head,
-    cell: (key, subject) => summaryCell(defectCounts(key, subject)),
-    href: (key, subject) => defectAddress(key, isLiveOn(key, subject) ? subject : null),
+    cell: ({ key }, subject) => summaryCell(defectCounts(key, subject)),
+    href: ({ key }, subject) => defectAddress(key, isLiveOn(key, subject) ? subject : null),
     ...options,
   });
 }
@@ -82,29 +130,67 @@ function defectsMatrix(keys, options = {}) {
 const SEVERITIES = {
   high: "A plain gradient of real numbers is silently wrong or NaN, at values that training meets.",
   medium: "Only in a higher order, another way of differentiating or complex numbers; or it raises.",
-  low: "Only at extreme magnitudes or on empty shapes.",
+  low: "Only at extreme magnitudes or on empty shapes, or only a loss of accuracy.",
 };
 
+function chosenReleases(query) {
+  const some = query.subject || query.releases ? chosenSubjects(query) : newest.flat();
+  return some.filter(({ library }) => allows(query.library, library));
+}
+
+/** What a short list cannot show by itself: that nothing looked. */
+function notChecked(query) {
+  const some = chosenReleases(query).filter(ran);
+  const judged = some.flatMap(judgedChecks);
+  const own = new Set(judged.map(({ op }) => op));
+  const inDtype = new Set(judged.filter(({ dtype }) => dtype === query.dtype).map(({ op }) => op));
+  const missing = namesIn(query.ops).filter((name) => !opsNamed(name).some((op) => own.has(op)));
+  const front = query.subject && some.find(({ engine }) => engine);
+  return [
+    missing.length > 0 && `Not checked, so nothing is known of: ${missing.join(", ")}.`,
+    query.dtype &&
+      `The stored checks try ${number(inDtype.size)} of ${counted(own.size, "op")} in ${query.dtype}. ` +
+        "The others are not checked in it.",
+    front &&
+      (enginesOf(front).length
+        ? `${front.title} inherits the defects of its back end. Those were not checked through it.`
+        : `${front.title} inherits the defects of its back end, which is not in these results.`),
+  ].map((words) => words && h("p.notice.inconclusive", words));
+}
+
 function defectsPage() {
-  // Those that the newest releases have mended come after the others.
-  const select = (query) =>
-    distinct([...liveDefects, ...defects.keys()]).filter(
-      (key) =>
-        defectMatches(key, query.q) &&
-        allows(query.severity, defects.get(key).severity) &&
-        chosenSubjects(query).some((subject) => isLiveOn(key, subject)),
+  const select = (query) => {
+    const chosen = query.ops && namesIn(query.ops).flatMap(opsNamed);
+    const options = { dtype: query.dtype, chosen, inherits: Boolean(query.subject) };
+    return defectsOn(chosenReleases(query), options).filter(
+      ({ key, severity }) => defectMatches(key, query.q) && allows(query.severity, severity),
     );
+  };
+  const libraries = [...groupBy(subjects, ({ library }) => library)];
+  const dtypes = distinct(liveCells(data.findings.flatMap((x) => x.sightings)).map((x) => x.dtype));
   return {
     title: "Known defects",
-    intro: "Findings with one root cause count as one. The worst come first, and the mended last.",
+    intro: "Those that fire in a model come first, then those that one can meet, each by severity.",
     body: [
-      facts(...Object.entries(SEVERITIES).map(([name, means]) => [severityTag(name), means])),
       filtered({
         noun: "defect",
-        menus: [subjectMenu(), menu("severity", "Severity", Object.keys(SEVERITIES))],
+        menus: [
+          menu("library", "Framework", libraries.map(([name, [{ title }]]) => [name, title])),
+          subjectMenu(),
+          menu("dtype", "Precision", dtypes.sort()),
+          menu("severity", "Severity", Object.keys(SEVERITIES)),
+        ],
+        controls: (update) => opsBox(update, () => chosenReleases(here().query)),
+        notices: notChecked,
         select,
-        render: (keys) => defectsMatrix(keys),
+        render: (rows, query) => {
+          const columns = shownSubjects().filter(({ library }) => allows(query.library, library));
+          return defectsMatrix(rows, { columns, advises: true });
+        },
       }),
+      liveDefects.length < defects.size &&
+        hint(link("defects", "", "With those that only older releases have", { releases: "all" })),
+      facts(...Object.entries(SEVERITIES).map(([name, means]) => [severityTag(name), means])),
     ],
   };
 }
@@ -154,14 +240,17 @@ function defectPage(name, query) {
     finding.sightings.filter((s) => s.defect === key).map((sighting) => ({ finding, sighting })),
   );
   const isChosen = ({ sighting }) => subjects[sighting.subject].id === query.subject;
-  const { finding, sighting } = shown.find(isChosen) ?? shown[0];
-  const subject = subjects[sighting.subject];
+  const subject = subjects[(shown.find(isChosen) ?? shown[0]).sighting.subject];
+  const own = sightingsOn(key, [subject]);
+  const severity = worstOf(own);
+  const isLead = ({ sighting }) => own.includes(sighting) && sighting.severity === severity;
+  const { finding, sighting } = shown.find(isLead);
   return {
     title: defect.title,
     parent: "defects",
-    intro: [severityTag(defect.severity), SEVERITIES[defect.severity]],
+    intro: [severityTag(severity), `On ${subject.label}. `, SEVERITIES[severity]],
     body: [
-      defect.id && facts(...defectFacts(defect)),
+      defect.id && facts(...defectFacts(defect, sighting)),
       section(
         "Where it is live",
         tiles(
@@ -169,7 +258,7 @@ function defectPage(name, query) {
           (other) => isLiveOn(key, other) && defectAddress(key, other),
           subject,
         ),
-        liveGrid(shown.map(({ sighting }) => sighting)),
+        liveGrid(own),
       ),
       sightingSections(finding, sighting, h("p", prose(sighting.summary))),
       section(counted(members.length, "finding"), findingsMatrix(members)),

@@ -32,8 +32,16 @@ const statusMenu = (statuses = STATUSES) =>
   );
 const chosenSubjects = (query) => subjects.filter(({ id }) => allows(query.subject, id));
 
+const FEW_SUBJECTS = 8;
+
+/** The columns of a table: the subject chosen, or of many the newest releases unless all are asked. */
+function shownSubjects(query = here().query) {
+  if (query.subject && subjectNamed(query.subject) && !here().name) return chosenSubjects(query);
+  return subjects.length > FEW_SUBJECTS && query.releases !== "all" ? latest : subjects;
+}
+
 /** `select(query)` gives the items that the choices leave, and `render(items, query)` shows them. */
-function filtered({ noun, menus, select, render }) {
+function filtered({ noun, menus, select, render, controls, notices }) {
   const count = h("output");
   const list = h("div");
   const update = (choices) => {
@@ -43,7 +51,7 @@ function filtered({ noun, menus, select, render }) {
     const narrowed = Object.keys(query).length > 0;
     refill(count, counted(items.length, noun), narrowed && [" · ", link(page, name, "Clear")]);
     const nothing = narrowed ? `No ${noun} matches.` : `These results hold no ${noun}.`;
-    refill(list, items.length ? render(items, query) : h("p.empty", nothing));
+    refill(list, notices?.(query), items.length ? render(items, query) : h("p.empty", nothing));
   };
   const { query } = here();
   const box = h("input", {
@@ -66,5 +74,5 @@ function filtered({ noun, menus, select, render }) {
     return h("label", h("span", label), h("select", { name: key, onchange }, choices));
   };
   update();
-  return [h("div.filters", box, menus.map(control), count), list];
+  return [h("div.filters", box, menus.map(control), count), controls?.(update), list];
 }

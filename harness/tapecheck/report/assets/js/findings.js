@@ -103,7 +103,7 @@ function findingsPage() {
         const defect = query.defect && defects.get(query.defect);
         const account = defect && [
           h("p.statement", prose(defect.title)),
-          defect.id && facts(...defectFacts(defect)),
+          defect.id && facts(...defectFacts(defect, sightingsOn(defect.key, subjects)[0])),
         ];
         return [account, findingsMatrix(rows, { subject: subjectNamed(query.subject) })];
       },
@@ -204,7 +204,7 @@ function findingPage(cause, query) {
   const kin = defect?.members.length ?? 1;
   const details = facts(
     ...(defect?.id
-      ? [["Defect", prose(defect.title)], ...defectFacts(defect)]
+      ? [["Defect", prose(defect.title)], ...defectFacts(defect, sighting)]
       : [[sighting.status === "known" ? "Accepted because" : "Entry", prose(sighting.reason)]]),
     ["Basis", prose(sighting.basis)],
     ["Same defect", kin > 1 && h("a", { href: defectAddress(defect.key) }, counted(kin, "finding"))],

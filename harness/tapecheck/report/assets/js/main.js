@@ -23,20 +23,20 @@ const PAGES = new Map(
   }),
 );
 
-const SECTIONS = new Map(
+// Each section answers one question. It opens on the first of its pages that these results fill.
+const SECTIONS = [
+  ["Overview", ["", "Overview", true]],
+  ["Defects", ["defects", "Known defects", defects.size], ["findings", "Findings", true]],
   [
-    ["", "Overview", true],
-    ["defects", "Defects", defects.size],
-    ["upgrade", "Upgrade", subjects.filter(ran).length > 1],
-    ["rules", "Rules", rules.size],
-    ["porting", "Porting", data.cases.some((spec) => spec.jax)],
-    ["ops", "Ops", ops.size],
-    ["findings", "Findings", true],
-    ["changes", "Changes", data.releases.length + data.variants.length],
-    ["checks", "Checks", checks.size],
-    ["runs", "Runs", true],
-  ].filter(([, , wanted]) => wanted),
-);
+    "Upgrade",
+    ["upgrade", "By defect", subjects.filter(ran).length > 1],
+    ["changes", "By check", data.releases.length + data.variants.length],
+  ],
+  ["Rules", ["rules", "Rules", rules.size], ["porting", "Porting", data.cases.some(hasTwin)]],
+  ["Coverage", ["ops", "Ops", ops.size], ["checks", "Checks", checks.size], ["runs", "Runs", true]],
+]
+  .map(([label, ...pages]) => ({ label, pages: pages.filter(([, , isWanted]) => isWanted) }))
+  .filter(({ pages }) => pages.length);
 
 const main = document.querySelector("main");
 const searchBox = document.querySelector("#search input");
@@ -62,15 +62,20 @@ function show() {
   const { page, name, query } = here();
   const { title, intro, body, parent } = PAGES.get(page)?.(name, query) ?? missingPage(page, name);
   document.title = page ? `${title.replaceAll("`", "")} · tapecheck` : "tapecheck: gradient report";
-  const entry = ([id, label]) =>
-    h("a", { href: address(id), "aria-current": id === (parent ?? page) && "page" }, label);
-  refill(document.querySelector(".masthead nav"), [...SECTIONS].map(entry));
+  const entry = (id, label, isCurrent) =>
+    h("a", { href: address(id), "aria-current": isCurrent && "page" }, label);
+  const current = SECTIONS.find(({ pages }) => pages.some(([id]) => id === (parent ?? page)));
+  refill(
+    document.querySelector(".masthead nav"),
+    SECTIONS.map((each) => entry(each.pages[0][0], each.label, each === current)),
+  );
+  const tabs = current?.pages.map(([id, label]) => entry(id, label, id === (parent ?? page)));
   if (document.activeElement !== searchBox)
     searchBox.value = page === "search" ? (query.q ?? "") : "";
   main.dataset.page = page;
   refill(
     main,
-    SECTIONS.has(parent) && h("p.crumb", link(parent, "", SECTIONS.get(parent))),
+    (parent || tabs?.length > 1) && h("nav.tabs", { "aria-label": "Pages" }, tabs),
     h("h1", prose(title)),
     intro && h("p.intro", intro),
     body,
@@ -104,7 +109,7 @@ function offerSearch() {
     main.querySelector("tbody a")?.focus();
   });
   addEventListener("keydown", (event) => {
-    const busy = event.ctrlKey || event.metaKey || event.target.matches("input, select");
+    const busy = event.ctrlKey || event.metaKey || event.target.matches("input, select, textarea");
     if (event.key === "/" && !busy) {
       event.preventDefault();
       searchBox.select();

@@ -7,9 +7,10 @@ const MARKS = {
   noted: { sign: "≈", word: "noted", means: "accuracy, a convention or an accident: fails no run" },
   inconclusive: { sign: "?", word: "inconclusive", means: "ran, but the judge could not decide" },
   unsupported: { sign: "⊘", word: "unsupported", means: "the subject lacks what the check needs" },
-  absent: { sign: "–", word: "not run", means: "no result" },
+  absent: { sign: "–", word: "not run", means: "not checked: nothing is known" },
   moot: { sign: "·", word: "does not apply", means: "it is about what the subject is not meant to have" },
   other: { sign: "≠", word: "fails otherwise", means: "the same check fails for another cause" },
+  inherited: { sign: "↳", word: "in its back end", means: "its back end has it; not checked through it" },
   unseen: { sign: "○", word: "not seen", means: "fuzzing did not meet it, which proves nothing" },
 };
 const STATUSES = ["pass", "fail", "known", "noted", "inconclusive", "unsupported", "absent"];
@@ -68,7 +69,7 @@ function statusCell(status) {
 function summaryCell(all) {
   const counts = applicable(all);
   const shows = present(counts);
-  const gravest = [...FAILING, "other", "inconclusive", "pass", "unsupported", "unseen", "moot"];
+  const gravest = [...FAILING, "inherited", "other", "inconclusive", "pass", "unsupported", "unseen", "moot"];
   const status = gravest.find((each) => counts[each]) ?? "absent";
   if (shows.length < 2) return { ...statusCell(status), words: inWords(counts) || "not run" };
   const share = h("small", `${number(counts[status])}/${number(total(counts))}`);

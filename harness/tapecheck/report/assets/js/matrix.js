@@ -52,11 +52,19 @@ function moveByArrows(event) {
   }
 }
 
+function olderReleases() {
+  const { page, name, query } = here();
+  if (subjects.length <= FEW_SUBJECTS || (query.subject && !name)) return null;
+  const [words, releases] = query.releases ? ["Only the newest releases"] : ["All releases", "all"];
+  return hint(link(page, name, words, { ...query, releases }));
+}
+
 /**
  * `head(row)` names a row, `cell(row, subject)` fills it (see marks.js) and `href(row, subject)`
  * is where a cell leads. `wide` is for cells of counts.
  */
-function matrix({ corner, rows, head, cell, href, columns = subjects, wide = false, size = 300 }) {
+function matrix({ corner, rows, head, cell, href, columns, wide = false, size = 300 }) {
+  columns ??= shownSubjects();
   if (matchMedia("(max-width: 760px)").matches) columns = newestFirst(columns);
   const shown = new Set();
   const key = h("div");
@@ -89,6 +97,7 @@ function matrix({ corner, rows, head, cell, href, columns = subjects, wide = fal
     `div.matrix${crowded}`,
     { style: `--columns: ${columns.length}` },
     key,
+    olderReleases(),
     h("div.frame", table),
     more,
   );

@@ -17,20 +17,21 @@ function lastStep(release) {
   const words = `Since ${old.version}: ${broken.length} broken, ${mended.length} mended`;
   return [
     h("p", link("upgrade", "", h("b", words), { old: old.id, new: subject.id })),
-    h("ul.headlines", broken.slice(0, HEADLINES).map(faultItem(subject))),
+    h("ul.headlines", broken.slice(0, HEADLINES).map(faultItem)),
   ];
 }
 
 function releaseCard(release) {
-  const live = liveIn(release);
-  const high = live.filter((key) => defects.get(key).severity === "high");
-  // Plain numbers meet a defect sooner than a zero or a tie does.
-  const meetsPlainly = (key) => defects.get(key).members.some(({ needsValues }) => !needsValues);
-  const leading = distinct([...high.filter(meetsPlainly), ...high]).slice(0, HEADLINES);
-  const item = (key) =>
-    h("li", h("a.clamped", { href: defectAddress(key) }, prose(defects.get(key).title)));
-  const { title, version, id } = release.at(-1);
-  const query = { q: defects.get(live[0])?.framework && `${defects.get(live[0]).framework}-` };
+  const live = defectsOn(release);
+  const high = live.filter(({ severity }) => severity === "high");
+  const item = (defect) =>
+    h(
+      "li",
+      h("a.clamped", { href: defectAddress(defect.key, subjects[defect.seen[0].subject]) }, prose(defect.title)),
+      h("small", modelsMet(defect)),
+    );
+  const { title, version, id, library, engine } = release.at(-1);
+  const query = { library };
   return h(
     "article.card",
     h("h3", `${title} ${version}`),
@@ -40,7 +41,8 @@ function releaseCard(release) {
         ? [link("defects", "", counted(live.length, "live defect"), query), `, ${high.length} of them high.`]
         : ["No known defect on ", link("subject", id, "this release"), "."],
     ),
-    h("ul.headlines", leading.map(item)),
+    h("ul.headlines", live.slice(0, HEADLINES).map(item)),
+    engine && hint("It also has the defects of its back end."),
     lastStep(release),
   );
 }
@@ -51,16 +53,20 @@ const newestSection = () =>
 
 /** These are of the shipped suite, whatever part of it the runs here took. */
 function strengthSection() {
-  const item = ({ what, part, whole, rest = {} }) => {
-    const words = `${number(part)} of ${number(whole)} ${what} (${Math.round((100 * part) / whole)}%)`;
-    const others = Object.entries(rest).map(([why, names]) => [why, names.join(", ")]);
-    return h("li", others.length ? folded(words, facts(...others)) : words);
+  const item = ({ what, part, whole, suite, rest = {} }) => {
+    const share = `${Math.round((100 * part) / whole)}%`;
+    const words = `${number(part)} of ${number(whole)} ${what} (${share}), by suite ${suite}`;
+    const others = Object.entries(rest).map(([why, names]) => h("p", h("b", why), ": ", names.join(", ")));
+    return h("li", others.length ? folded(words, others) : words);
   };
   return (
     data.strength.length > 0 &&
     section(
       "What a pass is worth",
-      hint("Measured for the whole shipped suite, in eager mode."),
+      hint(
+        "Measured in eager mode, for a whole edition of the shipped checks. A mutant is a copy of ",
+        "a gradient rule with one small mistake put in. It is killed if a check then fails.",
+      ),
       h("ul.headlines", data.strength.map(item)),
     )
   );

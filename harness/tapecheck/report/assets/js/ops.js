@@ -43,7 +43,7 @@ function opsPage() {
       statusMenu(),
     ],
     select,
-    render: (rows, query) => opsMatrix(rows, { columns: chosenSubjects(query) }),
+    render: (rows) => opsMatrix(rows),
   });
   return {
     title: "Ops",

@@ -121,6 +121,7 @@ const FAMILIES = new Map(
     tutorial: "what the tutorials teach",
     programs: "generated tape programs",
     probes: "single ops at hard points",
+    networks: "graphs of ops under transformations",
     found: "witnesses of known defects",
   }),
 );
@@ -170,13 +171,13 @@ function familiesMatrix() {
 function doors() {
   const door = (page, count, noun, about) =>
     count > 0 && h("a", { href: address(page) }, h("b", counted(count, noun)), h("span", about));
-  const differing = data.cases.filter((spec) => spec.jax && spec.differs);
+  const differing = data.cases.filter(differs);
   return h(
     "nav.doors",
     { "aria-label": "Contents" },
     door("defects", liveDefects.length, "live defect", "With causes and ways round"),
     door("rules", rules.size, "rule", "How the tape behaves"),
-    door("porting", differing.length, "difference", "From TensorFlow to JAX"),
+    door("porting", differing.length, "difference", "In porting between frameworks"),
     door("ops", ops.size, "op", "By dtype and order"),
     door("findings", findings.size, "finding", "Each with a script to send"),
   );
@@ -190,6 +191,7 @@ function overviewPage() {
   const kinds = groupBy(accepted, ({ cause, lead }) => lead.defect ?? cause);
   const leading = [...kinds.values()].slice(0, 8).map(([first]) => first);
   const [families, reach] = [familiesMatrix(), reachMatrix()];
+  const recent = data.releases.filter((pair) => shownSubjects().includes(subjects[pair.new]));
   const judged = data.runs.reduce((count, run) => count + run.work.checks, 0);
   return {
     title: "Gradient compatibility",
@@ -208,8 +210,7 @@ function overviewPage() {
       unexpectedSections(unexpected, troubles),
       newestSection(),
       doors(),
-      data.releases.length > 0 &&
-        section("What changed", h("ul.comparisons", data.releases.map(comparisonSummary))),
+      recent.length > 0 && section("What changed", h("ul.comparisons", recent.map(comparisonSummary))),
       families && section("Passes, by family", families),
       reach && section("What was covered", reach),
       strengthSection(),

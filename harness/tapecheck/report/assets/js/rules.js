@@ -8,8 +8,7 @@ const ruleMatches = (rule, search) =>
       spec.id,
       spec.sentence,
       spec.tf.source,
-      spec.jax?.source,
-      spec.jax?.remark,
+      TWINS.map(([name]) => [spec[name]?.source, spec[name]?.remark]),
     ]),
   );
 
@@ -55,7 +54,7 @@ function rulesPage() {
         statusMenu(),
       ],
       select,
-      render: (rows, query) => rulesMatrix(rows, { columns: chosenSubjects(query) }),
+      render: (rows) => rulesMatrix(rows),
     }),
   };
 }
@@ -83,7 +82,7 @@ function rulePage(id) {
     const check = checks.get(spec.id);
     const eventful = subjects.some((subject) => {
       const { status, problem } = outcomeOf(check, subject);
-      return problem || !["pass", "absent", spec.jax ? "" : "unsupported"].includes(status);
+      return problem || !["pass", "absent", TWINS.every(([name]) => spec[name]) ? "" : "unsupported"].includes(status);
     });
     return section(
       check ? link("check", spec.id) : spec.id,

@@ -43,7 +43,7 @@ function runCard(run) {
       ["Platform", joined([run.platform, run.cores && counted(run.cores, "core")], ", ")],
       ["tapecheck", joined([run.tapecheck, run.commit && `commit ${run.commit}`], ", ")],
     ),
-    run.command && listing({ title: "To repeat it", text: run.command, what: "command" }),
+    run.command && listing({ title: "To repeat it", text: run.command.replace(/ --out[ =]('[^']*'|\S+)/, ""), what: "command" }),
   );
 }
 

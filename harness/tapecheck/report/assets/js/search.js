@@ -8,10 +8,11 @@ function searchPage(_, { q = "" }) {
   // Nearly every case calls `watch` and `gradient`, so code is searched only if prose has nothing.
   const says = ({ id, cases: specs }) => matches(words, id, specs.map((x) => [x.id, x.sentence]));
   const said = [...rules.values()].filter(says);
-  const isAbout = (key) => defectMatches(key, words) || touches(defects.get(key), named);
+  const isMeant = ({ id, key, members }) =>
+    id && (defectMatches(key, words) || members.some((x) => isAbout({ id: x.cause, op: x.lead.op }, named)));
   const parts = [
     ["op", found.map((op) => [op, ops.get(op)]), opsMatrix],
-    ["defect", [...defects.keys()].filter((key) => defects.get(key).id && isAbout(key)), defectsMatrix],
+    ["defect", defectsOn(subjects).filter(isMeant), defectsMatrix],
     ["rule", said.length ? said : [...rules.values()].filter((x) => ruleMatches(x, q)), rulesMatrix],
     ["finding", [...findings.values()].filter((x) => findingMatches(x, words)), findingsMatrix],
     ["check", data.checks.filter((check) => checkMatches(check, words)), checksMatrix],

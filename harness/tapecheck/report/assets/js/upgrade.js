@@ -1,112 +1,140 @@
-// Any two subjects compared by root cause, for the ops that a reader uses.
+// Any two subjects compared check by check, and told by root cause, for the ops that a reader uses.
 
-/** The defects, and each unexpected finding as if it were one. */
-const faults = [
-  ...[...defects.values()].map((defect) => ({
-    ...defect,
-    href: (subject) => defectAddress(defect.key, subject),
-    counts: (subject) => defectCounts(defect.key, subject),
-  })),
-  ...findingsWith("status", "fail").map((finding) => ({
-    title: finding.lead.summary || finding.cause,
-    severity: finding.lead.severity,
-    members: [finding],
-    href: (subject) => findingAddress(finding, subject),
-    counts: ({ place }) => ({ [finding.presence[place].replace("known", "other")]: 1 }),
-  })),
+const isFailure = (status) => status === "known" || status === "fail";
+const isSound = (status) => status === "pass" || status === "noted";
+
+/** What can fail: each stored check that does somewhere, and each finding that only fuzzing has. */
+const trials = [
+  ...data.checks
+    .filter((check) => subjects.some((subject) => isFailure(outcomeOf(check, subject).status)))
+    .map((check) => ({ id: check.id, op: check.op, on: (subject) => outcomeOf(check, subject) })),
+  ...[...findings.values()]
+    .filter((finding) => !finding.checks.length)
+    .map(({ cause, lead, presence }) => ({
+      id: cause,
+      op: lead.op,
+      on: ({ place }) => ({ status: presence[place], cause }),
+    })),
 ];
 
-/** Only a check that passes shows that a defect is not there. */
-function shiftOf(fault, old, next) {
-  const [before, after] = [old, next].map(fault.counts);
-  const [was, is] = [before, after].map(({ known, fail }) => Boolean(known || fail));
-  if (was === is) return is ? "stays" : null;
-  if (!(is ? before : after).pass) return is ? "unsure" : "untested";
-  return is ? "broken" : "mended";
+/** The defect by which a trial fails on a subject. An unexpected finding stands for itself. */
+function faultOf(trial, subject) {
+  const { status, cause } = trial.on(subject);
+  if (!isFailure(status)) return null;
+  const finding = findings.get(cause);
+  const sighting = finding?.sightings.find((each) => each.subject === subject.place);
+  const defect = defects.get(sighting?.defect);
+  const own = finding ? findingAddress(finding, subject) : address("check", trial.id);
+  return {
+    key: defect?.key ?? cause ?? trial.id,
+    title: defect?.title ?? (sighting?.summary || cause || trial.id),
+    href: defect ? defectAddress(defect.key, subject) : own,
+    exposure: defect?.exposure,
+    severity: sighting?.severity,
+    topic: trial.op ?? (sighting && topicOf(sighting)) ?? trial.id,
+  };
 }
 
+// A defect comes under the first of these that holds for one of its checks. So it is mended only if
+// all of them pass, and newly broken if any did pass before.
 const SHIFTS = {
   broken: "Newly broken",
-  unsure: "Broken, and not judged before",
-  mended: "Mended",
-  untested: "No longer judged, so not known to be mended",
   stays: "In both",
+  unsure: "Broken, and not judged before",
+  untested: "No longer judged, so not known to be mended",
+  mended: "Mended",
 };
 
-const shiftsBetween = (old, next, some = faults) =>
-  groupBy(some, (fault) => shiftOf(fault, old, next));
+function shiftsBetween(old, next, some = trials) {
+  const seen = some.flatMap((trial) => {
+    const [before, after] = [old, next].map((subject) => faultOf(trial, subject));
+    if (before && before.key === after?.key) return [{ ...after, shift: "stays" }];
+    const shiftOn = (subject, sound, other) => (isSound(trial.on(subject).status) ? sound : other);
+    return [
+      before && { ...before, shift: shiftOn(next, "mended", "untested") },
+      after && { ...after, shift: shiftOn(old, "broken", "unsure") },
+    ].filter(Boolean);
+  });
+  const told = [...groupBy(seen, ({ key }) => key).values()].map((all) => {
+    const shift = Object.keys(SHIFTS).find((name) => all.some((one) => one.shift === name));
+    const own = all.filter((one) => one.shift === shift);
+    return { ...own[0], severity: worstOf(own), topics: distinct(own.map(({ topic }) => topic)) };
+  });
+  return groupBy(told.sort(byImportance), ({ shift }) => shift);
+}
 
-const faultItem = (subject) => (fault) =>
+const faultItem = ({ href, title, severity, topics }) =>
   h(
     "li",
-    h("a", { href: fault.href(subject) }, prose(fault.title)),
+    h("a", { href }, prose(title)),
     " ",
-    severityTag(fault.severity),
+    severityTag(severity),
+    h("small", ` ${topics.slice(0, 6).join(", ")}`),
   );
 
 /** A spec case has no op, but one about an op is named for it. */
-const touches = (fault, chosen) =>
-  fault.members.some(({ cause, lead }) =>
-    chosen.some(
-      (op) =>
-        op === lead.op ||
-        (cases.has(cause) && `_${nameOf(cases.get(cause).id)}_`.includes(`_${lastWord(op)}_`)),
-    ),
+const isAbout = ({ id, op }, chosen) =>
+  chosen.some(
+    (each) => each === op || (cases.has(id) && `_${nameOf(id)}_`.includes(`_${lastWord(each)}_`)),
   );
 
-const isJudgedOn = (op, subject) =>
-  data.checks.some(
-    (check) => check.op === op && ["pass", ...FAILING].includes(outcomeOf(check, subject).status),
-  );
+const judgedChecks = (subject) =>
+  data.checks.filter((check) => ["pass", ...FAILING].includes(outcomeOf(check, subject).status));
+const judgedOps = (subject) => new Set(judgedChecks(subject).map(({ op }) => op));
 
-function upgradeAccount(old, next, text = "") {
-  const names = distinct(text.split(/[\s,;'"[\]]+/));
-  const isCovered = (name) => opsNamed(name).some((op) => [old, next].every((s) => isJudgedOn(op, s)));
-  const [covered, missing] = [names.filter(isCovered), names.filter((name) => !isCovered(name))];
-  const chosen = covered.flatMap(opsNamed);
-  const shifts = shiftsBetween(old, next, faults.filter((f) => !names.length || touches(f, chosen)));
+function upgradeAccount(old, next, text) {
+  const [before, after] = [old, next].map(judgedOps);
+  const onBoth = (name) => opsNamed(name).filter((op) => before.has(op) && after.has(op));
+  const names = namesIn(text);
+  const missing = names.filter((name) => !onBoth(name).length);
+  const chosen = names.flatMap(onBoth);
+  const shifts = shiftsBetween(old, next, trials.filter((t) => !names.length || isAbout(t, chosen)));
   const count = (shift) => shifts.get(shift)?.length ?? 0;
-  const scope = names.length ? ` for ${covered.join(", ")}` : "";
+  const scope = names.length ? ` for ${names.filter((x) => !missing.includes(x)).join(", ")}` : "";
   const verdict = (tone, words) => h(`p.verdict.${tone}`, sign(tone), h("b", words));
+  const order = ["broken", "unsure", "untested", "mended"];
   const news = joined(
-    ["broken", "unsure", "mended", "untested"].map(
-      (shift) => count(shift) > 0 && `${SHIFTS[shift]}: ${counted(count(shift), "defect")}`,
-    ),
+    order.map((shift) => count(shift) > 0 && `${SHIFTS[shift]}: ${counted(count(shift), "defect")}`),
     ". ",
   );
-  const isCompared = data.checks.some((check) =>
-    [old, next].every((s) => ["pass", ...FAILING].includes(outcomeOf(check, s).status)),
-  );
-  const tone = count("broken") + count("unsure") ? "fail" : "pass";
+  const judgedBefore = new Set(judgedChecks(old));
+  const isCompared = judgedChecks(next).some((check) => judgedBefore.has(check));
+  const calm = count("untested") + missing.length ? "inconclusive" : "pass";
+  const tone = count("broken") + count("unsure") ? "fail" : calm;
+  const fronts = distinct([old, next].map(({ engine, title }) => engine && title));
   return [
-    !isCompared || (names.length > 0 && !covered.length)
-      ? verdict("inconclusive", "Nothing was compared.")
+    !isCompared || (names.length > 0 && !chosen.length)
+      ? verdict("inconclusive", "Not checked on both, so nothing was compared.")
       : verdict(tone, news.length ? [news, "."] : `No defect comes or goes${scope}.`),
     missing.length > 0 &&
       h("p.notice.inconclusive", `Not checked on both, so nothing is known of: ${missing.join(", ")}.`),
-    Object.entries(SHIFTS).map(
-      ([shift, heading]) =>
-        count(shift) > 0 &&
-        section(
-          heading,
-          h(
-            "ul.headlines",
-            shifts.get(shift).map(faultItem(["mended", "untested"].includes(shift) ? old : next)),
-          ),
-        ),
+    fronts.map((title) => hint(`${title} also has the defects of its back end: compare that too.`)),
+    [...order, "stays"].map(
+      (shift) =>
+        count(shift) > 0 && section(SHIFTS[shift], h("ul.headlines", shifts.get(shift).map(faultItem))),
     ),
   ];
 }
 
-function upgradePage(_, query) {
+function upgradePage() {
   const offered = subjects.filter(ran);
   if (offered.length < 2) return null;
   const usual = data.releases[0] ?? { old: offered[0].place, new: offered[1].place };
   const account = h("div", { "aria-live": "polite" });
-  const chosen = (side) => subjectNamed(here().query[side]) ?? subjects[usual[side]];
+  const chosen = (side) => {
+    const id = here().query[side];
+    return id ? subjectNamed(id) : subjects[usual[side]];
+  };
   const update = (choices) => {
     if (choices) remember(choices);
-    refill(account, upgradeAccount(chosen("old"), chosen("new"), here().query.ops));
+    const unknown = ["old", "new"].filter((side) => !chosen(side)).map((side) => here().query[side]);
+    const words = `Not checked: these results have no ${unknown.join(" and no ")}.`;
+    refill(
+      account,
+      unknown.length
+        ? h("p.verdict.inconclusive", sign("inconclusive"), h("b", words))
+        : upgradeAccount(chosen("old"), chosen("new"), here().query.ops),
+    );
   };
   const select = (side, label) =>
     h(
@@ -115,24 +143,18 @@ function upgradePage(_, query) {
       h(
         "select",
         { name: side, onchange: (event) => update({ [side]: event.target.value }) },
+        !chosen(side) && new Option(here().query[side], here().query[side], false, true),
         offered.map((s) => new Option(s.label, s.id, false, s === chosen(side))),
       ),
     );
-  const pasted = h(
-    "textarea.pasted",
-    {
-      rows: 2,
-      "aria-label": "Your ops",
-      placeholder: "Your ops, such as: tf.nn.softmax tanh conv2d. Leave it empty for all.",
-      spellcheck: "false",
-      oninput: (event) => update({ ops: event.target.value.trim() }),
-    },
-    query.ops,
-  );
   update();
   return {
     title: "Plan an upgrade",
-    intro: "The defects that come and go between any two subjects, by root cause, the worst first.",
-    body: [h("div.filters", select("old", "From"), select("new", "To")), pasted, account],
+    intro: "The defects that come and go between any two subjects, check by check.",
+    body: [
+      h("div.filters", select("old", "From"), select("new", "To")),
+      opsBox(update, () => [chosen("old"), chosen("new")].filter(Boolean)),
+      account,
+    ],
   };
 }
