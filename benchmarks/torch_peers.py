@@ -12,6 +12,7 @@ import sys
 import time
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
@@ -83,13 +84,16 @@ def _passes_gradcheck(step):
     weights = [w for w in model.double().parameters() if w.requires_grad]
     batch = [x.double() if x.is_floating_point() else x for x in step.args]
     seeded = lambda *_: torch.manual_seed(0) and loss(*batch)  # noqa: E731
-    return torch.autograd.gradcheck(seeded, weights, fast_mode=True, raise_exception=False)
+    # Only to word its message, it would then take the whole Jacobian, which is not charged here.
+    with mock.patch.object(sys.modules["torch.autograd.gradcheck"], "_run_slow_mode_and_get_error", lambda *_: ""):
+        return torch.autograd.gradcheck(seeded, weights, fast_mode=True, raise_exception=False)
 
 
 def gradcheck(seed, count="70"):
     """Only on the steps that gradcheck passes when they are sound."""
     rng, totals = np.random.default_rng(int(seed)), Counter()
     names = [name for name, x in ZOO.items() if x.module == "torch_models" and not x.missing()]
+    names.remove("torch_vae")  # Most of its time is the compiler's, for both.
     sound = [name for name in names if _passes_gradcheck(ZOO[name].build(0))]
     print("It fails these with no fault:", *sorted({*names} - {*sound}))
     for k in range(int(count)):

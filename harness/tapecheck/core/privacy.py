@@ -25,6 +25,7 @@ def _host_name() -> re.Pattern[str] | None:
 
 def scrub(text: str) -> str:
     """Cut each absolute path down to its last part, and hide this machine's name."""
+    text = text.encode(errors="replace").decode()  # A file's name need not be UTF-8.
     if "/" in text or "\\" in text:
         text = _PATH.sub(".../", _QUOTED_PATH.sub(".../", text))
     host = _host_name()

@@ -104,6 +104,11 @@ class Operation(ABC):
     def linear(self) -> Linearity | None:
         return None
 
+    @property
+    def addends(self) -> Collection[Slot]:
+        """Of a linear op: the floats that are only added to the rest, as a bias is to a product."""
+        return [x for x in self.inputs if x.dtype is not None and self.linear == "in all at once"]
+
     def excuse(self) -> tuple[str, str] | None:
         """What is amiss with its inputs, if that explains a bad gradient; and the fix."""
         return None

@@ -1,7 +1,7 @@
 """What the user asked of a run, as plain data, and the same once it has been checked."""
 
 import math
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import get_args
@@ -65,8 +65,6 @@ class RunConfig:
         for dtype in dtypes.difference(DTYPES):
             raise UsageError(f"unknown dtype `{dtype}`: use {', '.join(DTYPES)}")
         self.scope = Scope(frozenset(chain(*self.asked.values())), dtypes)
-        self.drawn = self._within(scope_for(usage)) if usage else self.scope
-        """What `fuzz` draws from."""
         tolerance = Tolerance.failing_on(_names(settings.fail_on))
         own = Expectations()
         if settings.expect and (settings.expect.exists() or not settings.updates):
@@ -77,7 +75,12 @@ class RunConfig:
             raise UsageError(f"--only {settings.only}: use tapes, probes or networks")
         self.gate = cache(partial(Gate, self.policy))
 
-    def _within(self, step: Scope) -> Scope:
+    @cached_property
+    def drawn(self) -> Scope:
+        """What `fuzz` draws from."""
+        if not self.settings.usage:
+            return self.scope
+        step = scope_for(self.settings.usage)
         ops, dtypes = step.ops & (self.scope.ops or step.ops), self.scope.dtypes or step.dtypes
         if not ops:
             raise UsageError("nothing was checked: the step uses no op of the selection")

@@ -25,7 +25,7 @@ def linear_pass(
     if weights is None or not 0 < length(claim) < np.inf:
         return None
     direction = directions.towards(claim, eps)
-    others = (x for x in op.inputs if x.dtype is not None and op.linear == "in all at once")
+    others = [x for x in op.inputs if x.dtype is not None] if slot in op.addends else op.addends
     moved = {x: np.zeros(x.array.shape, np.float32) for x in others} | {slot: direction}
     parts = np.asarray(np.asarray(op.run(moved, "float32")[0]) * np.asarray(weights, np.float32))
     true, terms = float(parts.sum(dtype=float)), length(parts)

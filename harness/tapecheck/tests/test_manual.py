@@ -10,6 +10,7 @@ A block's language says how it is tested:
 - `sh`: the README's two commands, which install the project and run these tests.
 """
 
+import json
 import re
 import shlex
 import socket
@@ -38,7 +39,7 @@ SMALLER = {
     r"--examples \d\d+": "--examples 10 -n 1",
     # Here every release is the installed one, so the finding must be one that is not yet fixed.
     r"(bisect .*) kink/cumprod_with_one_zero": r"\1 math.xdivy/wrong/gradient/d_x/zero",
-    r"check --expect expected.toml --out out": r"\g<0> -s reference --family watch -n 1",
+    r"--shard \$.*": "--shard 1/1 --out shards/1 -s reference --family watch -n 1",
     r"--family kink": "--rule KINK-01 -n 1",
     # The package is really built and installed, but what it needs is here already.
     r"^pip install": "uv pip install --no-deps --no-build-isolation --python python --target site",
@@ -120,7 +121,8 @@ def test_the_examples_run(page, session):
 def test_the_workflow_runs_on_the_package_that_it_installs(page, session):
     folder = session.folder
     (folder / "requirements.txt").touch()
-    (folder / "expected.toml").write_text(blocks(page, "toml")[0])
+    usage = {"framework": "jax", "modes": [], "transformations": [], "ops": []}
+    (folder / "audit.json").write_text(json.dumps({"tapecheck": "", "format": 1, "usage": usage}))
     (folder / "vendor").mkdir()
     (folder / "vendor" / "tapecheck").symlink_to(ROOT)
     session.environment |= {"PYTHONPATH": str(folder / "site"), "GITHUB_STEP_SUMMARY": "summary"}

@@ -15,7 +15,7 @@ _REFUSAL = re.compile(
     r"(not|n't) (yet |currently )?(implemented|support)|only supports|is not differentiable"
     r"|Batching rule not implemented|requires .* to be real|Expected all (in|out)puts to be real"
     r"|can be implicitly created only|cannot have requires_grad|is unsupported"
-    r"|Expected reduction dim"
+    r"|Expected reduction dim|the input matrix is singular"
 )
 _REFUSALS = {"NotImplementedError", "Unsupported", "UncapturedHigherOrderOpError"}
 

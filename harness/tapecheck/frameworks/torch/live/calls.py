@@ -20,7 +20,8 @@ _MOVES = frozenset(
     """view reshape flatten transpose permute contiguous unsqueeze squeeze expand getitem cat stack
     clone t T mT to sum mean neg repeat embedding avg_pool2d adaptive_avg_pool2d""".split()  # noqa: SIM905
 )
-_AFFINE = frozenset(["linear", "conv1d", "conv2d", "conv3d", "conv_transpose2d"])
+_BIASES = {"addmm": 0, **dict.fromkeys(["linear", "conv1d", "conv2d", "conv_transpose2d"], 2)}
+"""For a product with a bias, which of its operands that is."""
 
 
 def autocast_now() -> dict[str, Any]:
@@ -81,12 +82,15 @@ class TorchCall(Operation):
 
     @property
     def linear(self) -> Linearity | None:
-        floats = sum(x.dtype is not None for x in self.inputs)
         if self.is_users or len(self.outputs) > 1 or (self.draws and self.name != "dropout"):
             return None
-        if self.name in _PRODUCTS or (self.name in _AFFINE and floats == 2):
+        if self.name in _PRODUCTS or self.name in _BIASES:
             return "in each"
         return "in all at once" if self.name in _MOVES or self.name == "add" else None
+
+    @property
+    def addends(self) -> Collection[Slot]:
+        return self.inputs[_BIASES[self.name] :][:1] if self.name in _BIASES else super().addends
 
     def spelled(self, names: Sequence[str]) -> str:
         if self.is_users or self.draws or self.autocast or not (path := resolve_name(self.func)):

@@ -1,7 +1,6 @@
 """Other ways to run the same step: as it is written, compiled whole, or under `autocast`."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -31,7 +30,8 @@ def fast_path(
         sums: dict[int, Any] = {}
         try:
             inputs = function.prepare(values)
-            with function.protection.as_written(), _settings(mode, draws=draws, like=inputs[0]):
+            half = torch.autocast(inputs[0].device.type, _HALVES.get(mode), mode in _HALVES)
+            with function.protection.as_written(draws=draws), half:
                 if step.is_whole:
                     with summing(inputs, sums):
                         other.call(inputs)
@@ -43,22 +43,6 @@ def fast_path(
             function.guard.reset()
 
     return run
-
-
-@contextmanager
-def _settings(mode: str, *, draws: bool, like: Any) -> Iterator[None]:
-    with ExitStack() as settings:
-        if mode in _HALVES:
-            settings.enter_context(torch.autocast(like.device.type, _HALVES[mode]))
-        if draws:  # As a back end of its own, so that the user's compiled code is not replaced.
-            settings.enter_context(torch.compiler.set_stance(force_backend=_drawing_as_eager))
-        yield
-
-
-def _drawing_as_eager(graph: Any, inputs: Sequence[Any]) -> Any:
-    from torch._inductor.compile_fx import compile_fx
-
-    return compile_fx(graph, inputs, config_patches={"fallback_random": True})
 
 
 def handed(function: TorchFunction) -> tuple[list[Results], list[Array]]:

@@ -1,5 +1,6 @@
 """Keeping PyTorch's state safe. Memory is copied just before an op first writes to it."""
 
+import copy
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -56,10 +57,11 @@ class TorchProtection(TorchDispatchMode):  # type: ignore[misc]
         self._made: set[int] = set()
         self._reachable: set[int] = set()
         self._memory: dict[int, tuple[Any, Any]] = {}
+        self._changed: set[int] = set()
         self._versions: dict[int, Any] = {}
         self._tensors: dict[int, tuple[Any, Any, Any, bool]] = {}
         self._draws = [Draws.now()]
-        self._is_eager = True
+        self._is_eager, self._must_draw_alike = True, False
         guard.undo(self.reset)
         guard.resets.append(self.reset)
         self._find(guard)
@@ -84,7 +86,7 @@ class TorchProtection(TorchDispatchMode):  # type: ignore[misc]
 
     def reset(self) -> None:
         with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
-            for memory, saved in self._memory.values():
+            for memory, saved in (self._memory[key] for key in self._changed):
                 if memory.nbytes() != saved.nbytes():
                     memory.resize_(saved.nbytes())
                 memory.copy_(saved)
@@ -96,12 +98,14 @@ class TorchProtection(TorchDispatchMode):  # type: ignore[misc]
         for draws in reversed(self._draws):
             draws.restore()
         self._made.clear()
+        self._changed.clear()
 
     @contextmanager
-    def as_written(self) -> Iterator[None]:
+    def as_written(self, *, draws: bool) -> Iterator[None]:
         """Compiled code writes unheard, but only where the same code did op by op."""
         self.__exit__(None, None, None)
-        self._is_eager = False
+        self._is_eager, self._must_draw_alike = False, draws
+        self._changed.update(self._memory)
         try:
             with warnings.catch_warnings(action="ignore"):
                 yield
@@ -130,6 +134,7 @@ class TorchProtection(TorchDispatchMode):  # type: ignore[misc]
         self.keep(tensor)
         if key not in self._memory:
             self._memory[key] = tensor.untyped_storage(), tensor.untyped_storage().clone()
+        self._changed.add(key)
         if id(tensor) not in self._versions and not tensor.is_inference():
             self._versions[id(tensor)] = torch.autograd._unsafe_preserve_version_counter(tensor)
 
@@ -152,12 +157,26 @@ class TorchProtection(TorchDispatchMode):  # type: ignore[misc]
         usual = frames._callback_from_stance
 
         def callback(compiler: Any) -> Any:
-            if compiler in (None, False) or not self._is_eager:
+            if compiler in (None, False):
                 return usual(compiler)
-            self.has_compiled = True
-            return None
+            if self._is_eager:
+                self.has_compiled = True
+                return None
+            return usual(_drawing_alike(compiler, frames) if self._must_draw_alike else compiler)
 
         guard.patch(frames, "_callback_from_stance", callback)
+
+
+def _drawing_alike(compiler: Any, frames: Any) -> Any:
+    """Inductor with eager's random numbers. As a copy, it does not replace the user's own code."""
+    backend = compiler
+    while inner := getattr(backend, "_torchdynamo_orig_backend", None):
+        backend = inner
+    if not isinstance(backend, torch._TorchCompileInductorWrapper):
+        return compiler
+    backend = copy.copy(backend)
+    backend.config = {**backend.config, "fallback_random": True}
+    return frames._create_wrapped_callback(backend)
 
 
 @cache

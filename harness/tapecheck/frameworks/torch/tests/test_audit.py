@@ -196,7 +196,7 @@ def test_a_compiled_module_is_also_run_as_it_is_written():
         return lambda *xs: [y / 2 + y.detach() / 2 for y in graph(*xs)]
 
     for backend, kinds in ("aot_eager", set()), (halving, {"disagrees"}):
-        model = torch.compile(nn.Sequential(nn.Linear(4, 3), nn.Tanh()), backend=backend)
+        model = torch.compile(nn.Sequential(nn.Linear(4, 3), nn.Dropout(), nn.Tanh()), backend=backend)
         report = tapecheck.audit(step_of(model), *batch())
         assert {finding.kind for finding in failing(report)} == kinds, report
 
@@ -293,5 +293,5 @@ def test_check_gradient_to_the_second_order():
 
 def test_compare_holds_one_function_to_another():
     x = np.array([0.5, -1.5], "float32")
-    assert tapecheck.compare(torch.sigmoid, lambda x: 1 / (1 + torch.exp(-x)), x).ok
-    assert not tapecheck.compare(torch.sigmoid, lambda x: doubled(x).sigmoid(), x).ok
+    assert tapecheck.compare(torch.sigmoid, lambda x: 1 / (1 + torch.exp(-x)), x).kind == "same"
+    assert tapecheck.compare(torch.sigmoid, lambda x: doubled(x).sigmoid(), x).kind == "different"
