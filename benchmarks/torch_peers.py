@@ -85,7 +85,8 @@ def _passes_gradcheck(step):
     batch = [x.double() if x.is_floating_point() else x for x in step.args]
     seeded = lambda *_: torch.manual_seed(0) and loss(*batch)  # noqa: E731
     # Only to word its message, it would then take the whole Jacobian, which is not charged here.
-    with mock.patch.object(sys.modules["torch.autograd.gradcheck"], "_run_slow_mode_and_get_error", lambda *_: ""):
+    module = sys.modules["torch.autograd.gradcheck"]
+    with mock.patch.object(module, "_run_slow_mode_and_get_error", return_value=""):
         return torch.autograd.gradcheck(seeded, weights, fast_mode=True, raise_exception=False)
 
 

@@ -62,24 +62,24 @@ def test_releases_that_fail_alike_share_an_entry_which_names_its_defect(written)
 
 
 @pytest.mark.parametrize(
-    ("runs", "observed", "flaw", "is_noisy"),
+    ("runs", "flaw", "is_noisy"),
     [
-        (["0.0", "0.0"], "0.0", "zero", False),
-        (["0.6", "0.65"], None, "error 0.3", False),
-        (["0.0", "nan"], None, "nonfinite or zero", True),
-        (["0.0", "pass"], None, "zero", True),
+        (["0.0", "0.0"], "zero", False),
+        (["0.6", "0.65"], "error 0.3", False),
+        (["0.0", "nan"], "nonfinite or zero", True),
+        (["0.0", "pass"], "zero", True),
     ],
 )
-def test_an_entry_is_as_strict_as_its_runs_allow(written, runs, observed, flaw, is_noisy):
+def test_an_entry_is_as_strict_as_its_runs_allow(written, runs, flaw, is_noisy):
     [entry], _, _ = written(*(run("2.22.0", one) for one in runs))
-    assert (entry.observed, entry.flaw, entry.noisy) == (observed, flaw, is_noisy)
+    assert (entry.observed, entry.flaw, entry.noisy) == (None, flaw, is_noisy)
     assert bool(entry.reason) == is_noisy
 
 
 @pytest.mark.parametrize("cause", ["abs/order1/tiny", "linalg.svd/wrong/gradient/ill-conditioned"])
 def test_the_digits_that_cancellation_leaves_are_not_pinned(written, cause):
     [entry], _, _ = written(run("2.22.0", "0.6", cause=cause))
-    assert (entry.observed, entry.flaw, entry.noisy) == (None, "error 0.2", False)
+    assert (entry.observed, entry.flaw, entry.noisy) == (None, "wrong", True)
 
 
 def test_a_check_that_ends_in_two_ways_is_held_to_those(written):
@@ -107,7 +107,7 @@ def test_what_any_run_did_not_judge_is_listed(written):
 def test_a_new_release_joins_those_that_were_written(written):
     written(run("2.18.1", "unsupported"), run("2.20.0", "0.0"))
     entries, lists, _ = written(run("2.22.0", "0.0"))
-    assert [(entry.versions, entry.observed) for entry in entries] == [(">=2.20,<2.23", "0.0")]
+    assert [(entry.versions, entry.flaw) for entry in entries] == [(">=2.20,<2.23", "zero")]
     assert [one.cases for one in lists] == [[CASE], [], []]
 
 

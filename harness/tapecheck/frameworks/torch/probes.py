@@ -80,7 +80,10 @@ class TorchProbes(ProbePrinter):
         "hermitian": "({0} + {0}.mH) / 2",
         "distribution": "{0} / {0}.sum(-1, keepdim=True)",
     }
-    seeding = ("c.to(y.dtype)", "c.take(torch.arange(y.numel()) % c.numel()).reshape(y.shape).to(y.dtype)")
+    seeding = (
+        "c.to(y.dtype)",
+        "c.take(torch.arange(y.numel()) % c.numel()).reshape(y.shape).to(y.dtype)",
+    )
 
     def spelling(self, op: Op) -> Spelling | None:
         return op.own or SPELLINGS.get(op.name)

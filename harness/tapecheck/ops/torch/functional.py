@@ -126,10 +126,11 @@ rrelu(x, training=True)
 gumbel_softmax(m)
 """
 )
+# A recomputation stops as soon as it has saved all that it needs, in the midst of its last op.
 _RECOMPUTED = """
-checkpoint(lambda k: F.dropout(k).sin(), wave, use_reentrant=False)
-checkpoint(lambda k: F.rrelu(k, training=True).sin(), wave, use_reentrant=False)
-checkpoint(lambda k: F.gumbel_softmax(k).sin(), wave, use_reentrant=False)
+checkpoint(lambda k: F.dropout(k.sin()), wave, use_reentrant=False)
+checkpoint(lambda k: F.rrelu(k.sin(), training=True), wave, use_reentrant=False)
+checkpoint(lambda k: F.gumbel_softmax(k.sin()), wave, use_reentrant=False)
 """
 _STATE = "v[None, None]"
 _CELLS = f"""

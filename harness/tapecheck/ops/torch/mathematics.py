@@ -7,10 +7,11 @@ from tapecheck.ops.torch.making import rows
 _REFLECTORS = "m.T, 2 / (1 + m.T.tril(-1).square().sum(0))"
 
 _LINALG = (
-    each("inv_ex lu lu_factor lu_factor_ex cond", "a")
+    each("lu lu_factor cond", "a")
+    + each("inv_ex lu_factor_ex", "a, check_errors=True")
     + each("norm matrix_norm vector_norm svdvals", "m")
     + f"""
-cholesky_ex(s)
+cholesky_ex(s, check_errors=True)
 cholesky(s, upper=True)
 eigvals(a).abs().sum()
 eig(a).eigenvectors.abs().square().prod()
@@ -22,7 +23,7 @@ lu_solve(*torch.linalg.lu_factor(a), m)
 lu_solve(*torch.linalg.lu_factor(a), tall, left=False, adjoint=True)
 solve(a, v)
 solve(a, tall, left=False)
-solve_ex(a, m)
+solve_ex(a, m, check_errors=True)
 solve_triangular(a, tall, upper=False, left=False, unitriangular=True)
 lstsq(tall, c).solution
 lstsq(tall, c, driver='gelsd').residuals
@@ -45,6 +46,7 @@ tensorsolve(a[:, None], v[:, None])
 _OLDER_LINALG = f"""
 cholesky_inverse(a.tril())
 cholesky_inverse(a.triu(), upper=True)
+cholesky_solve(m, a.tril())
 cholesky_solve(m, a.triu(), upper=True)
 pinverse(m)
 matrix_exp(a)

@@ -90,8 +90,9 @@ def first_page(request, visit):
     return visit(site=PUBLISHED)
 
 
-def test_two_clicks_to_maximum_at_a_tie(first_page):
-    section(first_page, "Porting").click()
+def test_three_clicks_to_maximum_at_a_tie(first_page):
+    section(first_page, "Rules").click()
+    first_page.get_by_role("link", name="Porting").first.click()
     first_page.get_by_role("link", name=re.compile("KINK-03")).first.click()
     expect(first_page.locator(".statement")).to_contain_text("maximum")
     tensorflow, jax = first_page.locator(".twins").first.locator(".gives code").all()[:2]
@@ -99,8 +100,9 @@ def test_two_clicks_to_maximum_at_a_tie(first_page):
     expect(jax).to_contain_text(re.compile(r"0\.5.*0\.5"))
 
 
-def test_two_clicks_to_the_releases_that_get_cumprod_wrong_at_zero(first_page):
-    section(first_page, "Findings").click()
+def test_three_clicks_to_the_releases_that_get_cumprod_wrong_at_zero(first_page):
+    section(first_page, "Defects").click()
+    first_page.get_by_role("link", name="Findings").first.click()
     first_page.locator("tbody th a[href*='kink/cumprod'][href*='zero']").first.click()
     tiles = first_page.get_by_role("group", name="TensorFlow").locator(".tile")
     expect(tiles.filter(has_text="2.15.1")).to_contain_text(re.compile("known|unexpected"))
@@ -111,7 +113,7 @@ def test_two_clicks_to_a_script_to_send_upstream(first_page):
     first_page.locator(".card h3 a, a.clamped").first.click()
     first_page.get_by_role("button", name="Copy script").click()
     script = clipboard(first_page)
-    assert re.search("^import (tensorflow|jax)", script, re.MULTILINE)
+    assert re.search("^import (tensorflow|jax|torch|keras)", script, re.MULTILINE)
     compile(script, "copied.py", "exec")
     first_page.get_by_role("button", name="Copy issue").click()
     assert f"```python\n{script}```" in clipboard(first_page)
@@ -253,6 +255,8 @@ def test_findings_that_share_a_reason_are_one_defect(visit, site_of):
     page = visit(site=site)
     expect(page.locator(".verdict")).to_contain_text("1 known defect live, and 1 only in older")
     page.get_by_role("link", name="1 known defect").click()
+    expect(rows(page)).to_have_text(["op_a, op_c: It divides."])
+    page.get_by_role("link", name="only older releases").click()
     expect(rows(page)).to_have_text(["op_a, op_c: It divides.", f"op_a, op_b: {HOSTILE}"])
     assert_named(cells(page, "op_a, op_b"), ["2 known", "2 pass", "1 pass, 1 fails otherwise"])
     rows(page).last.click()

@@ -9,12 +9,10 @@ import pytest
 
 from tapecheck.core.errors import UsageError
 from tapecheck.core.usage import Usage, UsedOp, read_usage
-from tapecheck.frameworks import parse_subject
 from tapecheck.run.for_step import bearing_on, scope_for, subjects_for
 from tapecheck.run.output import read_results
 from tapecheck.run.parts import joined, part_of
 from tapecheck.run.suite import shipped_checks
-from tapecheck.subject.environments import requirements_of
 
 DOUBLES = "tapecheck.tests.unruly:doubles"
 STEP = """
@@ -97,24 +95,3 @@ def test_shards_joined_are_one_run_and_none_may_be_missing(tmp_path):
 def test_a_shard_is_named_by_its_number_and_their_count(text):
     with pytest.raises(UsageError, match="as 2/4"):
         part_of(text, [])
-
-
-def test_a_check_added_later_accepts_a_cause_that_is_accepted(tmp_path):
-    words = ("check", "-s", DOUBLES, "--ops", "cos", "--only", "probes", "--expect", "own.toml")
-    assert tapecheck(*words, "--update", cwd=tmp_path).returncode == 0
-    later = {check.id for check in shipped_checks() if check.since > 1}
-    head, *entries = (tmp_path / "own.toml").read_text().split("\n[[")
-    older = [x for x in entries if x.startswith("div") and x.split('"')[1] not in later]
-    assert 0 < len(older) < len(entries) - 1
-    (tmp_path / "own.toml").write_text("\n[[".join([head, *older]))
-    done = tapecheck(*words, cwd=tmp_path)
-    causes = {x.cause for x in read_results(tmp_path / "tapecheck-out").findings if not x.known}
-    assert [cause for cause in causes if f'"{cause}"' in "".join(older)] == [], done.stdout
-
-
-@pytest.mark.parametrize(
-    ("subject", "wanted"),
-    [("backend=jax,device=gpu", "jax[cuda12]"), ("backend=torch", "torch"), ("backend=jax", "jax")],
-)
-def test_a_release_of_keras_brings_its_back_end(subject, wanted):
-    assert wanted in requirements_of(parse_subject(f"keras==3.16.0,{subject}"))

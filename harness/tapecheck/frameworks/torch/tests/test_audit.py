@@ -196,7 +196,9 @@ def test_a_compiled_module_is_also_run_as_it_is_written():
         return lambda *xs: [y / 2 + y.detach() / 2 for y in graph(*xs)]
 
     for backend, kinds in ("aot_eager", set()), (halving, {"disagrees"}):
-        model = torch.compile(nn.Sequential(nn.Linear(4, 3), nn.Dropout(), nn.Tanh()), backend=backend)
+        model = torch.compile(
+            nn.Sequential(nn.Linear(4, 3), nn.Dropout(), nn.Tanh()), backend=backend
+        )
         report = tapecheck.audit(step_of(model), *batch())
         assert {finding.kind for finding in failing(report)} == kinds, report
 

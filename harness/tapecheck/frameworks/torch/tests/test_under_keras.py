@@ -29,7 +29,11 @@ class Bent(keras.Layer):
 def test_the_step_of_fit_is_judged_and_left_as_it_was(factor):
     keras.utils.set_random_seed(0)
     layers = keras.layers
-    hidden = [layers.Dense(8, "tanh", name="first"), layers.BatchNormalization(), layers.Dropout(0.25)]
+    hidden = [
+        layers.Dense(8, "tanh", name="first"),
+        layers.BatchNormalization(),
+        layers.Dropout(0.25),
+    ]
     model = keras.Sequential([keras.Input([4]), *hidden, Bent(factor), layers.Dense(1)])
     model.compile("adam", "mse")
     x, y = np.random.default_rng(0).normal(size=(16, 4)), np.ones((16, 1))

@@ -9,6 +9,11 @@ const defects = new Map(
 
 const severityTag = (severity) => severity && h(`span.tag.${severity}`, `${severity} severity`);
 
+const SEVERITIES = {
+  high: "A plain gradient of real numbers is silently wrong or NaN, at values that training meets.",
+  medium: "Only in a higher order, another way of differentiating or complex numbers; or it raises.",
+  low: "Only at extreme magnitudes or on empty shapes, or only a loss of accuracy.",
+};
 const gravity = (severity) => [...Object.keys(SEVERITIES), severity].indexOf(severity);
 const worstOf = (some) => some.map(({ severity }) => severity).sort((a, b) => gravity(a) - gravity(b))[0];
 
@@ -126,12 +131,6 @@ function defectsMatrix(rows, options = {}) {
     ...options,
   });
 }
-
-const SEVERITIES = {
-  high: "A plain gradient of real numbers is silently wrong or NaN, at values that training meets.",
-  medium: "Only in a higher order, another way of differentiating or complex numbers; or it raises.",
-  low: "Only at extreme magnitudes or on empty shapes, or only a loss of accuracy.",
-};
 
 function chosenReleases(query) {
   const some = query.subject || query.releases ? chosenSubjects(query) : newest.flat();
