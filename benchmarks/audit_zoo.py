@@ -4,7 +4,7 @@
     python benchmarks/audit_zoo.py faults [PATTERN] [SEED]
     python benchmarks/audit_zoo.py cost [PATTERN] [SEED]
 
-It takes the entries that match the regular expression and that this interpreter can run.
+It takes the small entries that match the regular expression and that this interpreter can run.
 
 `sound` audits each as it is, against its plain loss if it has one, and fails unless all are OK.
 
@@ -165,9 +165,8 @@ def cost(names, seed):
 def main(job, pattern="", seed="0"):
     if job == "child":
         return child(pattern, seed)
-    names = [
-        name for name, entry in ZOO.items() if re.search(pattern, name) and not entry.missing()
-    ]
+    small = (name for name, entry in ZOO.items() if entry.is_small and not entry.missing())
+    names = [name for name in small if re.search(pattern, name)]
     return {"sound": sound, "faults": planted, "cost": cost}[job](names, int(seed))
 
 

@@ -1,93 +1,112 @@
-"""What the commands cost and get done, beside those of the released commit.
+"""What each command and public function costs, on a small input and on a large one.
 
-    python benchmarks/commands.py check
-    python benchmarks/commands.py fuzz SUBJECT TIME SEED
+    python benchmarks/commands.py [PATTERN]
 
-Both commits run at once, with one worker each and empty caches. `check` takes the CPU time of all
-processes for TensorFlow and JAX, and then that of today's second run. `fuzz` counts checks, and the
-ops judged among those that the published `check` judges on that subject.
+A command is charged the CPU time of all its processes, from an empty cache. A function is charged
+for its second call, beside one gradient of the same function. gate.py has the whole `check`, and
+audit_zoo.py has `audit`.
 """
 
-import ctypes
 import os
-import subprocess
+import re
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
+import time
 from pathlib import Path
 
-from tapecheck.core.results import JUDGED
-from tapecheck.frameworks import parse_subject
+import msgspec
+import numpy as np
+from usage import spent
+
+import tapecheck
 from tapecheck.run.output import read_results
 
-RELEASED = "6fe3166"
-ROOT = Path(__file__).resolve().parent.parent
-PACKAGES = ("harness", "reference_impl", "spec_cases")
-PR_SET_CHILD_SUBREAPER = 36
+PUBLISHED = Path(__file__).resolve().parents[1] / "reports" / "results"
+COMMANDS = (
+    "--help",
+    "list ops",
+    "check -s reference --rule WATCH-01 --out one",
+    "check -s tf --rule WATCH-01",
+    "check -s jax --ops erf",
+    "check -s reference --out reference",
+    "fuzz -s reference --examples 1",
+    "report one",
+    "report published/*",
+    "report published/* ninefold/*",
+    "diff one one",
+    "diff published/tf.json.gz ninefold/1-tf.json",
+    "keep math.xdivy/wrong/gradient/d_x/zero --out published/tf.json.gz",
+)
 
 
-def run(tree, *arguments):
-    """Its CPU seconds and its results. Call it in a process of its own, on Linux."""
-    environment = os.environ | {
-        "PYTHONPATH": os.pathsep.join(str(tree / package) for package in PACKAGES),
-        "TAPECHECK_CACHE": str(tree / "cache"),
+def make_results():
+    """The published ones, and nine copies that pass for other releases."""
+    Path("published").symlink_to(PUBLISHED)
+    Path("ninefold").mkdir()
+    for path in PUBLISHED.iterdir():
+        results = read_results(path)
+        versions = [subject.version for subject in results.subjects]
+        for k in range(1, 10):
+            for subject, version in zip(results.subjects, versions, strict=True):
+                subject.version = f"{k}{version}"
+            Path("ninefold", f"{k}-{path.stem}").write_bytes(msgspec.json.encode(results))
+
+
+def commands(pattern):
+    make_results()
+    for words in (x for x in COMMANDS if re.search(pattern, x)):
+        with tempfile.TemporaryDirectory() as cache:
+            environment = os.environ | {"TAPECHECK_CACHE": cache}
+            command = f"{sys.executable} -m tapecheck {words}"
+            status, seconds, _ = spent(command, shell=True, env=environment)
+        print(f"{seconds:6.1f} s  {words}" + f" (exit {status})" * bool(status), flush=True)
+
+
+def seconds_of(work):
+    work()
+    began = time.process_time()
+    work()
+    return time.process_time() - began
+
+
+def functions(pattern, width):
+    import jax.numpy as jnp
+    import tensorflow as tf
+
+    x = np.random.default_rng(0).normal(size=(width, width)).astype("float32") / width**0.5
+
+    def in_tf(x):
+        return tf.reduce_sum(tf.nn.softplus(tf.tanh(x @ x) @ x))
+
+    def in_jax(x):
+        return jnp.sum(jnp.logaddexp(jnp.tanh(x @ x) @ x, 0))
+
+    def gradient(kind=tf.GradientTape):
+        with kind() as tape:
+            tape.watch(source := tf.constant(x))
+            loss = in_tf(source)
+        return tape.gradient(loss, source)
+
+    once = seconds_of(lambda: [gradient() for _ in range(10)]) / 10
+    works = {
+        "check_gradient": lambda: tapecheck.check_gradient(in_tf, tf.constant(x)),
+        "compare": lambda: tapecheck.compare(in_tf, in_jax, x),
+        "why_none": lambda: tapecheck.why_none(in_tf, tf.constant(x)),
+        "GradientTape": lambda: gradient(tapecheck.GradientTape),
+        "audit": lambda: tapecheck.audit(in_tf, tf.constant(x)),
     }
-    command = [sys.executable, "-m", "tapecheck", *arguments, "-n", "1", "--out", "out"]
-    # A host that is killed leaves its worker an orphan, whose time would be charged to nobody.
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
-    subprocess.run(command, cwd=tree, env=environment, stdout=subprocess.DEVNULL)
-    with suppress(ChildProcessError):
-        while True:
-            os.wait()
-    spent = os.times()
-    return spent.children_user + spent.children_system, read_results(tree / "out")
+    for name in (x for x in works if re.search(pattern, x)):
+        seconds = seconds_of(works[name])
+        print(f"{seconds:6.3f} s  {name} of {x.size:,} entries: {seconds / once:.0f} gradients")
 
 
-def side_by_side(trees, *arguments):
-    with ProcessPoolExecutor(len(trees), max_tasks_per_child=1) as pool:
-        started = [pool.submit(run, tree, *arguments) for tree in trees]
-        return [one.result() for one in started]
-
-
-def check(trees):
-    arguments = ("check", "-s", "tf", "-s", "jax")
-    runs = [*side_by_side(trees, *arguments), *side_by_side(trees[-1:], *arguments)]
-    for name, (seconds, results) in zip((RELEASED, "today", "today, again"), runs, strict=True):
-        ratio = seconds / runs[0][0]
-        print(f"{name}: {len(results.checks):,} checks in {seconds:.0f} CPU seconds ({ratio:.2f})")
-
-
-def judged_ops(results, subject):
-    names = {
-        record.name
-        for record in results.subjects
-        if (record.library, record.mode) == (subject.library, subject.mode)
-    }
-    return {
-        cell.op for cell in results.ops if cell.subject in names and set(cell.counts) & {*JUDGED}
-    }
-
-
-def fuzz(trees, name, duration, seed):
-    subject = parse_subject(name)
-    runs = side_by_side(trees, "fuzz", "-s", name, "--time", duration, "--seed", seed)
-    for title, tree, (_, results) in zip((RELEASED, "today"), trees, runs, strict=True):
-        published = map(read_results, (tree / "reports" / "results").iterdir())
-        every = {op for one in published for op in judged_ops(one, subject)}
-        reached = judged_ops(results, subject) & every
-        print(f"{title}: {results.work.checks:,} checks, on {len(reached)} of {len(every)} ops")
-
-
-def main(command, *arguments):
+def main(pattern=""):
     with tempfile.TemporaryDirectory() as folder:
-        trees = [Path(folder, commit) for commit in (RELEASED, "HEAD")]
-        for tree in trees:
-            tree.mkdir()
-            archive = subprocess.check_output(["git", "archive", tree.name], cwd=ROOT)
-            subprocess.run(["tar", "-x"], input=archive, cwd=tree, check=True)
-        {"check": check, "fuzz": fuzz}[command](trees, *arguments)
+        os.chdir(folder)
+        commands(pattern)
+    for width in (4, 1000):
+        functions(pattern, width)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:]) if sys.argv[1:] else sys.exit(__doc__)
+    main(*sys.argv[1:])

@@ -27,6 +27,7 @@ import jax
 import jax.test_util
 import numpy as np
 import tensorflow as tf
+from bare import is_harmless, program_in
 from usage import Usage
 
 from tapecheck.core.arrays import Frozen
@@ -34,7 +35,7 @@ from tapecheck.core.budget import Scope, SearchBudget
 from tapecheck.frameworks import parse_subject
 from tapecheck.ops.table import OPS
 from tapecheck.probes.search import survey_visits, visit
-from tapecheck.script import Inputs, Outcome, Raised, Returned, Script
+from tapecheck.script import Inputs, Outcome, Script
 from tapecheck.subject.naming import Subject
 from tapecheck.subject.supervisor import Host
 from tapecheck.tapes.program import syntax as s
@@ -63,8 +64,7 @@ class Recorder(Host):
         self, script: Script, inputs: Sequence[Inputs] = ((),), timeout: float | None = None
     ) -> list[Outcome]:
         outcomes = super().run(script, inputs, timeout)
-        harmless = Returned if ".__enter__()" in script.source else Returned | Raised
-        if all(isinstance(outcome, harmless) for outcome in outcomes):
+        if is_harmless(script.source, outcomes):
             self.sent.append((script, inputs))
         return outcomes
 
@@ -72,7 +72,7 @@ class Recorder(Host):
         """What the subject alone takes over the scripts sent since the last call."""
         root = tf if self.subject.framework.root == "tf" else jax
         programs = cache(program_in)
-        runs = [partial(programs(x.source), root, *one) for x, some in self.sent for one in some]
+        runs = [partial(programs(x.source, root), root, *one) for x, some in self.sent for one in some]
         self.sent.clear()
 
         def run_all() -> None:
@@ -83,12 +83,6 @@ class Recorder(Host):
         gc.collect()
         gc.freeze()  # Or the floor would rise with every trace that this process keeps.
         return cpu_seconds(run_all)
-
-
-def program_in(source: str) -> Callable[..., Any]:
-    scope = {"np": np, "tf": tf, "jax": jax, "jnp": jax.numpy, "note": lambda _, x: x}
-    exec(source, scope)
-    return scope["program"]
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:

@@ -1,8 +1,27 @@
 """The CPU time and memory of some processes and all their descendants, for the other benchmarks."""
 
+import ctypes
+import os
+import subprocess
+import time
 from contextlib import suppress
 
 import psutil
+
+PR_SET_CHILD_SUBREAPER = 36
+
+
+def spent(command, **options):
+    """A command's exit status, and the CPU and wall seconds of all its processes. On Linux."""
+    # A host that is killed leaves its worker an orphan, whose time would be charged to nobody.
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
+    before, began = sum(os.times()[2:4]), time.monotonic()
+    status = subprocess.run(command, stdout=subprocess.DEVNULL, **options).returncode
+    wall = time.monotonic() - began
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
+    return status, sum(os.times()[2:4]) - before, wall
 
 
 class Usage:

@@ -38,6 +38,11 @@ class Entry:
         return getattr(import_module(f".{self.module}", __name__), self.builder)(seed, tap)
 
     @property
+    def is_small(self):
+        """Then no defect of its framework fires in it, and `audit` must pass it."""
+        return self.module != "real_size"
+
+    @property
     def framework(self):
         return next(x for x in ("torch", "jax", "tensorflow") if self.packages[0].startswith(x))
 
@@ -89,6 +94,12 @@ ZOO: dict[str, Entry] = {
             "click_rate": ("recommendation", _BF16),
             "vae": ("generative", _F32),
         },
+    ),
+    **_on_both_back_ends(
+        "large",
+        "real_size",
+        ("keras",),
+        {"photographs": ("vision", _BF16), "reviews": ("language", _BF16)},
     ),
     **_on_both_back_ends(
         "hub",

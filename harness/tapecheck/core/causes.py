@@ -98,3 +98,8 @@ class Cause:
     def needs_values(self) -> bool:
         """Whether it shows only at special values, and not for some argument or shape."""
         return self.what in _SPECIAL_VALUES
+
+    @property
+    def needs_size(self) -> bool:
+        """Whether it shows only over many entries."""
+        return self.what.rpartition(".")[2] == "large"

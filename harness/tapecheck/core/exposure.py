@@ -17,6 +17,8 @@ class Met(msgspec.Struct, frozen=True, omit_defaults=True):
     """Those of them in which it spoils a gradient."""
     fields: tuple[str, ...] = ()
     """Their kinds of model, such as `vision`."""
+    near: tuple[str, ...] = ()
+    """Other steps that run one of its ops, in a dtype or a way that cannot meet it."""
 
 
 class Exposures(msgspec.Struct):
@@ -31,7 +33,7 @@ def exposures() -> dict[str, Met]:
     return msgspec.json.decode(EXPOSURE.read_bytes(), type=Exposures).defects
 
 
-def importance(defect: str | None, severity: Severity | None) -> tuple[bool, bool, int, int]:
+def importance(defect: str | None, severity: Severity | None) -> tuple[int, ...]:
     """A key that sorts first what fires in a model, then what one can meet, each by severity."""
     met = exposures().get(defect or "", Met())
-    return not met.fires, not met.steps, gravity(severity), -len(met.steps)
+    return not met.fires, not met.steps, gravity(severity), -len(met.steps), -len(met.near)

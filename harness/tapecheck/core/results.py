@@ -37,6 +37,8 @@ class SubjectRecord(msgspec.Struct, kw_only=True):
     """What its scripts call it."""
     mode: Mode = "eager"
     hardware: str = ""
+    emulated: str = ""
+    """The kind of processor, such as `aarch64`, that `hardware` only emulated."""
     python: str = ""
     numpy: str = ""
     not_run: str | None = None

@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from packaging.version import InvalidVersion, Version
@@ -41,7 +41,8 @@ class Identity(NamedTuple):
     def of(cls, subject: SubjectRecord) -> "Identity":
         library = subject.library or subject.name.split(",")[0].split("==")[0]
         absent = "" if subject.not_run is None else subject.name
-        return cls(library, subject.version, subject.mode, subject.device, absent)
+        device = f"emulated {subject.emulated}" if subject.emulated else subject.device
+        return cls(library, subject.version, subject.mode, device, absent)
 
     @property
     def release(self) -> Version:
@@ -113,12 +114,7 @@ class Column:
 
     def takes(self, op: str | None) -> bool:
         """Whether a check of this op, or else one of the tape, can apply to the subject."""
-        if (framework := modes_of(self.identity.library).get(self.identity.mode)) is None:
-            return True
-        if op not in OPS:
-            return framework.part(CaseReader) is not None
-        printer = framework.part(ProbePrinter)
-        return printer is not None and OPS[op].home in printer.homes
+        return _takes(self.identity.library, self.identity.mode, op)
 
     @property
     def title(self) -> str:
@@ -196,6 +192,16 @@ class Column:
             earlier = self.checks.get(record.case)
             if earlier is None or check.gravity > earlier.gravity:
                 self.checks[record.case] = check
+
+
+@cache
+def _takes(library: str, mode: Mode, op: str | None) -> bool:
+    if (framework := modes_of(library).get(mode)) is None:
+        return True
+    if op not in OPS:
+        return framework.part(CaseReader) is not None
+    printer = framework.part(ProbePrinter)
+    return printer is not None and OPS[op].home in printer.homes
 
 
 def _plainest(finding: Finding) -> tuple[int, bool, float]:

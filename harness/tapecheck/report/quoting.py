@@ -1,6 +1,7 @@
 """Text that stays text in GitHub's Markdown."""
 
 import re
+from functools import lru_cache
 
 # Sentences mark code with backticks, which are kept where they cannot run into anything else.
 _PART = re.compile(
@@ -15,6 +16,7 @@ _MARK = re.compile(r"[\\`*\[\]<>&|~$+#]|(?<![^\W_])_|_(?![^\W_])")
 _LIST_MARKER = re.compile(r"^(\d+(?=[.)](?: |$))|(?=-))")
 
 
+@lru_cache(2**14)  # A site says the same of each release.
 def text(words: str) -> str:
     """One line that shows `words` as they are, in a paragraph, a heading or a table."""
 
@@ -28,7 +30,7 @@ def text(words: str) -> str:
 
 def fence(content: str) -> str:
     """A fence that nothing in `content` can close."""
-    longest = max(map(len, re.findall("`+", content)), default=0)
+    longest = max(map(len, re.findall("```+", content)), default=0)
     return "`" * max(3, longest + 1)
 
 

@@ -35,22 +35,23 @@ def around_script(
         subject.python and f"Python {subject.python}",
         subject.numpy and f"NumPy {subject.numpy}",
     ]
-    facts = [f"Environment: {'; '.join(filter(None, setting))}"]
+    facts = [text(f"Environment: {'; '.join(filter(None, setting))}")]
     for heading, others in (("Also seen on", affected), ("The same check passes on", passing)):
-        if labels := [other.label for other in others if other is not column]:
+        if labels := [text(other.label) for other in others if other is not column]:
             facts.append(f"{heading}: {'; '.join(labels)}")
     defect = catalogue().get(finding.defect or "")
     if finding.reach:
-        facts.append(str(finding.reach))
+        facts.append(text(str(finding.reach)))
     if defect:
-        facts += [f"Way round: {defect.workaround}", *(f"See {x}" for x in defect.reports)]
+        facts += [text(f"Way round: {defect.way_round(column.identity.release)}")]
+        facts += (text(f"See {report}") for report in defect.reports)
     before = [
         f"### {text(defect.title if defect else _title(finding))}",
         text(finding.summary),
         f"Likely cause: {text(defect.root_cause)}" if defect else "",
         block(f"observed: {finding.observed}\nexpected: {finding.expected}"),
         finding.basis and f"Basis of the expected value: {text(finding.basis)}",
-        "\n".join(f"- {text(fact)}" for fact in facts),
+        "\n".join(f"- {fact}" for fact in facts),
         "This script fails while the defect is there:",
         f"{fence(finding.source)}python\n",
     ]

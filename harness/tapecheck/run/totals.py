@@ -86,6 +86,7 @@ class SubjectTotals:
             dialect=subject.framework.root,
             mode=subject.mode,
             hardware=about.hardware if about else "",
+            emulated=about.emulated if about else "",
             python=about.python if about else "",
             numpy=about.numpy if about else "",
             not_run=scrub(self.not_run) if self.not_run else None,

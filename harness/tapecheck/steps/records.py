@@ -60,6 +60,8 @@ class JudgedOp:
     """The names of the plain ops that it is made of."""
     origin: Origin
     dtypes: frozenset[str]
+    shapes: frozenset[tuple[int, ...]]
+    """Those of its inputs."""
     positions: Collection[int]
     """Of the inputs that needed a gradient. Empty for a function of several ops."""
     is_twice: bool

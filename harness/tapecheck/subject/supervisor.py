@@ -1,6 +1,7 @@
 """A live subject. Whatever it does to its own process comes back as an outcome."""
 
 import math
+import platform
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -44,6 +45,8 @@ class About:
     engine: str = ""
     """The framework that the subject wraps, or is, where its host can tell."""
     engine_version: str = ""
+    emulated: str = ""
+    """The kind of processor that the subject believes it has, if this machine's is another."""
 
 
 class OutOfTime(BaseException):
@@ -211,7 +214,8 @@ class Host(AbstractContextManager["Host"]):
             self.close()
             raise
         self._meter = Meter(message.pop("ready"))
-        self.about = About(**message)
+        machine = message.pop("machine")
+        self.about = About(**message, emulated="" if machine == platform.machine() else machine)
         self._is_used = False
         self._runs_at_birth = self.runs
         self._born = self._last_look = time.monotonic()

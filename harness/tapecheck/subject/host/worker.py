@@ -31,7 +31,7 @@ class ScriptRunner:
 
     def serve(self, hardware: str) -> None:
         library, send = self._library, self._channel.send
-        about = {"version": library.version, "hardware": hardware}
+        about = {"version": library.version, "hardware": hardware, "machine": platform.machine()}
         about["engine"], about["engine_version"] = library.engine
         send(ready=os.getpid(), python=platform.python_version(), numpy=np.__version__, **about)
         while (request := self._channel.receive()) is not None:

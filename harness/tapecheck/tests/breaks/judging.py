@@ -24,8 +24,8 @@ from tapecheck.tests.breaks import planting
 class BreakableHost(Host):
     """Each script ends by planting the break, which so outlives a restart of the process."""
 
-    def __init__(self):
-        super().__init__(parse_subject("tf"))
+    def __init__(self, subject="tf"):
+        super().__init__(parse_subject(subject))
         self.planting = ""
 
     def run(self, script, *arguments):
@@ -47,9 +47,9 @@ def breakable_ops():
     return [op.name for op in gated if applies(op, parse_subject("tf"))]
 
 
-def red_check(host, op, how):
+def red_check(host, op, how, among=None):
     """The record of a check of `op` that the gate lets pass, and stops once `op` is broken."""
-    checks = sorted(
+    checks = among or sorted(
         _checks_by_op()[op], key=lambda x: (not x.id.endswith("/plain"), x.family != "probes")
     )
     for check in checks:

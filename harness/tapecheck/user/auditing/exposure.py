@@ -113,7 +113,8 @@ def _exposures(
     for contact, fires in sorted(found, key=lambda pair: [True, None, False].index(pair[1])):
         cause = contact.cause
         is_reachable = cause.is_within_training(contact.judged.dtypes)
-        if fires or (is_reachable and (cause.parts.needs_values or fires is None)):
+        is_latent = cause.parts.needs_values or cause.parts.needs_size or fires is None
+        if fires or (is_reachable and is_latent):
             worst.setdefault(cause.defect.id, (contact, fires))
     exposures = []
     for contact, fires in sorted(worst.values(), key=lambda x: gravity(x[0].cause.defect.severity)):

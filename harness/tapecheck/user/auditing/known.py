@@ -146,6 +146,8 @@ def _can_meet(
     live: Live, cause: KnownCause, judged: JudgedOp, calls: Mapping[object, set[str]]
 ) -> bool:
     """A defect that needs an option, such as `max_norm`, needs the arithmetic which that adds."""
+    if cause.parts.needs_size and cause.parts.source and len(judged.shapes) == 1:
+        return False  # No operand is spread over another, so no gradient is a long sum.
     if cause.is_bare(judged) and len(judged.parts) == 1:
         return True
     ran = calls[judged.origin.file, judged.origin.line]

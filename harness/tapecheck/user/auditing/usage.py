@@ -26,7 +26,7 @@ def usage_of(live: Live, step: RecordedStep) -> Usage:
     behind = upstream(step.operations, [y for taken in step.taken for y in taken.targets])
     wholes = [op for op in step.operations if not (moving & behind).isdisjoint(op.outputs)]
     by_name: defaultdict[str, list[Operation]] = defaultdict(list)
-    for op in _opened(wholes):
+    for op in _opened(live, wholes):
         if op.role not in ("wire", "stop") and any(x.dtype is not None for x in op.outputs):
             by_name[op.name].append(op)
     derived = {op.origin.derives for op in step.operations}
@@ -41,15 +41,16 @@ def usage_of(live: Live, step: RecordedStep) -> Usage:
     return Usage(live.name, tuple(sorted(step.modes)), tuple(found), tuple(ops))
 
 
-def _opened(ops: Sequence[Operation]) -> Iterator[Operation]:
+def _opened(live: Live, ops: Sequence[Operation]) -> Iterator[Operation]:
     """A library's rule is an op of its own. The user's own is theirs to check, with `audit`."""
     for op in ops:
         if not isinstance(op, Composite):
             yield op
         elif not op.name.startswith(CUSTOM):
             moving = downstream(op.body, op.inputs)
-            yield from _opened([x for x in op.body if not moving.isdisjoint(x.outputs)])
-            yield from [op] * (plain_name(op.name) in _rows_by_name())
+            yield from _opened(live, [x for x in op.body if not moving.isdisjoint(x.outputs)])
+            if any(OPS[row].home in (None, live.name) for row in _rows_by_name()[plain_name(op.name)]):
+                yield op
 
 
 def _used(live: Live, name: str, ops: Sequence[Operation], *, is_twice: bool) -> UsedOp:

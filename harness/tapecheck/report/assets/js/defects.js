@@ -19,11 +19,12 @@ const worstOf = (some) => some.map(({ severity }) => severity).sort((a, b) => gr
 
 /** The order of `importance` in exposure.py, for severities that are those of what is on show. */
 function byImportance(...pair) {
-  const [a, b] = pair.map(({ exposure: { steps = [], fires = [] } = {}, severity }) => [
+  const [a, b] = pair.map(({ exposure: { steps = [], fires = [], near = [] } = {}, severity }) => [
     !fires.length,
     !steps.length,
     gravity(severity),
     -steps.length,
+    -near.length,
   ]);
   return a.map((part, index) => part - b[index]).find(Boolean) ?? 0;
 }
