@@ -25,8 +25,13 @@ from tapecheck.run.suite import shipped_by_id
 def of_keras(uses, backend):
     for defect in (x for x in catalogue().values() if x.framework == "keras"):
         for one in (x for x in defect.measurements if backend in x.releases):
-            cause, witness = Cause.parse(one.cause), shipped_by_id().get(f"found/{one.cause}".lower())
-            is_plain = cause.needs_size or "=" not in getattr(witness and witness.content, "call", "")
+            cause, witness = (
+                Cause.parse(one.cause),
+                shipped_by_id().get(f"found/{one.cause}".lower()),
+            )
+            is_plain = cause.needs_size or "=" not in getattr(
+                witness and witness.content, "call", ""
+            )
             if is_plain and {*one.reach.ordinary.get("gradient", ())} & {*uses.get(cause.op, ())}:
                 yield defect.id
 
@@ -42,7 +47,9 @@ def of_the_ops(uses, entry):
 def main(pattern=""):
     names = [name for name, x in ZOO.items() if re.search(pattern, name) and not x.missing()]
     steps, fires, near = (
-        defaultdict(set, {key: {*getattr(met, part)} - {*names} for key, met in exposures().items()})
+        defaultdict(
+            set, {key: {*getattr(met, part)} - {*names} for key, met in exposures().items()}
+        )
         for part in ("steps", "fires", "near")
     )
     for found in in_children("exposed", [(name, 0) for name in names]):

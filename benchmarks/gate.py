@@ -72,7 +72,9 @@ def for_one_model(subject, name, whole):
         missed = [
             op.name
             for op in usage.ops
-            if not red_check(host, op.name, "", sorted(chosen, key=lambda x: x.ops.isdisjoint(op.rows)))
+            if not red_check(
+                host, op.name, "", sorted(chosen, key=lambda x: x.ops.isdisjoint(op.rows))
+            )
         ]
     print(
         f"{name}: {len(chosen)} checks, {seconds / whole:.2f} of it."

@@ -72,7 +72,9 @@ class Recorder(Host):
         """What the subject alone takes over the scripts sent since the last call."""
         root = tf if self.subject.framework.root == "tf" else jax
         programs = cache(program_in)
-        runs = [partial(programs(x.source, root), root, *one) for x, some in self.sent for one in some]
+        runs = [
+            partial(programs(x.source, root), root, *one) for x, some in self.sent for one in some
+        ]
         self.sent.clear()
 
         def run_all() -> None:

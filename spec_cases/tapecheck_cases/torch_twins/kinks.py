@@ -56,9 +56,14 @@ def _(torch):
     return [torch.autograd.grad(y, x)[0] for y in (x.amax(), x.max(0).values)]
 
 
-@twin("kink/clip_includes_its_bounds", expect=array([0, 1, 1, 1, 0]))
+@twin(
+    "kink/clip_includes_its_bounds",
+    expect=array([0, 1, 1, 1, 0]),
+    differs=True,
+    later={"expect": array([0, 0, 1, 0, 0])},
+)
 def _(torch):
-    """PyTorch does the same."""
+    """So does 2.13. By 2.16, a value on a bound gets nothing."""
     x = torch.tensor([-1.0, 0.0, 0.5, 1.0, 2.0], requires_grad=True)
     return torch.autograd.grad(x.clamp(0, 1).sum(), x)[0]
 

@@ -24,7 +24,9 @@ def load(name: str, device: str) -> Library:
     # Workers share the cores, and one that has threads cannot be forked.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
-    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", compiled_code("torch"))
+    # Its cache would hand a loop that was written for wide vectors to a process held to narrower.
+    vectors = os.environ.get("ATEN_CPU_CAPABILITY", "")
+    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", compiled_code(f"torch{vectors}"))
     torch = importlib.import_module("torch")
     importlib.import_module("torch._dynamo")  # Or `torch.func` would, in each fork anew.
     if os.environ["TAPECHECK_MODE"] == "compile" and device.startswith("cpu"):

@@ -16,7 +16,8 @@ def joined(*results):
     # The numbers of all its results, as one real vector.
     parts = [x for x in torch.utils._pytree.tree_leaves(results) if torch.is_tensor(x)]
     parts = [torch.view_as_real(x.resolve_conj()) if x.is_complex() else x for x in parts]
-    return torch.cat([x.to_dense().flatten() for x in parts if x.is_floating_point()])
+    parts = [x if x.layout == torch.strided else x.to_dense() for x in parts]
+    return torch.cat([x.flatten() for x in parts if x.is_floating_point()])
 """,
     "padded": """\
 def padded(x, window, strides, rates, value):

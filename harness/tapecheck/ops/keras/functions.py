@@ -16,6 +16,8 @@ _IMAGE, _SEQUENCE = (1, 2, 3, 1), (1, 4, 1)
 _PADDINGS = ["valid", "same"]
 _POOL = sliding.in_lower_case(sliding.any_pool).renamed(ksize="pool_size")
 _CONVOLUTION = sliding.in_lower_case(sliding.any_convolution).renamed(dilations="dilation_rate")
+# The cotangent comes by name on PyTorch, and by position on the others.
+_SLOPE = "lambda g, upstream=None: 2 * a * (g if upstream is None else upstream)"
 _PAIR = call((2,), (2,))
 _SEGMENTS = call((3,), segment_ids=int32([0, 0, 1]), num_segments=2)
 _CORNERS = [[0.0, 0.0], [0.0, 1.0], [2.0, 0.0], [2.0, 1.0]]
@@ -158,6 +160,6 @@ ROWS = [
     _within("ops.vectorize", call((3,)), "{}(lambda a: a * a)(x)"),
     _within("ops.grad", call((2,)), "{}(lambda a: keras.ops.sum(keras.ops.sin(a)))(x)"),
     _within("ops.jvp", _PAIR, "{}(keras.ops.sin, (x,), (y,))[1]"),
-    _within("ops.custom_gradient", call((2,)), "{}(lambda a: (a * a, lambda g: 2 * a * g))(x)"),
+    _within("ops.custom_gradient", call((2,)), f"{{}}(lambda a: (a * a, {_SLOPE}))(x)"),
     _within("remat", _PAIR, "{}(lambda a, b: keras.ops.sin(a) * b)(x, y)"),
 ]

@@ -143,7 +143,7 @@ fill(m, t)
     + "".join(f"index_reduce(x, 0, {_AT}, y, {how!r})\n" for how in _REDUCTIONS[1:])
 )
 _METHODS = (
-    each("contiguous double cdouble", "m")
+    each("contiguous double cdouble to_dense", "m")
     + each("view_as reshape_as", "m, tall")
     + each("__radd__ __rsub__ __rmul__ __rdiv__ __rmod__ __rpow__ __rmatmul__", "x, p")
     + f"""

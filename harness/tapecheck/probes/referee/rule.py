@@ -281,7 +281,12 @@ class Referee:
         is_in_tail = (size > 0) & (steepness > size / 2)
         # Still further out, an output is below even float64.
         has_vanished = (size == 0) & ~first.any(1)
-        return bool(is_in_tail.any() and np.all(is_in_tail | has_vanished))
+        is_rest = ~(is_in_tail | has_vanished)
+        # Where the outputs share out a constant, the largest is that less the tails of the others.
+        is_shared = largest(first.sum(0)) <= self._eps * largest(first)
+        if is_shared and steepness[is_rest].sum() <= 2 * steepness[is_in_tail].sum():
+            return bool(is_in_tail.any())
+        return bool(is_in_tail.any() and not is_rest.any())
 
     def _levels_off(self, first: Array) -> bool:
         """Whether a complex function is far out on its way to a constant, as `tanh` is (KINK-16).

@@ -156,7 +156,9 @@ class Exposure:
 
     @property
     def heading(self) -> str:
-        when = {True: "fires on this batch", False: "on another batch", None: "may fire"}[self.fires]
+        when = {True: "fires on this batch", False: "on another batch", None: "may fire"}[
+            self.fires
+        ]
         return f"known defect on {self.release}, {when}: {self.id}"
 
     @property
@@ -249,7 +251,9 @@ class AuditReport(Displayed):
         sections += [Section(d.heading, d.details) for d in self.defects if d.fires is not False]
         if latent := [d for d in self.defects if d.fires is False]:
             lines = [(d.id, f"{d.title} ({d.severity}, on {d.release})") for d in latent]
-            heading = "known defects that do not fire on this batch, but would at other values or sizes"
+            heading = (
+                "known defects that do not fire on this batch, but would at other values or sizes"
+            )
             sections.append(Section(heading, lines[:_MOST_FINDINGS_SHOWN]))
             if len(lines) > _MOST_FINDINGS_SHOWN:
                 sections.append(Section(f"{len(lines) - _MOST_FINDINGS_SHOWN} more in `defects`"))

@@ -49,7 +49,9 @@ def _opened(live: Live, ops: Sequence[Operation]) -> Iterator[Operation]:
         elif not op.name.startswith(CUSTOM):
             moving = downstream(op.body, op.inputs)
             yield from _opened(live, [x for x in op.body if not moving.isdisjoint(x.outputs)])
-            if any(OPS[row].home in (None, live.name) for row in _rows_by_name()[plain_name(op.name)]):
+            if any(
+                OPS[row].home in (None, live.name) for row in _rows_by_name()[plain_name(op.name)]
+            ):
                 yield op
 
 

@@ -292,3 +292,11 @@ def test_a_function_that_is_zero_throughout_may_have_the_noise_of_its_terms():
     judge = referee(probe("lbeta", [0.75])).judge
     assert judge(METHODS["gradient"], [np.array([-5.6e-17])]).symptom == "accuracy"
     assert judge(METHODS["gradient"], [np.array([1e-9])]).symptom == "wrong"
+
+
+def test_the_winner_of_a_saturated_softmax_has_the_noise_of_the_tails():
+    at, way = [261.75, -90.0, 246.25], METHODS["second"]
+    saturated = referee(probe("nn.softmax", at, dtype="float32").but(seed=1))
+    (true,) = saturated.truth(way)
+    assert saturated.judge(way, [np.float32(true + [2e-7, 0, 0])]).symptom == "accuracy"
+    assert saturated.judge(way, [np.float32(true + [1e-3, 0, 0])]).symptom == "wrong"
