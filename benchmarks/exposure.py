@@ -4,7 +4,7 @@
 
 It audits the entries that match and that this interpreter can run, and replaces what the shipped
 exposure.json says of those. `audit` knows a back end's defects. One of Keras's own counts as met by
-a step that runs its function in a dtype in which it shows at ordinary values, if it needs no option.
+a step that runs its function in a dtype in which it shows at ordinary values with no option.
 """
 
 import re

@@ -75,18 +75,20 @@ class Guard:
         self._states[-1].restore()
         self._replace_streams()
 
-    def keep_what_was_built(self) -> None:
+    def keep_what_was_built(self, *, is_all_building: bool = False) -> None:
         """After a first run, which may have made the variables that later runs must use again.
 
         They stay for the user, at their initial values. But if numbers were drawn or counted in
-        that run, only building again, later, gives what the user would have had.
+        that run, only building again, later, gives what the user would have had. A run that
+        did nothing but build is kept though it made no variable, as that of plain SGD makes none.
         """
         first = self._states[-1]
         first.substitute({id(x): first.streams[key][1] for key, x in self._stand_ins.items()})
         if first.has_changed():
             has_advanced = first.has_advanced() or self.has_drawn
             first.rewind_generators()
-            if (built := PythonState(self.roots, self.ignored)).variables - first.variables:
+            built = PythonState(self.roots, self.ignored)
+            if is_all_building or built.variables - first.variables:
                 self._states = [*self._states[: None if has_advanced else -1], built]
         self.rewind()
 

@@ -54,7 +54,7 @@ def defects_of(findings: Iterable[Finding]) -> list[DefectGroup]:
     return sorted(groups.values(), key=lambda group: importance(group.key, group.severity))
 
 
-def importance_of(finding: Finding) -> tuple[bool, bool, int, int]:
+def importance_of(finding: Finding) -> tuple[int, ...]:
     """What is unexpected is ranked by its severity alone."""
     return importance(defect_key(finding), finding.severity)
 

@@ -148,19 +148,27 @@ class Inspection:
 
     def compare_as_written(self) -> None:
         """The ops were judged one at a time. Compiled, they must give the same gradients."""
-        if self.step.modes and not self._is_known_wrong(*self.chosen):
+        sound = [i for i in self.chosen if not self._is_known_wrong(i)]
+        if self.step.modes and sound and all(x.kind != "raises" for x in self.incidents):
             function = self.function
             make = partial(function.live.fast_path, function, self.step, AS_WRITTEN, None)
-            path = self.compare(AS_WRITTEN, make)
+            path = self.compare(AS_WRITTEN, make, among=sound)
             if path.status == "agrees":
                 self.paths.remove(path)
 
     def compare(
-        self, name: str, make: Callable[[], Callable[[Values], Results]], *, narrower: int = 0
+        self,
+        name: str,
+        make: Callable[[], Callable[[Values], Results]],
+        *,
+        narrower: int = 0,
+        among: Sequence[int] = (),
     ) -> FastPath:
         self.budget.say(f"comparing with {name}")
         gradients = self.swept.gradients
-        known = [i for i in self.chosen if i in gradients and not self.swept.unjudged >> i & 1]
+        known = [
+            i for i in among or self.chosen if i in gradients and not self.swept.unjudged >> i & 1
+        ]
         if self.budget.is_over:
             path = FastPath(name=name, status="undecided", reason=self.budget.excuse)
         else:
@@ -208,9 +216,9 @@ class Inspection:
         self.incidents.append(incident)
         return incident
 
-    def _is_known_wrong(self, *indices: int) -> bool:
+    def _is_known_wrong(self, i: int) -> bool:
         faults = (x for x in self.incidents if x.kind in ("wrong", "raises"))
-        return any(fault.sources & bits(indices) for fault in faults)
+        return any(fault.sources >> i & 1 for fault in faults)
 
     def _blame(self, suspect: Incident, i: int, gap: Gap) -> None:
         why = (

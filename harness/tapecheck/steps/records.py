@@ -61,7 +61,7 @@ class JudgedOp:
     origin: Origin
     dtypes: frozenset[str]
     shapes: frozenset[tuple[int, ...]]
-    """Those of its inputs."""
+    """Those of its inputs and outputs."""
     positions: Collection[int]
     """Of the inputs that needed a gradient. Empty for a function of several ops."""
     is_twice: bool

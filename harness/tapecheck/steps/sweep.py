@@ -377,7 +377,9 @@ class Sweep:
             parts=[part.name for part in op.parts],
             origin=op.origin,
             dtypes=frozenset(str(slot.dtype) for slot in wanted),
-            shapes=frozenset(slot.array.shape for slot in op.inputs if slot.dtype is not None),
+            shapes=frozenset(
+                x.array.shape for x in (*op.inputs, *op.outputs) if x.dtype is not None
+            ),
             positions=[] if isinstance(op, Composite) else [*map(op.inputs.index, wanted)],
             is_twice=bool(op.origin.derives) or op.name in self._derived,
             is_span=is_span,

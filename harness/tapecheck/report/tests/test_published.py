@@ -112,8 +112,8 @@ def _state(check):
 
 def test_keras_has_the_defects_of_its_back_end(open_at):
     page = open_at("defects?subject=keras-3.16.0-jax&dtype=bfloat16")
-    real = {key for key, met in exposures().items() if "keras_click_rate_jax" in met.fires}
-    assert {"jax-scatter-add-bfloat16", *real} <= {*listed(page)}
+    real = {key for key, met in exposures().items() if "large_reviews_jax" in met.fires}
+    assert {"jax-scatter-add-bfloat16"} <= real <= {*listed(page)}
     expect(page.locator(".notice")).to_contain_text(["not checked in it", "not checked through it"])
     expect(page.locator("a.cell.pass, a.cell.moot")).to_have_count(0)
 

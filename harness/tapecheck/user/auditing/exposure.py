@@ -72,8 +72,10 @@ def exposures_here(
     of_paths = [x for x in incidents if x.how == "compiled"]
 
     def fires(contact: Contact) -> bool | None:
-        """One that only a compiler has shows as a gap between the compiled step and its ops."""
-        if contact.cause.is_live(release.number, {"eager"}):
+        """One that only a compiler has shows as a gap between the compiled step and its ops. So
+        may a sum that stalls, since the compiler chooses its order."""
+        is_eager = contact.cause.is_live(release.number, {"eager"})
+        if is_eager and (contact.fires or not contact.cause.parts.needs_size):
             return contact.fires
         seen = [x for x in of_paths if contact.shows_as(x)]
         ids.update(dict.fromkeys(seen, contact.cause.defect.id))

@@ -1,5 +1,6 @@
 """Which catalogued defects touch a step: by its ops, their dtypes, its order and its modes."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -28,6 +29,9 @@ _ALIASES = {"divide": {"real_div", "div", "true_divide"}}
 _NESTED = {"recompute_grad.dropout": ("recompute_grad", "random")}
 
 _ARITHMETIC = frozenset({"mul", "div", "realdiv", "sqrt", "rsqrt", "exp", "log", "pow", "square"})
+
+# A sum in bfloat16 takes in no term that is 256 times smaller, and it takes several to show that.
+_FEWEST_THAT_STALL = 1024
 
 _TRAINING_WAYS = ("order1", "order2", "gradient", "second")
 
@@ -85,6 +89,8 @@ class KnownCause:
 
     def explains(self, incident: Incident, judged: JudgedOp) -> bool:
         what, symptom = self.parts.what, "raises" if self.parts.error else self.parts.symptom
+        if self.parts.needs_size and incident.kind == "rounding":
+            return _is_large(judged)
         if symptom not in _SYMPTOMS.get(incident.kind, ()):
             return False
         return what not in ("tiny", "huge", "zero", "random") or what in judged.traits
@@ -109,6 +115,12 @@ class Contact:
             return incident.kind == "raises" and parts.error in incident.detail
         if incident.kind == "raises":
             return False
+        if parts.needs_size:
+            return (
+                _is_large(judged)
+                and incident.origin.layer == judged.origin.layer
+                and incident.origin.own == judged.origin.own
+            )
         if incident.op:
             return incident.origin.own == judged.origin.own
         return bool(incident.sources & judged.sources) and parts.what not in ("tiny", "huge")
@@ -203,6 +215,10 @@ def _causes(live: Live) -> list[KnownCause]:
     # Where a defect names the operand that it spoils, its cause for all operands adds nothing.
     precise = {kin(cause) for cause in causes if cause.parts.source}
     return [cause for cause in causes if cause.parts.source or kin(cause) not in precise]
+
+
+def _is_large(judged: JudgedOp) -> bool:
+    return max(map(math.prod, judged.shapes), default=0) > _FEWEST_THAT_STALL
 
 
 def _position(cause: Cause) -> int | None:

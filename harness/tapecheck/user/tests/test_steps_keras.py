@@ -32,6 +32,32 @@ def test_the_step_that_fit_runs(policy, name, factor):
     assert report.weights[0].name.endswith("first/kernel")
 
 
+def test_an_optimiser_with_no_state_of_its_own():
+    assert tapecheck.audit(compiled(optimizer="sgd", metrics=None), X, X).ok
+
+
+def test_sums_that_stall_in_bfloat16_are_named(policy):
+    if keras.backend.backend() != "jax":
+        pytest.skip("they stall so on JAX")
+    policy("mixed_bfloat16")
+    keras.utils.set_random_seed(0)
+    layers, tokens = keras.layers, np.random.default_rng(0).zipf(1.3, (32, 256)).clip(max=99)
+    model = keras.Sequential(
+        [
+            keras.Input([256], dtype="int32"),
+            layers.Embedding(100, 4),
+            layers.Conv1D(4, 3),
+            layers.GlobalAveragePooling1D(),
+            layers.Dense(1, dtype="float32"),
+        ]
+    )
+    model.compile("sgd", "mse")
+    report = tapecheck.audit(model, tokens, np.ones(32))
+    fired = {defect.id for defect in report.defects if defect.fires}
+    assert fired == {"jax-scatter-add-bfloat16", "jax-broadcast-bfloat16"}, report
+    assert [x.status for x in report.weights] == ["wrong", "right", "wrong", "right", "right"]
+
+
 def test_the_step_in_another_precision():
     (path,) = tapecheck.audit(compiled(), X, X, paths="mixed_bfloat16").paths
     assert path.status == "measured"

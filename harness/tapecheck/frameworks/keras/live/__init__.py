@@ -44,7 +44,7 @@ class KerasLive(Live):
             guard.patch(owner, name, partial(refuse, name))
         if step := step_of_fit(model, batch, guard):
             guard.subjects = [against, step, *as_fit_has_it(batch)]
-            guard.keep_what_was_built()
+            guard.keep_what_was_built(is_all_building=True)
 
     @contextmanager
     def recast(self, function: Function, paths: Sequence[str], policy: str) -> Iterator[bool]:

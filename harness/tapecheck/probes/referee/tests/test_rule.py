@@ -298,5 +298,5 @@ def test_the_winner_of_a_saturated_softmax_has_the_noise_of_the_tails():
     at, way = [261.75, -90.0, 246.25], METHODS["second"]
     saturated = referee(probe("nn.softmax", at, dtype="float32").but(seed=1))
     (true,) = saturated.truth(way)
-    assert saturated.judge(way, [np.float32(true + [2e-7, 0, 0])]).symptom == "accuracy"
-    assert saturated.judge(way, [np.float32(true + [1e-3, 0, 0])]).symptom == "wrong"
+    assert saturated.judge(way, [np.float32(true + 2e-7 * np.eye(3)[0])]).symptom == "accuracy"
+    assert saturated.judge(way, [np.float32(true + 1e-3 * np.eye(3)[0])]).symptom == "wrong"
