@@ -152,13 +152,14 @@ def _finding(
     affected = [column for column in columns if column in cause.sightings]
     passing = [column for column in columns if cause.presence[column] == "pass"]
     curves: dict[Curve, int] = {}
+    # Its scripts differ little by subject, and a large input is too long for zlib to see that.
+    lines: dict[str, int] = {}
     sightings = [
         {
             "subject": columns.index(column),
             **_fields(finding, "status", "kind", "op", "rule", "dtype", "order", "severity"),
-            **_fields(
-                finding, "summary", "expected", "observed", "basis", "reason", "reach", "source"
-            ),
+            **_fields(finding, "summary", "expected", "observed", "basis", "reason", "reach"),
+            "source": [lines.setdefault(line, len(lines)) for line in finding.source.split("\n")],
             "defect": defect_key(finding),
             "workaround": _workaround(finding, column),
             "advice": _advice(finding, column),
@@ -175,6 +176,7 @@ def _finding(
         "checks": cause.checks,
         "sightings": sightings,
         "curves": list(curves),
+        "lines": list(lines),
     }
 
 

@@ -20,6 +20,9 @@ function groupBy(items, key) {
 }
 
 const data = await unpack();
+for (const { sightings, lines } of data.findings) {
+  for (const one of sightings) one.source = one.source.map((line) => lines[line]).join("\n");
+}
 
 const subjects = data.subjects.map((subject, place) => ({ ...subject, place }));
 const subjectNamed = (id) => subjects.find((subject) => subject.id === id);
