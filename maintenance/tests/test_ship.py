@@ -57,7 +57,7 @@ def copy(tmp_path):
     for folder in ("harness", "reference_impl", "spec_cases", "maintenance", "docs"):
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=unneeded)
     data = tmp_path / DATA
-    table = {"tf": {}, "jax": {RELEASE: ["jit"]}, "keras": {}}
+    table = {"tf": {}, "jax": {RELEASE: ["jit"]}, "keras": {}, "torch": {}}
     (data / "releases.toml").write_text(tomlkit.dumps({"format": 1, "releases": table}))
     for name in ("corpus/probes.jsonl", "corpus/found.jsonl", "reach.jsonl"):
         without(data / name, "\n", OP)

@@ -35,7 +35,7 @@ def test_a_sigmoid_before_the_loss_freezes_training_on_jax_alone(on_jax):
     failure = try_probe(check, on_jax).failure
     assert (failure.order, failure.expected[:4]) == (0, "20.0")
     assert reproduces(failure, on_jax, fresh=False)
-    assert try_probe(check, *on_jax.peers()).status == "pass"
+    assert try_probe(check, next(on_jax.peers())).status == "pass"
 
 
 def test_a_convention_shows_both_back_ends(on_jax):
@@ -47,7 +47,7 @@ def test_a_convention_shows_both_back_ends(on_jax):
 def test_a_value_that_only_the_other_back_end_can_fault_is_a_finding(on_jax):
     check = shipped_by_id()["probes/keras.layers.dense/plain"].content
     assert try_probe(check, on_jax).status == "pass"
-    [peer] = on_jax.peers()
+    peer = next(on_jax.peers())
     peer.run_main(
         "import keras; dense = keras.layers.Dense; call = dense.call\n"
         "dense.call = lambda self, inputs, training=None: 1.01 * call(self, inputs)"

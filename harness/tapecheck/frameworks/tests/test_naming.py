@@ -25,7 +25,7 @@ def test_a_subject_has_one_name(text, name):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("torch", "unknown subject `torch`"),
+        ("mxnet", "unknown subject `mxnet`"),
         ("tf==latest", "unknown subject"),
         ("tf==2.15 --index-url x", "unknown subject"),
         ("tf,mode=jit", "no mode `jit`; use eager, function, xla"),

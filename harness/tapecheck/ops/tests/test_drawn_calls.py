@@ -17,7 +17,12 @@ ROWS = [op for op in OPS.values() if op.rule and not op.elementwise]
 
 def test_a_drawn_call_runs_and_gives_what_its_rule_and_definition_say(host_of):
     hosts = [host_of("tf"), host_of("keras,backend=tensorflow"), host_of("jax,mode=jit")]
-    for op in ROWS:
+    assert_drawn_calls_run([op for op in ROWS if op.home != "torch"], hosts)
+
+
+def assert_drawn_calls_run(rows, hosts):
+    assert rows
+    for op in rows:
         host, rng = next(x for x in hosts if applies(op, x.subject)), random.Random(op.name)
         call = example(small_calls(op), rng)
         (probe,) = Batch(op, call, op.dtypes[0], "gradient", op.names, "drawn", 0).probes(rng)

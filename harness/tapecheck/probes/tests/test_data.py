@@ -25,7 +25,7 @@ def test_a_sample_survives_json_and_prints(name):
 
 
 def test_each_row_prints_for_a_subject_that_it_applies_to():
-    subjects = list(map(parse_subject, ["tf", "jax", "keras,backend=jax"]))
+    subjects = list(map(parse_subject, ["tf", "jax", "keras,backend=jax", "torch"]))
     for op in OPS.values():
         subject = next(subject for subject in subjects if applies(op, subject))
         for call in op.calls[-1:]:

@@ -79,8 +79,8 @@ def test_one_against_two_is_the_odd_one_out(verdict_among):
 
 
 def test_one_of_the_two_passes_and_names_the_third(verdict_among):
-    verdict = verdict_among(2, 2, 3)
-    assert (verdict.status, verdict.reason) == ("pass", "The odd one out: lib,mode=c")
+    verdict = verdict_among(2, 3, 2)
+    assert (verdict.status, verdict.reason) == ("pass", "The odd one out: lib,mode=b")
 
 
 @pytest.mark.parametrize("factors", [(2, 3), (2, 3, 4)])

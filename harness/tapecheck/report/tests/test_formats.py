@@ -104,7 +104,7 @@ def test_a_subject_without_results_is_an_error(who):
 def test_junit_keeps_hostile_text_as_text():
     root = ET.fromstring(junit.render(hostile()).encode())
     messages = [ending.get("message") for ending in root.findall(".//testcase/*")]
-    assert all(HOSTILE in message and r"\x00\x1b[31m\ud800" in message for message in messages)
+    assert all(HOSTILE in message and r"\x00\x1b[31m? " in message for message in messages)
     assert len(messages) == 3
 
 

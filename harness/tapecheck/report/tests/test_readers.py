@@ -25,7 +25,9 @@ def headed(page, name):
 def test_any_two_releases_are_compared_for_several_ops(at, route):
     page = at(f"{route}?{UPGRADE}")
     expect(headed(page, "Newly broken")).to_contain_text("logdet")
-    expect(headed(page, "Mended")).to_contain_text("cumprod")
+    expect(headed(page, "Mended")).to_contain_text("bessel_i1")
+    # One of its checks still fails, by another defect.
+    expect(headed(page, "Not known to be mended")).to_contain_text("cumprod")
     page.get_by_label("Your ops").fill("tf.nn.softmax, tanh")
     expect(headed(page, "Newly broken").locator("li")).to_have_count(2)
     page.get_by_label("Your ops").fill("conv2d no_such_op")

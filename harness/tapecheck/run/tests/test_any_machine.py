@@ -21,7 +21,7 @@ def test_no_shipped_entry_needs_the_rounding_of_one_processor(tmp_path, monkeypa
     monkeypatch.setenv("XLA_FLAGS", "--xla_cpu_max_isa=SSE4_2")
     done = tapecheck("check", "-s", "jax", "--family", "found", "--ops", "hypot", cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert read_results(tmp_path / "tapecheck-out").subjects[0].counts.known
+    assert read_results(tmp_path / "tapecheck-out").subjects[0].counts["known"]
 
 
 def test_workers_share_no_cache_of_tunings():

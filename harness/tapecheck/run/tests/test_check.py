@@ -126,7 +126,7 @@ def test_a_malformed_file_is_not_overwritten(gate, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["-s", "torch"], "unknown subject `torch`"),
+        (["-s", "mxnet"], "unknown subject `mxnet`"),
         (["--rule", "WATCH-1"], "no rule is named `WATCH-1`; did you mean"),
         (["--ops", "sine"], "no op is named `sine`"),
         (["--dtypes", "float8"], "unknown dtype `float8`"),

@@ -17,7 +17,7 @@ from tapecheck.subject.supervisor import Limits
 XDIVY = [
     check
     for name, check in shipped_by_id().items()
-    if re.search("xdivy|xlog", name) and not name.startswith("programs/")
+    if re.search("xdivy|xlog", name) and not re.search("^programs/|torch", name)
 ]
 SINE = shipped_by_id()["probes/sin/plain"]
 
@@ -75,7 +75,7 @@ def test_a_defect_that_has_gone_is_good_news(verdicts):
     [
         ("jax==nightly", "has no nightly package"),
         ("tf==2.13.1,device=gpu", "pip cannot install the CUDA libraries"),
-        ("keras,backend=torch", "no backend `torch`; use tensorflow, jax"),
+        ("keras,backend=mxnet", "no backend `mxnet`; use tensorflow, jax, torch"),
     ],
 )
 def test_a_subject_that_cannot_be_had_is_refused_at_once(name, words):

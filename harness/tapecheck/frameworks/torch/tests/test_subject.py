@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tapecheck.frameworks.torch.errors import TorchErrors
+from tapecheck.ops.tests.test_drawn_calls import ROWS, assert_drawn_calls_run
 
 pytest.importorskip("torch")
 
@@ -50,6 +51,10 @@ def test_the_rules_and_the_known_defects_are_as_shipped(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     results = json.loads((tmp_path / "tapecheck-out/results.json").read_text())
     assert results["subjects"][0]["counts"]["pass"] > 100
+
+
+def test_the_drawn_calls_of_its_own_rows_run(host_of):
+    assert_drawn_calls_run([op for op in ROWS if op.home == "torch"], [host_of("torch")])
 
 
 def test_fuzz_finds_a_defect_unaided_and_its_script_stands_alone(tmp_path):

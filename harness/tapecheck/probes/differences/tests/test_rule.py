@@ -36,7 +36,7 @@ def test_a_value_that_is_nan_at_the_plainest_input_is_a_finding(host_of):
 
 @pytest.mark.parametrize(
     ("subject", "op"),
-    [("tf", "crelu"), ("jax,mode=jit", "cummax")],
+    [("tf", "crelu"), ("jax,mode=jit", "jax.lax.cummax")],
 )
 def test_a_sound_op_with_kinks_raises_no_alarm(subject, op, host_of):
     budget = search(host_of(subject), op, visits=range(2))

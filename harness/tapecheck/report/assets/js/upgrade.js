@@ -36,12 +36,13 @@ function faultOf(trial, subject) {
 }
 
 // A defect comes under the first of these that holds for one of its checks. So it is mended only if
-// all of them pass, and newly broken if any did pass before.
+// all of them pass, and newly broken if any did pass before. A check that is not judged, or that
+// fails by another defect, tells nothing.
 const SHIFTS = {
   broken: "Newly broken",
   stays: "In both",
-  unsure: "Broken, and not judged before",
-  untested: "No longer judged, so not known to be mended",
+  unsure: "Broken, and not known to have been sound",
+  untested: "Not known to be mended",
   mended: "Mended",
 };
 
