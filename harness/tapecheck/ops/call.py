@@ -77,7 +77,7 @@ def read_call(key: str, expressions: tuple[Code, ...]) -> Call:
 
     def read(node: ast.expr) -> Argument:
         match node:
-            case _ if ast.dump(node) in known:
+            case ast.Attribute() if ast.dump(node) in known:
                 return known[ast.dump(node)]
             case ast.List(items):
                 return list(map(read, items))

@@ -41,7 +41,9 @@ def called(layer, x, *weights):
 
 
 def test_the_forty_defects_that_come_first_have_a_way_round_that_is_run():
-    ranked = sorted(catalogue().values(), key=lambda defect: importance(defect.id, defect.severity))
+    """An unstable defect has no input that shows it on every machine."""
+    stable = [defect for defect in catalogue().values() if not defect.unstable]
+    ranked = sorted(stable, key=lambda defect: importance(defect.id, defect.severity))
     assert [defect.id for defect in ranked[:40] if defect.id not in WAYS] == []
 
 

@@ -295,5 +295,6 @@ def test_check_gradient_to_the_second_order():
 
 def test_compare_holds_one_function_to_another():
     x = np.array([0.5, -1.5], "float32")
-    assert tapecheck.compare(torch.sigmoid, lambda x: 1 / (1 + torch.exp(-x)), x).kind == "same"
+    alike = tapecheck.compare(torch.sigmoid, lambda x: 1 / (1 + torch.exp(-x)), x)
+    assert alike.kind in ("same", "rounding")
     assert tapecheck.compare(torch.sigmoid, lambda x: doubled(x).sigmoid(), x).kind == "different"

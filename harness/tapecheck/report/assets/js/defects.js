@@ -141,7 +141,7 @@ function chosenReleases(query) {
 /** What a short list cannot show by itself: that nothing looked. */
 function notChecked(query) {
   const some = chosenReleases(query).filter(ran);
-  const judged = some.flatMap(judgedChecks);
+  const judged = some.flatMap((subject) => [...judgedChecks(subject)]);
   const own = new Set(judged.map(({ op }) => op));
   const inDtype = new Set(judged.filter(({ dtype }) => dtype === query.dtype).map(({ op }) => op));
   const missing = namesIn(query.ops).filter((name) => !opsNamed(name).some((op) => own.has(op)));

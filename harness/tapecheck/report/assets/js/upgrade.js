@@ -80,8 +80,11 @@ const isAbout = ({ id, op }, chosen) =>
   );
 
 const judgedChecks = (subject) =>
-  data.checks.filter((check) => ["pass", ...FAILING].includes(outcomeOf(check, subject).status));
-const judgedOps = (subject) => new Set(judgedChecks(subject).map(({ op }) => op));
+  (subject.judgedChecks ??= new Set(
+    data.checks.filter((check) => ["pass", ...FAILING].includes(outcomeOf(check, subject).status)),
+  ));
+const judgedOps = (subject) =>
+  (subject.judgedOps ??= new Set([...judgedChecks(subject)].map(({ op }) => op)));
 
 function upgradeAccount(old, next, text) {
   const [before, after] = [old, next].map(judgedOps);
@@ -98,8 +101,7 @@ function upgradeAccount(old, next, text) {
     order.map((shift) => count(shift) > 0 && `${SHIFTS[shift]}: ${counted(count(shift), "defect")}`),
     ". ",
   );
-  const judgedBefore = new Set(judgedChecks(old));
-  const isCompared = judgedChecks(next).some((check) => judgedBefore.has(check));
+  const isCompared = data.checks.some((x) => judgedChecks(old).has(x) && judgedChecks(next).has(x));
   const calm = count("untested") + missing.length ? "inconclusive" : "pass";
   const tone = count("broken") + count("unsure") ? "fail" : calm;
   const fronts = distinct([old, next].map(({ engine, title }) => engine && title));
