@@ -1,5 +1,6 @@
 """The scripts that write the shipped data."""
 
+import re
 import tomllib
 
 import freeze
@@ -120,7 +121,8 @@ def test_a_measured_cause_keeps_its_reach_and_gains_its_shipped_releases():
 
 def test_the_catalogue_gets_its_severities_and_keeps_all_else():
     text = CATALOGUE.read_text(encoding="utf-8")
-    unranked = text.replace('severity = "high"', 'severity = "low"')
+    # An unstable defect may never have been measured, and then keeps what it was given.
+    unranked = re.sub('(?<!unstable = true\n)severity = "high"', 'severity = "low"', text)
     assert tomllib.loads(unranked) != tomllib.loads(text)
     assert reach.with_severities(unranked, measurements().values()) == text
 

@@ -100,6 +100,7 @@ def ship(copy, status):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the environment is a shell script")
+@pytest.mark.slow
 def test_an_op_and_its_defect_are_shipped_though_the_command_is_killed(copy):
     data, whole = copy / DATA, only(publish.published("jax"), SUBJECT)
     count = sum(OP in check.case for check in whole.checks)

@@ -98,6 +98,7 @@ assert tapecheck.audit(lambda x: np.sum(np.exp(x)), x).ok
 
 
 @pytest.mark.skipif(not (ROOT / "docs").is_dir(), reason="needs a checkout")
+@pytest.mark.slow
 def test_one_new_folder_adds_a_framework(tmp_path):
     copy = shutil.copytree(HARNESS, tmp_path / "site" / "tapecheck")
     shutil.copytree(ROOT / "docs" / "examples" / "toy", copy / "frameworks" / "toy")

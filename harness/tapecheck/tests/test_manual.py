@@ -31,6 +31,8 @@ PAGES = [README, *sorted(ROOT.glob("docs/*.md"))] if (ROOT / "docs").is_dir() el
 
 pytestmark = pytest.mark.skipif(not PAGES, reason="needs a checkout")
 
+SLOW = ("adding-an-op", "audit", "fuzzing", "gating", "keras", "subjects", "your-own-tape")
+
 # What takes minutes or hours as written runs with less to do.
 SMALLER = {
     r"--time \w+": "--examples 2 --ops log1p --seed 1 -n 1",
@@ -81,7 +83,11 @@ def free_port():
 
 def pages_with(*languages):
     pages = [page for page in PAGES if not languages or any(blocks(page, x) for x in languages)]
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+    slow = SLOW if "console" in languages else ()
+    marked = [
+        pytest.param(x, id=x.name, marks=[pytest.mark.slow] * (x.stem in slow)) for x in pages
+    ]
+    return pytest.mark.parametrize("page", marked)
 
 
 @pytest.fixture

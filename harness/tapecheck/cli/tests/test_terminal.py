@@ -85,6 +85,7 @@ def test_check_shows_a_bar_and_leaves_only_its_summary(terminal):
     assert verdict.startswith("As expected")
 
 
+@pytest.mark.slow
 def test_a_terminal_that_cannot_be_redrawn_gets_plain_lines(terminal):
     run = terminal("fuzz", "-s", "reference", "--ops", "cos", "-n", "1", kind="dumb")
     run.wait_for(r"^\d+ s, reference: [\d,]+ programs")

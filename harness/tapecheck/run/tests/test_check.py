@@ -79,6 +79,7 @@ def test_a_failure_gives_the_contracts_files_and_a_script_that_fails(gate, tmp_p
     assert not script.exists()
 
 
+@pytest.mark.slow
 def test_expectations_are_strict_and_one_option_keeps_them_current(gate, tmp_path):
     file = tmp_path / "my list.toml"
     expect = ("--expect", file.name)
@@ -151,6 +152,7 @@ def test_a_subject_that_ran_nothing_is_not_a_pass(tapecheck):
     assert "did not start" in done.results["subjects"][1]["not_run"]
 
 
+@pytest.mark.slow
 def test_the_verdicts_do_not_depend_on_the_workers(tapecheck):
     subjects = ("-s", "reference", "-s", "tapecheck.tests.unruly:aborts")
     runs = [
@@ -183,6 +185,7 @@ def test_the_suite_runs_in_a_users_pytest_beside_their_own(gate, tmp_path):
     assert {check["rule"] for check in checks} == {"MINE", "MINE-02", "WATCH-01"}
 
 
+@pytest.mark.slow
 def test_results_are_compared_and_merged_however_they_were_saved(gate, tapecheck, tmp_path):
     gate("--out", "good", factor=1.0)
     gate("--out", "bad")

@@ -54,6 +54,7 @@ def next_script_shown(run):
     return next(line.strip() for line in run.stdout if line.rstrip().endswith(".py"))
 
 
+@pytest.mark.slow
 def test_a_sound_subject_passes_and_a_seed_repeats_its_run(tapecheck, tmp_path):
     arguments = ("fuzz", "-s", "reference", "--examples", 60, "--seed", 5, "-n", 1)
     done = tapecheck(*arguments)
@@ -69,8 +70,8 @@ def test_a_sound_subject_passes_and_a_seed_repeats_its_run(tapecheck, tmp_path):
     ("attribute", "kind", "limit"),
     [
         ("aborts", "crash", ()),
-        ("hangs", "timeout", ("--timeout", "0.2s")),
-        ("eats", "crash", ("--memory", "150")),
+        pytest.param("hangs", "timeout", ("--timeout", "0.2s"), marks=pytest.mark.slow),
+        pytest.param("eats", "crash", ("--memory", "150"), marks=pytest.mark.slow),
     ],
 )
 def test_a_mishap_is_a_finding_and_the_run_goes_on(tapecheck, attribute, kind, limit):
@@ -82,6 +83,7 @@ def test_a_mishap_is_a_finding_and_the_run_goes_on(tapecheck, attribute, kind, l
     assert done.results["subjects"][0]["counts"]["pass"]
 
 
+@pytest.mark.slow
 def test_a_finding_becomes_a_regression_check_and_then_an_expectation(tapecheck):
     scope = ("--ops", "cos", "--only", "probes", "--examples", 1, "--seed", 1)
     arguments = ("fuzz", *DOUBLES[:2], *scope)
@@ -100,7 +102,13 @@ def test_a_finding_becomes_a_regression_check_and_then_an_expectation(tapecheck)
     assert [f["known"] for f in again if f["id"] == finding["id"]] == [True]
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "how",
+    [
+        signal.SIGKILL,
+        *(pytest.param(x, marks=pytest.mark.slow) for x in (signal.SIGINT, signal.SIGTERM)),
+    ],
+)
 def test_a_run_that_is_ended_loses_nothing_leaves_nothing_and_resumes(launch, tapecheck, how):
     run = launch("tapecheck", "fuzz", *DOUBLES, "--time", "10m", "-n", 2, start_new_session=True)
     script = next_script_shown(run)
@@ -125,6 +133,7 @@ del os.fork, os.killpg, os.pread, select.poll, signal.sigtimedwait
 """
 
 
+@pytest.mark.slow
 def test_a_system_without_fork_survives_a_crash_and_leaves_nothing(launch, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(WITHOUT_POSIX)
     paths = os.pathsep.join([str(tmp_path), *sys.path])
@@ -143,6 +152,7 @@ def test_a_system_without_fork_survives_a_crash_and_leaves_nothing(launch, tmp_p
     eventually(lambda: not any(map(is_running, family)))
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_run_and_leaves_whole_files(launch, tmp_path):
     def leave_little_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))

@@ -81,6 +81,7 @@ def test_an_error_that_a_fresh_process_does_not_repeat_fails_fuzzing(tapecheck, 
     assert [finding["cause"] for finding in failing(done)] == ["process/raises-InternalError"]
 
 
+@pytest.mark.slow
 def test_an_accepted_defect_that_gets_worse_is_new(tapecheck, wrap):
     def off_by(factor):
         subject = wrap(f"tf.sin = with_slope(real.sin, lambda x: {factor} * real.cos(x))")
@@ -131,6 +132,7 @@ def test_what_passes_in_the_shipped_data_must_stay_judged(tapecheck, wrap):
     assert "has it judged on this release" in done.printed
 
 
+@pytest.mark.slow
 def test_a_pass_that_becomes_inconclusive_fails(tapecheck, wrap, tmp_path):
     """The list is edited, and the subject left alone: no sound one can be made undecidable."""
     run = ("check", *wrap(), "--family", "programs", "-n", 1, "--expect", "mine.toml")
@@ -144,6 +146,7 @@ def test_a_pass_that_becomes_inconclusive_fails(tapecheck, wrap, tmp_path):
 
 
 @pytest.mark.skipif(not (ROOT / "docs").is_dir(), reason="needs a checkout")
+@pytest.mark.slow
 def test_a_tape_with_one_dtype_is_fuzzed_for_as_long_as_was_asked(tapecheck, tmp_path):
     (tmp_path / "tiny_tape.py").write_text((ROOT / "docs/examples/tiny_tape.py").read_text())
     run = ("fuzz", "-s", "tiny_tape:tf", *PROBES, "--examples", 1500)

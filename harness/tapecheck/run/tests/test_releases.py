@@ -84,6 +84,7 @@ def test_a_subject_that_cannot_be_had_is_refused_at_once(name, words):
 
 
 @pytest.mark.parametrize("kernels", [None, "Nehalem"], ids=["its own", "an old processor's"])
+@pytest.mark.slow
 def test_the_gate_is_green_whichever_kernels_lapack_takes(tapecheck, monkeypatch, kernels):
     if kernels:
         monkeypatch.setenv("OPENBLAS_CORETYPE", kernels)

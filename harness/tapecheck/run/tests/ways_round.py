@@ -104,6 +104,13 @@ _JAX = {
         "jax.scipy.stats.gennorm.cdf(x + 1e-12, 2.0)",
         1 / gamma(0.5),
     ),
+    "i1e-huge": Way(
+        1e8,
+        "float32",
+        "special.i1e(x)",
+        "(1 - 3 / (8 * x)) / jnp.sqrt(2 * jnp.pi * x)",
+        -0.5e-12 / (2 * pi) ** 0.5,
+    ),
     "i0e-huge": Way(
         1e8,
         "float32",

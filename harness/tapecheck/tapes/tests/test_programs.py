@@ -36,6 +36,7 @@ def runs():
     return draw(200)
 
 
+@pytest.mark.slow
 def test_the_features_are_reached():
     reached = set().union(*map(features_of, draw(20, mode="function")))
     for run in islice(stream(GeneratorOptions(), 1), 10_000):

@@ -40,6 +40,7 @@ def test_scaling_changes_nothing_only_in_a_gradient_of_zero(host):
         ("fuzz --only probes --ops erf --examples 8 --seed 0", "scaled-value"),
     ],
 )
+@pytest.mark.slow
 def test_the_command_fails_and_names_the_value(command, how, tmp_path):
     (tmp_path / "broken.py").write_text(
         f"import tensorflow as tf\nfrom {planting.__name__} import plant\n"

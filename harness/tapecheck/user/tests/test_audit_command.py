@@ -85,6 +85,7 @@ def test_no_verdict_is_status_2_with_the_cause(audit, tmp_path, step, words):
     assert not [*(tmp_path / "out").iterdir()]
 
 
+@pytest.mark.slow
 def test_a_hang(audit, tmp_path):
     (tmp_path / "stuck.py").write_text("import time\ntime.sleep(999)")
     done = audit("stuck:loss", "--time", "1s", "--timeout", "1s")

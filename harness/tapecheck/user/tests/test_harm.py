@@ -58,6 +58,7 @@ def test_an_interrupt_as_tensorflow_reads_a_shape_is_neither_lost_nor_fatal():
     assert subprocess.run([sys.executable, "-c", INTERRUPTED_IN_A_SHAPE]).returncode == 7
 
 
+@pytest.mark.slow
 def test_both_hold_for_keras_on_jax_which_donates_its_weights():
     environment = os.environ | {"KERAS_BACKEND": "jax"}
     command = [sys.executable, "-m", training.__name__]
@@ -232,6 +233,7 @@ assert endings - {"OK"} and not endings & {"ExceptionGroup", "FAILED"}, endings
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux keeps to this limit")
+@pytest.mark.slow
 def test_memory_runs_out():
     done = subprocess.run([sys.executable, "-c", OUT_OF_MEMORY], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]

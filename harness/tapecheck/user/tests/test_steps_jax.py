@@ -228,6 +228,7 @@ def test_only_a_param_of_nnx_is_a_weight():
     assert len(report.weights) == 2
 
 
+@pytest.mark.slow
 def test_a_solve_of_diffrax_and_the_users_line():
     diffrax = pytest.importorskip("diffrax")
 
@@ -264,5 +265,6 @@ def test_the_budget_ends_a_long_scan(monkeypatch):
     assert next(ticks) < 240
 
 
+@pytest.mark.slow
 def test_on_two_logical_devices():
     run_apart("sharded", JAX_PLATFORMS="cpu", XLA_FLAGS="--xla_force_host_platform_device_count=2")

@@ -110,6 +110,7 @@ def test_the_callback_keeps_the_step_that_breaks():
     assert "The batch" in callback.broken.failures[0].detail
 
 
+@pytest.mark.slow
 def test_on_the_jax_back_end():
     pytest.importorskip("jax")
     if keras.backend.backend() != "jax":

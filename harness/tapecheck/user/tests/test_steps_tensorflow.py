@@ -316,6 +316,7 @@ def test_accumulation_against_the_plain_loss(shares, is_right):
     assert tapecheck.audit(step, X, Y, against=squared(model)).ok == is_right
 
 
+@pytest.mark.slow
 def test_mirrored_on_two_logical_devices():
     run_apart("mirrored")
 
