@@ -126,7 +126,8 @@ def shares(name, measured):
     if name == "tf":
         lines = {(rules[rule][0], line) for rule in counted for line in rules[rule][2]}
         run = {(rules[rule][0], line) for rule in counted for line in reached.get(rule, ())}
-        yield "lines", Share("lines of those rules are run", len(run & lines), len(lines))
+        what = "lines of TensorFlow's derivative rules are run"
+        yield "lines", Share(what, len(run & lines), len(lines))
 
 
 def main():
