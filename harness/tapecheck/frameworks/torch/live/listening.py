@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch.autograd.function import _SingleLevelFunction
 from torch.overrides import TorchFunctionMode
 
+from tapecheck.frameworks.torch.live.custom import Application, hearing_functions
 from tapecheck.frameworks.torch.live.protection import TorchProtection
 from tapecheck.frameworks.torch.live.tensors import is_differentiable, tensors_in
 from tapecheck.live.seam import Enough
@@ -77,28 +77,17 @@ class Listener(TorchFunctionMode):  # type: ignore[misc]
         with summing(self.weights.values(), backward.gradients):
             return backward.run()
 
-    def applied(self, function: Any, apply: Callable[..., Any], *args: Any) -> Any:
-        """An `autograd.Function`, which is no op to PyTorch's modes."""
+    def applied(self, application: Application) -> Any:
         self._inside += 1
         try:
-            return apply(*args)
+            return application.forward()
         finally:
             self._inside -= 1
 
     @contextmanager
     def listening(self) -> Iterator[None]:
-        def apply(function: Any, *args: Any) -> Any:
-            usual = super(_SingleLevelFunction, function).apply
-            is_heard = torch._C._is_torch_function_mode_enabled()
-            return self.applied(function, usual, *args) if is_heard else usual(*args)
-
-        try:
-            # Below `Function.apply`, which the user may have bound to a name already.
-            _SingleLevelFunction.apply = classmethod(apply)
-            with self:
-                yield
-        finally:
-            del _SingleLevelFunction.apply
+        with hearing_functions(self.applied), self:
+            yield
 
 
 @contextmanager

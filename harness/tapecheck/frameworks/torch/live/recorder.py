@@ -10,6 +10,7 @@ from torch.utils.checkpoint import CheckpointFunction
 
 from tapecheck.frameworks.torch.live.aliases import Aliases, overlay
 from tapecheck.frameworks.torch.live.calls import TorchCall, autocast_now
+from tapecheck.frameworks.torch.live.custom import Application
 from tapecheck.frameworks.torch.live.function import TorchFunction
 from tapecheck.frameworks.torch.live.listening import Listener, add_to, name_of
 from tapecheck.frameworks.torch.live.protection import Draws
@@ -77,11 +78,12 @@ class OpRecorder(Listener):
     def called(self, func: Any, args: Any, kwargs: Any) -> Any:
         return self._record(name_of(func), func, args, kwargs)[0]
 
-    def applied(self, function: Any, apply: Callable[..., Any], *args: Any) -> Any:
+    def applied(self, application: Application) -> Any:
+        function, args, kwargs, forward = application
         if function is CheckpointFunction:
-            return self._checkpointed(apply, args)
+            return self._checkpointed(forward, args)
         with torch._C.DisableTorchFunction():
-            result, call = self._record(function.__name__, apply, args, {})
+            result, call = self._record(function.__name__, function.apply, args, kwargs, forward)
         is_ours = function.__module__.startswith("torch.")
         if call and call.role == "plain":
             call.is_users, (*others, _) = True, self.operations
@@ -98,14 +100,17 @@ class OpRecorder(Listener):
             self.operations[len(others)], self.calls[whole] = whole, call
         return result
 
-    def _record(self, name: str, func: Any, args: Any, kwargs: Any) -> tuple[Any, TorchCall | None]:
+    def _record(
+        self, name: str, func: Any, args: Any, kwargs: Any, forward: Callable[[], Any] | None = None
+    ) -> tuple[Any, TorchCall | None]:
+        """Where `func` is running already, `forward` gives its results."""
         if name in _NO_OPS:
             return func(*args, **kwargs), None
         given = tensors_in((args, kwargs))
         slots = {id(x): self.slot(x) for x in given}
         is_live = any(x.requires_grad for x in given)
         self._written, self._draws, self._is_sampled = [], None, False
-        result = func(*args, **kwargs)
+        result = forward() if forward else func(*args, **kwargs)
         torch.clear_autocast_cache()  # Or the uses of one weight would be summed in half precision.
         changed = {storage_of(x) for x in self._written}
         written = [x for x in {id(x): x for x in given}.values() if storage_of(x) in changed]
@@ -123,7 +128,9 @@ class OpRecorder(Listener):
         if not (kept or written):
             return result, None
         outputs = [*(results[k] for k in kept), *written]
-        is_cut = is_live and not any(y.requires_grad for y in outputs)
+        is_cut = is_live and not (
+            torch.is_grad_enabled() if forward else any(y.requires_grad for y in outputs)
+        )
         has_floats = any(x.dtype is not None for x in slots.values())
         role: Role = "estimator" if self._is_sampled else "plain"
         if self._draws and not has_floats:
@@ -168,17 +175,17 @@ class OpRecorder(Listener):
                 hook = partial(_hear, self.arrived, slot, tensor.output_nr)
                 tensor.grad_fn.register_prehook(hook)
 
-    def _checkpointed(self, apply: Callable[..., Any], args: Any) -> Any:
+    def _checkpointed(self, forward: Callable[[], Any], args: Any) -> Any:
         """Its ops run with no gradient now, and with one in the backward pass."""
         first, was = len(self.operations), self._is_checkpointed
         self._is_checkpointed = was or torch.is_grad_enabled()
         try:
-            result = apply(*args)
+            result = forward()
         finally:
             self._is_checkpointed = was
         with torch._C.DisableTorchFunction():
-            outputs = tensors_in(result)
-            if not was and not any(y.requires_grad for y in outputs):
+            is_live = torch.is_grad_enabled() and any(x.requires_grad for x in tensors_in(args))
+            if not was and not is_live:
                 self.unseen.update(self.operations[first:])
         return result
 

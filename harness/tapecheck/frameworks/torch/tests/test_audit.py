@@ -89,6 +89,32 @@ def test_a_wrong_function_is_named_with_the_weights_behind_it(is_step):
     assert tapecheck.audit(fn, *batch(), ignore="Doubled").ok
 
 
+def function_of(kind, factor):
+    class Own(torch.autograd.Function):
+        backward = staticmethod(lambda ctx, g, *_: factor * g)
+
+    if kind == "returns its input":
+        Own.forward = staticmethod(lambda ctx, x: x)
+    elif kind == "writes in place":
+        Own.forward = staticmethod(lambda ctx, x: ctx.mark_dirty(x) or x.add_(1))
+    elif kind == "has two results":
+        Own.forward = staticmethod(lambda ctx, x: (x + 1, x.argmax()))
+    else:
+        Own.forward = staticmethod(lambda x: x + 1)
+        Own.setup_context = staticmethod(lambda ctx, inputs, output: None)
+    apply = Own.apply
+    return (lambda x: apply(x)[0].relu_()) if kind == "has two results" else apply
+
+
+@pytest.mark.parametrize("factor", [1, 2])
+@pytest.mark.parametrize(
+    "kind", ["returns its input", "writes in place", "has two results", "sets up its context"]
+)
+def test_a_function_is_one_op_however_it_is_written(kind, factor):
+    report = tapecheck.audit(step_of(Net(function_of(kind, factor))), *batch())
+    assert [x.op for x in failing(report)] == ["the custom gradient Own"] * (factor - 1), report
+
+
 def test_a_hook_that_changes_a_gradient_is_placed_at_its_tensor():
     def hooked(h):
         h = h.tanh()
