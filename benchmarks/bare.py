@@ -52,6 +52,7 @@ def record(path, *words):
 
 def replay(path, subject):
     os.environ["JAX_ENABLE_X64"], os.environ["JAX_NUM_CPU_DEVICES"] = "1", "2"
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # Its warnings run to 40,000 lines.
     root, programs = import_module({"tf": "tensorflow"}.get(subject, subject)), cache(program_in)
     with Path(path).open("rb") as file:
         while file.peek(1):
