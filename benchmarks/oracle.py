@@ -15,7 +15,7 @@ could. For the scaling faults that is decided by reversing the same op's gradien
 import argparse
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -99,8 +99,8 @@ class FaultyHost:
         self.subject, self.lacks, self.about = host.subject, host.lacks, host.about
         self._host, self._fault = host, fault
 
-    def run(self, script: Script, inputs: Sequence[Inputs], timeout: Any = None) -> list[Outcome]:
-        return self._host.run(Script(self._fault.planted_in(script.source)), inputs, timeout)
+    def run(self, script: Script, *others: Any, **options: Any) -> list[Outcome]:
+        return self._host.run(Script(self._fault.planted_in(script.source)), *others, **options)
 
 
 def operand(rng: np.random.Generator, dtype: str, shape: tuple[int, ...]) -> Array:

@@ -28,10 +28,10 @@ class BreakableHost(Host):
         super().__init__(parse_subject(subject))
         self.planting = ""
 
-    def run(self, script, *arguments):
+    def run(self, script, *arguments, **options):
         # A text that the host has run before is not executed again, so no two are the same.
         source = f"{script.source}\n{self.planting}\n# {self.runs}\n"
-        return super().run(replace(script, source=source), *arguments)
+        return super().run(replace(script, source=source), *arguments, **options)
 
     def set_break(self, op=None, how=None):
         """A row without a definition may be no one function, so its whole spelling is broken."""
