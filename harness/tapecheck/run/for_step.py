@@ -41,8 +41,9 @@ def bearing_on(usage: Usage, checks: Sequence[StoredCheck]) -> list[StoredCheck]
     def bears(check: StoredCheck) -> bool:
         match content := check.content:
             case Probe():
-                # What is wrong in the widest floats is wrong in all. Options are stored in those.
-                is_widest = content.dtype == "float64" or "/call-" in check.id
+                # A rule that is wrong in wide floats is wrong in all. Each call is stored in one.
+                is_basic = "/call-" in check.id or check.id.endswith("/plain")
+                is_widest = content.dtype == "float64" or is_basic
                 ways = ("gradient", "second") if content.op in twice else ("gradient",)
                 is_own = content.op in dtypes and content.way in ways
                 return is_own and (is_widest or content.dtype in dtypes[content.op])

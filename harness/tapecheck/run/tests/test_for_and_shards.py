@@ -58,6 +58,11 @@ def test_only_what_the_step_does_is_chosen():
     assert subjects_for(usage) == ["tf,mode=xla"]
 
 
+def test_a_step_in_half_precision_gets_the_plainest_probe_of_its_ops():
+    usage = Usage("torch", (), (), (UsedOp("silu", ("nn.silu",), ("bfloat16",)),))
+    assert "probes/nn.silu/plain" in {check.id for check in bearing_on(usage, shipped_checks())}
+
+
 @pytest.mark.parametrize(
     ("data", "why"),
     [
