@@ -55,6 +55,7 @@ def _jax(op):
 
     for primitive in [x for x in ad.primitive_jvps if x.name == op]:
         _replace(ad.primitive_jvps, primitive, steeper(ad.primitive_jvps[primitive]))
+    gc.unfreeze()  # The host has frozen what it imported, which hides that from the search.
     for function in gc.get_referrers(jax.custom_jvp):
         if type(function) is jax.custom_jvp and getattr(function, "__name__", "") == op:
             _replace(vars(function), "jvp", steeper(function.jvp))

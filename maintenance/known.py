@@ -17,7 +17,6 @@ from tapecheck.core.defects import SUITE, Defect, catalogue, defect_of
 from tapecheck.core.flaws import error_of, is_within
 from tapecheck.core.results import CheckRecord, Results
 from tapecheck.frameworks import parse_subject
-from tapecheck.numeric.tolerances import RUINED
 from tapecheck.run.expectations import (
     FORMAT,
     Expectations,
@@ -79,8 +78,8 @@ class Runs:
         if len(failures) < len(self.records) or not all(is_within(one, worst) for one in endings):
             flaws = " or ".join(sorted({failure.flaw for failure in failures}))
             return Pin(cause, flaws, noise=f"Its runs ended as: {', '.join(endings)}.")
-        # No digit that cancellation leaves is right, and another processor leaves others.
-        if Cause.parse(cause).what in CANCELLING and (error_of(worst) or 0) > RUINED:
+        # What cancellation leaves is rounding, and another processor leaves more or less.
+        if Cause.parse(cause).what in CANCELLING and error_of(worst):
             return Pin(cause, "wrong", noise="What is left of it is rounding.")
         return Pin(cause, worst)
 

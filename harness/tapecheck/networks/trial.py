@@ -43,7 +43,9 @@ def try_network(network: Network, host: Host, seconds: float | None = None) -> V
         printed = PrintedNetwork(network, host.subject)
     except Unspellable as lacking:
         return Verdict(status="unsupported", reason=f"lacks {lacking}")
-    if lacking_names := host.lacks(printed.script("transformed").needs):
+    if lacking_names := host.lacks(
+        {*printed.script("transformed").needs, f"dtype:{network.dtype}"}
+    ):
         return Verdict(status="unsupported", reason=f"lacks {', '.join(lacking_names)}")
     witnesses = Witnesses(printed, host, seconds)
     try:

@@ -1,6 +1,7 @@
 """Verdicts held against expectations: what fails a run, and what to do about it."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -81,7 +82,7 @@ class Gate:
                 flaw=finding.flaw,
                 finding=finding.id,
             )
-        elif own and not own.entry.noisy and not _rests_on_peers(own):
+        elif own and not (own.entry.noisy or _rests_on_peers(own) or _is_excused(own, verdict)):
             now = "passes" if verdict.status == "pass" else f"is {verdict.status}"
             problem = f"it {now}, but {own.place} expects a failure. {_remedy(own, 'Remove')}"
         problem = problem or self.lost(check, verdict, was_run=was_run) or self._gained(record)
@@ -140,7 +141,7 @@ class Gate:
                 continue
             if check.id.lower() in listed:
                 return ""
-            if check.since > placed.entry.suite:
+            if check.since > placed.entry.suite or _is_excused(placed, verdict):
                 continue
             now = f"it has become {verdict.status} ({verdict.reason})"
             if not placed.is_shipped:
@@ -163,6 +164,11 @@ class Gate:
 def _rests_on_peers(placed: Placed[Divergence]) -> bool:
     """Where a third back end is installed, it may side with this one."""
     return Cause.parse(placed.entry.cause or "").way == "peer-value"
+
+
+def _is_excused(placed: Placed[Any], verdict: Verdict) -> bool:
+    """The shipped data is of processors on which float16 runs. On others it may not."""
+    return placed.is_shipped and verdict.reason.endswith(" dtype:float16")
 
 
 def _remedy(placed: Placed[Divergence], verb: str) -> str:

@@ -59,6 +59,15 @@ class Jax(Library):
     def names(self) -> dict[str, Any]:
         return {**super().names(), "jnp": self.root.numpy}
 
+    def offers(self, dtype: str) -> bool:
+        """XLA cannot link its conversions of float16 for a processor that lacks F16C."""
+        try:
+            if dtype == "float16":
+                self.root.numpy.sin(np.ones(1, dtype)).block_until_ready()
+        except RuntimeError as error:
+            return "Failed to materialize symbols" not in str(error)
+        return True
+
     def tensor(self, array: Any) -> Any:
         return self.root.numpy.asarray(array)
 

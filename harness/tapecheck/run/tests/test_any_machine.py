@@ -19,7 +19,10 @@ from tapecheck.subject.supervisor import Host
 def test_no_shipped_entry_needs_the_rounding_of_one_processor(tmp_path, monkeypatch):
     assert [x.entry.case for x in shipped_expectations().divergences if x.entry.observed] == []
     monkeypatch.setenv("XLA_FLAGS", "--xla_cpu_max_isa=SSE4_2")
-    done = tapecheck("check", "-s", "jax", "--family", "found", "--ops", "hypot", cwd=tmp_path)
+    ops = "hypot,math.special.expint"  # The second has a defect in float16, which cannot run there.
+    done = tapecheck(
+        "check", "-s", "jax", "--family", "found", "--ops", ops, "-n", "1", cwd=tmp_path
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     assert read_results(tmp_path / "tapecheck-out").subjects[0].counts["known"]
 
