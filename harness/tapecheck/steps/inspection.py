@@ -109,7 +109,7 @@ class Inspection:
         doubts = [x for x in self.incidents if x.kind == "undecided"]
         open_ones = [i for i in self.chosen if any(x.sources >> i & 1 for x in doubts)]
         rulings: dict[int, list[Ruling]] = {i: [] for i in open_ones}
-        for taken in (x for x in self.step.taken if not rulings.keys().isdisjoint(x.weights)):
+        for taken in (x for x in self.step.taken if any(i in rulings for i in x.weights)):
             wanted = [i for i in open_ones if i in taken.weights]
             found = dict.fromkeys(wanted, RANDOM) | dict(self._as_a_whole(taken, wanted))
             for i, ruling in found.items():

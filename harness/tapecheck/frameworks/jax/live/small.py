@@ -72,7 +72,7 @@ def _single(x: Array) -> Array:
 def _broadcast(
     x: Array, *, shape: Sequence[int], broadcast_dimensions: Sequence[int], **_: Any
 ) -> Array:
-    new = [axis for axis in range(len(shape)) if axis not in broadcast_dimensions]
+    new = tuple(axis for axis in range(len(shape)) if axis not in broadcast_dimensions)
     return np.broadcast_to(np.expand_dims(x, new), shape)
 
 
