@@ -1,5 +1,6 @@
 """Fixtures for tapecheck's own tests."""
 
+import signal
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import cache
@@ -13,6 +14,7 @@ from tapecheck.subject.supervisor import Host
 
 def pytest_configure() -> None:
     collect_seldom()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 
 
 @pytest.fixture(scope="session")

@@ -175,5 +175,6 @@ def assert_undisturbed_by_each_check(kind):
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     assert_undisturbed_by_each_check(KerasLoop)
     assert_undisturbed_by_interrupts(KerasLoop, 15)
