@@ -1,6 +1,7 @@
 """Ctrl-C, put off for a moment where it would do harm."""
 
 import _thread
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -11,7 +12,12 @@ from typing import Any
 from tapecheck.live.places import LIBRARIES, module_of, stack
 
 # An interrupt in one of these would leave a `with` block open for good, or a change not undone.
-_DELICATE = frozenset({"__enter__", "__exit__", "_put_back", "on_signal"})
+_DELICATE = {"__enter__", "__exit__", "_put_back", "on_signal"}
+# Or crash the tape that called it. None runs the user's code, so none takes long.
+_DELICATE |= {"_aggregate_grads", "_num_elements", "_zeros", "_ones"}
+
+_WAITING = {"threading", "selectors", "socket", "subprocess"}
+_PASSED_OVER = {*sys.stdlib_module_names, "tapecheck"} - _WAITING
 
 _SECONDS_BETWEEN_TRIES = 0.002
 _MOST_SECONDS_IN_A_FRAMEWORK = 1.0
@@ -37,5 +43,7 @@ class Interrupts:
 
 def _is_a_frameworks(frame: FrameType) -> bool:
     """Its C++ calls such code and takes the result for granted: TensorFlow crashes if asking a
-    shape for a size raises. But a thread that waits would not be woken to try again."""
-    return module_of(frame).partition(".")[0] in {*LIBRARIES, "abc"} - {"threading"}
+    shape for a size raises. Our hooks and the standard library count as their caller does. But a
+    thread that waits would not be woken to try again."""
+    packages = (module_of(caller).partition(".")[0] for caller in stack(frame))
+    return next((x for x in packages if x not in _PASSED_OVER), "") in LIBRARIES - _WAITING

@@ -58,6 +58,33 @@ def test_an_interrupt_as_tensorflow_reads_a_shape_is_neither_lost_nor_fatal():
     assert subprocess.run([sys.executable, "-c", INTERRUPTED_IN_A_SHAPE]).returncode == 7
 
 
+INTERRUPTED_IN_A_BACKWARD_PASS = """
+import signal, sys, tensorflow as tf, tapecheck
+from tapecheck.live.places import module_of, stack
+from tapecheck.user.tests.training import X
+
+def press(frame, event, arg):
+    if event == "call" and module_of(frame).startswith("tapecheck"):
+        if any(caller.f_code.co_name == "_aggregate_grads" for caller in stack(frame)):
+            sys.setprofile(None)
+            signal.getsignal(signal.SIGINT)(signal.SIGINT, frame)
+
+def loss(x):
+    sys.setprofile(press)
+    y = tf.sin(x)
+    return sum(tf.reduce_sum(y * y) for _ in range(99))
+
+try:
+    tapecheck.audit(loss, tf.constant(X))
+except KeyboardInterrupt:
+    sys.exit(7)
+"""
+
+
+def test_nor_is_one_in_our_hooks_under_its_backward_pass():
+    assert subprocess.run([sys.executable, "-c", INTERRUPTED_IN_A_BACKWARD_PASS]).returncode == 7
+
+
 @pytest.mark.slow
 def test_both_hold_for_keras_on_jax_which_donates_its_weights():
     environment = os.environ | {"KERAS_BACKEND": "jax"}
