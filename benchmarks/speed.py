@@ -61,9 +61,9 @@ class Recorder(Host):
         self.sent: list[tuple[Script, Sequence[Inputs]]] = []
 
     def run(
-        self, script: Script, inputs: Sequence[Inputs] = ((),), timeout: float | None = None
+        self, script: Script, inputs: Sequence[Inputs] = ((),), *args: Any, **options: Any
     ) -> list[Outcome]:
-        outcomes = super().run(script, inputs, timeout)
+        outcomes = super().run(script, inputs, *args, **options)
         if is_harmless(script.source, outcomes):
             self.sent.append((script, inputs))
         return outcomes
