@@ -80,7 +80,7 @@ class Runs:
             return Pin(cause, flaws, noise=f"Its runs ended as: {', '.join(endings)}.")
         # What cancellation leaves is rounding, and another processor leaves more or less.
         if Cause.parse(cause).what in CANCELLING and error_of(worst):
-            return Pin(cause, "wrong", noise="What is left of it is rounding.")
+            return Pin(cause, "wrong")
         return Pin(cause, worst)
 
 

@@ -59,7 +59,11 @@ def error_of(flaw: str) -> float | None:
 
 
 def is_within(flaw: str, pinned: str) -> bool:
-    """Whether a flaw is the pinned one, or a finite error that is no larger than about that."""
+    """Whether a flaw is the pinned one, or a finite error that is no larger than about that.
+
+    `wrong` is a finite error of any size.
+    """
     flaw, pinned = flaw.lower(), pinned.strip().lower()
-    error, most = 1.0 if flaw == "zero" else error_of(flaw), error_of(pinned)
+    error = 1.0 if flaw == "zero" else error_of(flaw)
+    most = math.inf if pinned == "wrong" else error_of(pinned)
     return flaw == pinned or (error is not None and most is not None and error <= _ABOUT * most)
