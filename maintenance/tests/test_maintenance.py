@@ -81,7 +81,8 @@ def test_an_entry_is_as_strict_as_its_runs_allow(written, runs, flaw, is_noisy):
 def test_the_digits_that_cancellation_leaves_are_not_pinned(written, cause):
     [entry], _, _ = written(run("2.22.0", "0.6", cause=cause))
     assert (entry.observed, entry.flaw, entry.noisy) == (None, "wrong", False)
-    assert entry.admits("wrong", "error 40") and not entry.admits("nonfinite", "nonfinite")
+    assert entry.admits("wrong", "error 40")
+    assert not entry.admits("nonfinite", "nonfinite")
 
 
 def test_a_check_that_ends_in_two_ways_is_held_to_those(written):
