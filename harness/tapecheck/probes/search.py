@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tapecheck.core.budget import Scope, SearchBudget
 from tapecheck.ops.row import COMPLEX, HALF, Op
 from tapecheck.ops.table import resolve
+from tapecheck.ops.usual import is_usual
 from tapecheck.probes.data import Probe
 from tapecheck.probes.limits import DECLINES
 from tapecheck.probes.methods import METHODS
@@ -24,7 +25,9 @@ _VISIT, _PROBE, _TRACE, _COMPILE = 300, 4, 50, 120
 # A slow compiler's errors are in indices more than in formulas, so those ops count as cheaper.
 _SLOW_COMPILE, _SLOW_COMPILE_IF_SHAPED = 9000, 3000
 # By order: so many more inputs cost about as much as compiling their script did.
-_EFFORT_ONCE_COMPILED = {1: 192, 2: 64}
+_EFFORT_ONCE_COMPILED, _EFFORT_IF_SLOWLY = {1: 48, 2: 24}, {1: 192, 2: 64}
+# Of a defect in an op that most models use: as they differentiate it, and in any other way.
+_WORTH_IN_TRAINING, _WORTH_IF_USUAL = 8, 2
 
 
 class Visit(NamedTuple):
@@ -32,6 +35,8 @@ class Visit(NamedTuple):
     """What its batches share: a way, a dtype, and a kind of input and of call."""
     seconds: float
     """A rough estimate."""
+    worth: float = 1
+    """Of a defect that it finds."""
 
 
 _FIRST = "first"
@@ -63,7 +68,14 @@ def survey_visits(op: str, subject: Subject, scope: Scope) -> list[Visit]:
     visits = _dealt(row, dtypes, subject) if dtypes and applies(row, subject) else []
     seconds = [sum(_cost(batch, subject) for batch in batches) / 1000 for batches in visits]
     aspects = [_FIRST, *(_aspect(batches[0]) for batches in visits[1:])]
-    return list(map(Visit, aspects, seconds))
+    return list(map(Visit, aspects, seconds, (_worth(batches[0]) for batches in visits)))
+
+
+def _worth(batch: Batch) -> float:
+    if not is_usual(batch.op.name):
+        return 1
+    is_training = batch.way == "gradient" and batch.dtype not in COMPLEX
+    return _WORTH_IN_TRAINING if is_training else _WORTH_IF_USUAL
 
 
 def _aspect(batch: Batch) -> str:
@@ -130,7 +142,8 @@ def _filled(batch: Batch, subject: Subject) -> Batch:
     way = METHODS[batch.way]
     if not subject.compiles or way.gives == "pairs":
         return batch
-    return replace(batch, effort=max(batch.effort, _EFFORT_ONCE_COMPILED[way.order]))
+    efforts = _EFFORT_IF_SLOWLY if subject.is_slow else _EFFORT_ONCE_COMPILED
+    return replace(batch, effort=max(batch.effort, efforts[way.order]))
 
 
 def _try(probes: list[Probe], host: Host, shrinker: Shrinker, budget: SearchBudget) -> None:

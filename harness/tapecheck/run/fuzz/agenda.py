@@ -2,7 +2,7 @@
 
 A visit tries one op in one aspect: a way, a dtype, and a kind of input and of call. Its odds are
 those that the aspect has had in this run, above all among the ops of its family. So a finding draws
-the search to its neighbours, and an aspect that has not been tried is taken to be good.
+the search to its neighbours, and an aspect that has not been tried is taken to be as good as any.
 """
 
 import random
@@ -13,16 +13,13 @@ from heapq import nsmallest
 from typing import NamedTuple
 
 from tapecheck.ops.table import OPS
-from tapecheck.ops.usual import is_usual
 from tapecheck.probes.search import AT_RANDOM, Visit
 from tapecheck.run.fuzz.shard import Spent
 
-# The news that is expected of a visit before any is made, and how many visits that guess is worth.
-_FIRST_ODDS, _WEIGHT_OF_A_GUESS = 0.03, 40
+# The news that is expected of a first visit before any is made.
+_FIRST_ODDS = 0.1
 # How much likelier an op is to have a defect once it has shown another.
 _SUSPICION = 2
-# How much more a defect is worth in an op that most models use.
-_WORTH_IF_USUAL = 8
 # An op is given up after this many visits in a row that ran nothing: soon if the subject lacks it,
 # and otherwise only once it is plain that the subject has none of what was asked for.
 _BARREN_VISITS, _BARREN_VISITS_IF_LACKING = 200, 3
@@ -32,17 +29,23 @@ _BARREN_VISITS, _BARREN_VISITS_IF_LACKING = 200, 3
 class _Record:
     """Of some visits that have been made."""
 
-    visits: int = 0
+    promise: float = 0.0
     news: float = 0.0
     seconds: float = 1.0
     estimated_seconds: float = 1.0
 
     def odds(self, guess: float) -> float:
-        return (self.news + guess * _WEIGHT_OF_A_GUESS) / (self.visits + _WEIGHT_OF_A_GUESS)
+        """The news of a first visit. The guess weighs as much as one piece of news."""
+        return (self.news + 1) / (self.promise + 1 / guess)
 
     @property
     def slowness(self) -> float:
         return self.seconds / self.estimated_seconds
+
+
+def _promise(number: int) -> float:
+    """Of an op's visit, beside its first. A survey begins with what is most telling."""
+    return 1 / (1 + number)
 
 
 class _Offer(NamedTuple):
@@ -64,7 +67,7 @@ class Agenda:
         """Those that have not been given up."""
         random.Random(seed).shuffle(self.ops)  # Or short runs would all see the same few.
         self._records: defaultdict[object, _Record] = defaultdict(_Record)
-        """By op, by aspect, and by aspect within a family."""
+        """Of all, by op, by aspect, and by aspect within a family."""
         self._findings: Counter[str] = Counter()
         self._barren: Counter[str] = Counter()
 
@@ -101,25 +104,24 @@ class Agenda:
         return self._surveys[op][number] if number < len(self._surveys[op]) else AT_RANDOM
 
     def _records_of(self, op: str, aspect: str) -> list[_Record]:
-        return [self._records[key] for key in (op, aspect, (aspect, OPS[op].family))]
+        return [self._records[key] for key in (None, op, aspect, (aspect, OPS[op].family))]
 
     def _seconds_for_news(self, op: str, number: int) -> float:
-        aspect, seconds = self._visit(op, number)
-        of_op, of_aspect, of_neighbours = self._records_of(op, aspect)
-        odds = of_neighbours.odds(of_aspect.odds(_FIRST_ODDS))
+        aspect, seconds, worth = self._visit(op, number)
+        of_all, of_op, of_aspect, of_neighbours = self._records_of(op, aspect)
+        odds = of_neighbours.odds(of_aspect.odds(of_all.odds(_FIRST_ODDS))) * _promise(number)
         odds *= (_SUSPICION if self._findings[op] else 1) / (1 + self._visits[f"{op} {aspect}"])
-        odds *= _WORTH_IF_USUAL if is_usual(op) else 1
-        return seconds * of_op.slowness * of_aspect.slowness / odds
+        return seconds * of_op.slowness * of_aspect.slowness / (odds * worth)
 
     def count(self, op: str, number: int, spent: Spent, *, is_timed: bool) -> None:
         """Learn from a visit. Unless the run `is_timed`, a seed must repeat it on any clock."""
-        aspect, estimate = self._visit(op, number)
+        aspect, estimate, _ = self._visit(op, number)
         self._visits[f"{op} {aspect}"] += 1
         # An op's later causes are most often other signs of its first defect.
         news = bool(spent.causes) / (1 + self._findings[op])
         self._findings[op] += bool(spent.causes)
         for record in self._records_of(op, aspect):
-            record.visits += 1
+            record.promise += _promise(number)
             record.news += news
             if is_timed and not spent.causes:  # Shrinking is no cost of looking.
                 record.seconds += spent.seconds

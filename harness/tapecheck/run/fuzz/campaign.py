@@ -111,12 +111,14 @@ class Campaign:
         return _Lane(totals, plan, self._journal.findings(name))
 
     def _weight(self, lane: _Lane) -> float:
-        """Time goes to a subject as it yields: faulty ops, less the causes of its eager mode."""
+        """Time goes to a subject as it yields: by the faulty ops that it first showed in the later
+        half of the run so far, less the causes of its eager mode."""
         eager = dataclasses.replace(lane.totals.subject, mode="eager")
         twins = (x.totals for x in self._lanes if x is not lane and x.totals.subject == eager)
         shared = {cause for twin in twins for cause in twin.findings}
-        own = {x.op or cause for cause, x in lane.totals.findings.items() if cause not in shared}
-        weight = math.sqrt(_OPS_PRESUMED_FAULTY + len(own))
+        own = [x for cause, x in lane.totals.findings.items() if cause not in shared]
+        early = {x.op or x.cause for x in own if (x.found_after or 0) < self._info.seconds / 2}
+        weight = math.sqrt(_OPS_PRESUMED_FAULTY + len({x.op or x.cause for x in own} - early))
         return weight * _TWIN_WEIGHT if lane.plan.shares_ops else weight
 
     def run(self, pool: Pool) -> Results:

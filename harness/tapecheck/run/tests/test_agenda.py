@@ -2,7 +2,9 @@
 
 from collections import Counter
 
-from tapecheck.probes.search import Visit
+from tapecheck.core.budget import Scope
+from tapecheck.frameworks import parse_subject
+from tapecheck.probes.search import Visit, survey_visits
 from tapecheck.run.fuzz.agenda import Agenda
 from tapecheck.run.fuzz.shard import Spent
 
@@ -40,9 +42,26 @@ def test_an_op_is_tried_in_each_aspect_before_one_is_repeated_and_then_drawn_at_
 def test_a_finding_leads_to_its_aspect_in_other_ops_and_first_in_those_of_its_family():
     agenda = agenda_of("math.erf", "math.lgamma", "linalg.det")
     for op in agenda.ops:
-        make(agenda, op, PLAIN)
+        make(agenda, op, PLAIN, FORWARD)
     make(agenda, "math.erf", COMPLEX, causes=1)
     assert agenda.best(2, {"math.erf"}) == [("math.lgamma", COMPLEX), ("linalg.det", COMPLEX)]
+
+
+def test_every_op_gets_its_early_visits_before_any_gets_its_late_ones():
+    agenda = agenda_of("sin", "cos", "exp")
+    make(agenda, "sin", PLAIN, FORWARD)
+    make(agenda, "cos", PLAIN, FORWARD)
+    make(agenda, "exp", PLAIN)
+    assert agenda.best(1, set()) == [("exp", FORWARD)]
+
+
+def test_an_op_that_models_use_is_worth_most_as_they_differentiate_it():
+    def worths(op):
+        return {x.aspect: x.worth for x in survey_visits(op, parse_subject("jax"), Scope())}
+
+    usual = worths("math.reduce_mean")
+    assert usual["gradient/half/drawn/long"] > usual["forward/float64/special/first"] > 1
+    assert set(worths("math.acosh").values()) == {1}
 
 
 def test_an_aspect_that_proves_slow_is_put_off():
