@@ -15,6 +15,7 @@ import numpy as np
 from tapecheck.core.arrays import Frozen
 from tapecheck.ops.row import COMPLEX, HALF, Call, Op, Shape
 from tapecheck.ops.table import resolve
+from tapecheck.ops.usual import is_usual
 from tapecheck.probes import draws
 from tapecheck.probes.calls import example, long_calls, loss_exponent, small_calls
 from tapecheck.probes.conditioning import conditioned, has_condition
@@ -49,6 +50,8 @@ _ROOMY = ("float64", "float32", "complex128")
 # A count overflows float16 at the first of these. Sums stall in either half well before the second.
 _LONG_IN_FLOAT16, _LONG = 2**16, 2**12
 _MOST_ENTRIES_OF_A_STEP = 2**17
+# A defect may show in only one drawn call of thirty, which one round often misses.
+_ROUNDS_IF_USUAL = 3
 
 
 @dataclass(frozen=True)
@@ -153,7 +156,8 @@ def _calls_to_draw(op: Op) -> int:
 def _drawn(start: Batch, dtypes: Sequence[str], *, frugal: bool) -> list[Batch]:
     """Gradients of small calls, every fourth in float32, and of long ones in half precision."""
     op, start = start.op, replace(start, way="gradient", points="drawn", effort=0)
-    count = min(_calls_to_draw(op), 6) if frugal else _calls_to_draw(op)
+    rounds = _ROUNDS_IF_USUAL if is_usual(op.name) and not frugal else 1
+    count = min(_calls_to_draw(op), 6) if frugal else _calls_to_draw(op) * rounds
     turns = itertools.cycle([start.dtype] * 3 + _first(dtypes, "float32"))
     small = [
         replace(start, dtype=dtype, new_call="small") for dtype in itertools.islice(turns, count)
@@ -161,7 +165,7 @@ def _drawn(start: Batch, dtypes: Sequence[str], *, frugal: bool) -> list[Batch]:
     halves = [dtype for dtype in dtypes if dtype in HALF and op.accumulates]
     long = [replace(start, dtype=dtype, new_call="long") for dtype in halves]
     # A curved op is evaluated over balls, which take far longer.
-    return small + long * (1 if op.curved else 3)
+    return small + long * (1 if op.curved else 3 * rounds)
 
 
 def _suited(batch: Batch) -> Batch:
