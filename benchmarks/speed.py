@@ -1,10 +1,10 @@
 """Checks a CPU-second, of all processes: tapecheck, its peers, and the bare subject.
 
-    python benchmarks/speed.py [chains | tapes | probes | jax]...
+    python benchmarks/speed.py [chains | tapes | probes | networks | jax]...
 
 The chains are ten smooth ops over two 3x3 float32 inputs, and every tool meets each chain once.
 A check is one program on one input, and the peers draw no inputs of their own. Only the default
-programs and probes are charged for drawing.
+programs, probes and networks are charged for drawing.
 
 The floor is one warm process that runs the very scripts and inputs that tapecheck sent, less those
 that would end it or leave a tape on. So it is not charged for the fresh process that tapecheck
@@ -33,6 +33,7 @@ from usage import Usage
 from tapecheck.core.arrays import Frozen
 from tapecheck.core.budget import Scope, SearchBudget
 from tapecheck.frameworks import parse_subject
+from tapecheck.networks.search import explore_networks
 from tapecheck.ops.table import OPS
 from tapecheck.probes.search import survey_visits, visit
 from tapecheck.script import Inputs, Outcome, Script
@@ -46,7 +47,7 @@ from tapecheck.tapes.search import explore, inputs_for
 
 TURNS = 10
 # In each turn.
-CHAINS, TAPE_PROGRAMS, VISITS = 50, 200, 30
+CHAINS, TAPE_PROGRAMS, VISITS, NETWORKS = 50, 200, 30, 15
 SMOOTH = (
     *(f"tf.{op}({{0}})" for op in ("sin", "cos", "tanh", "nn.sigmoid", "nn.softplus")),
     *(f"{{0}} {symbol} {{1}}" for symbol in "*+-@"),
@@ -181,16 +182,18 @@ def every_visit(subject: Subject) -> list[tuple[str, int]]:
     ]
 
 
-def on_defaults(name: str, search: Callable[..., None], programs: int | None = None) -> None:
+def on_defaults(
+    name: str, search: Callable[..., None], programs: int | None = None, subject: str = "tf"
+) -> None:
     def turn(seed: int) -> list[float]:
         budget = NothingIsNews(seconds=3600, grace=0, programs=programs)
         ours = cpu_seconds(lambda: search(host, seed, Scope(), budget))
         return [budget.tally.programs, budget.tally.checks.total(), ours, host.bare_seconds()]
 
-    with Recorder("tf") as host:
+    with Recorder(subject) as host:
         drawn, checks, ours, bare = in_turns(turn)
     print(
-        f"tf, default {name}, {checks / drawn:.1f} checks each:"
+        f"{subject}, default {name}, {checks / drawn:.1f} checks each:"
         f" tapecheck {checks / ours:.0f}, floor {checks / bare:.0f}\n"
         f"    {ours / bare:.2f} times the floor's cost"
     )
@@ -200,6 +203,7 @@ PARTS = {
     "chains": partial(on_chains, "tf", "compute_gradient"),
     "tapes": partial(on_defaults, "tape programs", explore, TAPE_PROGRAMS),
     "probes": partial(on_defaults, "probes", probe),
+    "networks": partial(on_defaults, "networks", explore_networks, NETWORKS, "tf,mode=xla"),
     "jax": partial(on_chains, "jax", "check_grads"),
 }
 

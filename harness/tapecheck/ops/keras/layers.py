@@ -1,6 +1,7 @@
 """The built-in layers. Their weights are one short operand, repeated until it fills them all."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -193,7 +194,6 @@ _PLAIN: dict[str, list[Call]] = {
     "Activation": call((3,), activation="tanh"),
     "ReLU": call((3,)) + call((3,), max_value=2.0, negative_slope=0.25, threshold=0.5),
     "Softmax": call((1, 3)) + call((1, 3), mask=_MASK),
-    "Masking": call(_SEQUENCE),
     "Permute": call(_SEQUENCE, dims=(2, 1)),
     "RepeatVector": call(_ROWS, n=2),
     "Reshape": call(_SEQUENCE, target_shape=(6,)),
@@ -211,6 +211,8 @@ _IDS = "np.int32([[2, 0, 2]])"
 ROWS = [
     *(op for rank, shape in _SPATIAL.items() for op in _of_each_rank(rank, shape)),
     *(_layer(name, calls) for name, calls in _PLAIN.items()),
+    # Its values are the identity's, but a masked step is meant to get no gradient.
+    replace(_layer("Masking", call(_SEQUENCE)), disputed=lambda x: not x.any(axis=-1).all()),
     *(_random(name, **args) for name, args in _AUGMENTATIONS.items()),
     _random("MixUp", (2, 2, 2, 1)),
     _random("Mosaic", (4, 2, 2, 1)),
