@@ -44,6 +44,11 @@ def test_a_convention_shows_both_back_ends(on_jax):
     assert "On keras,backend=tensorflow it is" in failure.summary
 
 
+def test_a_masked_step_is_meant_to_have_no_gradient(on_jax):
+    check = probe("keras.layers.Masking", [[[0, 0], [1, 2], [0, 3]]], dtype="float32")
+    assert try_probe(check, on_jax).failure.kind == "convention"
+
+
 def test_a_value_that_only_the_other_back_end_can_fault_is_a_finding(on_jax):
     check = shipped_by_id()["probes/keras.layers.dense/plain"].content
     assert try_probe(check, on_jax).status == "pass"
