@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tapecheck.core.arrays import Array
 from tapecheck.ops.arguments import Args
 from tapecheck.ops.drawing import axes, indices, products, sliding
 from tapecheck.ops.keras.making import row
@@ -164,6 +165,11 @@ def _of_each_rank(rank: str, shape: Shape) -> list[Op]:
     ]
 
 
+def _masks_a_step(x: Array, mask_value: float = 0) -> bool:
+    """Such a step is meant to get no gradient, even where the layer's values are the identity's."""
+    return bool((x == mask_value).all(axis=-1).any())
+
+
 _HEADS = {"num_heads": 2, "key_dim": 1}
 # `AugMix`, `CutMix` and `RandAugment` have no row: each takes half a minute to trace or compile.
 _AUGMENTATIONS: dict[str, Args] = {
@@ -211,8 +217,7 @@ _IDS = "np.int32([[2, 0, 2]])"
 ROWS = [
     *(op for rank, shape in _SPATIAL.items() for op in _of_each_rank(rank, shape)),
     *(_layer(name, calls) for name, calls in _PLAIN.items()),
-    # Its values are the identity's, but a masked step is meant to get no gradient.
-    replace(_layer("Masking", call(_SEQUENCE)), disputed=lambda x: not x.any(axis=-1).all()),
+    replace(_layer("Masking", call(_SEQUENCE)), disputed=_masks_a_step),
     *(_random(name, **args) for name, args in _AUGMENTATIONS.items()),
     _random("MixUp", (2, 2, 2, 1)),
     _random("Mosaic", (4, 2, 2, 1)),

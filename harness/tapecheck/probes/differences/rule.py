@@ -14,6 +14,7 @@ from tapecheck.probes.differences.forward import widest
 from tapecheck.probes.differences.tables import Table, Tables
 from tapecheck.probes.inputs import arrays_of
 from tapecheck.probes.methods import DiffMethod
+from tapecheck.probes.referee.disputes import DISPUTED, disputed_outputs
 from tapecheck.probes.referee.function import Layout, RealFunction
 from tapecheck.probes.referee.result import (
     ILL_CONDITIONED,
@@ -130,6 +131,8 @@ class DifferenceJudge:
         observed = view.join(view.filled(found))
         if any(self._agrees(view, observed, thorough=thorough) for thorough in (False, True)):
             return Agrees()
+        if disputed_outputs(self._probe).any():
+            return DISPUTED
 
         is_finite = np.isfinite(observed).all()
         if not self._may_blame(view.way.order, _RESOLVED if is_finite else _SPOTLESS):

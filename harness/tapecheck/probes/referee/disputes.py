@@ -6,6 +6,9 @@ from tapecheck.core.arrays import Array
 from tapecheck.probes.data import Probe
 from tapecheck.probes.inputs import arrays_of
 from tapecheck.probes.referee.function import RealFunction
+from tapecheck.probes.referee.result import Convention
+
+DISPUTED = Convention("frameworks and their users dispute the derivative there")
 
 
 def disputed_outputs(probe: Probe) -> Array:

@@ -10,7 +10,7 @@ from tapecheck.core.arrays import Array, largest, numpy_dtype
 from tapecheck.probes.data import Probe
 from tapecheck.probes.inputs import arrays_of
 from tapecheck.probes.methods import DiffMethod
-from tapecheck.probes.referee.disputes import disputed_outputs, disputed_slopes
+from tapecheck.probes.referee.disputes import DISPUTED, disputed_outputs, disputed_slopes
 from tapecheck.probes.referee.function import Layout, RealFunction
 from tapecheck.probes.referee.kinks import kinked_slopes, outside_slopes
 from tapecheck.probes.referee.large import judge_large
@@ -41,7 +41,6 @@ _MAGNIFIED = 256
 # From here on, 1/x changes by at most half of itself a unit, and exp(-x) by all of itself.
 _FAR_OUT = 2
 _NO_VALUE = Inconclusive("an empty output cannot show that these numbers are in the op's domain")
-_DISPUTED = Convention("frameworks and their users dispute the derivative there")
 _NEAR_KINK = Inconclusive("a few roundings of the input, as across a kink, explain the error")
 
 
@@ -91,7 +90,7 @@ class Referee:
             if isinstance(ruling, Agrees | Inconclusive | Convention) and ruling != _NEAR_KINK:
                 return ruling
             if disputed_outputs(self._probe).any():
-                return self._beside_dispute(view, found) or _DISPUTED
+                return self._beside_dispute(view, found) or DISPUTED
         return ruling
 
     def excuse_for_raising(self, way: DiffMethod) -> Inconclusive | None:
