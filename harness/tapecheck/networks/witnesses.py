@@ -32,6 +32,7 @@ from tapecheck.subject.supervisor import Host
 
 # Beyond these sizes a network has blown up or died out, and no one would train it.
 _SMALLEST_GRADIENT, _LARGEST_GRADIENT = 1e-4, 1e8
+_LOSS_EPS = eps_of(np.dtype(np.float32))
 
 # One entry that rounds to the other side of a kink parts two runs at one input, and not nearby.
 _NEARBY, _INPUTS_NEARBY = 0.03, 2
@@ -87,7 +88,9 @@ class Witnesses:
         if not (np.isfinite(loss) and all(g is None or np.isfinite(g).all() for g in true)):
             return "undefined"
         # The cotangent is near 1, and a gradient that is far smaller may be all its rounding.
-        if not max(_SMALLEST_GRADIENT, tol.band(self._eps)) < size < _LARGEST_GRADIENT:
+        # So may one too small to move the loss, as behind a saturated op and a long sum.
+        floor = max(_SMALLEST_GRADIENT, tol.band(self._eps), tol.SUM * _LOSS_EPS * abs(loss))
+        if not floor < size < _LARGEST_GRADIENT:
             return "range"
         if self.printed.wide == "float64":
             if (ruling := self._differenced(values, loss, true)) is not None:

@@ -121,6 +121,13 @@ def test_a_gradient_that_half_precision_cannot_hold_is_no_fault(host_of):
     assert try_network(network, host_of("keras,backend=tensorflow")).status == "inconclusive"
 
 
+def test_a_tanh_that_rounds_to_one_is_not_blamed_however_large_the_loss(host_of):
+    small, large = (NetworkOp("reduce_sum", shape, ()) for shape in ("[4, 3]", "[8, 128, 16]"))
+    network = Network((small, NetworkOp("tanh", "[]", ()), large), spread=6.0, seed=4)
+    verdict = try_network(network, host_of("tf"))
+    assert (verdict.status, verdict.reason) == ("inconclusive", "range")
+
+
 def test_the_search_reports_a_cause_once(host_of, monkeypatch):
     planted = {"cond": scaling(1.1), "function": TensorFlowNetworks.transformations["function"]}
     monkeypatch.setattr(TensorFlowNetworks, "transformations", planted)
