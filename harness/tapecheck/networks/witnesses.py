@@ -89,7 +89,7 @@ class Witnesses:
             return "undefined"
         # The cotangent is near 1, and a gradient that is far smaller may be all its rounding.
         # So may one too small to move the loss, as behind a saturated op and a long sum.
-        floor = max(_SMALLEST_GRADIENT, tol.band(self._eps), tol.SUM * _LOSS_EPS * abs(loss))
+        floor = max(_SMALLEST_GRADIENT, tol.band(self._eps), tol.SUM * _LOSS_EPS * length(loss))
         if not floor < size < _LARGEST_GRADIENT:
             return "range"
         if self.printed.wide == "float64":
