@@ -209,6 +209,8 @@ PARTS = {
 
 if __name__ == "__main__":
     tf.get_logger().setLevel(logging.ERROR)
+    [cpu] = tf.config.list_physical_devices("CPU")  # A network may split its batch over two.
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
     jax.config.update("jax_enable_x64", True)
     gc.freeze()  # As a host does.
     for part in sys.argv[1:] or PARTS:

@@ -126,6 +126,13 @@ _UNSTACKED = "tf.TensorArray(x.dtype, 3).unstack(x)"
 _MASKED = "(lambda y: y - x * tf.stop_gradient(y))(tf.recompute_grad(lambda a: {})(x))".format
 _NORMALISED = "tf.nn.batch_normalization(x * 0 + 1000, 0, x, None, x * 0 + 1000, 0)"
 _TENSORFLOW = {
+    "xla-divide-range": widened(
+        20,
+        "float16",
+        "tf.function(lambda x: x / (1 + x * x), jit_compile=True)(x)",
+        -399 / 401**2,
+        "float32",
+    ),
     "bias-add-bfloat16": Way(
         [0] * 4,
         "bfloat16",
