@@ -85,4 +85,6 @@ def _has_a_known_defect(network: Network, host: Host) -> bool:
 
 
 def _how(failure: Failure) -> Cause:
-    return replace(Cause.parse(failure.cause), within=())
+    """A term that is lost makes a gradient wrong, or None once the other terms are cut away."""
+    cause = Cause.parse(failure.cause)
+    return replace(cause, within=(), symptom="wrong" if cause.symptom == "none" else cause.symptom)

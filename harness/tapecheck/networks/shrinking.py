@@ -5,6 +5,7 @@ Each try costs a compilation. So whole parts are taken out, in a few dozen tries
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import product
 
 from msgspec.structs import replace
 
@@ -67,10 +68,7 @@ def _with_a_stand_in(body: Body) -> Iterator[Sequence[Block]]:
     for k, node in enumerate(body):
         if isinstance(node, NetworkOp) and node.op not in STAND_INS:
             shape = node.form.shapes[0]
-            for name in sorted(STAND_INS):
+            # An op that asks to share a value has a weight instead, if none has its shape.
+            for name, shares in product(sorted(STAND_INS), sorted({0, node.shares})):
                 call = Call((shape,) * len(PATTERNS[name].operands))
-                yield (
-                    *body[:k],
-                    NetworkOp(name, call.key, shape, shares=node.shares),
-                    *body[k + 1 :],
-                )
+                yield (*body[:k], NetworkOp(name, call.key, shape, shares=shares), *body[k + 1 :])

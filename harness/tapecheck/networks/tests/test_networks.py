@@ -10,7 +10,7 @@ from tapecheck.frameworks import parse_subject
 from tapecheck.frameworks.tensorflow.networks import TensorFlowNetworks
 from tapecheck.networks.data import Network, NetworkOp, Transformed
 from tapecheck.networks.generator import networks
-from tapecheck.networks.search import explore_networks
+from tapecheck.networks.search import _settled, explore_networks
 from tapecheck.networks.shrinking import shrink_network
 from tapecheck.networks.trial import try_network
 from tapecheck.networks.words import NetworkWords, Transformation
@@ -80,6 +80,16 @@ def test_a_planted_fault_is_shrunk_and_has_a_script(factor, dtype, cause, host_o
     failure = try_network(smallest, host).failure
     assert failure.cause == cause
     assert reproduces(failure, host, fresh=False)
+
+
+def test_a_lost_term_has_one_cause_whatever_op_and_dtype_first_showed_it(host_of):
+    host, budget = host_of("tf,mode=function"), SearchBudget(seconds=600, grace=0)
+    add = NetworkOp("add", "[4, 3], [1]", ROWS, shares=3)
+    network = Network((Transformed("function", (add,)),), "bfloat16", "forward")
+    first = try_network(network, host).failure
+    assert first.cause == "network/bfloat16/forward/function/add/wrong"
+    last = _settled(network, first, words_of("tf"), host, budget).failure
+    assert last.cause in {"network/forward/function/none", "network/forward/function/wrong"}
 
 
 def test_a_script_passes_once_its_fault_is_mended(host_of, monkeypatch):
