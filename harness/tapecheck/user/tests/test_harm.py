@@ -33,56 +33,45 @@ def test_an_interrupt_at_any_point_leaves_training_as_it_was(kind):
     training.assert_undisturbed_by_interrupts(kind)
 
 
-INTERRUPTED_IN_A_SHAPE = """
-import signal, sys, tensorflow as tf, tapecheck
-from tapecheck.user.tests.training import X
-
-def press(frame, event, arg):
-    if event == "call" and frame.f_code is tf.TensorShape.__getitem__.__code__:
-        if frame.f_back.f_code.co_name == "convert_to_eager_tensor":
-            sys.setprofile(None)
-            signal.getsignal(signal.SIGINT)(signal.SIGINT, frame)
-
-def loss(x):
-    sys.setprofile(press)
-    return sum(tf.reduce_sum(x * tf.cast(tf.constant(x.shape)[0], x.dtype)) for _ in range(9999))
-
-try:
-    tapecheck.audit(loss, tf.constant(X))
-except KeyboardInterrupt:
-    sys.exit(7)
-"""
-
-
-def test_an_interrupt_as_tensorflow_reads_a_shape_is_neither_lost_nor_fatal():
-    assert subprocess.run([sys.executable, "-c", INTERRUPTED_IN_A_SHAPE]).returncode == 7
-
-
-INTERRUPTED_IN_A_BACKWARD_PASS = """
+INTERRUPTED = """
 import signal, sys, tensorflow as tf, tapecheck
 from tapecheck.live.places import module_of, stack
 from tapecheck.user.tests.training import X
 
 def press(frame, event, arg):
-    if event == "call" and module_of(frame).startswith("tapecheck"):
-        if any(caller.f_code.co_name == "_aggregate_grads" for caller in stack(frame)):
-            sys.setprofile(None)
-            signal.getsignal(signal.SIGINT)(signal.SIGINT, frame)
+    if event == "call" and {moment}:
+        sys.setprofile(None)
+        signal.getsignal(signal.SIGINT)(signal.SIGINT, frame)
 
 def loss(x):
     sys.setprofile(press)
     y = tf.sin(x)
-    return sum(tf.reduce_sum(y * y) for _ in range(99))
+    return sum(tf.reduce_sum(y * {factor}) for _ in range({terms}))
 
 try:
     tapecheck.audit(loss, tf.constant(X))
 except KeyboardInterrupt:
     sys.exit(7)
 """
+AS_A_SHAPE_IS_READ = INTERRUPTED.format(
+    moment="frame.f_code is tf.TensorShape.__getitem__.__code__"
+    " and frame.f_back.f_code.co_name == 'convert_to_eager_tensor'",
+    factor="tf.cast(tf.constant(x.shape)[0], x.dtype)",
+    terms=9999,
+)
+IN_A_HOOK_OF_THE_BACKWARD_PASS = INTERRUPTED.format(
+    moment="module_of(frame).startswith('tapecheck')"
+    " and any(caller.f_code.co_name == '_aggregate_grads' for caller in stack(frame))",
+    factor="y",
+    terms=99,
+)
 
 
-def test_nor_is_one_in_our_hooks_under_its_backward_pass():
-    assert subprocess.run([sys.executable, "-c", INTERRUPTED_IN_A_BACKWARD_PASS]).returncode == 7
+@pytest.mark.parametrize(
+    "script", [AS_A_SHAPE_IS_READ, IN_A_HOOK_OF_THE_BACKWARD_PASS], ids=["shape", "backward"]
+)
+def test_an_interrupt_inside_tensorflow_is_neither_lost_nor_fatal(script):
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 7
 
 
 @pytest.mark.slow
