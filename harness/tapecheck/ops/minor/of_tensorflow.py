@@ -125,10 +125,19 @@ stateless_random_contrast(colours, 0.25, 2.0, [3, 4])
 stateless_random_crop(image, [1, 2, 2, 1], [3, 4])
 """
 
+# The seed makes the numbers the same on every eager run. Setting it empties the cache of kernels.
+_SEEDED = """
+normal([2, 3], x, p, x.dtype)
+truncated_normal([2, 3], x, p, x.dtype)
+gamma([2], 2.5, p, p.dtype)
+shuffle(m)
+"""
+
 _COMPILED = """
+approx_top_k(x, 2)[0]
+approx_top_k(m, 1, 0, 0.5, False, 2, False)[0]
 math.approx_min_k(x, 2)[0]
 math.approx_min_k(m, 1, 0, 0.5, 2, False)[0]
-parallel_stack([x, y])
 """
 _COMPILING = "tf.function(lambda: {}, jit_compile=True, autograph=False)()"
 
@@ -137,6 +146,14 @@ ROWS = [
     # By their kernels' names, since a rule has other tapes imitate these functions and their lack.
     bare_xy("truncatemod", call((3,), (3,)), "tf.raw_ops.TruncateMod(x=x, y=y)", is_minor=True),
     bare_xy("unique", call((3,)), "tf.raw_ops.Unique(x=x)[0]", is_minor=True),
+    *rows("tf.random", _SEEDED, "tf.random.set_seed(1) or {}", slowness=50),
     *rows("tf", _COMPILED, _COMPILING, dtypes=SINGLE),
+    bare_xy(
+        "parallel_stack",
+        call((3,), (3,)),
+        "traced([x, y])",  # It refuses to run eagerly.
+        setup=lambda *_: "traced = tf.function(lambda v: tf.parallel_stack(v), autograph=False)",
+        is_minor=True,
+    ),
     *rows("tf.image", _IMAGES, dtypes=SINGLE),
 ]
