@@ -1,5 +1,7 @@
 """Loops, branches, recomputation and seeded samplers, each around a small smooth function."""
 
+from typing import Any
+
 from tapecheck.ops.arguments import Args
 from tapecheck.ops.row import Call, Op, Operand, X, bare, bare_xy, call, grid, operands_of
 
@@ -41,8 +43,8 @@ def _traceable(name: str, calls: list[Call], text: str, jax: str | None = None) 
     return bare_xy(name, calls, spelling, jax)
 
 
-def _recomputed_dropout(name: str, tf: str, jax: str | None = None) -> Op:
-    return bare_xy(f"recompute_grad.{name}", call((6,), rate=0.5), tf, jax, random=True)
+def _recomputed_dropout(name: str, tf: str, jax: str | None = None, **rest: Any) -> Op:
+    return bare_xy(f"recompute_grad.{name}", call((6,), rate=0.5), tf, jax, random=True, **rest)
 
 
 def _stateless(law: str, operands: list[Operand], calls: list[Call], *fixed: str) -> Op:
@@ -143,7 +145,9 @@ ROWS = [
     # The seed makes the mask the same on every eager run. A traced function draws on, so there
     # this row has no values to difference.
     _recomputed_dropout(
-        "dropout", "tf.random.set_seed(1) or tf.recompute_grad(lambda a: tf.nn.dropout(a, rate))(x)"
+        "dropout",
+        "tf.random.set_seed(1) or tf.recompute_grad(lambda a: tf.nn.dropout(a, rate))(x)",
+        slowness=50,  # Setting the seed empties the cache of kernels.
     ),
     _stateless("normal", _NORMAL, call((), ()) + call((3,), (3,))),
     _stateless("uniform", [Operand("minval", high=0), Operand("maxval", low=0)], call((), ())),

@@ -46,7 +46,8 @@ _DENSITIES = {
 
 def _rotation(name: str, operand: str, size: int, chain: str) -> Op:
     path = "scipy.spatial.transform.Rotation"
-    return jax_only(f"{path}.{name}", [Operand(operand)], call((size,)), f"jax.{path}.{chain}")
+    spelling = f"jax.{path}.{chain}"
+    return jax_only(f"{path}.{name}", [Operand(operand)], call((size,)), spelling, slowness=24)
 
 
 ROWS = [

@@ -112,6 +112,8 @@ class Op:
     accumulates: bool = False
     """It or its gradient sums along axes, so its rule also draws large calls: of the sizes at which
     half precision stalls or overflows. `exact` must take them as it does those of `large`."""
+    is_linear: bool = False
+    """In each operand, so its derivative has no special points."""
     selects: bool = False
     """The op picks entries by their order, so its large operands are drawn without ties."""
     curved: bool = False
@@ -219,7 +221,7 @@ def operands_of(calls: Sequence[Call], usual: Sequence[Operand] = (X, Y)) -> lis
 def linear(name: str, exact: Definition, calls: Sequence[Call], **rest: Any) -> Op:
     """The row of an op that moves, adds or multiplies entries, as it can in every dtype."""
     rest.setdefault("operands", operands_of(calls))
-    return Op(name, exact=exact, calls=calls, dtypes=ANY, **rest)
+    return Op(name, exact=exact, calls=calls, dtypes=ANY, is_linear=True, **rest)
 
 
 def bare(

@@ -41,6 +41,8 @@ _OTHER_MACHINERY: list[tuple[MethodName, int]] = [("forward", 1), ("jacobian", 0
 # The referee's work grows with the number of real coordinates. Up to this many cost little more
 # than one, and a batch with more has fewer probes.
 _CHEAP_COORDINATES = 6
+# Enough for a zero, a tie, and the tiniest and the hugest numbers.
+_EFFORT_IF_LINEAR = 8
 # Of a sample's threes. A second derivative triples what JAX has to compile.
 _SHARE_OF_SECOND_ORDER = 1 / 3
 _SHARE_OF_CONDITIONED = 1 / 4
@@ -79,7 +81,8 @@ class Batch:
     def size(self) -> int:
         if self.op.is_large(self.call) or not any(map(math.prod, self.call.shapes)):
             return 1
-        return 1 + math.ceil(self.effort / self.work)
+        effort = min(self.effort, _EFFORT_IF_LINEAR) if self.op.is_linear else self.effort
+        return 1 + math.ceil(effort / self.work)
 
     def probe(self, operands: tuple[Frozen, ...], seed: int) -> Probe:
         return Probe(
@@ -178,6 +181,7 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
     """Each call, dtype, source and way, at the listed points. The most telling batches lead.
 
     For a subject that compiles, `frugal` puts off most second derivatives, which cost it most.
+    Those of an elementwise op cost little, and those at extreme points tell too much to wait.
     """
     main = _first(dtypes, "float64", "float32", "complex128", *dtypes)[0]
     first, *others = op.calls
@@ -206,18 +210,22 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
         *(replace(start, call=call, effort=24) for call in others if op.moderate),
         *([] if op.moderate else each_call(others, way, main, 4)),
     ]
+    put_off = [x for x in variants if frugal and not op.elementwise and x.points != "extreme"]
+    # An argument of an elementwise op chooses another formula, which has extremes of its own.
+    formulas = {repr(x.args): x for x in others[::-1] if op.elementwise and x.args != first.args}
     batches = [
         # Where nothing is compiled, one look at every call costs less than the first's points.
         *([] if frugal else each_call(others, "gradient", main, 0)),
         *_conditioned(replace(start, way="gradient"), narrow),
         replace(start, effort=56, exponents=_COTANGENT_EXPONENTS * (main in _ROOMY)),
         *_conditioned(replace(start, way="gradient"), [main]),
-        *(replace(batch, way="gradient") if frugal else batch for batch in variants),
+        *(replace(batch, way="gradient") if batch in put_off else batch for batch in variants),
+        *(replace(extreme, call=x, dtype=d) for x in formulas.values() for d in narrow),
         *_drawn(start, dtypes, frugal=frugal),
         *(each_call(op.calls, "second", main, 8) if op.moderate else []),
         replace(few, way="forward", effort=10),
         replace(few, way="jacobian", effort=0),
-        *(variants if frugal else []),
+        *put_off,
         *(
             replace(few, call=call, way=how, effort=effort)
             for call in others
@@ -230,7 +238,7 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
             if dtype in op.large_dtypes
         ),
         *(batch for d in complex_dtype for batch in each_call(others, "second", d, 1)),
-        *(replace(start, dtype=dtype) for dtype in remaining),
+        *(replace(start, dtype=dtype, effort=32 if op.elementwise else 12) for dtype in remaining),
         replace(few, way="forward_over_forward", effort=8),
         replace(few, way="forward_over_reverse"),
         replace(few, way="jacobian_loop", effort=1),

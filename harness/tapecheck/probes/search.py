@@ -37,6 +37,7 @@ class Visit(NamedTuple):
     """A rough estimate."""
     worth: float = 1
     """Of a defect that it finds."""
+    batches: int = 1
 
 
 _FIRST = "first"
@@ -68,7 +69,8 @@ def survey_visits(op: str, subject: Subject, scope: Scope) -> list[Visit]:
     visits = _dealt(row, dtypes, subject) if dtypes and applies(row, subject) else []
     seconds = [sum(_cost(batch, subject) for batch in batches) / 1000 for batches in visits]
     aspects = [_FIRST, *(_aspect(batches[0]) for batches in visits[1:])]
-    return list(map(Visit, aspects, seconds, (_worth(batches[0]) for batches in visits)))
+    worths = (_worth(batches[0]) for batches in visits)
+    return list(map(Visit, aspects, seconds, worths, map(len, visits)))
 
 
 def _worth(batch: Batch) -> float:

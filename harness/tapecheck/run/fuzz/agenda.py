@@ -5,6 +5,7 @@ those that the aspect has had in this run, above all among the ops of its family
 the search to its neighbours, and an aspect that has not been tried is taken to be as good as any.
 """
 
+import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -43,9 +44,9 @@ class _Record:
         return self.seconds / self.estimated_seconds
 
 
-def _promise(number: int) -> float:
-    """Of an op's visit, beside its first. A survey begins with what is most telling."""
-    return 1 / (1 + number)
+def _promise(visit: Visit, number: int) -> float:
+    """A survey begins with what is most telling, and a visit's batches partly find the same."""
+    return math.sqrt(visit.batches) / (1 + number)
 
 
 class _Offer(NamedTuple):
@@ -107,25 +108,26 @@ class Agenda:
         return [self._records[key] for key in (None, op, aspect, (aspect, OPS[op].family))]
 
     def _seconds_for_news(self, op: str, number: int) -> float:
-        aspect, seconds, worth = self._visit(op, number)
-        of_all, of_op, of_aspect, of_neighbours = self._records_of(op, aspect)
-        odds = of_neighbours.odds(of_aspect.odds(of_all.odds(_FIRST_ODDS))) * _promise(number)
-        odds *= (_SUSPICION if self._findings[op] else 1) / (1 + self._visits[f"{op} {aspect}"])
-        return seconds * of_op.slowness * of_aspect.slowness / (odds * worth)
+        visit = self._visit(op, number)
+        of_all, of_op, of_aspect, of_neighbours = self._records_of(op, visit.aspect)
+        odds = of_neighbours.odds(of_aspect.odds(of_all.odds(_FIRST_ODDS)))
+        odds *= _promise(visit, number) / (1 + self._visits[f"{op} {visit.aspect}"])
+        odds *= _SUSPICION if self._findings[op] else 1
+        return visit.seconds * of_op.slowness * of_aspect.slowness / (odds * visit.worth)
 
     def count(self, op: str, number: int, spent: Spent, *, is_timed: bool) -> None:
         """Learn from a visit. Unless the run `is_timed`, a seed must repeat it on any clock."""
-        aspect, estimate, _ = self._visit(op, number)
-        self._visits[f"{op} {aspect}"] += 1
+        visit = self._visit(op, number)
+        self._visits[f"{op} {visit.aspect}"] += 1
         # An op's later causes are most often other signs of its first defect.
         news = bool(spent.causes) / (1 + self._findings[op])
         self._findings[op] += bool(spent.causes)
-        for record in self._records_of(op, aspect):
-            record.promise += _promise(number)
+        for record in self._records_of(op, visit.aspect):
+            record.promise += _promise(visit, number)
             record.news += news
             if is_timed and not spent.causes:  # Shrinking is no cost of looking.
                 record.seconds += spent.seconds
-                record.estimated_seconds += estimate
+                record.estimated_seconds += visit.seconds
         self._barren[op] = 0 if spent.programs else self._barren[op] + 1
         if self._barren[op] >= (_BARREN_VISITS_IF_LACKING if spent.is_lacking else _BARREN_VISITS):
             self.ops.remove(op)

@@ -39,7 +39,7 @@ _SECONDS_WITHOUT_WORKERS = 60.0
 _TICK = 0.25
 _TWIN_WEIGHT = 1 / 3
 """For a compiled mode that runs the very kernels and derivative rules of another subject."""
-_OPS_PRESUMED_FAULTY = 10
+_OPS_PRESUMED_FAULTY = 25
 """Added to those that a subject has shown, so that the first few findings decide little."""
 _MOST_SETBACKS = 25
 """Shards in a row that may be lost, or break before they do anything, until the run gives up."""
@@ -111,14 +111,12 @@ class Campaign:
         return _Lane(totals, plan, self._journal.findings(name))
 
     def _weight(self, lane: _Lane) -> float:
-        """Time goes to a subject as it yields: by the faulty ops that it first showed in the later
-        half of the run so far, less the causes of its eager mode."""
+        """Time goes to a subject as it yields: by its faulty ops, less its eager mode's causes."""
         eager = dataclasses.replace(lane.totals.subject, mode="eager")
         twins = (x.totals for x in self._lanes if x is not lane and x.totals.subject == eager)
         shared = {cause for twin in twins for cause in twin.findings}
-        own = [x for cause, x in lane.totals.findings.items() if cause not in shared]
-        early = {x.op or x.cause for x in own if (x.found_after or 0) < self._info.seconds / 2}
-        weight = math.sqrt(_OPS_PRESUMED_FAULTY + len({x.op or x.cause for x in own} - early))
+        own = {x.op or cause for cause, x in lane.totals.findings.items() if cause not in shared}
+        weight = math.sqrt(_OPS_PRESUMED_FAULTY + len(own))
         return weight * _TWIN_WEIGHT if lane.plan.shares_ops else weight
 
     def run(self, pool: Pool) -> Results:

@@ -64,6 +64,12 @@ def test_an_op_that_models_use_is_worth_most_as_they_differentiate_it():
     assert set(worths("math.acosh").values()) == {1}
 
 
+def test_of_two_visits_that_cost_the_same_the_one_with_more_batches_is_first():
+    surveys = {"sin": SURVEY, "cos": [visit._replace(batches=4) for visit in SURVEY]}
+    for seed in range(4):
+        assert Agenda(surveys, Counter(), seed).best(1, set()) == [("cos", PLAIN)]
+
+
 def test_an_aspect_that_proves_slow_is_put_off():
     agenda = agenda_of("sin", "cos")
     make(agenda, "sin", PLAIN, FORWARD, seconds=5)
