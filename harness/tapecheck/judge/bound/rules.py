@@ -144,9 +144,12 @@ def _sqrt(number: Format, x: Ball) -> Ball:
 
 
 def _wave(function: np.ufunc, slope: np.ufunc) -> Rule:
+    """A kernel may first subtract a rounded multiple of pi, as TensorFlow's do on Arm."""
+
     def rule(number: Format, x: Ball) -> Ball:
-        steepest = np.minimum(np.abs(slope(x.value)) + x.radius, 1)
-        return rounded(function(x.value), steepest * x.radius, number, _FUNCTION)
+        slack = x.radius + number.eps / 2 * np.abs(x.value)
+        steepest = np.minimum(np.abs(slope(x.value)) + slack, 1)
+        return rounded(function(x.value), steepest * slack, number, _FUNCTION)
 
     return rule
 

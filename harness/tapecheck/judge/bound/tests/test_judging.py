@@ -69,6 +69,12 @@ def test_a_small_fault_in_a_derivative_is_caught(host_of, dtype, size):
     assert said(judged(host_of("tf"), source, [0.5, 1], dtype=dtype, run=faulty)) == ["fail"]
 
 
+@pytest.mark.parametrize(("error", "verdict"), [(6.2e-17, "pass"), (1e-15, "fail")])
+def test_a_cosine_near_its_zero_may_be_off_by_the_rounding_of_pi(host_of, error, verdict):
+    source, run = tape_script("tf.cos(y)"), tape_script(f"tf.cos(y) - np.float64({error})")
+    assert said(judged(host_of("tf"), source, 1.58, dtype="float64", run=run)) == [verdict]
+
+
 def test_a_wrong_forward_value_is_not_hidden_by_its_anchor(host_of):
     faulty = tape_script("y * 2.0", "y + 1.001")
     [ruling] = judged(host_of("tf"), tape_script("y * 2.0", "y + 1.0"), 3, run=faulty)
