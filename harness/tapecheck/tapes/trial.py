@@ -68,12 +68,12 @@ def verdict_on(program: PrintedProgram, attempt: Attempt, blamed: Blame | None =
 def _failure(program: PrintedProgram, attempt: Attempt, blamed: Blame) -> Failure:
     mismatch, run = attempt.mismatch, program.run
     assert mismatch is not None
-    source, assertion = program.plain.source, mismatch.assertion()
+    shown, assertion = program, mismatch.assertion()
     if mismatch.note:
         showing = rebuilt(run, [*run.statements, s.Show(mismatch.note[0])])
-        source = PrintedProgram(run_on_reference(showing), program.host).plain.source
+        shown = PrintedProgram(run_on_reference(showing), program.host)
         assertion = mismatch.assertion("result[-1]")
-    reproducer = Reproducer(source, run.inputs, assertion)
+    reproducer = Reproducer(shown.plain.source, shown.run.inputs, assertion)
     if blamed.refused is not None and not isinstance(attempt.outcome, Raised):
         start = run_on_reference(through(run, blamed.refused))
         source, error = ending_in_misuse(start)

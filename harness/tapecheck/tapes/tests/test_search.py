@@ -254,6 +254,19 @@ def test_no_tape_is_asked_about_a_backward_pass_that_it_saw_only_differentiated(
         run_on_reference(check)
 
 
+def test_a_wrong_value_has_a_script_though_its_program_has_a_leaf_that_it_never_reads():
+    check = check_of(
+        {"v0": 2, "v1": 3},
+        *(s.NewTape("t0"), s.Enter("t0"), s.Apply("a0", s.Expression("tf.cos({0})", ("v0",)))),
+        *(s.Exit("t0"), s.Gradient("g0", "t0", "a0", "v0")),
+    )
+    with Host(parse_subject("reference")) as host:
+        host.run_main("import reftape; reftape.cos = reftape.sin")
+        failure = try_tape(check, host).failure
+        assert failure.summary == "The value of cos is wrong."
+        assert reproduces(failure, host, fresh=False)
+
+
 def test_a_program_that_is_declined_is_unsupported(host_of):
     """XLA says that it does not implement a variable that is both passed and captured."""
     check = check_of(
