@@ -53,9 +53,10 @@ class Pin:
 
 def unstable_pin(defect: Defect) -> Pin:
     """What an unstable defect is held to, however alike its runs happened to be."""
-    if errors := sorted({error for x in defect.causes if (error := Cause.parse(x).error)}):
-        flaws = " or ".join(f"raises {error}" for error in errors)
-        return Pin("", flaws, noise="Which of them it raises varies from run to run.")
+    causes = list(map(Cause.parse, defect.causes))
+    ends = {f"raises {x.error}" for x in causes if x.error}
+    if ends := ends | {"crashes" for x in causes if x.symptom == "crash"}:
+        return Pin("", " or ".join(sorted(ends)), noise="How it ends varies from run to run.")
     return Pin("", "wrong", noise="It reads memory that was never written.")
 
 

@@ -96,6 +96,13 @@ def test_unwritten_memory_is_not_pinned_to_what_it_happened_to_hold(written):
     assert (entry.observed, entry.noisy, entry.subject) == (None, True, "tf,mode=xla")
 
 
+def test_what_raises_on_one_processor_and_crashes_on_another_is_held_to_both(written):
+    cause = "network/raises-InvalidArgumentError/is-duplicated-in-the-input"
+    [entry], _, _ = written(run("2.22.0", "raises InvalidArgumentError", cause=cause))
+    assert entry.admits("crash", "crashes")
+    assert not entry.admits("raises", "raises TypeError")
+
+
 def test_a_failure_that_the_catalogue_lacks_is_left_out(written):
     entries, _, unread = written(run("2.22.0", "0.0", cause="math.xdivy/unread"))
     assert (entries, unread) == ([], {"tf math.xdivy/unread"})

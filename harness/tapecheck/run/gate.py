@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from tapecheck.core.causes import Cause
 from tapecheck.core.results import JUDGED, CheckRecord, Finding, Results
 from tapecheck.core.verdict import Failure, Verdict
+from tapecheck.probes.referee.result import VALUE_IS_OFF
 from tapecheck.run.expectations import Divergence, Placed
 from tapecheck.run.policy import Policy
 from tapecheck.run.suite import StoredCheck, shipped_by_id
@@ -82,7 +83,9 @@ class Gate:
                 flaw=finding.flaw,
                 finding=finding.id,
             )
-        elif own and not (own.entry.noisy or _rests_on_peers(own) or _is_excused(own, verdict)):
+        elif own and not (
+            own.entry.noisy or _rests_on_peers(own) or _is_excused(own, check, verdict)
+        ):
             now = "passes" if verdict.status == "pass" else f"is {verdict.status}"
             problem = f"it {now}, but {own.place} expects a failure. {_remedy(own, 'Remove')}"
         problem = problem or self.lost(check, verdict, was_run=was_run) or self._gained(record)
@@ -141,7 +144,7 @@ class Gate:
                 continue
             if check.id.lower() in listed:
                 return ""
-            if check.since > placed.entry.suite or _is_excused(placed, verdict):
+            if check.since > placed.entry.suite or _is_excused(placed, check, verdict):
                 continue
             now = f"it has become {verdict.status} ({verdict.reason})"
             if not placed.is_shipped:
@@ -166,9 +169,11 @@ def _rests_on_peers(placed: Placed[Divergence]) -> bool:
     return Cause.parse(placed.entry.cause or "").way == "peer-value"
 
 
-def _is_excused(placed: Placed[Any], verdict: Verdict) -> bool:
-    """The shipped data is of processors on which float16 runs. On others it may not."""
-    return placed.is_shipped and verdict.reason.endswith(" dtype:float16")
+def _is_excused(placed: Placed[Any], check: StoredCheck, verdict: Verdict) -> bool:
+    """The shipped data is of x86 processors with float16. Another may lack that dtype, or lose a
+    few more digits of a value at the edge where a witness lies."""
+    is_rounding = check.family == "found" and verdict.reason == VALUE_IS_OFF.reason
+    return placed.is_shipped and (is_rounding or verdict.reason.endswith(" dtype:float16"))
 
 
 def _remedy(placed: Placed[Divergence], verb: str) -> str:

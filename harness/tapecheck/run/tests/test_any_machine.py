@@ -5,14 +5,18 @@ import platform
 
 import pytest
 
+from tapecheck.core.verdict import Verdict
 from tapecheck.frameworks import parse_subject
+from tapecheck.probes.referee.result import VALUE_IS_OFF
 from tapecheck.run.expectations import shipped_expectations
+from tapecheck.run.gate import Gate
 from tapecheck.run.output import read_results
-from tapecheck.run.suite import shipped_checks
+from tapecheck.run.policy import Policy
+from tapecheck.run.suite import shipped_by_id, shipped_checks
 from tapecheck.run.tests.test_for_and_shards import DOUBLES, tapecheck
 from tapecheck.script import Script
 from tapecheck.subject.environments import requirements_of
-from tapecheck.subject.supervisor import Host
+from tapecheck.subject.supervisor import About, Host
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs a processor that can lack FMA")
@@ -25,6 +29,16 @@ def test_no_shipped_entry_needs_the_rounding_of_one_processor(tmp_path, monkeypa
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert read_results(tmp_path / "tapecheck-out").subjects[0].counts["known"]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_lost"),
+    [("found/linalg.svd/order2/huge/alt-2", False), ("probes/linalg.svd/plain", True)],
+)
+def test_only_a_witness_may_lose_its_verdict_to_the_digits_of_its_value(name, is_lost):
+    gate = Gate(Policy(), parse_subject("tf"), About("2.22.0", "", "", ""))
+    verdict = Verdict(status="inconclusive", reason=VALUE_IS_OFF.reason)
+    assert bool(gate.lost(shipped_by_id()[name], verdict, was_run=True)) == is_lost
 
 
 def test_workers_share_no_cache_of_tunings():
