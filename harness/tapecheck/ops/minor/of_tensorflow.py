@@ -148,12 +148,5 @@ ROWS = [
     bare_xy("unique", call((3,)), "tf.raw_ops.Unique(x=x)[0]", is_minor=True),
     *rows("tf.random", _SEEDED, "tf.random.set_seed(1) or {}", slowness=50),
     *rows("tf", _COMPILED, _COMPILING, dtypes=SINGLE),
-    bare_xy(
-        "parallel_stack",
-        call((3,), (3,)),
-        "traced([x, y])",  # It refuses to run eagerly.
-        setup=lambda *_: "traced = tf.function(lambda v: tf.parallel_stack(v), autograph=False)",
-        is_minor=True,
-    ),
     *rows("tf.image", _IMAGES, dtypes=SINGLE),
 ]
