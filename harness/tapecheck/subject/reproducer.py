@@ -42,7 +42,9 @@ def reproduces(failure: Failure, host: Host, *, fresh: bool = True) -> bool:
     outcome = host.run_main(_module(failure.reproducer, call, host.subject))
     if failure.kind in ("crash", "timeout"):
         return isinstance(outcome, Crashed | TimedOut)
-    if failure.kind == "raises" and not failure.reproducer.raises:
+    # To raise where only an accidental rule says otherwise is a convention.
+    has_raised = failure.kind == "raises" or failure.observed.startswith("raises ")
+    if has_raised and not failure.reproducer.raises:
         return show_outcome(outcome) == failure.observed
     return isinstance(outcome, Raised) and outcome.types[0] == "AssertionError"
 

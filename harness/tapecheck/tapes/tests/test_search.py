@@ -267,6 +267,15 @@ def test_a_wrong_value_has_a_script_though_its_program_has_a_leaf_that_it_never_
         assert reproduces(failure, host, fresh=False)
 
 
+def test_an_exception_that_breaks_only_an_accidental_rule_is_confirmed():
+    statements = s.NewTape("t0"), s.Enter("t0"), s.Gradient("g0", "t0", "x0", "x0"), s.Exit("t0")
+    name = "tapecheck.tests.faulty_tapes:gradient_inside_the_block_raises"
+    with Host(parse_subject(name)) as host:
+        failure = try_tape(check_of({"x0": 1}, *statements), host).failure
+        assert (failure.kind, failure.observed) == ("convention", "raises RuntimeError")
+        assert reproduces(failure, host)
+
+
 def test_a_program_that_is_declined_is_unsupported(host_of):
     """XLA says that it does not implement a variable that is both passed and captured."""
     check = check_of(
