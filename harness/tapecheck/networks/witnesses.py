@@ -143,7 +143,7 @@ class Witnesses:
         errors = {k: gap.error for k, gap in gaps.items() if gap.fails}
         if not errors:
             return None
-        if tol.is_half(self._eps):
+        if self._network.dtype != self.printed.wide:
             loss, best = self.run("rounded", values)
             best = self._as_taken(best)
             errors = {

@@ -19,8 +19,8 @@ rounded to the network's dtype, as the best arithmetic in that dtype would have 
 
 _DEFAULT_SHAPE = (2, 3)
 _SCALES = [0.5, -0.75]
-_TO_HALF = """\
-def to_half(x):
+_NARROWED = """\
+def narrowed(x):
     # An op may square its values on the way, so where those would overflow this is NaN.
     rounded = lambda x: {}
     return rounded(x) + 0 * rounded(x * x)
@@ -68,7 +68,7 @@ class NetworkWriter:
         self._dtype = self.wide if self._is_plain else network.dtype
         held = self._held = self.wide if self._is_plain else "float32"
         if self.version == "rounded":
-            self.helpers.append(_TO_HALF.format(words.rounding.format(network.dtype)))
+            self.helpers.append(_NARROWED.format(words.rounding.format(network.dtype)))
         shape = next((node.form.shapes[0] for node in network.nodes), _DEFAULT_SHAPE)
         lines: list[str] = []
         first = self._weight(Weight(-network.spread, network.spread, shape))
@@ -194,7 +194,7 @@ class NetworkWriter:
     def _settled(self, text: str, *, must_cast: bool = False) -> str:
         """Some ops answer half precision in single."""
         if self.version == "rounded":
-            return f"to_half({text})"
+            return f"narrowed({text})"
         if must_cast or self._dtype not in ("float32", "float64"):
             return f"{self.words.functions['cast']}({text}, {self._dtype!r})"
         return text

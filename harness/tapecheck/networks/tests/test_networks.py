@@ -131,6 +131,15 @@ def test_a_gradient_that_half_precision_cannot_hold_is_no_fault(host_of):
     assert try_network(network, host_of("keras,backend=tensorflow")).status == "inconclusive"
 
 
+def test_a_weight_that_float32_loses_beside_a_huge_value_is_no_fault(host_of):
+    square = NetworkOp("weigh", "[4, 3], [4, 3]", ROWS, shares=1)
+    less_a_weight = NetworkOp("subtract", "[4, 3], [1]", ROWS)
+    less_itself = NetworkOp("subtract", "[4, 3], [4, 3]", ROWS, shares=2)
+    network = Network((square, square, square, less_a_weight, less_itself, WEIGH), spread=6.0)
+    verdict = try_network(network, host_of("tf"))
+    assert (verdict.status, verdict.reason) == ("inconclusive", "rounding")
+
+
 def test_a_tanh_that_rounds_to_one_is_not_blamed_however_large_the_loss(host_of):
     small, large = (NetworkOp("reduce_sum", shape, ()) for shape in ("[4, 3]", "[8, 128, 16]"))
     network = Network((small, NetworkOp("tanh", "[]", ()), large), spread=6.0, seed=4)
