@@ -47,7 +47,7 @@ _DENSITIES = {
 def _rotation(name: str, operand: str, size: int, chain: str) -> Op:
     path = "scipy.spatial.transform.Rotation"
     spelling = f"jax.{path}.{chain}"
-    return jax_only(f"{path}.{name}", [Operand(operand)], call((size,)), spelling, slowness=24)
+    return jax_only(f"{path}.{name}", [Operand(operand)], call((size,)), spelling, slowness=10)
 
 
 ROWS = [

@@ -120,7 +120,7 @@ def special(op: Op, call: Call, dtype: str) -> Iterator[Operands]:
     return _in_range(op, interleaved(*map(alone, range(len(base))), together()))
 
 
-def extreme(op: Op, call: Call, dtype: str) -> Iterator[Operands]:
+def extreme(op: Op, call: Call, dtype: str, *, only_all: bool = False) -> Iterator[Operands]:
     """Tiny and huge numbers of both signs: in all operands, in one, and in one entry."""
     usual = zip(op.operands, plain(op, call, dtype), strict=True)
     base = [np.full_like(x, operand.high) if operand.hard else x for operand, x in usual]
@@ -133,6 +133,8 @@ def extreme(op: Op, call: Call, dtype: str) -> Iterator[Operands]:
         for size in scales(op, dtype):
             for scale in (size, -size):
                 yield [scaled(o, x, scale) for o, x in zip(op.operands, base, strict=True)]
+                if only_all:
+                    break
                 for i, (operand, x) in enumerate(zip(op.operands, base, strict=True)):
                     yield _with(base, i, scaled(operand, x, scale))
                     if x.size > 1 and not operand.structure:

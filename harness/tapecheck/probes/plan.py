@@ -25,7 +25,7 @@ from tapecheck.probes.methods import METHODS, MethodName
 from tapecheck.probes.traits import call_traits
 from tapecheck.probes.values import cast, freeze, limits, plain
 
-Points = Literal["special", "extreme", "listed", "conditioned", "drawn"]
+Points = Literal["special", "extreme", "range", "listed", "conditioned", "drawn"]
 
 _WEIGHTS_OF_WAYS: dict[MethodName, int] = {
     "second": 10,
@@ -115,6 +115,8 @@ class Batch:
         listed: dict[Points, list[Iterator[draws.Operands]]] = {
             "special": [draws.special(*where)],
             "extreme": [draws.extreme(*where)],
+            # Each scale has so many variants that few are reached, so one of each runs ahead.
+            "range": [draws.extreme(*where), draws.extreme(*where, only_all=True)],
             "listed": [draws.special(*where), draws.extreme(*where)],
             "conditioned": [conditioned(*where, rng)],
             "drawn": [],
@@ -198,19 +200,19 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
         if len(op.operands) > 1 and (calls := [c for c in op.calls if math.prod(c.shapes[i])])
     ]
     few = replace(start, points="special", effort=4)
-    extreme = replace(start, points="extreme", effort=20, exponents=_COTANGENT_EXPONENTS)
+    extreme = replace(start, points="range", effort=36, exponents=_COTANGENT_EXPONENTS)
 
     def each_call(calls: Iterable[Call], how: MethodName, dtype: str, effort: int) -> list[Batch]:
         return [replace(few, call=call, way=how, dtype=dtype, effort=effort) for call in calls]
 
     variants = [
-        *(replace(start, dtype=dtype, points="special", effort=10) for dtype in complex_dtype),
         *(replace(extreme, dtype=dtype) for dtype in narrow),
+        *(replace(start, dtype=dtype, points="special", effort=10) for dtype in complex_dtype),
         *single,
         *(replace(start, call=call, effort=24) for call in others if op.moderate),
         *([] if op.moderate else each_call(others, way, main, 4)),
     ]
-    put_off = [x for x in variants if frugal and not op.elementwise and x.points != "extreme"]
+    put_off = [x for x in variants if frugal and not op.elementwise and x.points != "range"]
     # An argument of an elementwise op chooses another formula, which has extremes of its own.
     formulas = {repr(x.args): x for x in others[::-1] if op.elementwise and x.args != first.args}
     batches = [
@@ -221,6 +223,8 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
         *_conditioned(replace(start, way="gradient"), [main]),
         *(replace(batch, way="gradient") if batch in put_off else batch for batch in variants),
         *(replace(extreme, call=x, dtype=d) for x in formulas.values() for d in narrow),
+        *(replace(extreme, dtype=d, exponents=()) for d in remaining if d in COMPLEX),
+        *(replace(start, dtype=d, effort=20) for d in remaining if d not in COMPLEX),
         *_drawn(start, dtypes, frugal=frugal),
         *(each_call(op.calls, "second", main, 8) if op.moderate else []),
         replace(few, way="forward", effort=10),
@@ -238,7 +242,6 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
             if dtype in op.large_dtypes
         ),
         *(batch for d in complex_dtype for batch in each_call(others, "second", d, 1)),
-        *(replace(start, dtype=dtype, effort=32 if op.elementwise else 12) for dtype in remaining),
         replace(few, way="forward_over_forward", effort=8),
         replace(few, way="forward_over_reverse"),
         replace(few, way="jacobian_loop", effort=1),

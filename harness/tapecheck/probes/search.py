@@ -28,6 +28,8 @@ _SLOW_COMPILE, _SLOW_COMPILE_IF_SHAPED = 9000, 3000
 _EFFORT_ONCE_COMPILED, _EFFORT_IF_SLOWLY = {1: 48, 2: 24}, {1: 192, 2: 64}
 # Of a defect in an op that most models use: as they differentiate it, and in any other way.
 _WORTH_IN_TRAINING, _WORTH_IF_USUAL = 8, 2
+# What forward mode shows at the second order is mostly another sign of a defect of a plainer way.
+_WORTH_IF_NESTED = 0.1
 
 
 class Visit(NamedTuple):
@@ -74,6 +76,8 @@ def survey_visits(op: str, subject: Subject, scope: Scope) -> list[Visit]:
 
 
 def _worth(batch: Batch) -> float:
+    if batch.way in ("forward_over_forward", "forward_over_reverse"):
+        return _WORTH_IF_NESTED
     if not is_usual(batch.op.name):
         return 1
     is_training = batch.way == "gradient" and batch.dtype not in COMPLEX

@@ -15,7 +15,7 @@ _EVEN_SECONDS = 60.0
 _TAPES_TO_PROBES_DURING_SURVEYS = 0.1
 
 # A network takes as long as a hundred other programs, so few of those that are counted are one.
-_NETWORKS_TO_THE_REST, _NETWORKS_TO_THE_REST_IF_COUNTED = 0.2, 0.01
+_NETWORKS_TO_THE_REST, _NETWORKS_TO_THE_REST_IF_COUNTED = 0.125, 0.01
 _NETWORKS_A_SHARD = 10
 
 _PROGRAMS_A_STRETCH = 500

@@ -61,7 +61,7 @@ def test_an_op_that_models_use_is_worth_most_as_they_differentiate_it():
 
     usual = worths("math.reduce_mean")
     assert usual["gradient/half/drawn/long"] > usual["forward/float64/special/first"] > 1
-    assert set(worths("math.acosh").values()) == {1}
+    assert {x for aspect, x in worths("math.acosh").items() if "_over_" not in aspect} == {1}
 
 
 def test_of_two_visits_that_cost_the_same_the_one_with_more_batches_is_first():
