@@ -21,6 +21,8 @@ from tapecheck.run.fuzz.shard import Spent
 _FIRST_ODDS = 0.1
 # How much likelier an op is to have a defect once it has shown another.
 _SUSPICION = 2
+# Some clocks show a quick visit as no time at all.
+_TICK = 0.01
 # An op is given up after this many visits in a row that ran nothing: soon if the subject lacks it,
 # and otherwise only once it is plain that the subject has none of what was asked for.
 _BARREN_VISITS, _BARREN_VISITS_IF_LACKING = 200, 3
@@ -32,8 +34,8 @@ class _Record:
 
     promise: float = 0.0
     news: float = 0.0
-    seconds: float = 1.0
-    estimated_seconds: float = 1.0
+    timed: int = 0
+    log_slowness: float = 0.0
 
     def odds(self, guess: float) -> float:
         """The news of a first visit. The guess weighs as much as one piece of news."""
@@ -41,7 +43,8 @@ class _Record:
 
     @property
     def slowness(self) -> float:
-        return self.seconds / self.estimated_seconds
+        """Beside the estimates. A geometric mean, lest one slow op put off a whole aspect."""
+        return math.exp(self.log_slowness / (self.timed + 1))
 
 
 def _promise(visit: Visit, number: int) -> float:
@@ -125,9 +128,9 @@ class Agenda:
         for record in self._records_of(op, visit.aspect):
             record.promise += _promise(visit, number)
             record.news += news
-            if is_timed and not spent.causes:  # Shrinking is no cost of looking.
-                record.seconds += spent.seconds
-                record.estimated_seconds += visit.seconds
+            if is_timed and spent.programs and not spent.causes:  # Shrinking is no cost of looking.
+                record.timed += 1
+                record.log_slowness += math.log((spent.seconds + _TICK) / visit.seconds)
         self._barren[op] = 0 if spent.programs else self._barren[op] + 1
         if self._barren[op] >= (_BARREN_VISITS_IF_LACKING if spent.is_lacking else _BARREN_VISITS):
             self.ops.remove(op)

@@ -77,6 +77,15 @@ def test_an_aspect_that_proves_slow_is_put_off():
     assert best_visits(agenda)["cos"] == HUGE
 
 
+def test_one_slow_op_does_not_put_off_its_aspect_for_the_others():
+    agenda = agenda_of("sin", "cos", "tanh", "exp", "square", "linalg.pinv")
+    make(agenda, "linalg.pinv", PLAIN, FORWARD, seconds=3)
+    for op in ("sin", "cos", "tanh", "exp"):
+        make(agenda, op, PLAIN, FORWARD)
+    make(agenda, "square", PLAIN)
+    assert best_visits(agenda)["square"] == FORWARD
+
+
 def test_a_later_run_goes_on_from_the_visits_that_were_made():
     visits = Counter()
     make(agenda_of("sin", visits=visits), "sin", PLAIN, FORWARD, FORWARD_AGAIN, COMPLEX)
