@@ -24,7 +24,7 @@ from tapecheck.subject.supervisor import Host
 _VISIT, _PROBE, _TRACE, _COMPILE = 300, 4, 50, 120
 # A slow compiler's errors are in indices more than in formulas, so those ops count as cheaper.
 _SLOW_COMPILE, _SLOW_COMPILE_IF_SHAPED = 9000, 3000
-# By order: so many more inputs cost about as much as compiling their script did.
+# By order: so many more inputs cost less than compiling their script did.
 _EFFORT_ONCE_COMPILED, _EFFORT_IF_SLOWLY = {1: 28, 2: 24}, {1: 192, 2: 64}
 # Of a defect in an op that most models use: as they differentiate it, and in any other way.
 _WORTH_IN_TRAINING, _WORTH_IF_USUAL = 8, 2

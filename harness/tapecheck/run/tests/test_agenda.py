@@ -78,10 +78,11 @@ def test_an_aspect_that_proves_slow_is_put_off():
 
 
 def test_one_slow_op_does_not_put_off_its_aspect_for_the_others():
-    agenda = agenda_of("sin", "cos", "tanh", "exp", "square", "linalg.pinv")
-    make(agenda, "linalg.pinv", PLAIN, FORWARD, seconds=3)
-    for op in ("sin", "cos", "tanh", "exp"):
-        make(agenda, op, PLAIN, FORWARD)
+    seconds = {"linalg.pinv": 15, "sin": 1, "cos": 1, "tanh": 1, "exp": 1}
+    survey = [visit._replace(seconds=1) for visit in SURVEY]
+    agenda = Agenda(dict.fromkeys([*seconds, "square"], survey), Counter(), seed=0)
+    for op in seconds:
+        make(agenda, op, PLAIN, FORWARD, seconds=seconds[op])
     make(agenda, "square", PLAIN)
     assert best_visits(agenda)["square"] == FORWARD
 
