@@ -1,6 +1,6 @@
 """Writing the shipped expectations, from results that were held to none.
 
-Only what differs between two runs of one release becomes `noisy`. Checks and releases that the
+Only what can differ between two runs of a release becomes `noisy`. Checks and releases that the
 results lack keep their entries. A failure is accepted only if the catalogue has its cause, so
 nothing is listed unread.
 """
@@ -47,8 +47,10 @@ class Pin:
 
     @property
     def fields(self) -> Fields:
-        noise = {"noisy": True, "reason": self.noise} if self.noise else {}
-        return {"flaw": self.flaw, **noise}
+        noise = self.noise
+        if (Cause.parse(self.cause).what, self.flaw) == ("degenerate", "nonfinite"):
+            noise = "Whether a pivot or a gap is exactly zero depends on the processor."
+        return {"flaw": self.flaw, **({"noisy": True, "reason": noise} if noise else {})}
 
 
 def unstable_pin(defect: Defect) -> Pin:
