@@ -85,10 +85,9 @@ def test_the_digits_that_cancellation_leaves_are_not_pinned(written, cause):
     assert not entry.admits("nonfinite", "nonfinite")
 
 
-def test_a_nan_at_a_singular_matrix_may_be_missing_on_another_processor(written):
-    cause = ""
-    [entry], _, _ = written(run("2.22.0", "nan", cause=cause))
-    assert (entry.flaw, entry.noisy) == ("nonfinite", True)
+def test_a_nan_at_a_singular_matrix_may_be_missing_on_another_processor():
+    assert known.Pin("linalg.lu/nonfinite/gradient/degenerate", "nonfinite").fields["noisy"]
+    assert "noisy" not in known.Pin("math.xlogy/nonfinite/gradient/d_y/zero", "nonfinite").fields
 
 
 def test_a_check_that_ends_in_two_ways_is_held_to_those(written):
