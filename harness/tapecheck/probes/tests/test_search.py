@@ -147,15 +147,13 @@ def test_the_scope_and_the_budget_are_kept(host_of):
 
 
 def test_a_compiled_script_gets_more_inputs(host_of):
-    def inputs_a_script(subject):
+    def inputs_in_forward_mode(subject):
         host = host_of(subject)
-        scripts = set()
-        real = host.run
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(host, "run", lambda s, *rest: scripts.add(s) or real(s, *rest))
-            return search(host, "cos", visits=range(3)).tally.programs / len(scripts)
+        aspects = [x.aspect for x in survey_visits("cos", host.subject, REAL)]
+        number = aspects.index("forward/float64/special/first")
+        return search(host, "cos", visits=[number]).tally.programs
 
-    assert inputs_a_script("jax") > 2 * inputs_a_script("tf")
+    assert inputs_in_forward_mode("jax") > 2 * inputs_in_forward_mode("tf")
 
 
 def test_a_rule_that_drops_small_cotangents_is_found(tmp_path, monkeypatch):
