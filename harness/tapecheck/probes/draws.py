@@ -121,7 +121,10 @@ def special(op: Op, call: Call, dtype: str) -> Iterator[Operands]:
 
 
 def extreme(op: Op, call: Call, dtype: str, *, only_all: bool = False) -> Iterator[Operands]:
-    """Tiny and huge numbers of both signs: in all operands, in one, and in one entry."""
+    """Tiny and huge numbers of both signs: in all operands, in one, and in one entry.
+
+    With `only_all`, just the first of those for each size.
+    """
     usual = zip(op.operands, plain(op, call, dtype), strict=True)
     base = [np.full_like(x, operand.high) if operand.hard else x for operand, x in usual]
 

@@ -72,10 +72,13 @@ class Batch:
     """If so, `probes` draws such a call. `call` only stands in for it, since drawing takes time."""
 
     @property
+    def coordinates(self) -> int:
+        return sum(map(math.prod, self.call.shapes)) * (2 if self.dtype in COMPLEX else 1)
+
+    @property
     def work(self) -> float:
         """The referee's work on one probe, where that on a few real numbers is 1."""
-        coordinates = sum(map(math.prod, self.call.shapes)) * (2 if self.dtype in COMPLEX else 1)
-        return max(1, coordinates * self.op.slowness / _CHEAP_COORDINATES)
+        return max(1, self.coordinates * self.op.slowness / _CHEAP_COORDINATES)
 
     @property
     def size(self) -> int:
@@ -193,6 +196,7 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
     complex_dtype = [d for d in _first(dtypes, *COMPLEX) if d != main]
     narrow = [dtype for dtype in _first(dtypes, "float32") if dtype != main]
     remaining = [dtype for dtype in dtypes if dtype not in (main, *complex_dtype, *narrow)]
+    halves = [dtype for dtype in remaining if dtype in HALF]
     # An optional operand is empty in the calls that leave it out.
     single = [
         replace(start, call=calls[0], sources=(name,), points="special", effort=16)
@@ -201,6 +205,8 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
     ]
     few = replace(start, points="special", effort=4)
     extreme = replace(start, points="range", effort=36, exponents=_COTANGENT_EXPONENTS)
+    if start.coordinates <= _CHEAP_COORDINATES:
+        extreme = replace(extreme, way="second")
 
     def each_call(calls: Iterable[Call], how: MethodName, dtype: str, effort: int) -> list[Batch]:
         return [replace(few, call=call, way=how, dtype=dtype, effort=effort) for call in calls]
@@ -215,17 +221,22 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
     put_off = [x for x in variants if frugal and not op.elementwise and x.points != "range"]
     # An argument of an elementwise op chooses another formula, which has extremes of its own.
     formulas = {repr(x.args): x for x in others[::-1] if op.elementwise and x.args != first.args}
+    # A row without a definition lists few calls, so drawn ones tell more than further points do.
+    drawn = _drawn(start, dtypes, frugal=frugal)
+    early, late = ([], drawn) if op.exact or op.elementwise else (drawn, [])
     batches = [
         # Where nothing is compiled, one look at every call costs less than the first's points.
         *([] if frugal else each_call(others, "gradient", main, 0)),
         *_conditioned(replace(start, way="gradient"), narrow),
         replace(start, effort=56, exponents=_COTANGENT_EXPONENTS * (main in _ROOMY)),
         *_conditioned(replace(start, way="gradient"), [main]),
+        *early,
         *(replace(batch, way="gradient") if batch in put_off else batch for batch in variants),
         *(replace(extreme, call=x, dtype=d) for x in formulas.values() for d in narrow),
         *(replace(extreme, dtype=d, exponents=()) for d in remaining if d in COMPLEX),
-        *(replace(start, dtype=d, effort=20) for d in remaining if d not in COMPLEX),
-        *_drawn(start, dtypes, frugal=frugal),
+        *(replace(start, dtype=dtype, points="range", effort=20) for dtype in halves),
+        *(each_call(others, "gradient", halves[0], 0) if halves and not frugal else []),
+        *late,
         *(each_call(op.calls, "second", main, 8) if op.moderate else []),
         replace(few, way="forward", effort=10),
         replace(few, way="jacobian", effort=0),

@@ -21,3 +21,22 @@ def test_a_linear_op_gets_fewer_points_than_one_that_selects():
         max(x.size for x in survey(OPS[name], DTYPES)) for name in ("transpose", "reduce_max")
     )
     assert 4 * linear < selecting
+
+
+def test_a_small_row_without_a_definition_gets_second_derivatives_at_extreme_points():
+    ways = [
+        next(x.way for x in survey(OPS[name], DTYPES) if x.points == "range")
+        for name in ("jax.nn.log1mexp", "jax.nn.dot_product_attention")
+    ]
+    assert ways == ["second", "gradient"]
+
+
+def test_a_row_without_a_definition_gets_drawn_calls_before_more_points():
+    assert survey(OPS["jax.lax.scatter_max"], DTYPES, frugal=True)[1].new_call == "small"
+
+
+def test_half_precision_is_tried_at_its_whole_range_and_in_every_call():
+    op = OPS["image.resize"]
+    halves = [x for x in survey(op, op.dtypes) if x.dtype == "float16"]
+    assert halves[0].points == "range"
+    assert {x.call for x in halves} == set(op.calls)

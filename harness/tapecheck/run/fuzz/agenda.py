@@ -2,7 +2,7 @@
 
 A visit tries one op in one aspect: a way, a dtype, and a kind of input and of call. Its odds are
 those that the aspect has had in this run, above all among the ops of its family. So a finding draws
-the search to its neighbours, and an aspect that has not been tried is taken to be as good as any.
+the search to its neighbours, and an aspect that has not been tried is as good as any of its way.
 """
 
 import math
@@ -20,7 +20,7 @@ from tapecheck.run.fuzz.shard import Spent
 # The news that is expected of a first visit before any is made.
 _FIRST_ODDS = 0.1
 # How much likelier an op is to have a defect once it has shown another.
-_SUSPICION = 2
+_SUSPICION = 3
 # Some clocks show a quick visit as no time at all.
 _TICK = 0.01
 # An op is given up after this many visits in a row that ran nothing: soon if the subject lacks it,
@@ -48,8 +48,8 @@ class _Record:
 
 
 def _promise(visit: Visit, number: int) -> float:
-    """A survey begins with what is most telling, and a visit's batches partly find the same."""
-    return math.sqrt(visit.batches) / (1 + number)
+    """A survey begins with what is most telling."""
+    return visit.batches / (1 + number)
 
 
 class _Offer(NamedTuple):
@@ -71,7 +71,7 @@ class Agenda:
         """Those that have not been given up."""
         random.Random(seed).shuffle(self.ops)  # Or short runs would all see the same few.
         self._records: defaultdict[object, _Record] = defaultdict(_Record)
-        """Of all, by op, by aspect, and by aspect within a family."""
+        """Of all, by op, by way, by aspect, and by aspect within a family."""
         self._findings: Counter[str] = Counter()
         self._barren: Counter[str] = Counter()
 
@@ -108,12 +108,15 @@ class Agenda:
         return self._surveys[op][number] if number < len(self._surveys[op]) else AT_RANDOM
 
     def _records_of(self, op: str, aspect: str) -> list[_Record]:
-        return [self._records[key] for key in (None, op, aspect, (aspect, OPS[op].family))]
+        """The op's own, and then those of ever nearer neighbours."""
+        way = aspect.partition("/")[0]
+        keys = (op, (), (way,), (way, aspect), (way, aspect, OPS[op].family))
+        return [self._records[key] for key in keys]
 
     def _seconds_for_news(self, op: str, number: int) -> float:
         visit = self._visit(op, number)
-        of_all, of_op, of_aspect, of_neighbours = self._records_of(op, visit.aspect)
-        odds = of_neighbours.odds(of_aspect.odds(of_all.odds(_FIRST_ODDS)))
+        of_op, of_all, of_way, of_aspect, of_family = self._records_of(op, visit.aspect)
+        odds = of_family.odds(of_aspect.odds(of_way.odds(of_all.odds(_FIRST_ODDS))))
         odds *= _promise(visit, number) / (1 + self._visits[f"{op} {visit.aspect}"])
         odds *= _SUSPICION if self._findings[op] else 1
         return visit.seconds * of_op.slowness * of_aspect.slowness / (odds * visit.worth)

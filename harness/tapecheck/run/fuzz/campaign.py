@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import math
 import time
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
@@ -22,6 +21,7 @@ from tapecheck.run.fuzz.cluster import DaskPool
 from tapecheck.run.fuzz.journal import Journal, journal_of
 from tapecheck.run.fuzz.plan import Assignment, Plan
 from tapecheck.run.fuzz.shard import Replay, Shard, ShardResult
+from tapecheck.run.fuzz.shares import is_twin, weight
 from tapecheck.run.fuzz.timetable import Timetable
 from tapecheck.run.fuzz.workers import LocalPool, Worker
 from tapecheck.run.output import write_all, write_results
@@ -37,10 +37,6 @@ Pool = LocalPool | DaskPool
 _SECONDS_BETWEEN_REPORTS = 60.0
 _SECONDS_WITHOUT_WORKERS = 60.0
 _TICK = 0.25
-_TWIN_WEIGHT = 1 / 3
-"""For a compiled mode that runs the very kernels and derivative rules of another subject."""
-_OPS_PRESUMED_FAULTY = 25
-"""Added to those that a subject has shown, so that the first few findings decide little."""
 _MOST_SETBACKS = 25
 """Shards in a row that may be lost, or break before they do anything, until the run gives up."""
 
@@ -97,27 +93,21 @@ class Campaign:
         draws_tapes = only in (None, "tapes") and subject.framework.part(TapePrinter) is not None
         if draws_tapes:
             totals.tally.features.update(dict.fromkeys(FEATURES, 0))
-        eager = dataclasses.replace(subject, mode="eager")
-        is_twin = eager != subject and eager in self._config.subjects
         surveys = {op: visits for op in ops if (visits := survey_visits(op, subject, scope))}
         plan = Plan(
             agenda=Agenda(surveys, self._journal.visits(name), self._seed(name, "ops")),
             replays=self._journal.witnesses(name),
             draws_tapes=draws_tapes,
             draws_networks=only in (None, "networks") and has_networks(subject, scope),
-            shares_ops=is_twin and subject.compiles == eager.compiles,  # Else other kernels.
+            shares_ops=is_twin(subject, self._config.subjects),
             examples=self._config.settings.examples,
         )
         return _Lane(totals, plan, self._journal.findings(name))
 
-    def _weight(self, lane: _Lane) -> float:
-        """Time goes to a subject as it yields: by its faulty ops, less its eager mode's causes."""
-        eager = dataclasses.replace(lane.totals.subject, mode="eager")
-        twins = (x.totals for x in self._lanes if x is not lane and x.totals.subject == eager)
-        shared = {cause for twin in twins for cause in twin.findings}
-        own = {x.op or cause for cause, x in lane.totals.findings.items() if cause not in shared}
-        weight = math.sqrt(_OPS_PRESUMED_FAULTY + len(own))
-        return weight * _TWIN_WEIGHT if lane.plan.shares_ops else weight
+    def _progress(self, lane: _Lane) -> float:
+        """The effort that it has had, beside its share."""
+        run = [other.totals for other in self._lanes]
+        return lane.plan.effort / weight(lane.totals, run, self._info.seconds)
 
     def run(self, pool: Pool) -> Results:
         self._journal.save()  # From here on, this run's seeds are taken.
@@ -164,7 +154,7 @@ class Campaign:
 
     def _launch(self, worker: Worker) -> None:
         seconds = self._timetable.shard_seconds(len(self._lanes))
-        for lane in sorted(self._lanes, key=lambda lane: lane.plan.effort / self._weight(lane)):
+        for lane in sorted(self._lanes, key=self._progress):
             subject = lane.totals.subject
             if worker.can_run(subject) and (assignment := lane.plan.next(seconds)):
                 lane.shards += 1

@@ -9,10 +9,11 @@ from tapecheck.run.fuzz.agenda import Agenda
 from tapecheck.run.fuzz.shard import Explore, Networks, Replay, ShardResult, Spent, Task, Visits
 
 # A fault of the tape shows soon or not at all, while each of the ops has its own worst points.
-# So tape programs get half of a subject's first minute, then a small share for as long as some op
-# has special points left, and then half again.
-_EVEN_SECONDS = 60.0
-_TAPES_TO_PROBES_DURING_SURVEYS = 0.1
+# So tape programs get half of a subject's first seconds, and half again once its surveys are done.
+# In between they get a small share, and as much more for each cause that they have found.
+_EVEN_SECONDS = 40.0
+_TAPES_TO_PROBES_DURING_SURVEYS = 0.05
+_TAPES_TO_PROBES_IF_OPS_ARE_SHARED = 5.0
 
 # A network takes as long as a hundred other programs, so few of those that are counted are one.
 _NETWORKS_TO_THE_REST, _NETWORKS_TO_THE_REST_IF_COUNTED = 0.125, 0.01
@@ -39,7 +40,7 @@ class Plan:
     draws_tapes: bool
     draws_networks: bool = False
     shares_ops: bool
-    """With another subject of the run. If so, its surveys are in no hurry."""
+    """With another subject of the run. If so, it has more to tell of tapes than of ops."""
     examples: int | None
     """If they are counted, effort is in programs, so that a seed repeats its run."""
 
@@ -47,7 +48,7 @@ class Plan:
         self._programs_left = self.examples or 0
         self.effort = 0.0
         self._owed_to_tapes = self._owed_to_networks = 0.0
-        self._tape_programs = 0
+        self._tape_programs = self._tape_causes = 0
         self._pairs: frozenset[str] = frozenset()
         self._busy: set[str] = set()
 
@@ -108,6 +109,7 @@ class Plan:
                     self.agenda.count(op, number, spent, is_timed=self.examples is None)
             case Explore():
                 self._tape_programs += done.tally.programs
+                self._tape_causes += len(done.findings)
                 self._pairs = self._pairs.union(done.tally.pairs)
                 self.draws_tapes &= not is_dry
             case Networks():
@@ -129,7 +131,10 @@ class Plan:
 
     @property
     def _tapes_to_probes(self) -> float:
-        is_hurried = self.examples is None and not self.shares_ops
-        if is_hurried and self.effort > _EVEN_SECONDS and self.agenda.is_surveying:
-            return _TAPES_TO_PROBES_DURING_SURVEYS
+        if self.examples is not None:
+            return 1.0
+        if self.shares_ops:
+            return _TAPES_TO_PROBES_IF_OPS_ARE_SHARED
+        if self.effort > _EVEN_SECONDS and self.agenda.is_surveying:
+            return min(1.0, _TAPES_TO_PROBES_DURING_SURVEYS * (1 + self._tape_causes))
         return 1.0

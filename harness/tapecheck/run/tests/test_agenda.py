@@ -47,6 +47,16 @@ def test_a_finding_leads_to_its_aspect_in_other_ops_and_first_in_those_of_its_fa
     assert agenda.best(2, {"math.erf"}) == [("math.lgamma", COMPLEX), ("linalg.det", COMPLEX)]
 
 
+def test_a_way_that_finds_nothing_puts_off_its_untried_aspects():
+    aspects = ("first", "forward/real", "forward/complex", "second/complex")
+    survey = [Visit(aspect, 0.1, batches=9) for aspect in aspects]
+    agenda = Agenda(dict.fromkeys(["sin", "cos", "exp", "tanh"], survey), Counter(), seed=0)
+    for op in agenda.ops:
+        make(agenda, op, 0, causes=1)
+        make(agenda, op, 1)
+    assert set(best_visits(agenda).values()) == {3}
+
+
 def test_every_op_gets_its_early_visits_before_any_gets_its_late_ones():
     agenda = agenda_of("sin", "cos", "exp")
     make(agenda, "sin", PLAIN, FORWARD)
@@ -83,6 +93,7 @@ def test_one_slow_op_does_not_put_off_its_aspect_for_the_others():
     agenda = Agenda(dict.fromkeys([*seconds, "square"], survey), Counter(), seed=0)
     for op in seconds:
         make(agenda, op, PLAIN, FORWARD, seconds=seconds[op])
+        make(agenda, op, HUGE, COMPLEX, seconds=1)
     make(agenda, "square", PLAIN)
     assert best_visits(agenda)["square"] == FORWARD
 
