@@ -182,6 +182,59 @@ def _suited(batch: Batch) -> Batch:
     return replace(batch, way="gradient") if is_mixed else batch
 
 
+def _errs_by_call(op: Op) -> bool:
+    """Whether its rule is likelier to be wrong for some shape or argument than for some number."""
+    if op.exact is None:
+        return op.rule is not None and not op.elementwise
+    return op.is_linear or op.selects or (bool(op.large or op.accumulates) and not op.curved)
+
+
+def _at_other_points(start: Batch, dtypes: Sequence[str]) -> list[Batch]:
+    """In the other dtypes, at the ends of their ranges, and for each source alone."""
+    op, others = start.op, [dtype for dtype in dtypes if dtype != start.dtype]
+    extreme = replace(start, points="range", effort=36)
+    scaled = replace(extreme, exponents=_COTANGENT_EXPONENTS)
+    if start.coordinates <= _CHEAP_COORDINATES:
+        scaled = replace(scaled, way="second")
+    narrow = _first(others, "float32")
+    # An argument of an elementwise op chooses another formula, which has extremes of its own.
+    formulas = {repr(x.args): x for x in op.calls[::-1] if op.elementwise}
+    formulas.pop(repr(start.call.args), None)
+    return [
+        *(replace(scaled, dtype=dtype) for dtype in narrow),
+        *(replace(start, dtype=d, points="special", effort=10) for d in _first(others, *COMPLEX)),
+        # An optional operand is empty in the calls that leave it out.
+        *(
+            replace(start, call=calls[0], sources=(name,), points="special", effort=16)
+            for i, name in enumerate(op.names)
+            if len(op.names) > 1 and (calls := [c for c in op.calls if math.prod(c.shapes[i])])
+        ),
+        *(replace(scaled, call=x, dtype=dtype) for x in formulas.values() for dtype in narrow),
+        *(replace(extreme, dtype=dtype) for dtype in _first(others, "complex64")),
+        *(replace(extreme, dtype=dtype, effort=20) for dtype in others if dtype in HALF),
+    ]
+
+
+def _in_other_calls(start: Batch, dtypes: Sequence[str], *, frugal: bool) -> list[Batch]:
+    """A row without a definition stores few calls, so there the drawn ones lead."""
+    op, others = start.op, start.op.calls[1:]
+    few = replace(start, points="special", effort=4)
+    usual = replace(start, effort=24) if op.moderate else few
+    halves = [] if frugal else _first(dtypes, *HALF)
+    stored = [
+        *(
+            replace(few, call=call, way="gradient", dtype=dtype)
+            for call in op.large
+            for dtype in (*_first(dtypes, *HALF[::-1]), *_first(dtypes, "float32", "float64"))
+            if dtype in op.large_dtypes
+        ),
+        *(replace(usual, call=call) for call in others),
+        *(replace(few, call=x, way="gradient", dtype=d, effort=0) for d in halves for x in others),
+    ]
+    drawn = _drawn(start, dtypes, frugal=frugal)
+    return stored + drawn if op.exact else drawn + stored
+
+
 def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch]:
     """Each call, dtype, source and way, at the listed points. The most telling batches lead.
 
@@ -191,52 +244,24 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
     main = _first(dtypes, "float64", "float32", "complex128", *dtypes)[0]
     first, *others = op.calls
     # Differences of the second order cost ten times the first's, so those rows get a few, later.
-    way: MethodName = "gradient" if op.moderate else "second"
-    start = Batch(op, first, main, way, op.names, "listed", 12)
-    complex_dtype = [d for d in _first(dtypes, *COMPLEX) if d != main]
-    narrow = [dtype for dtype in _first(dtypes, "float32") if dtype != main]
-    remaining = [dtype for dtype in dtypes if dtype not in (main, *complex_dtype, *narrow)]
-    halves = [dtype for dtype in remaining if dtype in HALF]
-    # An optional operand is empty in the calls that leave it out.
-    single = [
-        replace(start, call=calls[0], sources=(name,), points="special", effort=16)
-        for i, name in enumerate(op.names)
-        if len(op.operands) > 1 and (calls := [c for c in op.calls if math.prod(c.shapes[i])])
-    ]
+    start = Batch(op, first, main, "gradient" if op.moderate else "second", op.names, "listed", 12)
+    complex_dtype = [dtype for dtype in _first(dtypes, *COMPLEX) if dtype != main]
+    reals = [dtype for dtype in ("float32", main) if dtype in dtypes]
     few = replace(start, points="special", effort=4)
-    extreme = replace(start, points="range", effort=36, exponents=_COTANGENT_EXPONENTS)
-    if start.coordinates <= _CHEAP_COORDINATES:
-        extreme = replace(extreme, way="second")
 
     def each_call(calls: Iterable[Call], how: MethodName, dtype: str, effort: int) -> list[Batch]:
         return [replace(few, call=call, way=how, dtype=dtype, effort=effort) for call in calls]
 
-    variants = [
-        *(replace(extreme, dtype=dtype) for dtype in narrow),
-        *(replace(start, dtype=dtype, points="special", effort=10) for dtype in complex_dtype),
-        *single,
-        *(replace(start, call=call, effort=24) for call in others if op.moderate),
-        *([] if op.moderate else each_call(others, way, main, 4)),
-    ]
-    put_off = [x for x in variants if frugal and not op.elementwise and x.points != "range"]
-    # An argument of an elementwise op chooses another formula, which has extremes of its own.
-    formulas = {repr(x.args): x for x in others[::-1] if op.elementwise and x.args != first.args}
-    # A row without a definition lists few calls, so drawn ones tell more than further points do.
-    drawn = _drawn(start, dtypes, frugal=frugal)
-    early, late = ([], drawn) if op.exact or op.elementwise else (drawn, [])
+    points, calls = _at_other_points(start, dtypes), _in_other_calls(start, dtypes, frugal=frugal)
+    variants = calls + points if _errs_by_call(op) else points + calls
+    costly = (x for x in variants if x.way == "second" and x.points != "range")
+    put_off = list(costly) if frugal and not op.elementwise else []
     batches = [
         # Where nothing is compiled, one look at every call costs less than the first's points.
         *([] if frugal else each_call(others, "gradient", main, 0)),
-        *_conditioned(replace(start, way="gradient"), narrow),
         replace(start, effort=56, exponents=_COTANGENT_EXPONENTS * (main in _ROOMY)),
-        *_conditioned(replace(start, way="gradient"), [main]),
-        *early,
+        *_conditioned(replace(start, way="gradient"), list(dict.fromkeys(reals))),
         *(replace(batch, way="gradient") if batch in put_off else batch for batch in variants),
-        *(replace(extreme, call=x, dtype=d) for x in formulas.values() for d in narrow),
-        *(replace(extreme, dtype=d, exponents=()) for d in remaining if d in COMPLEX),
-        *(replace(start, dtype=dtype, points="range", effort=20) for dtype in halves),
-        *(each_call(others, "gradient", halves[0], 0) if halves and not frugal else []),
-        *late,
         *(each_call(op.calls, "second", main, 8) if op.moderate else []),
         replace(few, way="forward", effort=10),
         replace(few, way="jacobian", effort=0),
@@ -245,12 +270,6 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
             replace(few, call=call, way=how, effort=effort)
             for call in others
             for how, effort in _OTHER_MACHINERY
-        ),
-        *(
-            replace(few, call=call, way="gradient", dtype=dtype)
-            for call in op.large
-            for dtype in (*_first(dtypes, "float32", "float64"), *_first(dtypes, *HALF[::-1]))
-            if dtype in op.large_dtypes
         ),
         *(batch for d in complex_dtype for batch in each_call(others, "second", d, 1)),
         replace(few, way="forward_over_forward", effort=8),

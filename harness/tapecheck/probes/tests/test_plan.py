@@ -40,3 +40,16 @@ def test_half_precision_is_tried_at_its_whole_range_and_in_every_call():
     halves = [x for x in survey(op, op.dtypes) if x.dtype == "float16"]
     assert halves[0].points == "range"
     assert {x.call for x in halves} == set(op.calls)
+
+
+def test_an_op_that_moves_entries_gets_its_calls_before_more_points():
+    def second_batch(name):
+        return survey(OPS[name], OPS[name].dtypes, frugal=True)[1]
+
+    assert second_batch("gather").call in OPS["gather"].large
+    assert second_batch("math.erf").points == "range"
+
+
+def test_a_matrix_op_is_first_tried_at_its_special_matrices():
+    first, second, *_ = survey(OPS["linalg.lu"], DTYPES, frugal=True)
+    assert (first.points, second.points) == ("listed", "conditioned")

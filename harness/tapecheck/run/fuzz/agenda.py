@@ -14,6 +14,7 @@ from heapq import nsmallest
 from typing import NamedTuple
 
 from tapecheck.ops.table import OPS
+from tapecheck.ops.usual import is_usual
 from tapecheck.probes.search import AT_RANDOM, Visit
 from tapecheck.run.fuzz.shard import Spent
 
@@ -45,11 +46,6 @@ class _Record:
     def slowness(self) -> float:
         """Beside the estimates. A geometric mean, lest one slow op put off a whole aspect."""
         return math.exp(self.log_slowness / (self.timed + 1))
-
-
-def _promise(visit: Visit, number: int) -> float:
-    """A survey begins with what is most telling."""
-    return visit.batches / (1 + number)
 
 
 class _Offer(NamedTuple):
@@ -108,28 +104,34 @@ class Agenda:
         return self._surveys[op][number] if number < len(self._surveys[op]) else AT_RANDOM
 
     def _records_of(self, op: str, aspect: str) -> list[_Record]:
-        """The op's own, and then those of ever nearer neighbours."""
-        way = aspect.partition("/")[0]
-        keys = (op, (), (way,), (way, aspect), (way, aspect, OPS[op].family))
-        return [self._records[key] for key in keys]
+        """The op's own, and then those of ever nearer neighbours.
+
+        The usual ops are visited first and are the best tested, so they speak only for each other.
+        """
+        way, kind = aspect.partition("/")[0], (aspect, is_usual(op))
+        return [self._records[key] for key in (op, (), (way,), kind, (*kind, OPS[op].family))]
+
+    def _promise(self, op: str, number: int) -> float:
+        """A survey begins with what is most telling. Batches and repeats partly find the same."""
+        visit = self._visit(op, number)
+        return math.sqrt(visit.batches) / (1 + number) / (1 + self._visits[f"{op} {visit.aspect}"])
 
     def _seconds_for_news(self, op: str, number: int) -> float:
         visit = self._visit(op, number)
         of_op, of_all, of_way, of_aspect, of_family = self._records_of(op, visit.aspect)
         odds = of_family.odds(of_aspect.odds(of_way.odds(of_all.odds(_FIRST_ODDS))))
-        odds *= _promise(visit, number) / (1 + self._visits[f"{op} {visit.aspect}"])
-        odds *= _SUSPICION if self._findings[op] else 1
+        odds *= self._promise(op, number) * (_SUSPICION if self._findings[op] else 1)
         return visit.seconds * of_op.slowness * of_aspect.slowness / (odds * visit.worth)
 
     def count(self, op: str, number: int, spent: Spent, *, is_timed: bool) -> None:
         """Learn from a visit. Unless the run `is_timed`, a seed must repeat it on any clock."""
-        visit = self._visit(op, number)
+        visit, promise = self._visit(op, number), self._promise(op, number)
         self._visits[f"{op} {visit.aspect}"] += 1
         # An op's later causes are most often other signs of its first defect.
         news = bool(spent.causes) / (1 + self._findings[op])
         self._findings[op] += bool(spent.causes)
         for record in self._records_of(op, visit.aspect):
-            record.promise += _promise(visit, number)
+            record.promise += promise
             record.news += news
             if is_timed and spent.programs and not spent.causes:  # Shrinking is no cost of looking.
                 record.timed += 1

@@ -106,8 +106,7 @@ class Campaign:
 
     def _progress(self, lane: _Lane) -> float:
         """The effort that it has had, beside its share."""
-        run = [other.totals for other in self._lanes]
-        return lane.plan.effort / weight(lane.totals, run, self._info.seconds)
+        return lane.plan.effort / weight(lane.totals, [other.totals for other in self._lanes])
 
     def run(self, pool: Pool) -> Results:
         self._journal.save()  # From here on, this run's seeds are taken.

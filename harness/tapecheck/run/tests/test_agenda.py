@@ -57,6 +57,20 @@ def test_a_way_that_finds_nothing_puts_off_its_untried_aspects():
     assert set(best_visits(agenda).values()) == {3}
 
 
+def test_the_usual_ops_do_not_speak_for_the_others():
+    def next_after(*barren):
+        survey = [Visit(aspect, 0.1, batches=25) for aspect in ("first", "way/drawn", "way/huge")]
+        agenda = Agenda(dict.fromkeys([*barren, "math.erf"], survey), Counter(), seed=0)
+        for op in agenda.ops:
+            make(agenda, op, 0, causes=1)
+        for op in barren:
+            make(agenda, op, 1)
+        return best_visits(agenda)["math.erf"]
+
+    assert next_after("add", "subtract", "matmul", "tanh") == 1
+    assert next_after("sin", "cos", "exp", "square") == 2
+
+
 def test_every_op_gets_its_early_visits_before_any_gets_its_late_ones():
     agenda = agenda_of("sin", "cos", "exp")
     make(agenda, "sin", PLAIN, FORWARD)
