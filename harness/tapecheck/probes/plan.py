@@ -72,13 +72,10 @@ class Batch:
     """If so, `probes` draws such a call. `call` only stands in for it, since drawing takes time."""
 
     @property
-    def coordinates(self) -> int:
-        return sum(map(math.prod, self.call.shapes)) * (2 if self.dtype in COMPLEX else 1)
-
-    @property
     def work(self) -> float:
         """The referee's work on one probe, where that on a few real numbers is 1."""
-        return max(1, self.coordinates * self.op.slowness / _CHEAP_COORDINATES)
+        coordinates = sum(map(math.prod, self.call.shapes)) * (2 if self.dtype in COMPLEX else 1)
+        return max(1, coordinates * self.op.slowness / _CHEAP_COORDINATES)
 
     @property
     def size(self) -> int:
@@ -194,21 +191,19 @@ def _at_other_points(start: Batch, dtypes: Sequence[str]) -> list[Batch]:
     op, others = start.op, [dtype for dtype in dtypes if dtype != start.dtype]
     extreme = replace(start, points="range", effort=36)
     scaled = replace(extreme, exponents=_COTANGENT_EXPONENTS)
-    if start.coordinates <= _CHEAP_COORDINATES:
-        scaled = replace(scaled, way="second")
     narrow = _first(others, "float32")
     # An argument of an elementwise op chooses another formula, which has extremes of its own.
     formulas = {repr(x.args): x for x in op.calls[::-1] if op.elementwise}
     formulas.pop(repr(start.call.args), None)
     return [
         *(replace(scaled, dtype=dtype) for dtype in narrow),
-        *(replace(start, dtype=d, points="special", effort=10) for d in _first(others, *COMPLEX)),
         # An optional operand is empty in the calls that leave it out.
         *(
             replace(start, call=calls[0], sources=(name,), points="special", effort=16)
             for i, name in enumerate(op.names)
             if len(op.names) > 1 and (calls := [c for c in op.calls if math.prod(c.shapes[i])])
         ),
+        *(replace(start, dtype=d, points="special", effort=10) for d in _first(others, *COMPLEX)),
         *(replace(scaled, call=x, dtype=dtype) for x in formulas.values() for dtype in narrow),
         *(replace(extreme, dtype=dtype) for dtype in _first(others, "complex64")),
         *(replace(extreme, dtype=dtype, effort=20) for dtype in others if dtype in HALF),
@@ -235,11 +230,16 @@ def _in_other_calls(start: Batch, dtypes: Sequence[str], *, frugal: bool) -> lis
     return stored + drawn if op.exact else drawn + stored
 
 
+def _can_wait(batch: Batch) -> bool:
+    """Second derivatives tell too much at extreme points, and in a complex elementwise op."""
+    is_telling = batch.points == "range" or (batch.op.elementwise and batch.dtype in COMPLEX)
+    return batch.way == "second" and not is_telling
+
+
 def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch]:
     """Each call, dtype, source and way, at the listed points. The most telling batches lead.
 
     For a subject that compiles, `frugal` puts off most second derivatives, which cost it most.
-    Those of an elementwise op cost little, and those at extreme points tell too much to wait.
     """
     main = _first(dtypes, "float64", "float32", "complex128", *dtypes)[0]
     first, *others = op.calls
@@ -254,8 +254,7 @@ def survey(op: Op, dtypes: Sequence[str], *, frugal: bool = False) -> list[Batch
 
     points, calls = _at_other_points(start, dtypes), _in_other_calls(start, dtypes, frugal=frugal)
     variants = calls + points if _errs_by_call(op) else points + calls
-    costly = (x for x in variants if x.way == "second" and x.points != "range")
-    put_off = list(costly) if frugal and not op.elementwise else []
+    put_off = [batch for batch in variants if frugal and _can_wait(batch)]
     batches = [
         # Where nothing is compiled, one look at every call costs less than the first's points.
         *([] if frugal else each_call(others, "gradient", main, 0)),

@@ -28,6 +28,8 @@ _SLOW_COMPILE, _SLOW_COMPILE_IF_SHAPED = 9000, 3000
 _EFFORT_ONCE_COMPILED, _EFFORT_IF_SLOWLY = {1: 28, 2: 24}, {1: 192, 2: 64}
 # Of a defect in an op that most models use: as they differentiate it, and in any other way.
 _WORTH_IN_TRAINING, _WORTH_IF_USUAL = 8, 2
+# A factor for what training meets: an ill-conditioned matrix, and a real size in half precision.
+_WORTH_OF_REAL_INPUTS = 3
 # What forward mode shows at the second order is mostly another sign of a defect of a plainer way.
 _WORTH_IF_NESTED = 0.1
 
@@ -79,9 +81,11 @@ def _worth(batch: Batch) -> float:
     if batch.way in ("forward_over_forward", "forward_over_reverse"):
         return _WORTH_IF_NESTED
     if not is_usual(batch.op.name):
-        return 1
-    is_training = batch.way == "gradient" and batch.dtype not in COMPLEX
-    return _WORTH_IN_TRAINING if is_training else _WORTH_IF_USUAL
+        return _WORTH_OF_REAL_INPUTS if batch.points == "conditioned" else 1
+    if batch.way != "gradient" or batch.dtype in COMPLEX:
+        return _WORTH_IF_USUAL
+    is_at_size = batch.new_call == "long" or batch.op.is_large(batch.call)
+    return _WORTH_IN_TRAINING * (_WORTH_OF_REAL_INPUTS if is_at_size and batch.dtype in HALF else 1)
 
 
 def _aspect(batch: Batch) -> str:

@@ -23,12 +23,9 @@ def test_a_linear_op_gets_fewer_points_than_one_that_selects():
     assert 4 * linear < selecting
 
 
-def test_a_small_row_without_a_definition_gets_second_derivatives_at_extreme_points():
-    ways = [
-        next(x.way for x in survey(OPS[name], DTYPES) if x.points == "range")
-        for name in ("jax.nn.log1mexp", "jax.nn.dot_product_attention")
-    ]
-    assert ways == ["second", "gradient"]
+def test_a_compiler_gets_the_gradient_for_each_source_alone_before_its_second_derivative():
+    alone = [x for x in survey(OPS["math.xlogy"], DTYPES, frugal=True) if x.sources == ("y",)]
+    assert [x.way for x in alone] == ["gradient", "second"]
 
 
 def test_a_row_without_a_definition_gets_drawn_calls_before_more_points():

@@ -21,7 +21,7 @@ from tapecheck.run.fuzz.cluster import DaskPool
 from tapecheck.run.fuzz.journal import Journal, journal_of
 from tapecheck.run.fuzz.plan import Assignment, Plan
 from tapecheck.run.fuzz.shard import Replay, Shard, ShardResult
-from tapecheck.run.fuzz.shares import is_twin, weight
+from tapecheck.run.fuzz.shares import follows_eager, is_twin, weight
 from tapecheck.run.fuzz.timetable import Timetable
 from tapecheck.run.fuzz.workers import LocalPool, Worker
 from tapecheck.run.output import write_all, write_results
@@ -99,6 +99,7 @@ class Campaign:
             replays=self._journal.witnesses(name),
             draws_tapes=draws_tapes,
             draws_networks=only in (None, "networks") and has_networks(subject, scope),
+            follows_eager=follows_eager(subject, self._config.subjects),
             shares_ops=is_twin(subject, self._config.subjects),
             examples=self._config.settings.examples,
         )

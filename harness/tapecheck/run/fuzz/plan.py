@@ -10,11 +10,12 @@ from tapecheck.run.fuzz.shard import Explore, Networks, Replay, ShardResult, Spe
 
 # A fault of the tape shows soon or not at all, while each of the ops has its own worst points.
 # So tape programs get half of a subject's first seconds, and half again once its surveys are done.
-# In between they get a small share, and as much more for each cause that they have found.
-_EVEN_SECONDS = 40.0
-_TAPES_TO_PROBES_DURING_SURVEYS = 0.05
+# In between they get a small share, and earn some seconds by each cause that they find.
+_EVEN_SECONDS, _SECONDS_FOR_A_CAUSE = 30.0, 10.0
+_TAPES_TO_PROBES_DURING_SURVEYS = 0.04
 _TAPES_TO_PROBES_IF_OPS_ARE_SHARED = 5.0
 
+# Networks get half of this share until they have found a cause or the surveys are done.
 # A network takes as long as a hundred other programs, so few of those that are counted are one.
 _NETWORKS_TO_THE_REST, _NETWORKS_TO_THE_REST_IF_COUNTED = 0.125, 0.01
 _NETWORKS_A_SHARD = 10
@@ -39,6 +40,8 @@ class Plan:
     """Those that are still waiting, by cause."""
     draws_tapes: bool
     draws_networks: bool = False
+    follows_eager: bool = False
+    """Whether the run has its eager mode too, many of whose networks are compiled."""
     shares_ops: bool
     """With another subject of the run. If so, it has more to tell of tapes than of ops."""
     examples: int | None
@@ -48,7 +51,8 @@ class Plan:
         self._programs_left = self.examples or 0
         self.effort = 0.0
         self._owed_to_tapes = self._owed_to_networks = 0.0
-        self._tape_programs = self._tape_causes = 0
+        self._tape_programs = 0
+        self._have_networks_failed = False
         self._pairs: frozenset[str] = frozenset()
         self._busy: set[str] = set()
 
@@ -109,10 +113,12 @@ class Plan:
                     self.agenda.count(op, number, spent, is_timed=self.examples is None)
             case Explore():
                 self._tape_programs += done.tally.programs
-                self._tape_causes += len(done.findings)
+                if self.examples is None:
+                    self._owed_to_tapes += _SECONDS_FOR_A_CAUSE * len(done.findings)
                 self._pairs = self._pairs.union(done.tally.pairs)
                 self.draws_tapes &= not is_dry
             case Networks():
+                self._have_networks_failed |= bool(done.findings)
                 self.draws_networks &= not is_dry
             case _:
                 assert_never(assignment.task)
@@ -125,9 +131,15 @@ class Plan:
         if isinstance(task, Networks):
             self._owed_to_networks -= effort
             return
-        share = _NETWORKS_TO_THE_REST if self.examples is None else _NETWORKS_TO_THE_REST_IF_COUNTED
-        self._owed_to_networks += effort * share
+        self._owed_to_networks += effort * self._networks_to_the_rest
         self._owed_to_tapes += effort * (-1 if isinstance(task, Explore) else self._tapes_to_probes)
+
+    @property
+    def _networks_to_the_rest(self) -> float:
+        if self.examples is not None:
+            return _NETWORKS_TO_THE_REST_IF_COUNTED
+        has_yielded = self._have_networks_failed or not self.agenda.is_surveying
+        return _NETWORKS_TO_THE_REST / (1 if has_yielded and not self.follows_eager else 2)
 
     @property
     def _tapes_to_probes(self) -> float:
@@ -136,5 +148,5 @@ class Plan:
         if self.shares_ops:
             return _TAPES_TO_PROBES_IF_OPS_ARE_SHARED
         if self.effort > _EVEN_SECONDS and self.agenda.is_surveying:
-            return min(1.0, _TAPES_TO_PROBES_DURING_SURVEYS * (1 + self._tape_causes))
+            return _TAPES_TO_PROBES_DURING_SURVEYS
         return 1.0

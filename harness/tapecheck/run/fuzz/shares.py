@@ -12,10 +12,15 @@ _OPS_PRESUMED_FAULTY = 25
 _SHARE_OF_A_TWIN = 1 / 3
 
 
+def follows_eager(subject: Subject, subjects: Collection[Subject]) -> bool:
+    """Whether it is a compiled mode of one of these."""
+    return subject.mode != "eager" and replace(subject, mode="eager") in subjects
+
+
 def is_twin(subject: Subject, subjects: Collection[Subject]) -> bool:
     """Whether it only traces the very kernels that its eager mode, among these, runs."""
-    eager = replace(subject, mode="eager")
-    return eager != subject and eager in subjects and subject.compiles == eager.compiles
+    has_same_kernels = subject.compiles == replace(subject, mode="eager").compiles
+    return follows_eager(subject, subjects) and has_same_kernels
 
 
 def weight(totals: SubjectTotals, run: Iterable[SubjectTotals]) -> float:
