@@ -68,8 +68,8 @@ def networks(draw: st.DrawFn, words: NetworkWords, scope: Scope) -> Network:
     usual = [op for op in rows if is_usual(op.name)]
     shaping = [op for op in rows if not op.elementwise]
     # A mask, a draw or state is what a transformation that runs an op again can get wrong.
-    fickle = [*PATTERNS.values(), *(op for op in usual if "training" in op.calls[0].args)]
-    pools = [pool for pool in (usual, usual, shaping, rows, fickle) if pool]
+    stateful = [op for op in usual if "training" in op.calls[0].args]
+    pools = [x for x in (usual, usual, shaping, rows, [*PATTERNS.values()], stateful) if x]
     offered = [x for x, how in words.transformations.items() if dtype in HALF or not how.needs_half]
     grower = _Grower(
         choose,
