@@ -175,3 +175,10 @@ def test_drawn_networks_are_stored_whole(subject):
 def test_a_stored_network_holds_no_code_and_no_vast_array(node, words):
     with pytest.raises(msgspec.ValidationError, match=words):
         msgspec.convert({"type": "network", "body": [{"type": "op", **node}]}, Network)
+
+
+def test_a_layer_with_state_is_in_many_networks():
+    words = parse_subject("keras,backend=tensorflow").framework.part(NetworkWords)
+    strategy = networks(words, Scope())
+    rng = random.Random(0)
+    assert sum(NORM.op in example(strategy, rng).ops for _ in range(60)) >= 20
