@@ -26,8 +26,8 @@ from reach import REASONS
 from tapecheck.core.strength import Share
 from tapecheck.frameworks import parse_subject
 from tapecheck.ops.table import OPS
+from tapecheck.probes.batch import Batch
 from tapecheck.probes.calls import example, small_calls
-from tapecheck.probes.plan import Batch
 from tapecheck.probes.printer import applies, inputs_for, script_for
 
 # Those that compute with tensors. The others read files, place work, keep state or debug.

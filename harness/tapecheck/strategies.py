@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from tapecheck.core.budget import Scope
 from tapecheck.core.errors import UsageError
 from tapecheck.ops.table import resolve
+from tapecheck.probes.batch import Batch
 from tapecheck.probes.calls import small_calls
 from tapecheck.probes.data import Probe
-from tapecheck.probes.plan import Batch
 from tapecheck.run.conformance import host_for
 from tapecheck.tapes.generator.options import GeneratorOptions
 from tapecheck.tapes.generator.strategies import reference_runs

@@ -9,10 +9,11 @@ from tapecheck.core.budget import Scope, SearchBudget
 from tapecheck.ops.row import COMPLEX, HALF, Op
 from tapecheck.ops.table import resolve
 from tapecheck.ops.usual import is_usual
+from tapecheck.probes.batch import Batch
 from tapecheck.probes.data import Probe
 from tapecheck.probes.limits import DECLINES
 from tapecheck.probes.methods import METHODS
-from tapecheck.probes.plan import Batch, at_shape, draw_batch, sparing_survey, survey
+from tapecheck.probes.plan import at_shape, draw_batch, sparing_survey, survey
 from tapecheck.probes.printer import ProbePrinter, applies, expression
 from tapecheck.probes.shrinking import Shrinker
 from tapecheck.probes.trial import examine

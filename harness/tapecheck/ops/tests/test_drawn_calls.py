@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from tapecheck.ops.table import OPS, resolve, sampled
+from tapecheck.probes.batch import Batch
 from tapecheck.probes.calls import example, small_calls
-from tapecheck.probes.plan import Batch, survey
+from tapecheck.probes.plan import survey
 from tapecheck.probes.printer import applies, inputs_for, script_for
 from tapecheck.probes.referee.value import judge_value
 from tapecheck.probes.trial import try_probe
