@@ -36,7 +36,8 @@ def shards_of(kind, plan, among, causes=0):
 def test_tapes_give_way_to_new_surveys_and_are_not_paid_back_afterwards():
     plan = new_plan(visits=53, draws_tapes=True)
     counts = [shards_of(Explore, plan, among) for among in (6, 52, 20)]
-    assert counts == pytest.approx([3, 2, 10], abs=1)
+    assert counts[0] == 3
+    assert counts[1:] == pytest.approx([2, 10], abs=1)
 
 
 def test_tapes_earn_two_shards_by_each_cause():
